@@ -1,0 +1,128 @@
+// Chainloom's own tables in a project's schema.
+
+import { inSchema, metadataTable } from "./names.js";
+import type { Layout, Sql } from "./types.js";
+
+/** Raised, with a migration, whenever a released database would no longer open. */
+export const FORMAT_VERSION = 1;
+
+export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
+  const table = (name: string): string => inSchema(layout, name);
+  return `
+    create table ${table("_schema")} (
+      only_row boolean primary key default true check (only_row),
+      format integer not null,
+      -- Raised by every change of the model, the views or the named queries, and by a wipe.
+      revision integer not null default 1,
+      model json not null,
+      history text not null,
+      multi_chain boolean not null,
+      -- File name to text, of graphql/*.graphql.
+      named_queries json not null default '{}',
+      -- Names of the views and functions that sql/views/ created.
+      user_sql json not null default '{"views":[],"functions":[]}'
+    );
+    create table ${table("_log")} (
+      only_row boolean primary key default true check (only_row),
+      -- The number of the newest commit or undo, and the newest whose changes have been pruned.
+      newest bigint not null default 0,
+      pruned bigint not null default 0,
+      -- The oldest height or time (ms) that history can answer for.
+      history_from bigint not null default 0,
+      -- Entity to the fields that handlers look rows up by. Commits record the values of these.
+      looked_up json not null default '{}'
+    );
+    insert into ${table("_log")} default values;
+    create table ${table("_chains")} (
+      chain_id text primary key,
+      -- Counts from 0.
+      ordinal integer not null unique,
+      -- What the chain was indexed with, to compare at the next start.
+      config json not null,
+      writer integer not null default 0,
+      -- The checkpoint. At first, the height before the first block to index.
+      height bigint not null,
+      -- The newest block at or below it whose hash is known, and the newest known time (ms).
+      anchor json,
+      time bigint,
+      mapping_state json not null default '{}',
+      final_anchor json,
+      -- 'behind', 'head' or 'ended'.
+      progress text not null default 'behind'
+    );
+    create table ${table("_leases")} (
+      chain_id text primary key,
+      writer integer not null,
+      expires_at timestamptz not null,
+      session_name text not null,
+      -- The holder's last ChainStatus.
+      status json,
+      claimed_tables text[],
+      claimed_until timestamptz
+    );
+    create table ${table("_commits")} (
+      number bigint primary key,
+      undo boolean not null default false,
+      undone boolean not null default false,
+      live boolean not null,
+      final boolean not null,
+      advances json not null,
+      made_at timestamptz not null default now()
+    );
+    create index on ${table("_commits")} (number) where not final;
+    create table ${table("_changes")} (
+      number bigint not null,
+      entity text not null,
+      writes text,
+      reads text,
+      primary key (number, entity)
+    );
+    alter table ${table("_changes")} alter writes set storage external, alter reads set storage external;
+    create table ${table("_sources")} (
+      chain_id text not null,
+      start_block bigint not null,
+      position bigint generated always as identity,
+      template text not null,
+      args json,
+      primary key (chain_id, start_block, position)
+    );
+    create table ${table("_rollbacks")} (
+      id bigint generated always as identity primary key,
+      chain_id text not null,
+      from_height bigint not null,
+      to_height bigint not null,
+      -- 'reorg', 'rewind', 'dependency' (it built on another chain's undone rows) or 'stopped'.
+      reason text not null,
+      made_at timestamptz not null default now(),
+      hook_done boolean not null default false
+    );`;
+}
+
+/** SubQuery's keys and values. `dynamicDatasources` is not among them: `_sources` holds those. */
+export function metadataDdl(layout: Pick<Layout, "schema">, chainId: string): string {
+  return `create table ${metadataTable(layout, chainId)} (
+    key varchar(255) primary key,
+    value jsonb,
+    "createdAt" timestamptz not null default now(),
+    "updatedAt" timestamptz not null default now()
+  )`;
+}
+
+export async function writeMetadata(
+  sql: Sql,
+  layout: Pick<Layout, "schema">,
+  chainId: string,
+  values: Record<string, unknown>,
+): Promise<void> {
+  await sql.query(
+    `insert into ${metadataTable(layout, chainId)} as m (key, value) select * from jsonb_each($1::text::jsonb)
+     on conflict (key) do update set value = excluded.value, "updatedAt" = now()
+     where m.value is distinct from excluded.value`,
+    [JSON.stringify(values)],
+  );
+}
+
+/** Takes the lock, until the transaction ends, under which every commit, undo and change of the schema is made. */
+export async function lockSchema(sql: Sql, schema: string): Promise<void> {
+  await sql.query("select pg_advisory_xact_lock(hashtextextended('chainloom schema ' || $1, 0))", [schema]);
+}

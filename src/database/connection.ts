@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
+import pg from "pg";
+import { from as copyFrom } from "pg-copy-streams";
+import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import type { Connection, DatabaseTarget, Sql } from "./types.js";
+
+const CONNECTION_LOST = "database-unreachable";
+/** The server's codes for a session that it ended or a server that is going down or coming up. */
+const SESSION_ENDED = /^(08|57P0[1-5]|25P03|53300)/;
+
+/** True for a failure after which a new connection may well work. */
+export function isConnectionLoss(error: unknown): boolean {
+  return codeOf(error) === CONNECTION_LOST;
+}
+
+/** `name` shows in `pg_stat_activity`. */
+export async function connect(target: DatabaseTarget, name = "chainloom"): Promise<Connection> {
+  return target.kind === "embedded" ? connectEmbedded(target.pglite) : connectPostgres(target.config, name);
+}
+
+async function connectPostgres(config: pg.ClientConfig, name: string): Promise<Connection> {
+  const client = new pg.Client({ ...config, application_name: name });
+  const place = `PostgreSQL at ${client.host}:${client.port} (database "${client.database}", user "${client.user}")`;
+  const explain = (error: unknown): never => {
+    if (error instanceof pg.DatabaseError && !SESSION_ENDED.test(error.code ?? "")) throw error;
+    const advice = "Check that it is running, and DATABASE_URL or the DB_* variables.";
+    throw new ChainloomError(CONNECTION_LOST, `Cannot reach ${place}: ${messageOf(error)}. ${advice}`);
+  };
+  // The next statement reports the loss.
+  client.on("error", () => {});
+  try {
+    await client.connect().catch(explain);
+  } catch (error) {
+    if (isConnectionLoss(error)) throw error;
+    const advice = "Check DATABASE_URL or DB_USER, DB_PASS and DB_DATABASE.";
+    throw new ChainloomError("database-refused", `${place} refused the connection: ${messageOf(error)}. ${advice}`);
+  }
+
+  const sql: Sql = {
+    query: async <Row>(text: string, values?: unknown[]) =>
+      (await client.query(text, values).catch(explain)).rows as Row[],
+    exec: async (text) => void (await client.query(text).catch(explain)),
+    async copy(target, data) {
+      const stream = client.query(copyFrom(`copy ${target} from stdin`));
+      await once(stream.end(data), "finish").catch(explain);
+    },
+  };
+  let queue: Promise<unknown> = Promise.resolve();
+  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = queue.then(work);
+    queue = result.catch(() => {});
+    return result;
+  }
+  await sql.exec("set timezone = 'UTC'; set datestyle = 'ISO'; set extra_float_digits = 3; set jit = off");
+  return {
+    embedded: false,
+    query: (text, values) => inTurn(() => sql.query(text, values)),
+    exec: (text) => inTurn(() => sql.exec(text)),
+    copy: (target, data) => inTurn(() => sql.copy(target, data)),
+    transaction: (work) =>
+      inTurn(async () => {
+        await sql.exec("begin isolation level read committed");
+        try {
+          const result = await work(sql);
+          await sql.exec("commit");
+          return result;
+        } catch (error) {
+          // If this fails too, the session is gone, and with it the transaction.
+          await sql.exec("rollback").catch(() => {});
+          throw error;
+        }
+      }),
+    close: () => client.end(),
+  };
+}
+
+function connectEmbedded(pglite: PGliteInterface): Connection {
+  const sqlOf = (runner: PGliteInterface | Transaction): Sql => ({
+    query: async <Row>(text: string, values?: unknown[]) => (await runner.query<Row>(text, values)).rows,
+    exec: async (text) => void (await runner.exec(text)),
+    copy: async (target, data) =>
+      void (await runner.query(`copy ${target} from '/dev/blob'`, [], { blob: new Blob([data]) })),
+  });
+  return {
+    ...sqlOf(pglite),
+    embedded: true,
+    transaction: (work) => pglite.transaction((transaction) => work(sqlOf(transaction))),
+    close: async () => {},
+  };
+}

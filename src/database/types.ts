@@ -1,0 +1,33 @@
+import type { PGliteInterface } from "@electric-sql/pglite";
+import type { ClientConfig } from "pg";
+import type { Model } from "../project/model.js";
+
+export type DatabaseTarget = { kind: "postgres"; config: ClientConfig } | { kind: "embedded"; pglite: PGliteInterface };
+
+/** `bigint` and `numeric` columns come as strings, and JSON parsed, from both kinds of database. */
+export interface Sql {
+  query<Row>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** Any number of statements, without parameters. */
+  exec(text: string): Promise<void>;
+  /** Loads COPY's text format into `target`, a table with its list of columns. */
+  copy(target: string, data: Uint8Array): Promise<void>;
+}
+
+/** One session, used by one caller at a time; the others queue. It does not reconnect. */
+export interface Connection extends Sql {
+  readonly embedded: boolean;
+  transaction<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+export type HistoryMode = "off" | "height" | "time";
+
+/** What is needed to name and shape a schema's tables. */
+export interface Layout {
+  schema: string;
+  model: Model;
+  history: HistoryMode;
+  multiChain: boolean;
+  /** `_schema.revision` when this was read. */
+  revision: number;
+}

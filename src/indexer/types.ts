@@ -1,0 +1,69 @@
+import type { DatabaseTarget, Layout } from "../database/types.js";
+import type { HandlerTiming } from "../mapping/types.js";
+import type { ChainManifest } from "../project/manifest.js";
+import type { ChainSync } from "../sync/types.js";
+
+export interface IndexerSettings {
+  /** The time allowed for one handler call. */
+  timeoutSeconds: number;
+  /** The largest `limit` of a store query. */
+  queryLimit: number;
+  /** The memory for cached rows. */
+  storeCacheBytes: number;
+  /** How much history to keep, in blocks or in seconds as the history is. Absent keeps all of it. */
+  retention?: number;
+}
+
+export interface IndexerOptions extends IndexerSettings {
+  /** Connected, and registered in the schema. Several make ordered mode. */
+  chains: { manifest: ChainManifest; sync: ChainSync }[];
+  env: Record<string, string>;
+  target: DatabaseTarget;
+  layout: Layout;
+  /** Awaited each time this process has become the writer, before it indexes. */
+  onLeading?(): Promise<void>;
+  /** Called after each change of `state` or `height`. */
+  onProgress?(): void;
+}
+
+/** Safe to show. The writer also stores it in `_leases.status`, about once a second. */
+export interface ChainStatus {
+  chainId: string;
+  state: "starting" | "standby" | "backfilling" | "following" | "ended" | "stopped" | "failed";
+  startHeight: number;
+  /** The checkpoint. */
+  height: number;
+  /** The time of the newest indexed block whose time is known, in Unix ms. */
+  blockTime?: number;
+  targetHeight?: number;
+  headHeight?: number;
+  finalizedHeight?: number;
+  /** Since this process started. An event is one handler call. */
+  events: number;
+  blocks: number;
+  reorgs: number;
+  conflicts: number;
+  /** Over the last few seconds. */
+  eventsPerSecond: number;
+  blocksPerSecond: number;
+  storeHits: number;
+  storeMisses: number;
+  handlers: Record<string, HandlerTiming>;
+  /** When the checkpoint last moved, in Unix ms. */
+  advancedAt?: number;
+  /** False once it has failed, or has stood still for a minute; `waitingFor` or `error` then says why. */
+  healthy: boolean;
+  waitingFor?: string;
+  error?: string;
+}
+
+export interface Indexer {
+  /**
+   * Resolves when every source has ended or after `stop`. Rejects with a `ChainloomError` whose code is, among others,
+   * `handler-failed`, `reorg-too-deep`, or `schema-changed` when `_schema.revision` is no longer the layout's.
+   */
+  readonly done: Promise<void>;
+  status(): ChainStatus[];
+  /** Ends within seconds, whatever handlers and endpoints are doing. */
+  stop(): Promise<void>;
+}

@@ -1,0 +1,49 @@
+import type { Logger } from "../common/log.js";
+import type { ChainManifest } from "../project/manifest.js";
+import type { Foresight, HandlerStore } from "../store/types.js";
+import type { ChainBlock, ChainReader, Segment } from "../sync/types.js";
+
+export interface DynamicSource {
+  templateName: string;
+  args?: Record<string, unknown>;
+  startBlock: number;
+}
+
+/** What mapping needs again after a restart besides its sources, such as cron cursors. Small, and plain JSON. */
+export type MappingState = Record<string, unknown>;
+
+export interface HandlerTiming {
+  calls: number;
+  /** Estimated from a sample of the calls. */
+  seconds: number;
+}
+
+export interface MappingOptions {
+  manifest: ChainManifest;
+  store: HandlerStore;
+  chain: ChainReader;
+  logger: Logger;
+  env: Record<string, string>;
+  /** Called just before each handler call, so that another thread can tell which one does not return. */
+  onCall(handlerKey: number): void;
+}
+
+/** One chain's handlers. Several may share a thread, taking turns block by block. */
+export interface Mapping {
+  /**
+   * Loads the bundle afresh, empties `cache`, and goes on from these sources and state, which it has `chain` watch.
+   * Called before the first block, and whenever blocks are to run again.
+   */
+  reset(sources: DynamicSource[], state: MappingState): void;
+  /**
+   * Runs the handlers of a block just taken from `segment`, and returns how many calls that was. Rejects with a
+   * `ChainloomError` of code `handler-failed` that names handler, block and transaction, with a source-mapped stack.
+   */
+  runBlock(block: ChainBlock, segment: Segment): Promise<number>;
+  /** The sources created since the last call or reset. */
+  takeNewSources(): DynamicSource[];
+  state(): MappingState;
+  /** By handler name, since the mapping was made. */
+  timings(): Record<string, HandlerTiming>;
+  readonly foresight: Foresight;
+}

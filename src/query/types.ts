@@ -1,0 +1,58 @@
+// Between the half that turns GraphQL into SQL and the half that serves HTTP.
+
+import type { FragmentDefinitionNode, GraphQLSchema, OperationDefinitionNode } from "graphql";
+
+/** Already coerced. */
+export type Variables = Record<string, unknown>;
+
+export interface ApiSettings {
+  /** The default and the largest page. */
+  queryLimit: number;
+  /** Removes the default page size, but not the largest. */
+  unsafe: boolean;
+  aggregates: boolean;
+  subscriptions: boolean;
+  /** The most rows that a request may be estimated to return (`--query-max-cost`). */
+  maxCost: number;
+  /** `--query-max-response-bytes`. */
+  maxResponseBytes: number;
+  version: string;
+}
+
+/** A statement's single row. Every column is text. */
+export type ResultRow = (string | null)[];
+
+export interface SubscriptionEvent {
+  id: string;
+  mutation_type: "INSERT" | "UPDATE" | "DELETE";
+}
+
+/** What resolvers get. */
+export interface ApiContext {
+  /** Runs a statement read-only. Each call has a snapshot of its own, so a request makes one call for all its fields. */
+  run(text: string, values: unknown[]): Promise<ResultRow>;
+  subscribe(entity: string, filter: { ids?: string[]; mutations?: string[] }): AsyncIterable<SubscriptionEvent>;
+  /** Resolvers add to it, and it becomes the response's `extensions`. */
+  extensions: Record<string, unknown>;
+}
+
+/** One statement that answers a whole operation, for any variables of the shape that it was made for. */
+export interface Plan {
+  text: string;
+  /** Throws a `GraphQLError` for values that are refused. */
+  bind(variables: Variables): unknown[];
+  /** The response's JSON text, or undefined if a field failed, which the ordinary way then reports. */
+  respond(row: ResultRow, variables: Variables): string | undefined;
+}
+
+export interface Api {
+  schema: GraphQLSchema;
+  /** Equal for variables that can share a plan of this operation. */
+  shapeOf(operation: OperationDefinitionNode, variables: Variables): string;
+  /** Undefined for a validated operation that needs the ordinary way: introspection, subscriptions, the user's SQL. */
+  plan(
+    operation: OperationDefinitionNode,
+    fragments: Record<string, FragmentDefinitionNode>,
+    variables: Variables,
+  ): Plan | undefined;
+}

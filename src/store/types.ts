@@ -1,0 +1,34 @@
+export type EntityData = Record<string, unknown>;
+export type Id = string | number | bigint;
+export type Condition = [field: string, operator: "=" | "!=" | "in" | "!in", value: unknown];
+
+export interface PageOptions {
+  limit?: number;
+  offset?: number;
+  orderBy?: string;
+  orderDirection?: "ASC" | "DESC";
+}
+
+/**
+ * The global `store`. A write takes effect at the call, and a bad value throws there. Values are copied in and out,
+ * and results are new objects that inherit a `save()` method.
+ */
+export interface HandlerStore {
+  get(entity: string, id: Id): Promise<EntityData | undefined>;
+  getByField(entity: string, field: string, value: unknown, options?: PageOptions): Promise<EntityData[]>;
+  getByFields(entity: string, conditions: Condition[], options?: PageOptions): Promise<EntityData[]>;
+  getOneByField(entity: string, field: string, value: unknown): Promise<EntityData | undefined>;
+  set(entity: string, id: Id, data: object): Promise<void>;
+  bulkCreate(entity: string, rows: object[]): Promise<void>;
+  bulkUpdate(entity: string, rows: object[], fields?: string[]): Promise<void>;
+  remove(entity: string, id: Id): Promise<void>;
+  bulkRemove(entity: string, ids: Id[]): Promise<void>;
+}
+
+/** A guess at the ids that handlers are about to ask for, from the words of the events that lead to them. */
+export interface Foresight {
+  /** The kind of event being handled, and its values as they may appear in an id, in a fixed order. */
+  current(): { kind: string; words: string[] } | undefined;
+  /** The words of the coming events of that kind. */
+  upcoming(kind: string): string[][];
+}

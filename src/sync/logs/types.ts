@@ -1,0 +1,24 @@
+import type { RpcLog } from "../types.js";
+
+/** One `eth_getLogs` filter, with any number of addresses. No addresses means every contract. */
+export interface LogQuery {
+  addresses?: string[];
+  topics: (string[] | null)[];
+}
+
+/**
+ * Gets every log of a query, whatever the endpoints' limits and lies. Logs come without removed ones or exact copies,
+ * with one block hash for each height, ordered by block, transaction index and log index.
+ */
+export interface LogFetcher {
+  /** How many blocks the next range of this query should span, and how many ranges are worth having in flight. */
+  advice(query: LogQuery): { width: number; inFlight: number };
+  /** The logs of `from..to`, where `to` is at most `upTo`: after a refusal it answers for a shorter range. */
+  fetchFrom(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<{ to: number; logs: RpcLog[] }>;
+  /** The logs of one block, tied to its hash. Undefined if no endpoint knows that hash just now. */
+  fetchBlock(
+    query: LogQuery,
+    block: { height: number; hash: string },
+    signal: AbortSignal,
+  ): Promise<RpcLog[] | undefined>;
+}
