@@ -30,4 +30,6 @@ export interface Layout {
   multiChain: boolean;
   /** `_schema.revision` when this was read. */
   revision: number;
+  /** The ids in `_chains` when this was read, in the order of their ordinals. */
+  chains: string[];
 }
