@@ -1,0 +1,196 @@
+// What handlers are given, under SubQuery's names. Types only.
+
+import type { providers, utils } from "ethers";
+import type { PublicClient } from "viem";
+
+/** Decoded parameters as ethers v5 gives them: by position and by name. */
+export type EthereumResult = utils.Result;
+
+export interface EthereumLog<Args extends EthereumResult = EthereumResult, Params = unknown> {
+  /** Checksummed. */
+  address: string;
+  topics: string[];
+  data: string;
+  blockHash: string;
+  blockNumber: number;
+  transactionHash: string;
+  transactionIndex: number;
+  logIndex: number;
+  removed: boolean;
+  /** The event's parameters in ethers v5's shapes. Undefined when the source's ABI does not have the event. */
+  args?: Args;
+  /** The event's parameters as viem's `decodeEventLog` gives them: `bigint`, checksummed addresses, plain objects. */
+  params: Params;
+  block: EthereumBlock;
+  transaction: EthereumTransaction;
+}
+
+export interface EthereumTransaction<Args extends EthereumResult = EthereumResult, Params = unknown> {
+  hash: string;
+  blockHash: string;
+  blockNumber: number;
+  /** Unix seconds. */
+  blockTimestamp: bigint;
+  transactionIndex: bigint;
+  /** Checksummed. */
+  from: string;
+  /** Checksummed. At run time it is null when the transaction creates a contract. */
+  to?: string;
+  value: bigint;
+  input: string;
+  nonce: bigint;
+  gas: bigint;
+  gasPrice: bigint;
+  maxFeePerGas?: bigint;
+  maxPriorityFeePerGas?: bigint;
+  maxFeePerBlobGas?: bigint;
+  /** Hex, such as `0x2`. */
+  type: string;
+  /** Hex. */
+  chainId?: string;
+  v: bigint;
+  r: string;
+  s: string;
+  accessList?: string[];
+  blobVersionedHashes?: string[];
+  /** The call's parameters in ethers v5's shapes. Undefined when the source's ABI cannot decode the input. */
+  args?: Args;
+  /** The call's parameters as viem's `decodeFunctionData` gives them: an array, in order. */
+  params: Params;
+  /** All of the transaction's logs, from any contract. */
+  logs?: EthereumLog[];
+  /** The type parameter is for chains whose receipts have more fields. */
+  receipt: <Receipt extends EthereumReceipt = EthereumReceipt>() => Promise<Receipt>;
+}
+
+export interface EthereumBlock {
+  number: number;
+  hash: string;
+  parentHash: string;
+  /** Unix seconds. */
+  timestamp: bigint;
+  miner: string;
+  nonce: string;
+  mixHash: string;
+  logsBloom: string;
+  sha3Uncles: string;
+  uncles: string[];
+  stateRoot: string;
+  receiptsRoot: string;
+  transactionsRoot: string;
+  extraData?: string;
+  difficulty: bigint;
+  totalDifficulty: bigint;
+  size: bigint;
+  gasLimit: bigint;
+  gasUsed: bigint;
+  baseFeePerGas?: bigint;
+  blobGasUsed?: bigint;
+  excessBlobGas?: bigint;
+  /** This and the next three are Avalanche's. */
+  blockGasCost?: bigint;
+  blockExtraData: string;
+  extDataGasUsed: string;
+  extDataHash: string;
+  transactions: EthereumTransaction[];
+  /** Every log of the block, from any contract. */
+  logs: EthereumLog[];
+}
+
+export interface EthereumReceipt {
+  transactionHash: string;
+  transactionIndex: number;
+  blockHash: string;
+  blockNumber: number;
+  from: string;
+  to: string;
+  contractAddress: string;
+  status: boolean;
+  /** A number at run time. SubQuery declares a string, and projects are written against that. */
+  type: string;
+  gasUsed: bigint;
+  cumulativeGasUsed: bigint;
+  effectiveGasPrice: bigint;
+  logsBloom: string;
+  logs: EthereumLog[];
+}
+
+/** A log as handlers get it under `skipTransactions`. */
+export interface LightEthereumLog<Args extends EthereumResult = EthereumResult, Params = unknown>
+  extends Omit<EthereumLog<Args, Params>, "block" | "transaction"> {
+  block: LightEthereumBlock;
+}
+
+export interface LightEthereumBlock extends Omit<EthereumBlock, "transactions" | "logs"> {
+  /** Hashes. */
+  transactions: string[];
+  logs: LightEthereumLog[];
+}
+
+export interface Entity {
+  id: string;
+  _name?: string;
+  save?: () => Promise<void>;
+}
+
+/** An entity whose id is of another type, as `@dbType` makes it. */
+export type CompatEntity<Id> = Omit<Entity, "id"> & { id: Id };
+
+export type FunctionPropertyNames<T> = {
+  [Key in keyof T]: T[Key] extends (...parameters: never[]) => unknown ? Key : never;
+}[keyof T];
+
+export type FieldOperators = "=" | "!=" | "in" | "!in";
+
+export type FieldsExpression<T> =
+  | [field: keyof T, operator: "=" | "!=", value: T[keyof T]]
+  | [field: keyof T, operator: "in" | "!in", value: T[keyof T][]];
+
+export interface GetOptions<T> {
+  /** 100 unless given. */
+  limit?: number;
+  offset?: number;
+  orderBy?: keyof T;
+  orderDirection?: "ASC" | "DESC";
+}
+
+export interface Store {
+  get(entity: string, id: string): Promise<Entity | undefined>;
+  getByField<T extends Entity>(entity: string, field: keyof T, value: unknown, options?: GetOptions<T>): Promise<T[]>;
+  getByFields<T extends Entity>(entity: string, filter: FieldsExpression<T>[], options?: GetOptions<T>): Promise<T[]>;
+  getOneByField(entity: string, field: string, value: unknown): Promise<Entity | undefined>;
+  set(entity: string, id: string, data: Entity): Promise<void>;
+  bulkCreate(entity: string, data: Entity[]): Promise<void>;
+  bulkUpdate(entity: string, data: Entity[], fields?: string[]): Promise<void>;
+  remove(entity: string, id: string): Promise<void>;
+  bulkRemove(entity: string, ids: string[]): Promise<void>;
+}
+
+/** Values are untyped by default, like those of a decoded result. */
+export interface Cache<T extends object = Record<string, EthereumResult[string]>> {
+  get(key: keyof T): Promise<T[keyof T] | undefined>;
+  set(key: keyof T, value: T[keyof T]): Promise<void>;
+}
+
+/** As in pino: a message with `%s` values, or an object of fields and then a message. */
+export type LogMethod = (first: unknown, ...rest: unknown[]) => void;
+
+export type HandlerLogger = Record<"trace" | "debug" | "info" | "warn" | "error" | "fatal", LogMethod>;
+
+export type DynamicDatasourceCreator = (name: string, args?: Record<string, unknown>) => Promise<void>;
+
+/** The globals of mapping code. */
+export interface HandlerGlobals {
+  store: Store;
+  logger: HandlerLogger;
+  chainId: string;
+  /** In memory, and emptied whenever the handlers are loaded afresh. */
+  cache: Cache;
+  /** An ethers v5 provider that reads the state at the end of the block being handled. */
+  api: providers.Provider;
+  /** An ethers v5 provider that is pinned to no block. */
+  unsafeApi: providers.JsonRpcProvider | undefined;
+  /** A viem client that reads the state at the end of the block being handled. */
+  client: PublicClient;
+  createDynamicDatasource: DynamicDatasourceCreator;
+}
