@@ -1,5 +1,30 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { VERSION } from "../common/version.js";
+import { normalizeArguments } from "./arguments.js";
+import { describeError } from "./errors.js";
 
-const program = new Command("chainloom");
-await program.parseAsync();
+const program = new Command("chainloom")
+  .description("Indexes EVM chains into PostgreSQL and serves them as GraphQL.")
+  .version(VERSION)
+  .enablePositionalOptions();
+
+// One line for each command, in the order of `--help`.
+
+/** Waits for what has been printed, then ends the process, whatever user code has left running. */
+async function exit(status: number | string): Promise<void> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+  process.exit(status);
+}
+
+function fail(error: unknown): void {
+  process.stderr.write(`${describeError(error)}\n`);
+  void exit(1);
+}
+
+// Node would print these itself, secrets included.
+process.on("uncaughtException", fail);
+// Whoever read the output, such as `head`, has gone.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+await program.parseAsync(normalizeArguments(program, process.argv.slice(2)), { from: "user" }).catch(fail);

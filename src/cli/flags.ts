@@ -1,0 +1,104 @@
+// Kinds of flag that several commands share. Add one with `command.addOption(...)`.
+
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { ChainloomError, messageOf } from "../common/errors.js";
+import { findOption } from "./arguments.js";
+import { setUpLogging } from "./logging.js";
+
+const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
+
+export function parseBoolean(text: string): boolean {
+  if (/^(true|1|yes|on)$/i.test(text)) return true;
+  if (/^(false|0|no|off)$/i.test(text)) return false;
+  throw new InvalidArgumentError("Write true or false.");
+}
+
+/** Takes `--name`, `--name=false` and `--no-name`. `flags` has no placeholder. */
+export function booleanFlag(flags: string, description: string): Option {
+  return new Option(`${flags} [boolean]`, description).preset("true").argParser(parseBoolean);
+}
+
+/** A whole number. `flags` has a placeholder, as in `--port <number>`. */
+export function numberFlag(flags: string, description: string, least = 0, most = Number.MAX_SAFE_INTEGER): Option {
+  const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+  return new Option(flags, description).argParser((text) => {
+    const value = text.trim() === "" ? Number.NaN : Number(text);
+    if (Number.isInteger(value) && value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Write a whole number ${range}.`);
+  });
+}
+
+/** May be repeated, and gives an array. */
+export function listFlag(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((text, earlier: string[] = []) => [...earlier, text]);
+}
+
+/** One of `choices`, in any letter case. */
+export function choiceFlag(flags: string, description: string, choices: string[]): Option {
+  return new Option(flags, description).choices(choices).argParser((text) => {
+    if (choices.includes(text.toLowerCase())) return text.toLowerCase();
+    throw new InvalidArgumentError(`Write one of ${choices.join(", ")}.`);
+  });
+}
+
+/** `--port` and `--host`. */
+export function addListenFlags(command: Command): Command {
+  return command
+    .addOption(numberFlag("-p, --port <number>", "HTTP port", 0, 65_535))
+    .addOption(new Option("--host <address>", "address to listen on").env("CHAINLOOM_HOST").default("127.0.0.1"));
+}
+
+/** `--pg-ca`, `--pg-key` and `--pg-cert`. */
+export function addTlsFlags(command: Command): Command {
+  return command
+    .option("--pg-ca <file>", "certificate authority by which PostgreSQL's certificate is verified")
+    .option("--pg-key <file>", "client key for PostgreSQL")
+    .option("--pg-cert <file>", "client certificate for PostgreSQL");
+}
+
+/**
+ * Makes `command` take settings as SubQuery's services do, and sets up logging before its action. Each flag can be set
+ * as `<envPrefix>_<FLAG>` and, if the command has `--config`, in that file. Other flags are named in one log line.
+ */
+export function asService(command: Command, envPrefix: "SUBQL_NODE" | "SUBQL_QUERY"): Command {
+  return command
+    .addOption(choiceFlag("--log-level <level>", "least level that is logged", LOG_LEVELS).default("info"))
+    .addOption(choiceFlag("--output-fmt <format>", "log format (default: colored at a terminal)", ["colored", "json"]))
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .hook("preAction", async () => {
+      // A value may hold a key, so only names are shown.
+      const ignored = command.args.filter((word) => /^--?[a-z]/i.test(word)).map((word) => word.split("=")[0]);
+      for (const [variable, value] of Object.entries(process.env)) {
+        if (!variable.startsWith(`${envPrefix}_`) || !value) continue;
+        if (!fillIn(command, variable.slice(envPrefix.length + 1), value, variable)) ignored.push(variable);
+      }
+      const { config } = command.opts<{ config?: string }>();
+      if (config) {
+        const { readOptionsFile } = await import("./options-file.js");
+        for (const [name, value] of Object.entries(readOptionsFile(config))) {
+          if (value !== null && !fillIn(command, name, value, `"${name}" in ${config}`)) ignored.push(name);
+        }
+      }
+      const log = await setUpLogging(command.opts());
+      if (ignored.length > 0) log.warn(`These settings have no meaning here and are ignored: ${ignored.join(", ")}`);
+    });
+}
+
+/** Sets an option that nothing of higher rank has set. False if there is no such option. */
+function fillIn(command: Command, name: string, given: unknown, place: string): boolean {
+  const option = findOption(command, name);
+  if (!option) return false;
+  const key = option.attributeName();
+  if ((command.getOptionValueSource(key) ?? "default") !== "default") return true;
+  const texts = [given].flat().map((item) => (typeof item === "object" ? JSON.stringify(item) : String(item)));
+  const parse = option.parseArg ?? (option.isBoolean() ? parseBoolean : String);
+  try {
+    let value: unknown;
+    for (const text of texts) value = parse(text, value);
+    command.setOptionValueWithSource(key, value, "config");
+  } catch (error) {
+    throw new ChainloomError("bad-setting", `${place} is not valid. ${messageOf(error)}`);
+  }
+  return true;
+}
