@@ -39,7 +39,7 @@ export interface ApiContext {
 /** One statement that answers a whole operation, for any variables of the shape that it was made for. */
 export interface Plan {
   text: string;
-  /** Throws a `GraphQLError` for values that are refused. */
+  /** Gives strings. Throws a `GraphQLError` for a value that is refused: the ordinary way then reports it for its field. */
   bind(variables: Variables): unknown[];
   /** The response's JSON text, or undefined if a field failed, which the ordinary way then reports. */
   respond(row: ResultRow, variables: Variables): string | undefined;
@@ -48,7 +48,11 @@ export interface Plan {
 export interface Api {
   schema: GraphQLSchema;
   /** Equal for variables that can share a plan of this operation. */
-  shapeOf(operation: OperationDefinitionNode, variables: Variables): string;
+  shapeOf(
+    operation: OperationDefinitionNode,
+    variables: Variables,
+    fragments: Record<string, FragmentDefinitionNode>,
+  ): string;
   /** Undefined for a validated operation that needs the ordinary way: introspection, subscriptions, the user's SQL. */
   plan(
     operation: OperationDefinitionNode,
