@@ -20,8 +20,19 @@ export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
       -- File name to text, of graphql/*.graphql.
       named_queries json not null default '{}',
       -- Names of the views and functions that sql/views/ created.
-      user_sql json not null default '{"views":[],"functions":[]}'
+      user_sql json not null default '{"views":[],"functions":[]}',
+      -- The model as the project last declared it. \`model\` keeps what an ignored change removed.
+      declared_model json not null default '{}',
+      schema_file text not null default '',
+      -- The hash of sql/views/ and graphql/ together.
+      files_hash text not null default '',
+      -- The hash of each model, chain config and set of files that was replaced, to when (ms).
+      replaced jsonb not null default '{}',
+      -- It belongs to the dev command, which wipes it at every save.
+      development boolean not null default false
     );
+    -- When a hook or job is next due. Null is "done".
+    create table ${table("_tasks")} (name text primary key, schedule text, due_at timestamptz);
     create table ${table("_log")} (
       only_row boolean primary key default true check (only_row),
       -- The number of the newest commit or undo, and the newest whose changes have been pruned.
@@ -39,6 +50,7 @@ export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
       ordinal integer not null unique,
       -- What the chain was indexed with, to compare at the next start.
       config json not null,
+      immune_tables text[] not null default '{}',
       writer integer not null default 0,
       -- The checkpoint. At first, the height before the first block to index.
       height bigint not null,
