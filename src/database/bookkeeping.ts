@@ -6,6 +6,19 @@ import type { Layout, Sql } from "./types.js";
 /** Raised, with a migration, whenever a released database would no longer open. */
 export const FORMAT_VERSION = 1;
 
+/** Every table that `bookkeepingDdl` creates. */
+export const BOOKKEEPING_TABLES = [
+  "_schema",
+  "_tasks",
+  "_log",
+  "_chains",
+  "_leases",
+  "_commits",
+  "_changes",
+  "_sources",
+  "_rollbacks",
+];
+
 export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
   const table = (name: string): string => inSchema(layout, name);
   return `
