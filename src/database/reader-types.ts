@@ -1,0 +1,45 @@
+import type { Sql } from "./types.js";
+
+export type TextRow = (string | null)[];
+
+/** Whoever waits for an answer, such as a socket. Once it is destroyed, its statements are cancelled. */
+export interface Caller {
+  readonly destroyed: boolean;
+}
+
+/** Runs one prepared statement, read-only and within the time limit. */
+export type RunStatement = (text: string, values: unknown[]) => Promise<TextRow[]>;
+
+/** One connection, used for one thing at a time. */
+export interface ReadSession extends Pick<Sql, "query"> {
+  /** False once the connection is lost or closed. */
+  readonly usable: boolean;
+  run: RunStatement;
+  /** All of `work`'s statements see the same rows. */
+  snapshot<Result>(work: (run: RunStatement) => Promise<Result>): Promise<Result>;
+  cancel(): void;
+  close(): Promise<void>;
+}
+
+export interface ReaderSettings {
+  maxConnections: number;
+  /** The longest that a statement may run, and that it may wait for a connection. */
+  timeoutMs: number;
+  /** The most statements that may wait for a connection. */
+  maxQueue: number;
+}
+
+export interface ReaderLoad {
+  running: number;
+  waiting: number;
+}
+
+/** Besides PostgreSQL's errors, it fails with the codes `overloaded`, `caller-left` and `database-unreachable`. */
+export interface Reader extends Pick<Sql, "query"> {
+  run(text: string, values: unknown[], caller?: Caller): Promise<TextRow[]>;
+  snapshot<Result>(work: (run: RunStatement) => Promise<Result>, caller?: Caller): Promise<Result>;
+  /** After a change of the schema, prepared statements may name types that are gone. */
+  forgetStatements(): void;
+  load(): ReaderLoad;
+  close(): Promise<void>;
+}
