@@ -16,6 +16,8 @@ export interface HandlerTiming {
   calls: number;
   /** Estimated from a sample of the calls. */
   seconds: number;
+  /** Logs and transactions that matched, but were not delivered because they did not decode. */
+  skipped?: number;
 }
 
 export interface MappingOptions {

@@ -1,0 +1,64 @@
+import type { Abi, AbiParameter } from "viem";
+import { type Decoded, Decoder } from "./decoder.js";
+import { keccakOf } from "./keccak.js";
+import { componentsOf } from "./shapes.js";
+
+const SELECTOR_END = 10;
+
+/** The events and functions of one ABI, found by a log's first topic or a call's selector. */
+export class Contract {
+  /** Events can share a first topic and differ in what is indexed, as ERC-20's and ERC-721's `Transfer` do. */
+  readonly #events = new Map<string, Decoder[]>();
+  readonly #functions = new Map<string, Decoder>();
+
+  constructor(abi: Abi) {
+    for (const item of abi) {
+      if (item.type !== "function" && (item.type !== "event" || item.anonymous)) continue;
+      const decoder = Decoder.of(item);
+      if (!decoder) continue;
+      const hash = keccakOf(`${item.name}${canonicalTuple(item.inputs)}`);
+      const selector = hash.slice(0, SELECTOR_END);
+      if (item.type === "event") this.#events.set(hash, [...(this.#events.get(hash) ?? []), decoder]);
+      else if (!this.#functions.has(selector)) this.#functions.set(selector, decoder);
+    }
+  }
+
+  hasEvent(topics: readonly string[]): boolean {
+    return this.#events.has(topics[0]);
+  }
+
+  /** How many words of the event's data are at fixed places. */
+  headWords(topics: readonly string[]): number | undefined {
+    return this.#events.get(topics[0])?.[0].headWords;
+  }
+
+  hasFunction(input: string): boolean {
+    return this.#functions.has(input.slice(0, SELECTOR_END));
+  }
+
+  decodeLog(topics: readonly string[], data: string): Decoded | undefined {
+    const decoders = this.#events.get(topics[0]);
+    if (!decoders) return undefined;
+    for (const decoder of decoders) {
+      const decoded = decoder.decode(topics, data);
+      if (decoded) return decoded;
+    }
+    return undefined;
+  }
+
+  /** `input` is lower case. */
+  decodeCall(input: string): Decoded | undefined {
+    // The selector's last two digits stand where the decoder expects `0x`.
+    return this.#functions.get(input.slice(0, SELECTOR_END))?.decode([], input.slice(SELECTOR_END - 2));
+  }
+}
+
+function canonicalTuple(parameters: readonly AbiParameter[]): string {
+  return `(${parameters.map(canonicalType).join(",")})`;
+}
+
+function canonicalType(parameter: AbiParameter): string {
+  return parameter.type
+    .replace(/^(u?int)(?=\[|$)/, "$1256")
+    .replace(/^tuple/, () => canonicalTuple(componentsOf(parameter)));
+}

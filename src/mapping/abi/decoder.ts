@@ -1,0 +1,99 @@
+import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
+import { loadViemUtils } from "../libraries.js";
+import {
+  countHeadWords,
+  firstNames,
+  HASHED,
+  type NamedPosition,
+  type Shape,
+  shapesOf,
+  toResult,
+  toViemTuple,
+  uniqueNames,
+  viemKeys,
+} from "./shapes.js";
+import { WORD_END } from "./words.js";
+
+const WORD_DIGITS = 64;
+
+/** The parameters of one event or call, split apart and known to fit, but not yet converted. */
+export interface Decoded {
+  decoder: Decoder;
+  raw: unknown[];
+}
+
+/** Decodes the parameters of one event or function. */
+export class Decoder {
+  /** The words of the data that hold values or offsets, before any dynamic part. */
+  readonly headWords: number;
+  readonly #shapes: Shape[];
+  readonly #indexed: boolean[];
+  readonly #topicCount: number;
+  readonly #names: NamedPosition[];
+  readonly #keys: string[] | undefined;
+  /** Absent when every parameter in the data is one word, which needs no library. */
+  readonly #rawTypes: AbiParameter[] | undefined;
+
+  private constructor(item: AbiEvent | AbiFunction, shapes: Shape[]) {
+    const isEvent = item.type === "event";
+    this.#indexed = item.inputs.map((input) => isEvent && "indexed" in input && input.indexed === true);
+    this.#shapes = shapes.map((shape, at) => (this.#indexed[at] && !shape.isWord ? HASHED : shape));
+    this.#topicCount = isEvent ? 1 + this.#indexed.filter(Boolean).length : 0;
+    this.#names = isEvent ? firstNames(item.inputs.map(({ name }) => name)) : uniqueNames(item.inputs);
+    this.#keys = isEvent ? viemKeys(item.inputs) : undefined;
+    const inData = shapes.filter((_, at) => !this.#indexed[at]);
+    this.headWords = countHeadWords(inData);
+    this.#rawTypes = inData.every((shape) => shape.isWord) ? undefined : inData.map((shape) => shape.rawType);
+  }
+
+  static of(item: AbiEvent | AbiFunction): Decoder | undefined {
+    const shapes = shapesOf(item.inputs);
+    return shapes && new Decoder(item, shapes);
+  }
+
+  /** Undefined if the topics or the data do not fit. A call has no topics, and its data follows the selector. */
+  decode(topics: readonly string[], data: string): Decoded | undefined {
+    const headEnd = 2 + this.headWords * WORD_DIGITS;
+    if (topics.length !== this.#topicCount || data.length < headEnd) return undefined;
+    const values = this.#rawTypes && splitWithViem(this.#rawTypes, data);
+    if (this.#rawTypes && !values) return undefined;
+    // A slice keeps its whole parent alive, so slices are not taken of data with a surplus, which may be large.
+    const head = values || data.length === headEnd ? data : copyOf(data.slice(0, headEnd));
+
+    const raw: unknown[] = new Array(this.#shapes.length);
+    let topic = 1;
+    let word = 0;
+    for (let at = 0; at < raw.length; at++) {
+      if (this.#indexed[at]) {
+        if (topics[topic].length !== WORD_END) return undefined;
+        raw[at] = topics[topic++];
+      } else {
+        raw[at] = values ? values[word] : head.slice(word * WORD_DIGITS, word * WORD_DIGITS + WORD_END);
+        word++;
+      }
+    }
+    return { decoder: this, raw };
+  }
+
+  args(raw: unknown[]): readonly unknown[] {
+    return toResult(this.#shapes, this.#names, raw);
+  }
+
+  params(raw: unknown[]): unknown {
+    return raw.length === 0 ? undefined : toViemTuple(this.#shapes, this.#keys, raw);
+  }
+}
+
+/** viem refuses offsets and lengths that leave the data, and values that overlap so as to blow it up. */
+function splitWithViem(types: AbiParameter[], data: string): readonly unknown[] | undefined {
+  const { decodeAbiParameters } = loadViemUtils();
+  try {
+    return decodeAbiParameters(types, Buffer.from(data.slice(2), "hex"));
+  } catch {
+    return undefined;
+  }
+}
+
+function copyOf(text: string): string {
+  return Buffer.from(text, "latin1").toString("latin1");
+}

@@ -1,0 +1,127 @@
+// The manifest's handlers, each joined to its code and to what is counted about it.
+
+import { ChainloomError } from "../common/errors.js";
+import type { ChainManifest, DataSource, Handler, Template } from "../project/manifest.js";
+import { Bundle } from "./bundle.js";
+import { CronCursor } from "./cron.js";
+import type { HandlerTiming, MappingState } from "./types.js";
+
+/** After this many calls of a handler, only one call in so many is timed. */
+const TIMING_SAMPLE = 64;
+
+export class BoundHandler<Spec extends Handler = Handler> {
+  readonly spec: Spec;
+  readonly bundle: Bundle;
+  readonly cron: CronCursor | undefined;
+  calls = 0;
+  /** Logs and transactions that were not delivered because they did not decode. */
+  skipped = 0;
+  #code: unknown;
+  #exports: unknown;
+  #timedCalls = 0;
+  #timedMillis = 0;
+
+  constructor(spec: Spec, bundle: Bundle, owner: DataSource | Template) {
+    this.spec = spec;
+    this.bundle = bundle;
+    // As in SubQuery, a template's block handler ignores its cron.
+    if (spec.kind === "block" && spec.cron && "startBlock" in owner) {
+      this.cron = new CronCursor(spec.cron, owner.startBlock, spec.key);
+    }
+  }
+
+  bind(exports: Record<string, unknown>): void {
+    this.#exports = exports;
+    this.#code = exports[this.spec.name];
+    if (typeof this.#code === "function") return;
+    const offered = Object.keys(exports).filter((name) => typeof exports[name] === "function");
+    throw new ChainloomError(
+      "handler-missing",
+      `The manifest names the handler "${this.spec.name}", but ${this.bundle.file} does not export it (it exports ` +
+        `${offered.join(", ") || "no function"}). Export it from the mapping's index.ts and run "chainloom build".`,
+    );
+  }
+
+  call(argument: object): unknown {
+    this.calls++;
+    return (this.#code as (argument: object) => unknown).call(this.#exports, argument);
+  }
+
+  /** Whether the next call is one to time. */
+  get sampled(): boolean {
+    return this.calls < TIMING_SAMPLE || this.calls % TIMING_SAMPLE === 0;
+  }
+
+  /** Each timed call stands for all of those since the last one. */
+  addSample(millis: number): void {
+    this.#timedMillis += millis * (this.calls - this.#timedCalls);
+    this.#timedCalls = this.calls;
+  }
+
+  get seconds(): number {
+    return this.#timedMillis / 1000;
+  }
+}
+
+export class Handlers {
+  readonly #byOwner = new Map<DataSource | Template, BoundHandler[]>();
+  readonly #bundles = new Map<string, Bundle>();
+  readonly #all: BoundHandler[];
+  /** By a name that still fits after other handlers have been added to the manifest. */
+  readonly cursors = new Map<string, CronCursor>();
+
+  constructor(manifest: ChainManifest, env: Record<string, string>) {
+    for (const owner of [...manifest.dataSources, ...manifest.templates]) {
+      const bundle = this.#bundles.get(owner.mappingFile) ?? new Bundle(owner.mappingFile, env);
+      this.#bundles.set(bundle.file, bundle);
+      this.#byOwner.set(
+        owner,
+        owner.handlers.map((spec) => new BoundHandler(spec, bundle, owner)),
+      );
+    }
+    this.#all = [...this.#byOwner.values()].flat();
+    for (const { spec, cron } of this.#all) {
+      if (!cron || spec.kind !== "block") continue;
+      let name = `${spec.name} at ${spec.cron} from ${cron.startBlock}`;
+      while (this.cursors.has(name)) name += " again";
+      this.cursors.set(name, cron);
+    }
+  }
+
+  of(owner: DataSource | Template): BoundHandler[] {
+    return this.#byOwner.get(owner) ?? [];
+  }
+
+  get onlyLogs(): boolean {
+    return this.#all.every(({ spec }) => spec.kind === "log");
+  }
+
+  /** Evaluates every bundle afresh. */
+  load(state: MappingState): void {
+    for (const bundle of this.#bundles.values()) {
+      const exports = bundle.evaluate();
+      for (const handler of this.#all) if (handler.bundle === bundle) handler.bind(exports);
+    }
+    const positions = (state.cron ?? {}) as Record<string, number | null | undefined>;
+    for (const [name, cursor] of this.cursors) cursor.position = positions[name];
+  }
+
+  state(): MappingState {
+    const started = [...this.cursors].filter(([, cursor]) => cursor.position !== undefined);
+    if (started.length === 0) return {};
+    return { cron: Object.fromEntries(started.map(([name, cursor]) => [name, cursor.position])) };
+  }
+
+  timings(): Record<string, HandlerTiming> {
+    const timings = new Map<string, HandlerTiming>();
+    for (const { spec, calls, seconds, skipped } of this.#all) {
+      const sum = timings.get(spec.name);
+      timings.set(spec.name, {
+        calls: calls + (sum?.calls ?? 0),
+        seconds: seconds + (sum?.seconds ?? 0),
+        skipped: skipped + (sum?.skipped ?? 0),
+      });
+    }
+    return Object.fromEntries(timings);
+  }
+}

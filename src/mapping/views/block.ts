@@ -1,0 +1,111 @@
+import type { ChainBlock, ChainLog, RpcTransaction } from "../../sync/types.js";
+import type { Contract } from "../abi/contract.js";
+import { addTo } from "../lists.js";
+import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
+import { LazyRecord } from "./lazy-record.js";
+import { Log } from "./log.js";
+import { TransactionView } from "./transaction.js";
+
+/** What views need to know of the mapping that they belong to. */
+export interface Turn {
+  /** The handler that is running, which is the one that sync learns about when data has to be fetched. */
+  readonly handlerKey: number;
+  /** `skipTransactions` is in effect. */
+  readonly light: boolean;
+}
+
+const FORMATS = formatsOf(
+  [toBigInt, "difficulty gasLimit gasUsed size totalDifficulty"],
+  [toOptionalBigInt, "baseFeePerGas blockGasCost blobGasUsed excessBlobGas"],
+);
+const ADDED_KEYS = ["transactions", ...FORMATS.keys(), "logs"];
+
+/**
+ * A block as the handlers of one ABI see it, so that no handler gets `args` that another ABI decoded. Its `value` is
+ * an `EthereumBlock`. A log or a transaction is one object, by whichever way it is reached.
+ */
+export class BlockView extends LazyRecord {
+  readonly block: ChainBlock;
+  readonly contract: Contract;
+  readonly turn: Turn;
+  #timestamp: bigint | undefined;
+  #transactions: Map<string, TransactionView> | undefined;
+  readonly #handledLogs: Log[] = [];
+  #everyLog: { inOrder: Log[]; byTransaction: Map<string, Log[]> } | undefined;
+
+  constructor(block: ChainBlock, contract: Contract, turn: Turn) {
+    super();
+    this.block = block;
+    this.contract = contract;
+    this.turn = turn;
+  }
+
+  timestamp(): bigint {
+    this.#timestamp ??= BigInt(this.block.time(this.turn.handlerKey));
+    return this.#timestamp;
+  }
+
+  log(source: ChainLog): Log {
+    const siblings = this.#everyLog?.byTransaction.get(source.transactionHash);
+    const log = siblings?.find(({ logIndex }) => logIndex === source.logIndex) ?? new Log(this, source);
+    this.#handledLogs.push(log);
+    return log;
+  }
+
+  transaction(source: RpcTransaction): TransactionView {
+    return this.#transaction(source.hash, toNumber(source.transactionIndex), source);
+  }
+
+  transactionOfLog(log: ChainLog): object | undefined {
+    return this.turn.light ? undefined : this.#transaction(log.transactionHash, log.transactionIndex).value;
+  }
+
+  logsOfTransaction(hash: string): Log[] {
+    return [...(this.#fetchLogs().byTransaction.get(hash) ?? [])];
+  }
+
+  protected read(key: string): unknown {
+    switch (key) {
+      case "timestamp":
+        return this.timestamp();
+      case "number":
+        return this.block.height;
+      case "hash":
+        return this.block.hash;
+      case "transactions":
+        return this.block
+          .transactions(this.turn.handlerKey)
+          .map((source) => (this.turn.light ? source.hash : this.transaction(source).value));
+      case "logs":
+        return [...this.#fetchLogs().inOrder];
+      default:
+        return formatField(FORMATS, this.block.header(this.turn.handlerKey), key);
+    }
+  }
+
+  protected keys(): string[] {
+    return [...Object.keys(this.block.header(this.turn.handlerKey)), ...ADDED_KEYS];
+  }
+
+  #transaction(hash: string, index: number, source?: RpcTransaction): TransactionView {
+    this.#transactions ??= new Map();
+    let view = this.#transactions.get(hash);
+    if (!view) {
+      view = new TransactionView(this, hash, index, source);
+      this.#transactions.set(hash, view);
+    }
+    return view;
+  }
+
+  #fetchLogs(): { inOrder: Log[]; byTransaction: Map<string, Log[]> } {
+    if (this.#everyLog) return this.#everyLog;
+    const placeOf = (log: ChainLog): string => `${log.transactionHash}-${log.logIndex}`;
+    const handled = new Map(this.#handledLogs.map((log) => [placeOf(log), log]));
+    const sources = this.block.allLogs(this.turn.handlerKey);
+    const inOrder = sources.map((source) => handled.get(placeOf(source)) ?? new Log(this, source));
+    const byTransaction = new Map<string, Log[]>();
+    for (const log of inOrder) addTo(byTransaction, log.transactionHash, log);
+    this.#everyLog = { inOrder, byTransaction };
+    return this.#everyLog;
+  }
+}

@@ -1,0 +1,37 @@
+import type { RpcLog, RpcReceipt } from "../../sync/types.js";
+import { BigNumber } from "../abi/big-number.js";
+import type { BlockView } from "./block.js";
+import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toNumber } from "./formats.js";
+import { Log } from "./log.js";
+
+const FORMATS = formatsOf(
+  [toAddress, "to from contractAddress"],
+  [toNumber, "transactionIndex blockNumber type"],
+  [toBigInt, "gasUsed cumulativeGasUsed effectiveGasPrice"],
+  [(raw) => toNumber(raw) !== 0, "status"],
+);
+
+/** The OP Stack's fees, for receipts that have them. */
+const FEE_FORMATS = formatsOf(
+  [(raw) => raw && BigNumber.of(toBigInt(raw)), "l1Fee l1GasPrice l1GasUsed"],
+  [(raw) => raw && Number(raw), "l1FeeScalar"],
+);
+const ALL_FORMATS = new Map([...FORMATS, ...FEE_FORMATS]);
+
+const toJSON = jsonWithout();
+
+/** An `EthereumReceipt`. */
+export function formatReceipt(receipt: RpcReceipt, view: BlockView): object {
+  const { logs, ...fields } = receipt;
+  const keys = [...FORMATS.keys(), ...Object.keys(fields)];
+  return {
+    ...Object.fromEntries(keys.map((key) => [key, formatField(ALL_FORMATS, fields, key)])),
+    logs: logs.map((log) => formatLog(log, view)),
+    ...(fields.status === undefined || fields.status === null ? {} : { byzantium: true }),
+    toJSON,
+  };
+}
+
+function formatLog(log: RpcLog, view: BlockView): Log {
+  return new Log(view, { ...log, transactionIndex: toNumber(log.transactionIndex), logIndex: toNumber(log.logIndex) });
+}

@@ -1,0 +1,92 @@
+import type { RpcTransaction } from "../../sync/types.js";
+import type { Decoded } from "../abi/decoder.js";
+import type { BlockView } from "./block.js";
+import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
+import { LazyRecord } from "./lazy-record.js";
+import { Log } from "./log.js";
+import { formatReceipt } from "./receipt.js";
+
+const FORMATS = formatsOf(
+  [toAddress, "from to"],
+  [toBigInt, "gas gasPrice nonce transactionIndex value v"],
+  [toOptionalBigInt, "maxFeePerGas maxPriorityFeePerGas maxFeePerBlobGas"],
+);
+const ADDED_KEYS = ["blockHash", "blockNumber", "blockTimestamp", ...FORMATS.keys(), "receipt", "toJSON", "logs"];
+
+const toJSON = jsonWithout("receipt");
+
+/** Lower case. Some chains have transactions with no input at all. */
+export function inputOf(transaction: RpcTransaction): string {
+  return typeof transaction.input === "string" ? transaction.input.toLowerCase() : "0x";
+}
+
+/** Its `value` is an `EthereumTransaction`. */
+export class TransactionView extends LazyRecord {
+  readonly #view: BlockView;
+  readonly #hash: string;
+  readonly #index: number;
+  #source: RpcTransaction | undefined;
+  #decoded: Decoded | undefined;
+  #listsArgs = false;
+
+  /** With no `source`, it is fetched when a field needs it. */
+  constructor(view: BlockView, hash: string, index: number, source?: RpcTransaction) {
+    super();
+    this.#view = view;
+    this.#hash = hash;
+    this.#index = index;
+    this.#source = source;
+  }
+
+  /** Makes `args` one of the own properties of the transaction and its logs, as it is once SubQuery has decoded them. */
+  listArgs(decoded: Decoded | undefined): void {
+    this.#decoded = decoded;
+    this.#listsArgs = decoded !== undefined;
+  }
+
+  protected read(key: string): unknown {
+    const { block } = this.#view;
+    switch (key) {
+      case "hash":
+        return this.#hash;
+      case "blockHash":
+        return block.hash;
+      case "blockNumber":
+        return block.height;
+      case "blockTimestamp":
+        return this.#view.timestamp();
+      case "transactionIndex":
+        return BigInt(this.#index);
+      case "input":
+        return this.#fetch().input ?? "0x";
+      case "args":
+      case "params":
+        this.#decoded ??= this.#view.contract.decodeCall(inputOf(this.#fetch()));
+        return this.#decoded?.decoder[key](this.#decoded.raw);
+      case "logs":
+        return this.#logs();
+      case "receipt":
+        return async () => formatReceipt(await block.receipt(this.#hash, this.#view.turn.handlerKey), this.#view);
+      case "toJSON":
+        return toJSON;
+      default:
+        return formatField(FORMATS, this.#fetch(), key);
+    }
+  }
+
+  protected keys(): string[] {
+    return [...Object.keys(this.#fetch()), ...ADDED_KEYS, ...(this.#listsArgs ? ["args"] : [])];
+  }
+
+  #logs(): Log[] {
+    const logs = this.#view.logsOfTransaction(this.#hash);
+    if (this.#listsArgs) for (const log of logs) Log.listArgs(log);
+    return logs;
+  }
+
+  /** A system log's transaction is in no block, so all that is known of it is its hash. */
+  #fetch(): RpcTransaction {
+    this.#source ??= this.#view.block.transaction(this.#hash, this.#view.turn.handlerKey) ?? { hash: this.#hash };
+    return this.#source;
+  }
+}

@@ -1,0 +1,93 @@
+import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
+import type { Sources, Target } from "./sources.js";
+
+/**
+ * Goes through a block in SubQuery's order: the block, then each transaction followed by its logs. Each of these
+ * items is offered to the sources in turn, and a source created on the way is offered the item that created it.
+ */
+export class BlockWalk {
+  readonly block: ChainBlock;
+  /** The item being handled is one of these two, or else the block. */
+  log: ChainLog | undefined;
+  transaction: RpcTransaction | undefined;
+  readonly #sources: Sources;
+  #logs: readonly ChainLog[];
+  #nextLog = 0;
+  /** Undefined while no transaction handler is active, since then the block's body is not needed. */
+  #transactions: RpcTransaction[] | undefined;
+  #nextTransaction = 0;
+  #matches: Target[] = [];
+  #nextMatch = 0;
+  /** The sources below this rank have been offered the item. */
+  #offered = 0;
+
+  constructor(block: ChainBlock, sources: Sources) {
+    this.block = block;
+    this.#sources = sources;
+    this.#logs = block.logs;
+    this.#fetchTransactions();
+  }
+
+  /** The next handler to call, with the item that `log` and `transaction` then show. */
+  next(): Target | undefined {
+    while (this.#nextMatch >= this.#matches.length) {
+      if (this.#offered === this.#sources.count && !this.#advance()) return undefined;
+      this.#matches = this.#match();
+      this.#nextMatch = 0;
+      this.#offered = this.#sources.count;
+    }
+    return this.#matches[this.#nextMatch++];
+  }
+
+  /** Takes in what has been fetched for new sources, leaving out whatever lies before the item being handled. */
+  widen(): void {
+    this.#fetchTransactions();
+    const { logs } = this.block;
+    if (logs === this.#logs && logs[this.#nextLog - 1] === this.log && this.log) return;
+    this.#logs = logs;
+    if (this.log) this.#nextLog = logs.indexOf(this.log) + 1;
+    else if (this.transaction) this.#nextLog = logs.findLastIndex((log) => this.#precedesTransaction(log)) + 1;
+  }
+
+  logsAhead(): readonly ChainLog[] {
+    return this.#logs.slice(this.#nextLog);
+  }
+
+  #match(): Target[] {
+    if (this.log) return this.#sources.matchLog(this.log, this.block.height, this.#offered);
+    if (this.transaction) return this.#sources.matchTransaction(this.transaction, this.block.height, this.#offered);
+    return this.#sources.matchBlock(this.block, this.#offered);
+  }
+
+  #advance(): boolean {
+    const log = this.#logs.at(this.#nextLog);
+    const transaction = this.#transactions?.at(this.#nextTransaction);
+    const transactionIsNext = transaction !== undefined && (!log || this.#nextTransaction <= this.#positionOf(log));
+    this.transaction = transactionIsNext ? transaction : undefined;
+    this.log = transactionIsNext ? undefined : log;
+    if (transactionIsNext) this.#nextTransaction++;
+    else this.#nextLog++;
+    this.#offered = 0;
+    return transactionIsNext || log !== undefined;
+  }
+
+  #fetchTransactions(): void {
+    const reader = this.#transactions ? undefined : this.#sources.transactionReader(this.block.height);
+    if (reader === undefined) return;
+    this.#transactions = this.block.transactions(reader);
+    if (this.log) this.#nextTransaction = this.#positionOf(this.log) + 1;
+  }
+
+  #precedesTransaction(log: ChainLog): boolean {
+    return this.#positionOf(log) < this.#nextTransaction - 1;
+  }
+
+  /** Where the log's transaction stands in the block's list. For one that is not listed, where the last before it does. */
+  #positionOf({ transactionHash, transactionIndex }: ChainLog): number {
+    const transactions = this.#transactions ?? [];
+    if (transactions[transactionIndex]?.hash === transactionHash) return transactionIndex;
+    const position = transactions.findIndex(({ hash }) => hash === transactionHash);
+    if (position >= 0) return position;
+    return transactions.findLastIndex((transaction) => Number(transaction.transactionIndex) <= transactionIndex);
+  }
+}
