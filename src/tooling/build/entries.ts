@@ -1,0 +1,60 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { ChainloomError, messageOf } from "../../common/errors.js";
+import { filesUnder } from "../codegen/output.js";
+import type { MappingFolders } from "./folders.js";
+
+export interface Entry {
+  source: string;
+  /** Relative to the output folder, without `.js`. */
+  name: string;
+}
+
+const SOURCE_EXTENSIONS = [".ts", ".js"];
+const OTHER_TEST_RUNNER = /["'](vitest|node:test|@jest\/globals|chainloom\/testing)["']/;
+
+/** What to bundle: the mapping files, what `package.json` exports, and the cases of `chainloom test`. */
+export function findEntries(folders: MappingFolders): Entry[] {
+  const exported = exportedEntries(dirname(folders.source));
+  const mappings = folders.bundles
+    .map((bundle) => bundle.replace(/\.js$/, ""))
+    .filter((name) => !exported.some((entry) => entry.name === name))
+    .map((name) => mappingEntry(folders, name));
+  return [...mappings, ...exported, ...testEntries(folders.source)];
+}
+
+function mappingEntry(folders: MappingFolders, name: string): Entry {
+  const source = SOURCE_EXTENSIONS.map((extension) => join(folders.source, name + extension)).find(existsSync);
+  if (source) return { source, name };
+  throw new ChainloomError(
+    "build-failed",
+    `${join(folders.source, name)}.ts does not exist. Create it and export the handlers from it, or correct mapping.file, which names the .js file that is built from it.`,
+  );
+}
+
+function exportedEntries(folder: string): Entry[] {
+  const file = join(folder, "package.json");
+  const exports = existsSync(file) ? readExports(file) : undefined;
+  if (typeof exports !== "object" || exports === null) return [];
+  // Keys such as "." and conditions such as "types" are Node's meaning of `exports`, and name nothing to build.
+  return Object.entries(exports).flatMap(([name, path]) =>
+    /^\w[\w-]*$/.test(name) && typeof path === "string" && /(?<!\.d)\.ts$/.test(path)
+      ? [{ name, source: resolve(folder, path) }]
+      : [],
+  );
+}
+
+function readExports(file: string): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(readFileSync(file))).exports;
+  } catch (error) {
+    throw new ChainloomError("build-failed", `${file} is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
+function testEntries(sourceFolder: string): Entry[] {
+  return ["test", "tests"]
+    .flatMap((name) => filesUnder(join(sourceFolder, name)))
+    .filter((file) => file.endsWith(".test.ts") && !OTHER_TEST_RUNNER.test(readFileSync(file, "utf8")))
+    .map((source) => ({ source, name: relative(sourceFolder, source).replace(/\.ts$/, "") }));
+}

@@ -1,0 +1,103 @@
+// The project's tsconfig.json, restated for checking code that esbuild bundles.
+
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { parseTsconfig, type TsConfigJsonResolved } from "get-tsconfig";
+import { ChainloomError, messageOf } from "../../common/errors.js";
+import { type MappingFolders, typesFolderOf } from "./folders.js";
+import { CHAINLOOM_FOLDER, findPackage, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
+
+interface Settings {
+  root: string;
+  folders: MappingFolders;
+  entries: string[];
+  version: { major: number; minor: number };
+  /** A file to read in place of viem's types. */
+  viemStandIn?: string;
+}
+
+type Paths = Record<string, string[]>;
+
+/** The options that say how strict to be. The rest concern output, and newer compilers refuse many of the old ones. */
+const CHECKING_OPTION =
+  /^(strict|no(Implicit|Unused|Unchecked|Fallthrough|PropertyAccess)|allow(Un|Js|ImportingTs)|checkJs|exactOptional|useUnknownIn|experimentalDecorators|lib$)/;
+
+export function checkingConfig(settings: Settings): object {
+  const { root, folders, entries } = settings;
+  const { folder, config } = readTsconfig(root, folders.source);
+  const options = config.compilerOptions ?? {};
+  const absolute = (paths: string[] = []): string[] => paths.map((path) => resolve(folder, path));
+  const types = typesFolderOf(folders);
+  return {
+    compilerOptions: {
+      ...Object.fromEntries(Object.entries(options).filter(([name]) => CHECKING_OPTION.test(name))),
+      ...moduleOptions(settings),
+      target: "esnext",
+      useDefineForClassFields: false,
+      esModuleInterop: true,
+      resolveJsonModule: true,
+      skipLibCheck: true,
+      noEmit: true,
+      incremental: true,
+      tsBuildInfoFile: "build-info.json",
+      types: [...new Set(["node", ...(options.types ?? [])])],
+      typeRoots: [...absolute(options.typeRoots), ...typeRoots(folders.source)],
+      paths: { ...shippedPaths(settings), ...projectPaths(folder, options) },
+    },
+    files: [...entries, ...absolute(config.files), ...[join(types, "runtime.d.ts")].filter(existsSync)],
+    include: config.include || config.files ? absolute(config.include) : [folders.source],
+    // Generated files are checked when something imports them, and tests when they are entries.
+    exclude: [
+      ...absolute(config.exclude),
+      ...absolute(["**/*.test.ts", "**/*.spec.ts"]),
+      join(types, "contracts"),
+      join(types, "abi-interfaces"),
+    ],
+  };
+}
+
+function readTsconfig(root: string, source: string): { folder: string; config: TsConfigJsonResolved } {
+  const file = [source, dirname(source), root].map((folder) => join(folder, "tsconfig.json")).find(existsSync);
+  if (!file) return { folder: root, config: { compilerOptions: { strict: false, allowJs: true } } };
+  try {
+    return { folder: dirname(file), config: parseTsconfig(file) };
+  } catch (error) {
+    throw new ChainloomError("build-failed", `${file} could not be read: ${messageOf(error)}`);
+  }
+}
+
+function moduleOptions({ version: { major, minor } }: Settings): object {
+  const knowsBundlers = major > 5 || (major === 5 && minor >= 4);
+  return knowsBundlers
+    ? { module: "preserve", moduleResolution: "bundler" }
+    : { module: "commonjs", moduleResolution: "node", baseUrl: "." };
+}
+
+function typeRoots(source: string): string[] {
+  const folders = [findPackage("@types", source), shippedPackage("@types")];
+  return folders.filter((folder) => folder !== undefined);
+}
+
+function projectPaths(folder: string, options: { baseUrl?: string; paths?: Paths }): Paths {
+  const base = resolve(folder, options.baseUrl ?? ".");
+  const paths = { ...(options.baseUrl === undefined ? {} : { "*": ["*"] }), ...options.paths };
+  return Object.fromEntries(
+    Object.entries(paths).map(([pattern, targets]) => [pattern, targets.map((target) => resolve(base, target))]),
+  );
+}
+
+/** The same fallbacks as the bundler has. */
+function shippedPaths({ folders, viemStandIn }: Settings): Paths {
+  const missing = (name: string): boolean => !findPackage(name, folders.source);
+  const paths: Paths = {};
+  const entryPoint = [join(CHAINLOOM_FOLDER, "dist/index.d.ts")];
+  if (missing("chainloom")) paths.chainloom = entryPoint;
+  for (const name of SUBQUERY_PACKAGES.filter(missing))
+    Object.assign(paths, { [name]: entryPoint, [`${name}/*`]: entryPoint });
+  for (const name of ["ethers", "@ethersproject", "viem", "tslib"].filter(missing)) {
+    const shipped = shippedPackage(name);
+    if (shipped) Object.assign(paths, { [name]: [shipped], [`${name}/*`]: [join(shipped, "*")] });
+  }
+  if (viemStandIn) paths.viem = [viemStandIn];
+  return paths;
+}

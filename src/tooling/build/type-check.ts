@@ -1,0 +1,44 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { promisify } from "node:util";
+import { ChainloomError, messageOf } from "../../common/errors.js";
+import type { MappingFolders } from "./folders.js";
+import { checkingConfig } from "./tsconfig.js";
+
+export interface TypeCheck {
+  root: string;
+  folders: MappingFolders;
+  entries: string[];
+  /** The project's own files that the entries import. */
+  sources: string[];
+  /** The folder of the project's `typescript` package. */
+  typescript: string;
+}
+
+/** Runs the project's own `tsc`: its command line is all that versions 4 to 7 have in common. */
+export async function checkTypes({ root, folders, entries, sources, typescript }: TypeCheck): Promise<void> {
+  const { version, bin } = JSON.parse(readFileSync(join(typescript, "package.json"), "utf8"));
+  const [major = 0, minor = 0] = String(version).split(".").map(Number);
+  const scratch = join(root, ".chainloom/type-check", relative(root, folders.source).replace(/\W/g, "-"));
+  mkdirSync(scratch, { recursive: true });
+
+  // viem's types take longer to read than all the rest, and TypeScript 4 cannot read them.
+  const readsViem = major >= 5 && sources.some((file) => /\bclient\b|["']viem\b/.test(readFileSync(file, "utf8")));
+  const viemStandIn = readsViem ? undefined : join(scratch, "viem.d.ts");
+  if (viemStandIn) writeFileSync(viemStandIn, "export {};\n");
+
+  const configFile = join(scratch, "tsconfig.json");
+  const config = checkingConfig({ root, folders, entries, version: { major, minor }, viemStandIn });
+  writeFileSync(configFile, JSON.stringify(config, undefined, 2));
+  try {
+    const command = [join(typescript, bin.tsc), "--project", configFile, "--pretty", "false"];
+    await promisify(execFile)(process.execPath, command, { cwd: root, maxBuffer: Number.POSITIVE_INFINITY });
+  } catch (error) {
+    const report = (error as { stdout?: string }).stdout?.trim() || messageOf(error);
+    throw new ChainloomError(
+      "type-errors",
+      `${report}\n\nTypeScript ${version} found these errors, so nothing was built. Correct them, run \`chainloom codegen\` if the schema or an ABI has changed, or pass --no-type-check.`,
+    );
+  }
+}

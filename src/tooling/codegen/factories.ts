@@ -1,0 +1,98 @@
+// The only generated code that imports ethers. It takes the two parts that it needs, and runs nothing on being loaded,
+// so a bundle holds only the factories that its handlers use.
+
+import type { Contract } from "./abi-members.js";
+import { indent } from "./syntax.js";
+
+export const COMMON_FILE = `import { Interface } from "@ethersproject/abi";
+import type { JsonFragment } from "@ethersproject/abi";
+import type { Provider } from "@ethersproject/abstract-provider";
+import type { Signer } from "@ethersproject/abstract-signer";
+import { Contract } from "@ethersproject/contracts";
+import type { BaseContract, Event, EventFilter } from "@ethersproject/contracts";
+
+export type { Interface } from "@ethersproject/abi";
+export type { BigNumber, BigNumberish } from "@ethersproject/bignumber";
+export type { BytesLike } from "@ethersproject/bytes";
+export type { CallOverrides, ContractTransaction } from "@ethersproject/contracts";
+
+export type Hex = \`0x\${string}\`;
+export type SignerOrProvider = Signer | Provider;
+export type PromiseOrValue<Value> = Value | Promise<Value>;
+
+export interface TypedEvent<ByPosition extends unknown[] = unknown[], ByName = unknown> extends Event {
+  args: ByPosition & ByName;
+}
+
+export interface TypedEventFilter<Found extends TypedEvent> extends EventFilter {
+  /** Never set: it carries the type. */
+  readonly found?: Found;
+}
+
+export interface TypedContract extends BaseContract {
+  connect(signerOrProvider: SignerOrProvider | string): this;
+  attach(address: string): this;
+  queryFilter<Found extends TypedEvent>(filter: TypedEventFilter<Found> | string, from?: string | number, to?: string | number): Promise<Found[]>;
+}
+
+const KEPT_CONTRACTS = 128;
+
+export function createInterface(abi: readonly unknown[]): Interface {
+  return new Interface(abi as JsonFragment[]);
+}
+
+/** Handlers connect anew for each event, and ethers is slow to make a contract, so the latest ones are kept. */
+export function createConnector<Typed>(abi: readonly unknown[]): (address: string, through: SignerOrProvider) => Typed {
+  const kept = new Map<string, Contract>();
+  let parsed: Interface | undefined;
+  return (address, through) => {
+    let contract = kept.get(address);
+    if (!contract || (contract.signer ?? contract.provider) !== through) {
+      parsed = parsed ?? createInterface(abi);
+      contract = new Contract(address, parsed, through);
+      if (kept.size >= KEPT_CONTRACTS) kept.clear();
+      kept.set(address, contract);
+    }
+    return contract as unknown as Typed;
+  };
+}`;
+
+export function factoryFile({ name, abi }: Contract): string[] {
+  return [
+    `import type * as contract from "../${name}";`,
+    'import { createConnector, createInterface } from "../common";',
+    'import type { SignerOrProvider } from "../common";',
+    "",
+    "const abi = [",
+    ...indent(abi.map((item) => `${JSON.stringify(item)},`)),
+    "] as const;",
+    `
+const connect = /* @__PURE__ */ createConnector<contract.${name}>(abi);
+
+export class ${name}__factory {
+  static get abi(): typeof abi {
+    return abi;
+  }
+
+  static createInterface(): contract.${name}Interface {
+    return createInterface(abi);
+  }
+
+  static connect(address: string, signerOrProvider: SignerOrProvider): contract.${name} {
+    return connect(address, signerOrProvider);
+  }
+}`,
+  ];
+}
+
+export function factoriesIndexFile(contracts: Contract[]): string[] {
+  return contracts.map(({ name }) => `export { ${name}__factory } from "./${name}__factory";`);
+}
+
+export function contractsIndexFile(contracts: Contract[]): string[] {
+  return [
+    ...contracts.map(({ name }) => `export type { ${name} } from "./${name}";`),
+    'export * from "./factories";',
+    'export * as factories from "./factories";',
+  ];
+}

@@ -1,0 +1,67 @@
+import type { EnumType, JsonType, Model, Property, ScalarType } from "../../project/model.js";
+import { block, capitalise, docComment, quote } from "./syntax.js";
+
+const SCALAR_TYPES: Record<ScalarType, string> = {
+  String: "string",
+  Int: "number",
+  BigInt: "bigint",
+  Float: "number",
+  Boolean: "boolean",
+  Date: "Date",
+  Bytes: "string",
+};
+
+/** A built-in type, such as `Date`, by a name that the schema's own types cannot hide. */
+export function builtIn(model: Model, name: string): string {
+  const hidden = [...model.entities, ...model.jsonTypes].some((type) => capitalise(type.name) === name);
+  return hidden ? `globalThis.${name}` : name;
+}
+
+export function propertyType(model: Model, { type, list }: Property): string {
+  const item =
+    type.kind === "scalar"
+      ? builtIn(model, SCALAR_TYPES[type.name])
+      : `${type.kind === "enum" ? "enums" : "interfaces"}.${type.name}`;
+  return list ? `${item}[]` : item;
+}
+
+export function propertyLines(model: Model, properties: Property[], modifier = ""): string[] {
+  return properties.flatMap((property) => {
+    const type = propertyType(model, property);
+    const declaration = property.nullable ? `?: ${type} | undefined` : `: ${type}`;
+    return [...docComment(property.description), `${modifier}${property.name}${declaration};`];
+  });
+}
+
+/** The imports that `propertyType` relies on. `folder` leads to the top of the generated code. */
+export function propertyImports(properties: Property[], folder: string): string[] {
+  const uses = (kind: string): boolean => properties.some((property) => property.type.kind === kind);
+  const modules = [...(uses("enum") ? ["enums"] : []), ...(uses("json") ? ["interfaces"] : [])];
+  return modules.map((name) => `import type * as ${name} from "${folder}/${name}";`);
+}
+
+export function enumsFile(enums: EnumType[]): string[] {
+  return enums.flatMap(({ name, values, description }) => [
+    ...docComment(description),
+    ...block(
+      `export enum ${name}`,
+      values.map((value) => `${value} = ${quote(value)},`),
+    ),
+    "",
+  ]);
+}
+
+export function interfacesFile(model: Model): string[] {
+  const declare = ({ name, properties, description }: JsonType): string[] => [
+    "",
+    ...docComment(description),
+    ...block(`export interface ${name}`, propertyLines(model, properties)),
+  ];
+  return [
+    ...propertyImports(
+      model.jsonTypes.flatMap((type) => type.properties),
+      ".",
+    ),
+    ...model.jsonTypes.flatMap(declare),
+  ];
+}
