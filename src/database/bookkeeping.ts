@@ -1,5 +1,6 @@
 // Chainloom's own tables in a project's schema.
 
+import { codeOf } from "../common/errors.js";
 import { inSchema, metadataTable } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
@@ -48,9 +49,11 @@ export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
     create table ${table("_tasks")} (name text primary key, schedule text, due_at timestamptz);
     create table ${table("_log")} (
       only_row boolean primary key default true check (only_row),
-      -- The number of the newest commit or undo, and the newest whose changes have been pruned.
+      -- The number of the newest commit or undo.
       newest bigint not null default 0,
+      -- Changes up to "pruned" may be missing from the record, and those up to "cleared" have been deleted.
       pruned bigint not null default 0,
+      cleared bigint not null default 0,
       -- The oldest height or time (ms) that history can answer for.
       history_from bigint not null default 0,
       -- Entity to the fields that handlers look rows up by. Commits record the values of these.
@@ -77,21 +80,26 @@ export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
     );
     create table ${table("_leases")} (
       chain_id text primary key,
-      writer integer not null,
       expires_at timestamptz not null,
       session_name text not null,
       -- The holder's last ChainStatus.
       status json,
+      -- The log is kept from this number on while the lease lasts.
+      oldest_needed bigint,
+      -- A claim on entities: held until claimed_until, or waited for since queued_at.
       claimed_tables text[],
-      claimed_until timestamptz
+      claimed_until timestamptz,
+      queued_at timestamptz,
+      asked_at timestamptz
     );
     create table ${table("_commits")} (
       number bigint primary key,
-      undo boolean not null default false,
-      undone boolean not null default false,
+      -- It is an undo, or has been undone.
+      undo boolean not null,
       live boolean not null,
       final boolean not null,
       advances json not null,
+      touched json not null,
       made_at timestamptz not null default now()
     );
     create index on ${table("_commits")} (number) where not final;
@@ -147,7 +155,37 @@ export async function writeMetadata(
   );
 }
 
+const LOCK_TIMED_OUT = "55P03";
+
 /** Takes the lock, until the transaction ends, under which every commit, undo and change of the schema is made. */
 export async function lockSchema(sql: Sql, schema: string): Promise<void> {
-  await sql.query("select pg_advisory_xact_lock(hashtextextended('chainloom schema ' || $1, 0))", [schema]);
+  const key = "hashtextextended('chainloom schema ' || $1, 0)";
+  const [{ held }] = await sql.query<{ held: boolean }>(`select pg_try_advisory_xact_lock(${key}) as held`, [schema]);
+  if (held) return;
+  await sql.exec("set local lock_timeout = '1s'; savepoint waiting");
+  for (;;) {
+    try {
+      await sql.query(`select pg_advisory_xact_lock(${key})`, [schema]);
+      return await sql.exec("release savepoint waiting; set local lock_timeout = default");
+    } catch (error) {
+      if (codeOf(error) !== LOCK_TIMED_OUT) throw error;
+      await sql.exec("rollback to savepoint waiting");
+      await endExpiredSessions(sql, schema);
+    }
+  }
+}
+
+/** A paused process keeps its locks, so those who wait end the sessions of a writer whose lease has run out. */
+export async function endExpiredSessions(sql: Sql, schema: string): Promise<void> {
+  const leases = inSchema({ schema }, "_leases");
+  const [{ found }] = await sql.query<{ found: boolean }>(
+    "select to_regclass($1) is not null as found, pg_stat_clear_snapshot()",
+    [leases],
+  );
+  if (!found) return;
+  await sql.exec(
+    `select pg_terminate_backend(pid) from pg_stat_activity join ${leases} on application_name = session_name
+     where expires_at < clock_timestamp() and session_name <> current_setting('application_name')
+       and usename = current_user`,
+  );
 }

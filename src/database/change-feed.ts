@@ -1,16 +1,8 @@
 // The changes made at the head of the chains, for subscribers. Polling works on a replica and behind a pooler.
 
+import type { Writes } from "./batch.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
-
-/** The ids that one commit or undo changed in one entity. */
-export interface Writes {
-  inserted: string[];
-  updated: string[];
-  removed: string[];
-  /** Old and new values of the fields that handlers look rows up by. */
-  values?: Record<string, string[]>;
-}
 
 export interface LiveChanges {
   /** Pass it as `after` next time. */

@@ -1,0 +1,112 @@
+// What the indexer hands over to be committed, and what the commit log says of it afterwards.
+
+export interface Anchor {
+  height: number;
+  hash: string;
+}
+
+export interface Checkpoint {
+  height: number;
+  /** The newest block at or below `height` whose hash is known. */
+  anchor: Anchor | null;
+  /** The newest known block time, in Unix ms. */
+  time: number | null;
+  mappingState: Record<string, unknown>;
+}
+
+/** One chain's part in a commit. */
+export interface Advance {
+  chainId: string;
+  before: Checkpoint;
+  after: Checkpoint;
+  /** The newest block that the commit relied on, until that block is final. If it is orphaned, so is the commit. */
+  witness?: Anchor;
+}
+
+export interface StoredSource {
+  templateName: string;
+  args?: Record<string, unknown>;
+  startBlock: number;
+}
+
+/** A block, as row versions name it. */
+export interface BlockMark {
+  stamp: number;
+  /** Unix ms. Used only with history by time. */
+  time: number;
+}
+
+/** Bits of `RowChanges.flags`. The first two are hints: a wrong one costs time, nothing else. */
+export const WAS_STORED = 1;
+export const WAS_ABSENT = 2;
+export const HAS_ROW = 4;
+
+/** What a batch wrote to one entity. */
+export interface RowChanges {
+  ids: string[];
+  flags: Uint8Array;
+  /** For each id, the index in `Batch.blocks` of the first block that wrote it. */
+  firstBlocks: Uint32Array;
+  /** COPY text for the current table, and for the history table. */
+  rows: Uint8Array;
+  versions: Uint8Array;
+}
+
+/** Values by field, as `columnText` gives them. */
+export type FieldValues = Record<string, (string | null)[]>;
+
+/** What a batch read of one entity, absent rows included. */
+export interface Reads {
+  ids: string[];
+  /** It looked rows up by these values. */
+  values: FieldValues;
+  /** It could have seen any row. */
+  all?: boolean;
+}
+
+/** The ids that one commit or undo changed in one entity. */
+export interface Writes {
+  inserted: string[];
+  updated: string[];
+  removed: string[];
+  /** Written, but absent both before and after. */
+  passing: string[];
+  /** Old and new values of the fields that handlers look rows up by. A field that is missing may have had any. */
+  values: FieldValues;
+}
+
+export interface Batch {
+  /** The number in the log at which the cache stood when the batch began. */
+  base: number;
+  advances: (Advance & { sources: StoredSource[]; atHead: boolean; processedBlocks: number })[];
+  /** Subscribers hear of it. */
+  live: boolean;
+  blocks: BlockMark[];
+  changes: Record<string, RowChanges>;
+  /** Empty unless several chains share the schema. */
+  reads: Record<string, Reads>;
+}
+
+/** What others have done since some number in the log. */
+export interface News {
+  newest: number;
+  /** Part of it is no longer on record, so anything may have changed. */
+  missed: boolean;
+  /** Entity and what was written to it, or null where that was not asked for. */
+  changes: [entity: string, writes: Writes | null][];
+  /** The checkpoints of the asker's own chains, which another's undo can move. */
+  checkpoints: Record<string, Checkpoint>;
+}
+
+export function writtenIds({ inserted, updated, removed, passing }: Writes): string[] {
+  return inserted.concat(updated, removed, passing);
+}
+
+export function noWrites(values: FieldValues = {}): Writes {
+  return { inserted: [], updated: [], removed: [], passing: [], values };
+}
+
+export function noteWrite(writes: Writes, id: string, existed: boolean, exists: boolean): void {
+  if (exists) (existed ? writes.updated : writes.inserted).push(id);
+  else (existed ? writes.removed : writes.passing).push(id);
+}

@@ -1,0 +1,128 @@
+// Commits a batch of blocks. Rows and checkpoints share one transaction, so a restart never skips or repeats a block.
+
+import type { Batch, News, Reads } from "./batch.js";
+import { lockSchema } from "./bookkeeping.js";
+import { releaseClaim } from "./claims.js";
+import { entityNamed } from "./columns.js";
+import { Footprint } from "./footprint.js";
+import { appendToLog, type LogEntry, moveCheckpoint, readStanding, type Standing, type Writers } from "./log.js";
+import { inSchema } from "./names.js";
+import type { Layout, Sql } from "./types.js";
+import { type Caution, writeRows } from "./write-rows.js";
+
+export type CommitResult =
+  | { outcome: "committed"; news: News }
+  /** It read what has since been changed, or its blocks no longer follow the checkpoint. */
+  | { outcome: "conflict" }
+  /** Another chain has claimed a table that it writes. */
+  | { outcome: "blocked" };
+
+export interface CommitOptions {
+  /** Entities whose changed ids the caller's cache needs. */
+  cached: string[];
+  cautionFor(entity: string): Caution;
+  releasesClaim: boolean;
+}
+
+export function isOutdated(reads: Record<string, Reads>, { missed, changes }: News): boolean {
+  if (missed) return true;
+  const changed = new Footprint();
+  for (const [entity, writes] of changes) if (Object.hasOwn(reads, entity)) changed.add(entity, writes);
+  return Object.entries(reads).some(([entity, read]) => changed.meets(entity, read));
+}
+
+/** To be called inside a transaction. It writes nothing unless the outcome is "committed". */
+export async function commitBatch(
+  sql: Sql,
+  layout: Layout,
+  writers: Writers,
+  batch: Batch,
+  options: CommitOptions,
+): Promise<CommitResult> {
+  await lockSchema(sql, layout.schema);
+  const standing = await readStanding(sql, layout, writers, batch.base, options.cached);
+  const follows = batch.advances.every(({ chainId, before }) => {
+    const { height, anchor } = standing.checkpoints[chainId];
+    return height === before.height && anchor?.hash === before.anchor?.hash;
+  });
+  if (!follows || isOutdated(batch.reads, standing)) return { outcome: "conflict" };
+  if (standing.claimed.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
+
+  const number = standing.newest + 1;
+  await appendToLog(sql, layout, {
+    number,
+    undo: false,
+    live: batch.live,
+    advances: batch.advances.map(({ chainId, before, after, witness }) => ({ chainId, before, after, witness })),
+    touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
+    details: await writeEntities(sql, layout, batch, standing, options),
+  });
+  for (const { chainId, after, witness, sources, atHead, processedBlocks } of batch.advances) {
+    await moveCheckpoint(sql, layout, chainId, after, {
+      progress: atHead ? "head" : "behind",
+      final: !witness,
+      processedBlocks,
+    });
+    if (sources.length === 0) continue;
+    await sql.query(
+      `insert into ${inSchema(layout, "_sources")} (chain_id, start_block, template, args)
+       select $1, * from unnest($2::bigint[], $3::text[], $4::text[]::json[])`,
+      [
+        chainId,
+        sources.map(({ startBlock }) => startBlock),
+        sources.map(({ templateName }) => templateName),
+        sources.map(({ args }) => (args ? JSON.stringify(args) : null)),
+      ],
+    );
+  }
+  if (options.releasesClaim) await releaseClaim(sql, layout, Object.keys(writers));
+  const { missed, changes, checkpoints } = standing;
+  return { outcome: "committed", news: { newest: number, missed, changes, checkpoints } };
+}
+
+async function writeEntities(
+  sql: Sql,
+  layout: Layout,
+  batch: Batch,
+  standing: Standing,
+  { cautionFor }: CommitOptions,
+): Promise<LogEntry["details"]> {
+  // A final block's commit can be undone too, if it built on an earlier commit that is not final.
+  const undoable = standing.unsettled || batch.advances.some(({ witness }) => witness);
+  const recorded = undoable || batch.live || layout.multiChain;
+  const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
+  const details: LogEntry["details"] = [];
+  for (const entity of new Set([...Object.keys(batch.changes), ...Object.keys(batch.reads)])) {
+    const changes = batch.changes[entity];
+    const writes =
+      changes &&
+      (await writeRows(sql, layout, entityNamed(layout.model, entity), changes, {
+        blocks: batch.blocks,
+        caution: cautionFor(entity),
+        keepVersions: undoable || layout.history !== "off",
+        recordedFields: recorded ? (lookedUp[entity] ?? []) : undefined,
+      }));
+    const reads = undoable ? batch.reads[entity] : undefined;
+    if (writes || reads) details.push({ entity, writes, reads });
+  }
+  return details;
+}
+
+/** Recording the values of every indexed field would be wasted on the many that no handler looks rows up by. */
+async function noteLookups(
+  sql: Sql,
+  layout: Layout,
+  known: Standing["lookedUp"],
+  reads: Batch["reads"],
+): Promise<Standing["lookedUp"]> {
+  const lookedUp = { ...known };
+  for (const [entity, { values }] of Object.entries(reads)) {
+    const fields = new Set([...(known[entity] ?? []), ...Object.keys(values)]);
+    if (fields.size > 0) lookedUp[entity] = [...fields];
+  }
+  const text = JSON.stringify(lookedUp);
+  if (text !== JSON.stringify(known)) {
+    await sql.query(`update ${inSchema(layout, "_log")} set looked_up = $1::text::json`, [text]);
+  }
+  return lookedUp;
+}

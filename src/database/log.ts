@@ -1,0 +1,137 @@
+// The numbered log of commits and undos: where it stands, and adding to it.
+
+import { ChainloomError } from "../common/errors.js";
+import type { Advance, Anchor, Checkpoint, News, Reads, Writes } from "./batch.js";
+import { writeMetadata } from "./bookkeeping.js";
+import { inSchema } from "./names.js";
+import type { Layout, Sql } from "./types.js";
+
+/** Chain id to writer number, for the chains that one process leads. */
+export type Writers = Record<string, number>;
+
+export interface Standing extends News {
+  /** Some commit is not final, so those after it must be undoable too. */
+  unsettled: boolean;
+  lookedUp: Record<string, string[]>;
+  /** Entities that other chains have claimed. */
+  claimed: string[];
+}
+
+export interface ChainRow {
+  chainId: string;
+  ordinal: number;
+  writer: number;
+  checkpoint: Checkpoint;
+  finalAnchor: Anchor | null;
+}
+
+export interface LogEntry {
+  number: number;
+  undo: boolean;
+  live: boolean;
+  advances: Advance[];
+  /** The entities that it read and wrote. Unlike `details`, this outlives pruning. */
+  touched: { read: string[]; written: string[] };
+  details: { entity: string; writes?: Writes; reads?: Reads }[];
+}
+
+const CHAIN_ROW = `json_build_object('chainId', chain_id, 'ordinal', ordinal, 'writer', writer, 'finalAnchor', final_anchor,
+  'checkpoint', json_build_object('height', height, 'anchor', anchor, 'time', time, 'mappingState', mapping_state))`;
+
+export async function readChains(sql: Sql, layout: Layout): Promise<Map<string, ChainRow>> {
+  const rows = await sql.query<{ chain: ChainRow }>(`select ${CHAIN_ROW} as chain from ${inSchema(layout, "_chains")}`);
+  return new Map(rows.map(({ chain }) => [chain.chainId, chain]));
+}
+
+interface StandingRow {
+  revision: number;
+  newest: string;
+  pruned: string;
+  looked_up: Record<string, string[]>;
+  unsettled: boolean;
+  chains: ChainRow[] | null;
+  changes: News["changes"] | null;
+  claimed: string[] | null;
+}
+
+/**
+ * In one snapshot, what others have written since `after`, with the ids for the `wanted` entities.
+ * Throws if the schema has changed or another process has become the writer.
+ */
+export async function readStanding(
+  sql: Sql,
+  layout: Layout,
+  writers: Writers,
+  after: number | undefined,
+  wanted: string[],
+): Promise<Standing> {
+  const table = (name: string): string => inSchema(layout, name);
+  const [row] = await sql.query<StandingRow>(
+    `select revision, newest, pruned, looked_up,
+       exists (select from ${table("_commits")} where not final) as unsettled,
+       (select json_agg(${CHAIN_ROW}) from ${table("_chains")} where chain_id = any($1)) as chains,
+       (select json_agg(json_build_array(entity, case when entity = any($3) then writes::json end))
+        from ${table("_commits")} c join ${table("_changes")} d using (number)
+        where c.number > $2 and d.number > $2 and writes is not null
+          and (undo or advances -> 0 ->> 'chainId' <> all($1))) as changes,
+       (select json_agg(name) from ${table("_leases")}, unnest(claimed_tables) name
+        where chain_id <> all($1) and claimed_until > clock_timestamp()) as claimed
+     from ${table("_schema")}, ${table("_log")}`,
+    [Object.keys(writers), after ?? null, wanted],
+  );
+  if (row.revision !== layout.revision) {
+    throw new ChainloomError("schema-changed", `Schema "${layout.schema}" was changed by another process.`);
+  }
+  const chains = row.chains ?? [];
+  const lost = Object.keys(writers).find((id) => chains.find(({ chainId }) => chainId === id)?.writer !== writers[id]);
+  if (lost) throw new ChainloomError("lease-lost", `Another node has taken over chain ${lost}.`);
+  return {
+    newest: Number(row.newest),
+    missed: after === undefined || after < Number(row.pruned),
+    changes: row.changes ?? [],
+    checkpoints: Object.fromEntries(chains.map(({ chainId, checkpoint }) => [chainId, checkpoint])),
+    unsettled: row.unsettled,
+    lookedUp: row.looked_up,
+    claimed: row.claimed ?? [],
+  };
+}
+
+export async function appendToLog(sql: Sql, layout: Layout, entry: LogEntry): Promise<void> {
+  const { number, undo, live, advances, touched, details } = entry;
+  const final = advances.every(({ witness }) => !witness);
+  await sql.query(
+    `with numbered as (update ${inSchema(layout, "_log")} set newest = $1)
+     insert into ${inSchema(layout, "_commits")} (number, undo, live, final, advances, touched)
+     values ($1, $2, $3, $4, $5::text::json, $6::text::json)`,
+    [number, undo, live, final, JSON.stringify(advances), JSON.stringify(touched)],
+  );
+  if (details.length === 0) return;
+  const rows = details.map((_, i) => `($1, $${3 * i + 2}, $${3 * i + 3}, $${3 * i + 4})`);
+  const text = (part: object | undefined): string | null => (part ? JSON.stringify(part) : null);
+  await sql.query(`insert into ${inSchema(layout, "_changes")} (number, entity, writes, reads) values ${rows}`, [
+    number,
+    ...details.flatMap(({ entity, writes, reads }) => [entity, text(writes), text(reads)]),
+  ]);
+}
+
+export async function moveCheckpoint(
+  sql: Sql,
+  layout: Layout,
+  chainId: string,
+  { height, anchor, time, mappingState }: Checkpoint,
+  { progress, final, processedBlocks }: { progress: "behind" | "head"; final: boolean; processedBlocks?: number },
+): Promise<void> {
+  await sql.query(
+    `update ${inSchema(layout, "_chains")}
+     set height = $2, anchor = $3::text::json, time = $4, mapping_state = $5::text::json, progress = $6,
+       final_anchor = case when $7 then coalesce($3::text::json, final_anchor) else final_anchor end
+     where chain_id = $1`,
+    [chainId, height, anchor && JSON.stringify(anchor), time, JSON.stringify(mappingState), progress, final],
+  );
+  await writeMetadata(sql, layout, chainId, {
+    lastProcessedHeight: height,
+    lastProcessedTimestamp: Date.now(),
+    lastProcessedBlockTimestamp: time ?? undefined,
+    processedBlockCount: processedBlocks,
+  });
+}

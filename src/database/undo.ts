@@ -1,0 +1,116 @@
+// Takes commits back: those named, and all that depend on them. Reorgs and rewinds both end here.
+
+import { type Advance, type Checkpoint, type Reads, type Writes, writtenIds } from "./batch.js";
+import { entityNamed } from "./columns.js";
+import { Footprint } from "./footprint.js";
+import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./log.js";
+import { inSchema } from "./names.js";
+import { restoreRows } from "./restore-rows.js";
+import type { Layout, Sql } from "./types.js";
+
+export interface Commit {
+  number: number;
+  advances: Advance[];
+  /** Null stands for any of the entity's rows. */
+  details: { entity: string; writes?: Writes | null; reads?: Reads }[];
+}
+
+export interface Undo {
+  commits: number[];
+  /** Where each affected chain goes back to. */
+  checkpoints: Map<string, Checkpoint>;
+  footprint: Footprint;
+}
+
+const ANY_ROW: Reads = { ids: [], values: {}, all: true };
+
+/** The standing commits from number `first` on, oldest first. Without `exact`, they tell only their entities. */
+export async function readCommits(sql: Sql, layout: Layout, first: number, exact: boolean): Promise<Commit[]> {
+  const rows = await sql.query<
+    Pick<LogEntry, "advances" | "touched"> & { number: string; details: Commit["details"] | null }
+  >(
+    `select number, advances, touched,
+       (select json_agg(json_build_object('entity', entity, 'writes', writes::json, 'reads', reads::json))
+        from ${inSchema(layout, "_changes")} d where $2 and d.number = c.number) as details
+     from ${inSchema(layout, "_commits")} c where number >= $1 and not undo order by number`,
+    [first, exact],
+  );
+  return rows.map(({ number, advances, touched, details }) => ({
+    number: Number(number),
+    advances,
+    details: exact
+      ? (details ?? []).map(({ entity, writes, reads }) => ({
+          entity,
+          writes: writes ?? undefined,
+          reads: reads ?? undefined,
+        }))
+      : [
+          ...touched.written.map((entity) => ({ entity, writes: null })),
+          ...touched.read.map((entity) => ({ entity, reads: ANY_ROW })),
+        ],
+  }));
+}
+
+/** A commit depends on an earlier one if it follows it on its chain, or read or wrote what that one changed. */
+export function planUndo(commits: Commit[], isWrong: (commit: Commit) => boolean): Undo {
+  const undo: Undo = { commits: [], checkpoints: new Map(), footprint: new Footprint() };
+  const touchesUndone = ({ entity, writes, reads }: Commit["details"][number]): boolean => {
+    if (reads && undo.footprint.meets(entity, reads)) return true;
+    return (
+      writes !== undefined && undo.footprint.meets(entity, writes ? { ids: writtenIds(writes), values: {} } : ANY_ROW)
+    );
+  };
+  for (const commit of commits) {
+    const follows = commit.advances.some(({ chainId }) => undo.checkpoints.has(chainId));
+    if (!follows && !isWrong(commit) && !commit.details.some(touchesUndone)) continue;
+    undo.commits.push(commit.number);
+    for (const { chainId, before } of commit.advances) {
+      if (!undo.checkpoints.has(chainId)) undo.checkpoints.set(chainId, before);
+    }
+    for (const { entity, writes } of commit.details) if (writes !== undefined) undo.footprint.add(entity, writes);
+  }
+  return undo;
+}
+
+/** To be called under the schema's lock. `cause` names the chain that the undo began with. */
+export async function applyUndo(
+  sql: Sql,
+  layout: Layout,
+  { commits, checkpoints, footprint }: Undo,
+  cause: { chainId: string; reason: "reorg" | "rewind" | "stopped" },
+): Promise<void> {
+  const table = (name: string): string => inSchema(layout, name);
+  const chains = [...(await readChains(sql, layout)).values()];
+  const cuts = chains.flatMap(({ chainId, ordinal, checkpoint }) => {
+    const to = checkpoints.get(chainId);
+    return to ? [{ chainId, ordinal, from: checkpoint, to }] : [];
+  });
+
+  const details: LogEntry["details"] = [];
+  const changed = footprint.changed();
+  for (const [entity, ids] of changed) {
+    const writes = await restoreRows(sql, layout, entityNamed(layout.model, entity), cuts, ids);
+    if (writes) details.push({ entity, writes });
+  }
+  for (const { chainId, from, to } of cuts) {
+    await moveCheckpoint(sql, layout, chainId, to, { progress: "behind", final: false });
+    await sql.query(
+      `with dropped as (delete from ${table("_sources")} where chain_id = $1 and start_block > $3)
+       insert into ${table("_rollbacks")} (chain_id, from_height, to_height, reason)
+       select $1, $2::bigint, $3::bigint, $4 where $2::bigint > $3::bigint`,
+      [chainId, from.height, to.height, chainId === cause.chainId ? cause.reason : "dependency"],
+    );
+  }
+
+  // The undone commits' own changes stay on record, for caches and subscribers that have not seen them yet.
+  const [{ newest }] = await sql.query<{ newest: string }>(
+    `with undone as (update ${table("_commits")} set undo = true, final = true where number = any($1::bigint[]))
+     select newest from ${table("_log")}`,
+    [commits],
+  );
+  const number = Number(newest) + 1;
+  const touched = { read: [], written: changed.map(([entity]) => entity) };
+  await appendToLog(sql, layout, { number, undo: true, live: true, advances: [], touched, details });
+  // With ids missing from the record, every cache has to start over.
+  if (details.length < changed.length) await sql.query(`update ${table("_log")} set pruned = $1`, [number]);
+}

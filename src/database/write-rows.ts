@@ -1,0 +1,157 @@
+// Writes one entity's part of a batch: old rows leave the current table, and COPY brings the new ones.
+
+import type { Entity } from "../project/model.js";
+import {
+  type BlockMark,
+  type FieldValues,
+  HAS_ROW,
+  noteWrite,
+  noWrites,
+  type RowChanges,
+  WAS_ABSENT,
+  WAS_STORED,
+  type Writes,
+} from "./batch.js";
+import { columnList, columnText, copyText } from "./columns.js";
+import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
+import type { Layout, Sql } from "./types.js";
+
+/**
+ * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
+ * as the primary key does not object.
+ */
+export type Caution = "stored" | "unknown" | "all";
+
+export interface WriteOptions {
+  blocks: BlockMark[];
+  caution: Caution;
+  /** Replaced rows move to the history table. */
+  keepVersions: boolean;
+  /** Given when the commit log is to list the ids: the fields whose values it lists too. */
+  recordedFields?: string[];
+}
+
+type TextRow = (string | null)[];
+
+export async function writeRows(
+  sql: Sql,
+  layout: Layout,
+  entity: Entity,
+  changes: RowChanges,
+  options: WriteOptions,
+): Promise<Writes | undefined> {
+  const replaced = await takeOutOldRows(sql, layout, entity, changes, options);
+  let { rows, versions } = changes;
+  if (layout.history === "time") {
+    const floors = await readTimeFloors(sql, layout, entity, changes.ids, options.blocks[0].time);
+    rows = raiseTimes(rows, floors, 1);
+    versions = raiseTimes(versions, floors, 2);
+  }
+  const { current, past } = versionColumns(layout);
+  if (rows.length > 0) await sql.copy(`${currentTable(layout, entity)} (${columnList(entity, current)})`, rows);
+  if (versions.length > 0) await sql.copy(`${historyTable(layout, entity)} (${columnList(entity, past)})`, versions);
+  if (!options.recordedFields) return undefined;
+
+  const values = await recordValues(sql, layout, entity, changes.ids, options.recordedFields, replaced);
+  const writes = noWrites(values);
+  const existed = new Set(replaced.map(([id]) => id));
+  changes.ids.forEach((id, i) => {
+    noteWrite(writes, id, existed.has(id), (changes.flags[i] & HAS_ROW) !== 0);
+  });
+  return writes;
+}
+
+function textRow(entity: Entity, fieldNames: string[]): string {
+  const named = fieldNames.flatMap((name) => entity.fields.filter((field) => field.name === name));
+  return `array[${[entity.fields[0], ...named].map(columnText)}]`;
+}
+
+function mayBeStored(flags: number, caution: Caution): boolean {
+  if (flags & WAS_STORED || !(flags & HAS_ROW) || caution === "all") return true;
+  return caution === "unknown" && !(flags & WAS_ABSENT);
+}
+
+/** Returns, for the log, the id and recorded fields of each row that was there. */
+async function takeOutOldRows(
+  sql: Sql,
+  layout: Layout,
+  entity: Entity,
+  { ids, flags, firstBlocks }: RowChanges,
+  { blocks, caution, keepVersions, recordedFields }: WriteOptions,
+): Promise<TextRow[]> {
+  const keys: string[] = [];
+  const enders: BlockMark[] = [];
+  ids.forEach((id, i) => {
+    if (!mayBeStored(flags[i], caution)) return;
+    keys.push(id);
+    if (keepVersions) enders.push(blocks[firstBlocks[i]]);
+  });
+  if (keys.length === 0) return [];
+
+  const byTime = layout.history === "time";
+  const { current, past } = versionColumns(layout);
+  const removal = `delete from ${currentTable(layout, entity)}
+    using unnest($1::text[], $2::bigint[], $3::bigint[]) as _written (_key, _stamp, _time)
+    where id = _key::${sqlType(layout, entity.fields[0])}`;
+  const keeping = `, kept as (insert into ${historyTable(layout, entity)} (${columnList(entity, past)})
+    select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone)`;
+  const values = [keys, enders.map(({ stamp }) => stamp), byTime ? enders.map(({ time }) => time) : []];
+  if (!keepVersions && !recordedFields) return sql.query(removal, values);
+  const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
+    `with gone as (${removal} returning *) ${keepVersions ? keeping : ""}
+     select ${recordedFields ? `json_agg(${textRow(entity, recordedFields)}) as rows from gone` : "null as rows"}`,
+    values,
+  );
+  return rows ?? [];
+}
+
+async function recordValues(
+  sql: Sql,
+  layout: Layout,
+  entity: Entity,
+  ids: string[],
+  fieldNames: string[],
+  oldRows: TextRow[],
+): Promise<FieldValues> {
+  if (fieldNames.length === 0) return {};
+  const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
+    `select json_agg(${textRow(entity, fieldNames)}) as rows from ${currentTable(layout, entity)}
+     where id = any($1::text[]::${sqlType(layout, entity.fields[0])}[])`,
+    [ids],
+  );
+  const both = oldRows.concat(rows ?? []);
+  return Object.fromEntries(fieldNames.map((name, i) => [name, [...new Set(both.map((row) => row[i + 1]))]]));
+}
+
+/** For ids that a chain further on in time has written: when their last version ended. Keys are in COPY's spelling. */
+async function readTimeFloors(
+  sql: Sql,
+  layout: Layout,
+  entity: Entity,
+  ids: string[],
+  earliest: number,
+): Promise<Map<string, number>> {
+  const [{ floors }] = await sql.query<{ floors: [string, string][] | null }>(
+    `select json_agg(array[id::text, floor::text]) as floors from (
+       select id, max(_until) as floor from ${historyTable(layout, entity)}
+       where id = any($1::text[]::${sqlType(layout, entity.fields[0])}[]) and _until > $2 group by id) later`,
+    [ids, earliest],
+  );
+  return new Map(floors?.map(([id, floor]) => [copyText(id), Number(floor)]));
+}
+
+/** No version may begin before its predecessor ended. Each line ends in `pairs` pairs of a stamp and a time. */
+function raiseTimes(data: Uint8Array, floors: Map<string, number>, pairs: number): Uint8Array {
+  if (floors.size === 0) return data;
+  const lines = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data).split("\n");
+  const raised = lines.map((line) => {
+    const floor = floors.get(line.slice(0, line.indexOf("\t")));
+    if (floor === undefined) return line;
+    const cells = line.split("\t");
+    for (let at = cells.length - 1; at > cells.length - 2 * pairs; at -= 2) {
+      if (Number(cells[at]) < floor) cells[at] = String(floor);
+    }
+    return cells.join("\t");
+  });
+  return Buffer.from(raised.join("\n"));
+}
