@@ -2,7 +2,7 @@
 
 import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
 
-export interface SourceConfig {
+interface SourceConfig {
   /** Of a template. */
   name?: string;
   address?: string;
@@ -13,13 +13,14 @@ export interface SourceConfig {
 }
 
 export interface ChainConfig {
-  genesisHash: string;
+  /** Absent until an endpoint of the chain has answered. */
+  genesisHash?: string;
   sources: SourceConfig[];
   templates: SourceConfig[];
   bypassBlocks: [from: number, to: number][];
 }
 
-export function chainConfig(manifest: ChainManifest, genesisHash: string): ChainConfig {
+export function chainConfig(manifest: ChainManifest, genesisHash?: string): ChainConfig {
   const { dataSources, templates, bypassBlocks } = manifest;
   return { genesisHash, sources: dataSources.map(sourceConfig), templates: templates.map(sourceConfig), bypassBlocks };
 }
@@ -36,4 +37,41 @@ function sourceConfig(source: DataSource | Template): SourceConfig {
 export function firstBlock({ sources }: ChainConfig): number {
   const starts = sources.map((source) => source.startBlock ?? 1);
   return starts.length > 0 ? Math.min(...starts) : 1;
+}
+
+/**
+ * A sentence for each change that would have made a difference to the blocks up to `height`.
+ * `usedTemplates` are those from which handlers have created sources.
+ */
+export function unsafeConfigChanges(
+  before: ChainConfig,
+  after: ChainConfig,
+  height: number,
+  usedTemplates: string[],
+): string[] {
+  const [old, next] = [before, after].map((config) => describePast(config, height, usedTemplates));
+  const [oldLines, nextLines] = [new Set(old), new Set(next)];
+  const changes = [
+    ...old.filter((line) => !nextLines.has(line)).map((line) => `was: ${line}`),
+    ...next.filter((line) => !oldLines.has(line)).map((line) => `now: ${line}`),
+  ];
+  if (changes.length > 0 || old.join("\n") === next.join("\n")) return changes;
+  return ["the data sources are in another order or repeated, which changes the order of handler calls"];
+}
+
+function describePast(config: ChainConfig, height: number, usedTemplates: string[]): string[] {
+  const blocks = (from: number, to = height): string => `blocks ${from} to ${Math.min(to, height)}`;
+  const describe = ({ address, startBlock = 1, endBlock, handlers }: SourceConfig): string =>
+    `${address ?? "any address"}, ${blocks(startBlock, endBlock)}, with ${handlers.join(", ")}`;
+  return [
+    ...config.sources
+      .filter(({ startBlock = 1 }) => startBlock <= height)
+      .map((source) => `source ${describe(source)}`),
+    ...usedTemplates.flatMap((name) =>
+      config.templates
+        .filter((template) => template.name === name)
+        .map((used) => `template ${name}, ${describe(used)}`),
+    ),
+    ...config.bypassBlocks.filter(([from]) => from <= height).map(([from, to]) => `bypassed ${blocks(from, to)}`),
+  ];
 }

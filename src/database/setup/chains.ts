@@ -1,3 +1,5 @@
+// A chain's row in `_chains`, and its metadata table.
+
 import { VERSION } from "../../common/version.js";
 import { metadataDdl, writeMetadata } from "../bookkeeping.js";
 import { inSchema, metadataTable } from "../names.js";
@@ -6,32 +8,67 @@ import { type ChainConfig, firstBlock } from "./chain-config.js";
 
 const SUBQUERY_HISTORY_NAMES = { off: false, height: "height", time: "timestamp" };
 
-/** Gives a new chain its ordinal, its checkpoint and its metadata table. */
+export interface StoredChain {
+  chainId: string;
+  config: ChainConfig;
+  height: number;
+  immuneTables: string[];
+}
+
+export async function readChains(sql: Sql, layout: Layout): Promise<StoredChain[]> {
+  return sql.query<StoredChain>(
+    `select chain_id as "chainId", config, height::float8, immune_tables as "immuneTables"
+     from ${inSchema(layout, "_chains")} order by ordinal`,
+  );
+}
+
+export function hasBegun({ config, height }: StoredChain): boolean {
+  return height >= firstBlock(config);
+}
+
 export async function registerChain(sql: Sql, layout: Layout, chainId: string, config: ChainConfig): Promise<void> {
   const chains = inSchema(layout, "_chains");
-  const startHeight = firstBlock(config);
   await sql.query(
     `insert into ${chains} (chain_id, ordinal, config, height)
-     select $1, coalesce(max(ordinal) + 1, 0), $2::text::json, $3 from ${chains}`,
-    [chainId, JSON.stringify(config), startHeight - 1],
+     select $1, coalesce(max(ordinal) + 1, 0), $2::text::json, 0 from ${chains}`,
+    [chainId, JSON.stringify(config)],
   );
   await sql.exec(metadataDdl(layout, chainId));
   if (!layout.multiChain) {
     await sql.exec(`create view ${inSchema(layout, "_metadata")} as select * from ${metadataTable(layout, chainId)}`);
   }
+  await restartChain(sql, layout, chainId, config);
+}
+
+/** Puts the checkpoint before the first block. The chain must have no rows. */
+export async function restartChain(sql: Sql, layout: Layout, chainId: string, config: ChainConfig): Promise<void> {
+  const startHeight = firstBlock(config);
+  await sql.query(
+    `update ${inSchema(layout, "_chains")} set height = $2, anchor = default, time = default, mapping_state = default,
+       final_anchor = default, progress = default where chain_id = $1`,
+    [chainId, startHeight - 1],
+  );
+  await sql.exec(`delete from ${metadataTable(layout, chainId)}`);
   await writeMetadata(sql, layout, chainId, {
-    chain: chainId,
-    specName: "ethereum",
-    genesisHash: config.genesisHash,
+    ...startupMetadata(layout, chainId, config),
     startHeight,
     lastProcessedHeight: startHeight - 1,
     processedBlockCount: 0,
-    schemaMigrationCount: 0,
+  });
+}
+
+/** The keys that are brought up to date at each start. */
+export function startupMetadata(layout: Layout, chainId: string, config: ChainConfig): Record<string, unknown> {
+  return {
+    chain: chainId,
+    specName: "ethereum",
+    genesisHash: config.genesisHash,
+    schemaMigrationCount: layout.revision - 1,
     historicalStateEnabled: SUBQUERY_HISTORY_NAMES[layout.history],
     indexerNodeVersion: VERSION,
     runnerNode: "chainloom",
     runnerNodeVersion: VERSION,
     runnerQuery: "chainloom",
     runnerQueryVersion: VERSION,
-  });
+  };
 }

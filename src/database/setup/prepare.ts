@@ -1,12 +1,21 @@
+import { basename } from "node:path";
+import type { Logger } from "../../common/log.js";
 import type { ChainManifest } from "../../project/manifest.js";
 import type { Model } from "../../project/model.js";
-import { bookkeepingDdl, FORMAT_VERSION, lockSchema } from "../bookkeeping.js";
-import { readLayout } from "../layout.js";
-import { inSchema, quote } from "../names.js";
+import { bookkeepingDdl, FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
+import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
-import { chainConfig } from "./chain-config.js";
-import { registerChain } from "./chains.js";
-import { entityDdl, enumDdl } from "./ddl.js";
+import { chainConfig, firstBlock } from "./chain-config.js";
+import { hasBegun, readChains, registerChain, restartChain, startupMetadata } from "./chains.js";
+import { checkChains, checkPurpose, checkSchemaName } from "./fit.js";
+import { upgradeFormat } from "./format.js";
+import { migrateTables } from "./migrate.js";
+import { claimSchema } from "./ownership.js";
+import { type Plan, planChanges } from "./plan.js";
+import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
+import { changeSchema } from "./transaction.js";
+import { dropViews, installUserFiles, type UserFiles } from "./user-files.js";
+import { dropEverything, dropWipedTables, immuneEntities, scheduleReindexHook, wipeRows } from "./wipe.js";
 
 export interface SchemaRequest {
   schema: string;
@@ -14,36 +23,135 @@ export interface SchemaRequest {
   /** For a new schema. One that exists keeps its own. */
   history: HistoryMode;
   multiChain: boolean;
-  chains: { manifest: ChainManifest; genesisHash: string }[];
+  /** A chain whose endpoints have not answered yet has no genesis hash. */
+  chains: { manifest: ChainManifest; genesisHash?: string }[];
+  /** With the time, in Unix ms, at which the newest of them was saved or removed. */
+  files?: { texts: UserFiles; savedAt: number };
+  /** The schema is the dev command's, and is wiped now. */
+  development?: boolean;
+  /** A running node has read the project again, so nothing may be wiped for it. */
+  reloaded?: boolean;
+  logger?: Logger;
 }
 
-/** Makes the schema ready for these chains, in one transaction: all of it happens, or nothing. */
-export function prepareSchema(connection: Connection, request: SchemaRequest): Promise<Layout> {
-  return connection.transaction(async (sql) => {
-    await lockSchema(sql, request.schema);
-    const layout = (await readLayout(sql, request.schema)) ?? (await createSchema(sql, request));
-    for (const { manifest, genesisHash } of request.chains) {
-      if (layout.chains.includes(manifest.chainId)) continue;
-      await registerChain(sql, layout, manifest.chainId, chainConfig(manifest, genesisHash));
-      layout.chains.push(manifest.chainId);
-    }
-    return layout;
+const EMPTY_MODEL: Model = { entities: [], enums: [], jsonTypes: [] };
+
+/** Creates the schema, or brings it into line with the project, in one transaction. */
+export async function prepareSchema(connection: Connection, request: SchemaRequest): Promise<Layout> {
+  checkSchemaName(request.schema);
+  const { layout, plan } = await changeSchema(connection, request.schema, async (sql) => {
+    const formatChanges = await upgradeFormat(sql, request.schema);
+    const stored = await readUsableProject(sql, request);
+    if (!stored) return { layout: await createSchema(sql, request) };
+    const plan = await planChanges(sql, stored, request, formatChanges);
+    return { layout: await applyPlan(sql, stored, request, plan), plan };
   });
+  for (const warning of plan?.warnings ?? []) request.logger?.warn(warning);
+  if (plan && !plan.wipe && plan.replaced.length > 0) {
+    request.logger?.info(`Applied the project's changes to "${layout.schema}" in place`);
+  }
+  return layout;
 }
 
-async function createSchema(sql: Sql, { schema, model, history, multiChain }: SchemaRequest): Promise<Layout> {
-  const layout: Layout = { schema, model, history, multiChain, revision: 1, chains: [] };
-  const statements = [
-    `create schema if not exists ${quote(schema)}`,
-    bookkeepingDdl(layout),
-    ...model.enums.map((type) => enumDdl(layout, type)),
-    ...model.entities.flatMap((entity) => entityDdl(layout, entity)),
-  ];
-  await sql.exec(statements.join(";\n"));
+async function readUsableProject(sql: Sql, request: SchemaRequest): Promise<StoredProject | undefined> {
+  const stored = await readStoredProject(sql, request.schema);
+  if (!stored) return undefined;
+  checkPurpose(stored, request);
+  if (!request.development || request.reloaded) {
+    checkChains(stored, request);
+    return stored;
+  }
+  const { layout } = stored;
+  const chainIds = request.chains.map(({ manifest }) => manifest.chainId);
+  const sameKind = layout.history === request.history && layout.multiChain === request.multiChain;
+  if (sameKind && layout.chains.every((chainId) => chainIds.includes(chainId))) return stored;
+  await dropEverything(sql, layout);
+  // The revision goes on rising, since that is how a query service sees a change.
+  await createSchema(sql, request, layout.revision + 1);
+  return readStoredProject(sql, request.schema);
+}
+
+async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Promise<Layout> {
+  const { schema, history, multiChain, development = false } = request;
+  const empty: Layout = { schema, model: EMPTY_MODEL, history, multiChain, revision, chains: [] };
+  await claimSchema(sql, schema);
+  await sql.exec(bookkeepingDdl(empty));
+  const layout = { ...empty, model: await migrateTables(sql, empty, request.model) };
+  const files = request.files?.texts ?? NO_FILES;
   await sql.query(
-    `insert into ${inSchema(layout, "_schema")} (format, model, history, multi_chain)
-     values ($1, $2::text::json, $3, $4)`,
-    [FORMAT_VERSION, JSON.stringify(model), history, multiChain],
+    `insert into ${inSchema(layout, "_schema")}
+       (format, revision, model, declared_model, history, multi_chain, schema_file, files_hash, development)
+     values ($1, $2, $3::text::json, $3::text::json, $4, $5, $6, $7, $8)`,
+    [
+      FORMAT_VERSION,
+      revision,
+      JSON.stringify(layout.model),
+      history,
+      multiChain,
+      schemaFileOf(request),
+      hashOf(files),
+      development,
+    ],
   );
+  await scheduleReindexHook(sql, layout);
+  await updateChains(sql, layout, request, []);
+  await installUserFiles(sql, layout, files);
   return layout;
+}
+
+async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: Plan): Promise<Layout> {
+  // A new revision stops each node that runs with the old project before its next commit.
+  const changed = plan.wipe || plan.replaced.length > 0;
+  const layout = { ...stored.layout, revision: stored.layout.revision + (changed ? 1 : 0) };
+  const redoViews = plan.wipe || plan.modelChanged || plan.filesChanged;
+  const files = request.files?.texts ?? NO_FILES;
+  if (redoViews) await dropViews(sql, layout);
+  if (plan.wipe) {
+    const others = stored.chains.filter(({ chainId }) => request.chains.every((it) => it.manifest.chainId !== chainId));
+    const names = [...others, ...request.chains.map(({ manifest }) => manifest)].flatMap((it) => it.immuneTables);
+    const immune = immuneEntities(layout.model, names);
+    await wipeRows(sql, layout, immune);
+    layout.model = await dropWipedTables(sql, layout, immune, request.model);
+  }
+  if (plan.wipe || plan.modelChanged) layout.model = await migrateTables(sql, layout, request.model);
+  await updateChains(sql, layout, request, plan.changedChains);
+  if (changed) {
+    await writeStoredProject(sql, {
+      ...stored,
+      layout,
+      declaredModel: request.model,
+      schemaFile: schemaFileOf(request),
+      filesHash: hashOf(files),
+      replaced: { ...stored.replaced, ...Object.fromEntries(plan.replaced.map((hash) => [hash, Date.now()])) },
+    });
+  }
+  if (redoViews) await installUserFiles(sql, layout, files);
+  return layout;
+}
+
+/** Registers the request's new chains, which it adds to `layout`, and stores the settings of all of them. */
+async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, changed: string[]): Promise<void> {
+  const stored = await readChains(sql, layout);
+  for (const { manifest, genesisHash } of request.chains) {
+    const { chainId } = manifest;
+    const known = stored.find((chain) => chain.chainId === chainId);
+    const config = chainConfig(manifest, genesisHash || (request.development ? undefined : known?.config.genesisHash));
+    if (!known) {
+      await registerChain(sql, layout, chainId, config);
+      layout.chains = [...layout.chains, chainId];
+    } else if (changed.includes(chainId) && !hasBegun(known)) await restartChain(sql, layout, chainId, config);
+    await sql.query(
+      `update ${inSchema(layout, "_chains")} set config = $2::text::json, immune_tables = $3,
+         progress = case when $4 then 'behind' else progress end where chain_id = $1`,
+      [chainId, JSON.stringify(config), manifest.immuneTables ?? [], changed.includes(chainId)],
+    );
+    await writeMetadata(sql, layout, chainId, {
+      ...startupMetadata(layout, chainId, config),
+      deployments: JSON.stringify({ [firstBlock(config)]: manifest.name ?? basename(manifest.file ?? "") }),
+    });
+  }
+}
+
+function schemaFileOf({ chains }: SchemaRequest): string {
+  return basename(chains[0]?.manifest.schemaFile ?? "");
 }

@@ -1,0 +1,58 @@
+// Chainloom touches only what it created, and never uses CASCADE.
+
+import { ChainloomError, codeOf } from "../../common/errors.js";
+import { quote } from "../names.js";
+import type { Sql } from "../types.js";
+import { literal } from "./ddl.js";
+
+const OUR_COMMENT = "Created by Chainloom";
+const HAS_DEPENDENTS = "2BP01";
+
+interface Namespace {
+  ours: boolean;
+  tables: string[];
+}
+
+export async function describeSchema(sql: Sql, schema: string): Promise<Namespace | undefined> {
+  const [found] = await sql.query<Namespace>(
+    `select obj_description(n.oid, 'pg_namespace') is not distinct from $2 as ours,
+       array(select relname::text from pg_class where relnamespace = n.oid and relkind in ('r', 'p', 'v', 'm', 'f')
+             order by 1) as tables
+     from pg_namespace n where nspname = $1`,
+    [schema, OUR_COMMENT],
+  );
+  return found;
+}
+
+export function notOurs(schema: string, { tables }: Namespace): ChainloomError {
+  const subQuery = tables.some((table) => table.startsWith("_metadata"));
+  const contents =
+    tables.length > 0 ? ` It holds ${tables.slice(0, 5).join(", ")}${tables[5] ? " and more" : ""}.` : "";
+  return new ChainloomError(
+    "foreign-schema",
+    `The schema "${schema}" was not created by Chainloom${subQuery ? " but, it seems, by SubQuery" : ""}, so it is ` +
+      `left as it is.${contents} Name another with --db-schema.`,
+  );
+}
+
+/** Creates the schema. An empty one is used as it is, since a role may not be allowed to create its own. */
+export async function claimSchema(sql: Sql, schema: string): Promise<void> {
+  const found = await describeSchema(sql, schema);
+  if (!found) {
+    await sql.exec(`create schema ${quote(schema)}; comment on schema ${quote(schema)} is ${literal(OUR_COMMENT)}`);
+  } else if (schema === "public" || (!found.ours && found.tables.length > 0)) {
+    throw notOurs(schema, found);
+  }
+}
+
+/** Runs a DROP. False, with nothing changed, if something else depends on what it names. */
+export async function dropUnlessNeeded(sql: Sql, statement: string): Promise<boolean> {
+  try {
+    await sql.exec(`savepoint attempt; ${statement}; release attempt`);
+    return true;
+  } catch (error) {
+    if (codeOf(error) !== HAS_DEPENDENTS) throw error;
+    await sql.exec("rollback to attempt; release attempt");
+    return false;
+  }
+}

@@ -1,0 +1,24 @@
+// The project's views and named queries, which the query service finds in the database.
+
+import { inSchema } from "../names.js";
+import type { Layout, Sql } from "../types.js";
+
+export interface UserFiles {
+  /** File name to text, of sql/views/*.sql and of graphql/*.graphql. */
+  views: Record<string, string>;
+  namedQueries: Record<string, string>;
+}
+
+export async function dropViews(sql: Sql, layout: Layout): Promise<void> {
+  const { dropUserSql } = await import("../user-sql.js");
+  await dropUserSql(sql, layout.schema);
+}
+
+export async function installUserFiles(sql: Sql, layout: Layout, files: UserFiles): Promise<void> {
+  await sql.query(`update ${inSchema(layout, "_schema")} set named_queries = $1::text::json`, [
+    JSON.stringify(files.namedQueries),
+  ]);
+  if (Object.keys(files.views).length === 0) return;
+  const { installUserSql } = await import("../user-sql.js");
+  await installUserSql(sql, layout, files.views);
+}
