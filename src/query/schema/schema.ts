@@ -1,0 +1,71 @@
+// The whole schema, and its root types.
+
+import type { GraphQLSchema } from "graphql";
+import type { Layout } from "../../database/types.js";
+import type { Table } from "../../project/api/catalog.js";
+import { ROOT_NODE_ID } from "../sql/operation.js";
+import type { ApiSettings } from "../types.js";
+import { Definitions, type OutputFields } from "./definitions.js";
+import { defineEntity, listArguments, pointArguments } from "./entity-types.js";
+import type { Resolvers } from "./resolvers.js";
+import { defineSharedTypes, valueType } from "./shared-types.js";
+
+function queryFields(layout: Layout, tables: Table[], { root: resolve, node }: Resolvers): OutputFields {
+  const fields: OutputFields = {
+    query: { type: "Query!", description: "The root again.", resolve: () => ({}) },
+    nodeId: { type: "ID!", resolve: () => ROOT_NODE_ID },
+    node: { type: "Node", args: { nodeId: "ID!" }, resolve: node },
+    _metadata: { type: "_Metadata", args: { chainId: "String" }, resolve },
+    _metadatas: { type: "_Metadatas", args: { after: "Cursor", before: "Cursor" }, resolve },
+  };
+  for (const table of tables) {
+    const { rootFields, types, columns } = table;
+    const args = listArguments(layout, table);
+    const id = `${valueType(columns[0].field)}!`;
+    fields[rootFields.one] = { type: types.row, args: { id, ...pointArguments(layout) }, resolve };
+    fields[rootFields.byNodeId] = { type: types.row, args: { nodeId: "ID!" }, resolve };
+    fields[rootFields.many] = { type: types.connection, args, resolve };
+    if (rootFields.search) {
+      fields[rootFields.search] = { type: types.connection, args: { search: "String", ...args }, resolve };
+    }
+  }
+  return fields;
+}
+
+function defineSubscriptions(define: Definitions, tables: Table[], resolvers: Resolvers): void {
+  const mutationType = define.spare("MutationType");
+  define.enum(mutationType, ["INSERT", "UPDATE", "DELETE"]);
+  const fields: Parameters<Definitions["subscription"]>[0] = {};
+  for (const table of tables) {
+    const payload = define.spare(`${table.types.row}Payload`);
+    define.object(payload, {
+      id: { type: "ID!", resolve: (event) => event.id },
+      mutation_type: { type: `${mutationType}!`, resolve: (event) => event.mutation_type },
+      _entity: { type: table.types.row, resolve: resolvers.entity(table) },
+    });
+    fields[table.rootFields.many] = {
+      type: payload,
+      args: { id: "[ID!]", mutation: `[${mutationType}!]` },
+      subscribe: ({ id, mutation }, context) =>
+        context.subscribe(table.entity.name, {
+          ids: Array.isArray(id) ? id : undefined,
+          mutations: Array.isArray(mutation) ? mutation : undefined,
+        }),
+    };
+  }
+  define.subscription(fields);
+}
+
+export function buildSchema(
+  layout: Layout,
+  settings: ApiSettings,
+  tables: Table[],
+  resolvers: Resolvers,
+): GraphQLSchema {
+  const define = new Definitions();
+  defineSharedTypes(define, layout.model);
+  for (const table of tables) defineEntity({ define, layout, settings }, table);
+  define.query(queryFields(layout, tables, resolvers));
+  if (settings.subscriptions && tables.length > 0) defineSubscriptions(define, tables, resolvers);
+  return define.toSchema();
+}

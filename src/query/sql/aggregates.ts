@@ -1,0 +1,87 @@
+// `aggregates` and `groupedAggregates` of a connection.
+
+import type { Aggregate } from "../../project/api/aggregates.js";
+import { groupings, groupOrderings } from "../../project/api/choices.js";
+import { compileHaving } from "./filter.js";
+import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, type Sql, sql } from "./fragment.js";
+import { namesOf } from "./input.js";
+import { measureValue } from "./measures.js";
+import { orderClause, type SortKey, splitDirection } from "./order.js";
+import { sizeOf } from "./page.js";
+import { columnValue, fromClause, type Rows } from "./rows.js";
+import { type Arguments, argumentsOf, type Selected, writeObject } from "./selection.js";
+import type { Scope } from "./statement.js";
+import { KINDS, type Value, writeValue } from "./value-kinds.js";
+
+/** Like `writeValue`, and notes a float, which may turn out to be one that JSON has no number for. */
+export function writeOutput({ statement }: Scope, value: Value): Json {
+  if (value.kind === KINDS.Float) statement.hasFloats = true;
+  return writeValue(value);
+}
+
+function writeMeasures(outer: Scope, field: Selected, rows: Rows, keys: Json): Json {
+  return writeObject(outer, field, (measure, scope) => {
+    if (measure.name === "keys") return keys;
+    if (measure.name === "count") return [sql`count(*)`];
+    return writeObject(scope, measure, ({ name }) => {
+      const member = rows.table.members.get(name);
+      if (member?.kind !== "column") return ["null"];
+      const aggregate = measure.name as Aggregate;
+      return writeOutput(scope, measureValue(scope, rows, { aggregate, column: member.column }));
+    });
+  });
+}
+
+export function writeAggregates(scope: Scope, field: Selected, rows: Rows): Json {
+  scope.statement.countRows(scope.times);
+  const json = writeMeasures(scope, field, rows, ["null"]);
+  return isConstant(json) ? json : [sql`(select ${asText(json)} ${fromClause(rows)})`];
+}
+
+function groupKeys(scope: Scope, rows: Rows, args: Arguments): Value[] {
+  return namesOf(args.groupBy).flatMap((name) => {
+    scope.statement.countPart();
+    const grouping = groupings(rows.table).get(name);
+    if (!grouping) return [];
+    const value = columnValue(scope, rows, grouping.column);
+    return grouping.bucket ? { ...value, sql: sql`date_trunc(${literal(grouping.bucket)}, ${value.sql})` } : value;
+  });
+}
+
+/** Groups come in no order unless one is asked for or they are paged. Their keys settle ties. */
+function groupOrder(scope: Scope, rows: Rows, args: Arguments, keys: Value[]): Sql {
+  const asked = [...new Set(namesOf(args.orderBy))];
+  if (keys.length === 0 || (asked.length === 0 && !args.first && !args.offset)) return NOTHING;
+  const sortKeys = [...asked, "KEYS_ASC"].flatMap((value): SortKey[] => {
+    const { name, descending } = splitDirection(value);
+    const measure = groupOrderings(rows.table).get(name);
+    // A group with no value to rank it by is never among the top ones.
+    if (measure) return [{ ...measureValue(scope, rows, measure), descending, nullsFirst: false }];
+    return keys.map((key) => ({ ...key, descending, nullsFirst: descending }));
+  });
+  return sql` ${orderClause(sortKeys)}`;
+}
+
+export function writeGroups(outer: Scope, field: Selected, rows: Rows): Json {
+  const { statement } = outer;
+  const args = argumentsOf(statement, field);
+  const first = sizeOf(args.first);
+  // The number of groups is not known, so it is taken to be a page. The limit on the response's size bounds it.
+  const expected = Math.min(first ?? Number.POSITIVE_INFINITY, statement.environment.settings.queryLimit);
+  const scope = { ...outer, times: outer.times * expected };
+  statement.countRows(scope.times);
+
+  const keys = groupKeys(scope, rows, args);
+  const printed = keys.map((key) => writeValue({ ...key, sql: key.kind.print(key.sql), kind: KINDS.String }));
+  const group = asText(writeMeasures(scope, field, rows, jsonList(printed)));
+  const having = args.having && compileHaving(scope, rows, args.having);
+  const clauses = [
+    sql` group by ${keys.length > 0 ? join(keys.map((key) => key.sql)) : sql`()`}`,
+    having ? sql` having ${having}` : NOTHING,
+    groupOrder(scope, rows, args, keys),
+    first === undefined ? NOTHING : sql` limit ${first}`,
+    args.offset ? sql` offset ${statement.offset(args.offset, outer.times)}` : NOTHING,
+  ];
+  const groups = sql`(select ${group} as item ${fromClause(rows)}${join(clauses, "")}) groups`;
+  return ["[", sql`(select string_agg(groups.item, ',') from ${groups})`, "]"];
+}

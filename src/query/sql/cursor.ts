@@ -1,0 +1,68 @@
+// A cursor holds a row's keys. Paging compares keys with it, in a form that an index can serve.
+
+import { createHash } from "node:crypto";
+import { GraphQLError } from "graphql";
+import type { Table } from "../../project/api/catalog.js";
+import { combine, join, type Sql, sql, trusted } from "./fragment.js";
+import type { Input } from "./input.js";
+import { operandFor } from "./operators.js";
+import type { Key } from "./order.js";
+import { badInput } from "./refusal.js";
+import type { Statement } from "./statement.js";
+import { readToken } from "./tokens.js";
+
+/** A value for each key; undefined for a null. */
+export type Position = (Sql | undefined)[];
+
+const NOT_A_CURSOR = "It is not a cursor of this list under this ordering. Take one from `edges` or `pageInfo`.";
+
+/** Tells the cursors of one table and list of keys from all others. Directions may differ, as a position has none. */
+export function cursorPurpose(table: Table, keys: Key[]): string {
+  const description = [table.entity.table, ...keys.map(({ name }) => name)].join();
+  return createHash("sha256").update(description).digest("hex").slice(0, 6);
+}
+
+export function positionOf(statement: Statement, cursor: Input, purpose: string, keys: Key[]): Position {
+  const [madeFor, ...values] = readToken(cursor.value);
+  const misfit = values.length !== keys.length || keys.some(({ nullable }, i) => !nullable && values[i] === null);
+  if (madeFor !== purpose || misfit) throw badInput(`${cursor.label}: ${NOT_A_CURSOR}`);
+  return keys.map(({ kind }, i) => {
+    if (values[i] === null) return undefined;
+    const encode = (token: unknown): string => {
+      try {
+        return kind.encode(readToken(token)[i + 1]);
+      } catch (error) {
+        throw error instanceof GraphQLError ? badInput(NOT_A_CURSOR) : error;
+      }
+    };
+    return operandFor({ ...kind, encode }, cursor, statement);
+  });
+}
+
+function compareRows(keys: Key[], position: Position, orEqual: boolean): Sql {
+  const operator = trusted((keys[0].descending ? "<" : ">") + (orEqual ? "=" : ""));
+  const values = keys.flatMap((_, i) => position[i] ?? []);
+  return sql`(${join(keys.map((key) => key.sql))}) ${operator} (${join(values)})`;
+}
+
+function keyByKey([key, ...keys]: Key[], [value, ...values]: Position, orEqual: boolean): Sql | undefined {
+  if (!key) return orEqual ? sql`true` : undefined;
+  const isNull = sql`${key.sql} is null`;
+  const later = value
+    ? [compareRows([key], [value], false), key.nullable && !key.nullsFirst ? isNull : undefined]
+    : [key.nullsFirst ? sql`${key.sql} is not null` : undefined];
+  const rest = keyByKey(keys, values, orEqual);
+  const same = value ? sql`${key.sql} = ${value}` : isNull;
+  return combine("or", [...later, rest && combine("and", [same, rest])]);
+}
+
+/** Holds for the rows that come after `position` in the order of `keys`. */
+export function beyond(keys: Key[], position: Position, orEqual = false): Sql {
+  // Leading keys that go one way, with no nulls still to come, compare as one row: a bound for an index scan.
+  const firstOdd = keys.findIndex(
+    (key, i) => key.descending !== keys[0].descending || !position[i] || (key.nullable && !key.nullsFirst),
+  );
+  if (firstOdd === -1) return compareRows(keys, position, orEqual);
+  const exact = keyByKey(keys, position, orEqual) ?? sql`false`;
+  return firstOdd === 0 ? exact : sql`(${compareRows(keys.slice(0, firstOdd), position, true)} and ${exact})`;
+}

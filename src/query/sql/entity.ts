@@ -1,0 +1,116 @@
+// Rows and connections as JSON. They hold each other, to any depth.
+
+import type { ManyToMany } from "../../project/api/catalog.js";
+import { writeAggregates, writeGroups, writeOutput } from "./aggregates.js";
+import { filtered } from "./filter.js";
+import { asText, type Json, orNull, type Sql, sql } from "./fragment.js";
+import { enter } from "./history.js";
+import { Page } from "./page.js";
+import {
+  columnOf,
+  columnValue,
+  fromClause,
+  idOf,
+  type Rows,
+  referenced,
+  referring,
+  rowsOf,
+  selectOne,
+  where,
+} from "./rows.js";
+import { type Arguments, type Selected, subfields, writeFields, writeObject } from "./selection.js";
+import type { Scope } from "./statement.js";
+import { writeToken } from "./tokens.js";
+
+/** The join rows between a many-to-many field's parent and the row at hand. */
+type JoinRows = (scope: Scope) => Rows;
+
+function writeMember(outer: Scope, field: Selected, row: Rows): Json {
+  const { table } = row;
+  const member = table.members.get(field.name);
+  if (!member) return ['"', writeToken(table.entity.table, [columnValue(outer, row, table.columns[0])]), '"'];
+  if (member.kind === "column") return writeOutput(outer, columnValue(outer, row, member.column));
+  const { scope, args } = enter(outer, field);
+  switch (member.kind) {
+    case "forward":
+      return orNull(selectRow(scope, field, referenced(scope, member.relation, row)));
+    case "oneToOne":
+      return orNull(selectRow(scope, field, referring(scope, member.relation, row)));
+    case "reverse":
+      return writeConnection(scope, field, args, referring(scope, member.relation, row));
+    case "manyToMany":
+      return writeManyToMany(scope, field, args, member, row);
+  }
+}
+
+function writeRow(scope: Scope, field: Selected, row: Rows): Json {
+  scope.statement.countRows(scope.times);
+  const fields = subfields(scope.statement, field, row.table.types.row);
+  return writeFields(scope, fields, (member, inner) => writeMember(inner, member, row));
+}
+
+/** Null if there is no such row. */
+export function selectRow(scope: Scope, field: Selected, rows: Rows): Sql {
+  return selectOne(asText(writeRow(scope, field, rows)), rows);
+}
+
+function writeManyToMany(
+  scope: Scope,
+  field: Selected,
+  args: Arguments,
+  { near, far }: ManyToMany,
+  parent: Rows,
+): Json {
+  const targets = rowsOf(scope, far.target);
+  const joins = referring(scope, near, parent);
+  const joined = where(targets, sql`${idOf(targets)} in (select ${columnOf(joins, far.column)} ${fromClause(joins)})`);
+  return writeConnection(scope, field, args, joined, (inner) => {
+    const rows = referring(inner, near, parent);
+    return where(rows, sql`${columnOf(rows, far.column)} = ${idOf(targets)}`);
+  });
+}
+
+function writeEdge(outer: Scope, edge: Selected, page: Page, joinRows?: JoinRows): Json {
+  outer.statement.countRows(outer.times);
+  return writeObject(outer, edge, (field, inner) => {
+    if (field.name === "cursor") return page.cursor();
+    if (field.name === "node" || !joinRows) return writeRow(inner, field, page.rows);
+    const { scope, args } = enter(inner, field);
+    return writeConnection(scope, field, args, joinRows(scope));
+  });
+}
+
+export function writeConnection(outer: Scope, field: Selected, args: Arguments, all: Rows, joinRows?: JoinRows): Json {
+  const { statement } = outer;
+  const fields = subfields(statement, field);
+  const rows = filtered(outer, all, args.filter);
+  const hasPageInfo = fields.some(({ name }) => name === "pageInfo");
+  const page = new Page(outer, rows, args, hasPageInfo);
+  const size = page.size ?? statement.environment.settings.queryLimit;
+  let readsPage = false;
+
+  const json = writeFields(outer, fields, (part, scope) => {
+    const forEachRow = { ...scope, times: scope.times * size };
+    readsPage ||= part.name === "nodes" || part.name === "edges";
+    switch (part.name) {
+      case "nodes":
+        return page.list(asText(writeRow(forEachRow, part, page.rows)));
+      case "edges":
+        return page.list(asText(writeEdge(forEachRow, part, page, joinRows)));
+      case "pageInfo":
+        statement.countRows(scope.times);
+        return writeObject(scope, part, ({ name }) => page.info(name));
+      case "totalCount":
+        statement.countRows(scope.times);
+        return [sql`(select count(*) ${fromClause(page.rows)})`];
+      case "aggregates":
+        return writeAggregates(scope, part, rows);
+      default:
+        return writeGroups(scope, part, rows);
+    }
+  });
+  if (!readsPage && !hasPageInfo) return json;
+  const text = asText([...json, ...(readsPage ? page.mark() : [])]);
+  // Without a list there may be no aggregate in the text, and it must come out once all the same.
+  return [sql`(select ${text} from ${page.source()}${readsPage ? sql`` : sql` group by ()`})`];
+}

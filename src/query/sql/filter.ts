@@ -1,0 +1,107 @@
+// `filter` and `having` as SQL conditions. A part with no operator in it is left out, and compiles to undefined.
+
+import type { Aggregate } from "../../project/api/aggregates.js";
+import type { Relation } from "../../project/api/catalog.js";
+import { type Condition, conditions } from "../../project/api/choices.js";
+import { combine, type Sql, sql } from "./fragment.js";
+import { fieldsOf, type Input, itemsOf } from "./input.js";
+import { measureValue } from "./measures.js";
+import { operatorsFor } from "./operators.js";
+import { badInput, OverLimit } from "./refusal.js";
+import { columnValue, exists, fromClause, type Rows, referenced, referring, where } from "./rows.js";
+import type { Scope } from "./statement.js";
+import type { Value } from "./value-kinds.js";
+
+type Filter = Sql | undefined;
+
+const DEEPEST_FILTER = 100;
+
+/** All the fields of `input` must hold. */
+function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) => Filter): Filter {
+  scope.statement.countPart();
+  if (input.label.split(".").length > DEEPEST_FILTER) {
+    throw new OverLimit(`A filter is nested more than ${DEEPEST_FILTER} levels deep. Put its conditions in one list.`);
+  }
+  const parts = fieldsOf(input).map(([name, part]) => {
+    if (part.value !== null) return compile(name, part);
+    throw badInput(`${part.label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
+  });
+  return combine("and", parts);
+}
+
+function compare(scope: Scope, value: Value, input: Input): Filter {
+  const operators = operatorsFor(value.kind);
+  return allOf(scope, input, (name, operand) => operators[name].build(value, operand, scope.statement));
+}
+
+/** `input` is like `{ value: { greaterThan } }`, or for `count` like `{ greaterThan }`. */
+function compareMeasures(scope: Scope, rows: Rows, aggregate: string, input: Input): Filter {
+  if (aggregate === "count") return compare(scope, measureValue(scope, rows, { aggregate }), input);
+  return allOf(scope, input, (name, operators) => {
+    const member = rows.table.members.get(name);
+    if (member?.kind !== "column") return undefined;
+    const measure = { aggregate: aggregate as Aggregate, column: member.column };
+    if (aggregate === "distinctCount" && operators.type.toString() === "HavingDatetimeFilter") {
+      throw badInput(`${operators.label}: A count cannot be compared with a date.`);
+    }
+    return compare(scope, measureValue(scope, rows, measure), operators);
+  });
+}
+
+function byAggregates(scope: Scope, rows: Rows, input: Input): Filter {
+  let counted = rows;
+  const condition = allOf(scope, input, (name, part) => {
+    if (name !== "filter") return compareMeasures(scope, rows, name, part);
+    counted = filtered(scope, rows, part);
+    return undefined;
+  });
+  return condition && sql`(select ${condition} ${fromClause(counted)})`;
+}
+
+function byReferring(scope: Scope, parent: Rows, relation: Relation, input: Input): Filter {
+  return allOf(scope, input, (quantifier, part) => {
+    const rows = referring(scope, relation, parent);
+    if (quantifier === "aggregates") return byAggregates(scope, rows, part);
+    const condition = compileFilter(scope, rows, part);
+    if (!condition) return undefined;
+    const found = exists(where(rows, quantifier === "every" ? sql`not (${condition})` : condition));
+    return quantifier === "some" ? found : sql`not ${found}`;
+  });
+}
+
+function byCondition(scope: Scope, rows: Rows, condition: Condition, input: Input): Filter {
+  if (condition.kind === "column") return compare(scope, columnValue(scope, rows, condition.column), input);
+  const { kind, relation } = condition;
+  if (kind === "reverse") return byReferring(scope, rows, relation, input);
+  const related = (kind === "reverseExists" ? referring : referenced)(scope, relation, rows);
+  if (kind !== "forward") return input.value ? exists(related) : sql`not ${exists(related)}`;
+  const inner = compileFilter(scope, related, input);
+  return inner && exists(where(related, inner));
+}
+
+function compileFilter(scope: Scope, rows: Rows, input: Input): Filter {
+  return allOf(scope, input, (name, part) => {
+    const condition = conditions(rows.table).get(name);
+    if (condition) return byCondition(scope, rows, condition, part);
+    if (name === "and" || name === "or") {
+      return combine(
+        name,
+        itemsOf(part).map((item) => compileFilter(scope, rows, item)),
+      );
+    }
+    const negated = compileFilter(scope, rows, part);
+    return negated && sql`not (${negated})`;
+  });
+}
+
+export function filtered(scope: Scope, rows: Rows, filter: Input | undefined): Rows {
+  return where(rows, filter && compileFilter(scope, rows, filter));
+}
+
+export function compileHaving(scope: Scope, rows: Rows, input: Input): Filter {
+  return allOf(scope, input, (name, part) => {
+    if (name !== "AND" && name !== "OR") return compareMeasures(scope, rows, name, part);
+    const parts = itemsOf(part).map((item) => compileHaving(scope, rows, item));
+    return combine(name === "AND" ? "and" : "or", parts);
+  });
+}

@@ -1,0 +1,75 @@
+// Pieces of SQL. Text becomes SQL only by way of this file, and a client's values only as parameters.
+
+import { quote } from "../../database/names.js";
+
+export interface Sql {
+  readonly text: string;
+}
+
+export function sql(strings: TemplateStringsArray, ...pieces: (Sql | number)[]): Sql {
+  let text = strings[0];
+  for (const [i, piece] of pieces.entries()) text += (typeof piece === "number" ? piece : piece.text) + strings[i + 1];
+  return { text };
+}
+
+/** For keywords, operators and the quoted names that `database/names.ts` makes. */
+export function trusted(text: string): Sql {
+  return { text };
+}
+
+export const NOTHING = trusted("");
+
+export function identifier(name: string): Sql {
+  return { text: quote(name) };
+}
+
+export function literal(value: string): Sql {
+  const quoted = `'${value.replaceAll("'", "''")}'`;
+  return { text: value.includes("\\") ? `E${quoted.replaceAll("\\", "\\\\")}` : quoted };
+}
+
+export function join(pieces: Sql[], separator = ", "): Sql {
+  return { text: pieces.map(({ text }) => text).join(separator) };
+}
+
+/** An undefined condition is one that was left out, and so is a combination of none. */
+export function combine(operator: "and" | "or", conditions: (Sql | undefined)[]): Sql | undefined {
+  const present = conditions.filter((condition) => condition !== undefined);
+  return present.length > 1 ? sql`(${join(present, ` ${operator} `)})` : present[0];
+}
+
+/** JSON text in the making: strings are written as they are, and SQL gives the rest. A null adds nothing. */
+export type Json = (string | Sql)[];
+
+export function isConstant(json: Json): boolean {
+  return json.every((part) => typeof part === "string");
+}
+
+/** The most arguments that PostgreSQL lets a function have. */
+const MOST_ARGUMENTS = 100;
+
+function concat(pieces: Sql[]): Sql {
+  if (pieces.length <= MOST_ARGUMENTS) return sql`concat(${join(pieces)})`;
+  const groups: Sql[] = [];
+  for (let i = 0; i < pieces.length; i += MOST_ARGUMENTS) groups.push(concat(pieces.slice(i, i + MOST_ARGUMENTS)));
+  return concat(groups);
+}
+
+/** Plain concatenation is quicker than `json_build_object`, and has no limit on the number or length of keys. */
+export function asText(json: Json): Sql {
+  const merged: Json = [];
+  for (const part of json) {
+    const previous = merged.at(-1);
+    if (typeof part === "string" && typeof previous === "string") merged[merged.length - 1] = previous + part;
+    else merged.push(part);
+  }
+  return concat(merged.map((part) => (typeof part === "string" ? literal(part) : part)));
+}
+
+export function jsonList(items: Json[]): Json {
+  return ["[", ...items.flatMap((item, i) => (i > 0 ? [",", ...item] : item)), "]"];
+}
+
+export function orNull(text: Sql): Json {
+  return [sql`coalesce(${text}, 'null')`];
+}

@@ -1,0 +1,164 @@
+// One page of a connection: which rows it has, and what `pageInfo` says of it.
+
+import { beyond, cursorPurpose, type Position, positionOf } from "./cursor.js";
+import { combine, identifier, type Json, join, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
+import type { Input } from "./input.js";
+import { type Key, orderClause, orderOf, reversed } from "./order.js";
+import { badInput } from "./refusal.js";
+import { cutMark } from "./response.js";
+import { fromClause, type Rows, where } from "./rows.js";
+import type { Arguments } from "./selection.js";
+import type { Scope } from "./statement.js";
+import { writeToken } from "./tokens.js";
+
+/** A row's place on the page, counted in the direction of travel, and the number of rows fetched. */
+const PLACE = identifier("#place");
+const FETCHED = identifier("#fetched");
+
+export function sizeOf(input: Input | undefined): number | undefined {
+  if (Number(input?.value) < 0) throw badInput(`${input?.label}: It cannot be negative.`);
+  return input && Number(input.value);
+}
+
+export class Page {
+  /** What is paged through: the filtered rows, made distinct if that was asked for. */
+  readonly rows: Rows;
+  /** Absent if there is no limit. It is written into the SQL, so that a generic plan knows it. */
+  readonly size?: number;
+  /** Whether the size is the server's limit and not the client's wish. */
+  private readonly limited: boolean;
+  private readonly backwards: boolean;
+  private readonly keys: Key[];
+  private readonly purpose: string;
+  private readonly after?: Position;
+  private readonly before?: Position;
+  private readonly offset?: Sql;
+  /** Whether rows are numbered, and one more is fetched to see if there are more. */
+  private readonly numbered: boolean;
+  private hasCursors = false;
+
+  constructor(
+    private readonly scope: Scope,
+    filtered: Rows,
+    args: Arguments,
+    hasPageInfo: boolean,
+  ) {
+    const { statement } = scope;
+    const { queryLimit, unsafe } = statement.environment.settings;
+    if (args.last && args.first) throw badInput("Give `first` or `last`, not both.");
+    if (args.last && args.offset) throw badInput("`offset` cannot be used with `last`. Use `before`, or `first`.");
+    const asked = sizeOf(args.first ?? args.last);
+    this.limited = asked === undefined ? !unsafe : asked > queryLimit;
+    this.size = this.limited ? queryLimit : asked;
+    this.backwards = args.last !== undefined;
+    this.numbered = hasPageInfo || this.limited || this.backwards;
+
+    const { keys, tieBreaks } = orderOf(scope, filtered, args);
+    this.keys = keys;
+    this.rows = tieBreaks ? distinctRows(filtered, keys, tieBreaks) : filtered;
+    this.purpose = cursorPurpose(filtered.table, keys);
+    this.after = args.after && positionOf(statement, args.after, this.purpose, keys);
+    this.before = args.before && positionOf(statement, args.before, this.purpose, keys);
+    this.offset = args.offset && statement.offset(args.offset, scope.times);
+  }
+
+  /** An aggregate over `source()`: the JSON list of an item for each row. */
+  list(item: Sql): Json {
+    const order = this.backwards ? sql` order by ${this.column(PLACE)} desc` : NOTHING;
+    const onPage = this.numbered && this.size !== undefined;
+    const filter = onPage ? sql` filter (where ${this.column(PLACE)} <= ${this.size})` : NOTHING;
+    return ["[", sql`string_agg(${item}, ','${order})${filter}`, "]"];
+  }
+
+  /** Of the row at hand, in quotes. */
+  cursor(): Json {
+    return ['"', this.token(), '"'];
+  }
+
+  /** An aggregate over `source()`: a field of `pageInfo`. */
+  info(name: string): Json {
+    if (name === "startCursor" || name === "endCursor")
+      return this.outerCursor((name === "endCursor") !== this.backwards);
+    const conditions = name === "truncated" ? [this.limited ? this.hasMore() : undefined] : this.neighbours(name);
+    const holds = combine("or", conditions);
+    return [holds ? sql`(${holds})::text` : "false"];
+  }
+
+  /** An aggregate over `source()`: a mark if the limit left rows out, for the response's `extensions`. */
+  mark(): Json {
+    if (!this.limited || this.size === undefined) return [];
+    const index = this.scope.statement.limitedPages.push(this.scope.path) - 1;
+    return [sql`case when count(*) > ${this.size} then ${literal(cutMark(index))} end`];
+  }
+
+  /** The page's rows, under the same alias as `rows`. Call it last, when it is known what they must carry. */
+  source(): Sql {
+    const { alias } = this.rows;
+    const keys = this.hasCursors ? this.keys.map((key, i) => sql`${key.sql} as ${keyColumn(i)}`) : [];
+    const order = orderClause(this.backwards ? reversed(this.keys) : this.keys);
+    const limit = this.size === undefined ? NOTHING : sql` limit ${this.size + (this.numbered ? 1 : 0)}`;
+    const offset = this.offset ? sql` offset ${this.offset}` : NOTHING;
+    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.between())} ${order}${limit}${offset}) ${alias}`;
+    if (!this.numbered) return rows;
+    return sql`(select *, row_number() over () as ${PLACE}, count(*) over () as ${FETCHED} from ${rows}) ${alias}`;
+  }
+
+  private column(name: Sql): Sql {
+    return sql`${this.rows.alias}.${name}`;
+  }
+
+  private token(): Sql {
+    this.hasCursors = true;
+    return writeToken(
+      this.purpose,
+      this.keys.map((key, i) => ({ ...key, sql: this.column(keyColumn(i)) })),
+    );
+  }
+
+  /** Of the row that travel reaches first, or last. */
+  private outerCursor(last: boolean): Json {
+    if (this.size === 0) return ["null"];
+    const fetched = this.column(FETCHED);
+    const final = this.size === undefined ? fetched : sql`least(${fetched}, ${this.size})`;
+    const token = sql`max(${this.token()}) filter (where ${this.column(PLACE)} = ${last ? final : 1})`;
+    return orNull(sql`'"' || ${token} || '"'`);
+  }
+
+  private between(): Rows {
+    const { rows, keys, after, before } = this;
+    return where(rows, after && beyond(keys, after), before && beyond(reversed(keys), before));
+  }
+
+  private hasMore(): Sql | undefined {
+    return this.size === undefined ? undefined : sql`count(*) > ${this.size}`;
+  }
+
+  /** The ways in which there may be rows after the page, or before it. */
+  private neighbours(name: string): (Sql | undefined)[] {
+    const next = name === "hasNextPage";
+    const [keys, bound] = next ? [this.keys, this.before] : [reversed(this.keys), this.after];
+    const skipped = !next && this.offset;
+    return [
+      next !== this.backwards ? this.hasMore() : undefined,
+      skipped ? sql`(${skipped} > 0 and (count(*) > 0 or ${anyOf(this.between(), this.keys)}))` : undefined,
+      bound && anyOf(where(this.rows, beyond(keys, bound, true)), keys),
+    ];
+  }
+}
+
+function keyColumn(index: number): Sql {
+  return identifier(`#${index}`);
+}
+
+/** Unlike `exists`, which may settle for a scan of the table, this goes the way of the page's own index. */
+function anyOf(rows: Rows, keys: Key[]): Sql {
+  return sql`(select 1 ${fromClause(rows)} ${orderClause(keys)} limit 1) is not null`;
+}
+
+function distinctRows(rows: Rows, keys: Key[], tieBreaks: Key[]): Rows {
+  const { table, alias } = rows;
+  const order = orderClause([...keys, ...tieBreaks]);
+  const on = join(keys.map((key) => key.sql));
+  const source = sql`(select distinct on (${on}) ${alias}.* ${fromClause(rows)} ${order}) ${alias}`;
+  return { table, alias, source, conditions: [] };
+}

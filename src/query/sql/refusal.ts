@@ -1,0 +1,19 @@
+import { GraphQLError } from "graphql";
+
+/** An argument that cannot be used. Its root field is null beside this error. */
+export function badInput(message: string): GraphQLError {
+  return new GraphQLError(message, { extensions: { code: "BAD_USER_INPUT" } });
+}
+
+/** A request that asks for too much. None of its fields is answered. */
+export class OverLimit extends GraphQLError {
+  constructor(message: string) {
+    super(message, { extensions: { code: "LIMIT_EXCEEDED" } });
+  }
+}
+
+/** A client's value, short enough for a message. */
+export function shown(value: unknown): string {
+  const text = JSON.stringify(value) ?? "nothing";
+  return text.length > 60 ? `${text.slice(0, 60)}…` : text;
+}

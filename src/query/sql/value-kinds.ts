@@ -1,0 +1,84 @@
+// For each kind of value: how it is written into a response, and how a client's value is compared with it.
+
+import { sqlType } from "../../database/names.js";
+import type { Layout } from "../../database/types.js";
+import type { Field, ScalarType } from "../../project/model.js";
+import { asText, type Json, literal, orNull, type Sql, sql, trusted } from "./fragment.js";
+import {
+  type Encode,
+  encodeBoolean,
+  encodeBytes,
+  encodeDate,
+  encodeDecimal,
+  encodeFloat,
+  encodeInt,
+  encodeJson,
+  encodeList,
+  encodeOneOf,
+  encodeText,
+} from "./operands.js";
+
+export interface ValueKind {
+  type: Sql;
+  /** Takes the value as `write` writes it, or as a filter gives it. */
+  encode: Encode;
+  /** The JSON of a value that is not null. If it is one piece of SQL, that is null for a null. */
+  write(value: Sql): Json;
+  /** As PostgreSQL prints it with its default settings. */
+  print(value: Sql): Sql;
+  /** Of an SQL array. */
+  item?: ValueKind;
+}
+
+/** An SQL expression, and what is known of its values. */
+export interface Value {
+  sql: Sql;
+  kind: ValueKind;
+  nullable: boolean;
+}
+
+const cast = (value: Sql): Sql => sql`${value}::text`;
+const bare = (value: Sql): Json => [value];
+const quoted = (value: Sql): Json => ['"', value, '"'];
+const converted = (value: Sql): Json => [sql`to_json(${value})`];
+
+function kind(type: string, encode: Encode, write: ValueKind["write"], print = cast): ValueKind {
+  return { type: trusted(type), encode, write, print };
+}
+
+export const KINDS: Record<ScalarType | "Json" | "FloatAsText", ValueKind> = {
+  String: kind("text", encodeText, converted),
+  Int: kind("integer", encodeInt, bare),
+  BigInt: kind("numeric", encodeDecimal, quoted),
+  Float: kind("float8", encodeFloat, converted),
+  FloatAsText: kind("float8", encodeFloat, quoted),
+  Boolean: kind("boolean", encodeBoolean, (value) => [cast(value)]),
+  Date: kind("timestamp", encodeDate, converted, (value) => sql`replace(to_json(${value}) #>> '{}', 'T', ' ')`),
+  Bytes: kind(
+    "bytea",
+    (value) => `\\x${encodeBytes(value)}`,
+    (value) => ['"\\\\x', sql`encode(${value}, 'hex')`, '"'],
+    (value) => sql`(${literal("\\x")} || encode(${value}, 'hex'))`,
+  ),
+  Json: kind("jsonb", encodeJson, bare),
+};
+
+export function kindOf(layout: Layout, field: Field): ValueKind {
+  const { type, list } = field;
+  if (type.kind !== "enum") return type.kind === "json" || list ? KINDS.Json : KINDS[type.name];
+  const values = layout.model.enums.find(({ name }) => name === type.name)?.values ?? [];
+  const item = kind(sqlType(layout, { ...field, list: false }), encodeOneOf(values), quoted);
+  return list ? listOf(item) : item;
+}
+
+export function listOf(item: ValueKind): ValueKind {
+  return { ...kind(`${item.type.text}[]`, encodeList(item.encode), converted), item };
+}
+
+export function writeValue({ sql: value, kind, nullable }: Value): Json {
+  const json = kind.write(value);
+  if (!nullable) return json;
+  const [only] = json;
+  if (json.length === 1 && typeof only !== "string") return orNull(cast(only));
+  return [sql`case when ${value} is null then 'null' else ${asText(json)} end`];
+}
