@@ -2,6 +2,8 @@
 import { Command } from "commander";
 import { VERSION } from "../common/version.js";
 import { normalizeArguments } from "./arguments.js";
+import { registerBuild } from "./commands/build.js";
+import { registerCodegen } from "./commands/codegen.js";
 import { describeError } from "./errors.js";
 
 const program = new Command("chainloom")
@@ -10,6 +12,8 @@ const program = new Command("chainloom")
   .enablePositionalOptions();
 
 // One line for each command, in the order of `--help`.
+registerCodegen(program);
+registerBuild(program);
 
 /** Waits for what has been printed, then ends the process, whatever user code has left running. */
 async function exit(status: number | string): Promise<void> {

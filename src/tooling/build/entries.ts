@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { ChainloomError, messageOf } from "../../common/errors.js";
+import { readText } from "../../project/text-file.js";
 import { filesUnder } from "../codegen/output.js";
 import type { MappingFolders } from "./folders.js";
 
@@ -46,7 +47,7 @@ function exportedEntries(folder: string): Entry[] {
 
 function readExports(file: string): unknown {
   try {
-    return JSON.parse(new TextDecoder().decode(readFileSync(file))).exports;
+    return JSON.parse(readText(file, "manifest")).exports;
   } catch (error) {
     throw new ChainloomError("build-failed", `${file} is not valid JSON: ${messageOf(error)}`);
   }

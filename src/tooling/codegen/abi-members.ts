@@ -66,7 +66,7 @@ function typeList(parameters: readonly AbiParameter[]): string {
   const types = parameters.map((parameter) =>
     "components" in parameter && parameter.type.startsWith("tuple")
       ? typeList(parameter.components) + parameter.type.slice("tuple".length)
-      : parameter.type.replace(/^u?int(?!\d)/, "$&256"),
+      : parameter.type,
   );
   return `(${types.join(",")})`;
 }

@@ -120,8 +120,8 @@ function filters(types: AbiTypes, { item, signature, overloaded }: Member<AbiEve
 type Way = "direct" | "functions" | "callStatic";
 
 function method(types: AbiTypes, member: Member<AbiFunction>, way: Way): string {
-  const { inputs, outputs = [], stateMutability, constant } = member.item;
-  const reads = way === "callStatic" || constant || stateMutability === "view" || stateMutability === "pure";
+  const { inputs, outputs, stateMutability } = member.item;
+  const reads = way === "callStatic" || stateMutability === "view" || stateMutability === "pure";
   const parameters = [
     ...parameterList(inputs, (input) => `: ${types.of(input, "input")}`),
     "overrides?: common.CallOverrides",

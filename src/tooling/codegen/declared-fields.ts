@@ -1,7 +1,7 @@
 // Two things that shape an entity's class are a matter of how the schema is written, and so are not in the model.
 
-import { readFileSync } from "node:fs";
 import { type FieldDefinitionNode, Kind, parse } from "graphql";
+import { readText } from "../../project/text-file.js";
 
 export interface DeclaredField {
   name: string;
@@ -12,7 +12,7 @@ export interface DeclaredField {
 /** By type name, in the order written. */
 export function readDeclaredFields(schemaFile: string): Map<string, DeclaredField[]> {
   const declared = new Map<string, DeclaredField[]>();
-  for (const definition of parse(readFileSync(schemaFile, "utf8"), { noLocation: true }).definitions) {
+  for (const definition of parse(readText(schemaFile, "schema"), { noLocation: true }).definitions) {
     if (definition.kind !== Kind.OBJECT_TYPE_DEFINITION && definition.kind !== Kind.OBJECT_TYPE_EXTENSION) continue;
     const fields = (definition.fields ?? []).map((field) => ({ name: field.name.value, unique: isUnique(field) }));
     declared.set(definition.name.value, [...(declared.get(definition.name.value) ?? []), ...fields]);
