@@ -1,0 +1,24 @@
+# Chainloom, with the example project built beside it.
+
+FROM node:24-alpine AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run compile \
+  && node dist/cli/main.js codegen \
+  && node dist/cli/main.js build \
+  && npm prune --omit=dev --ignore-scripts \
+  && rm -rf src .chainloom
+
+FROM node:24-alpine
+# Servers listen on loopback unless told otherwise, and a container's loopback cannot be reached.
+ENV NODE_ENV=production CHAINLOOM_HOST=0.0.0.0
+WORKDIR /app
+COPY --from=build /app .
+RUN mkdir .chainloom && chown node:node .chainloom
+# The image's `node` user, by number so that Kubernetes can tell that it is not root.
+USER 1000:1000
+EXPOSE 3000
+ENTRYPOINT ["node", "/app/dist/cli/main.js"]
+CMD ["--help"]
