@@ -1,0 +1,104 @@
+// Reads an ABI file: a plain list, a compiler's artifact, or an explorer's answer.
+
+import type { Abi, AbiParameter } from "viem";
+import { ChainloomError, messageOf } from "../common/errors.js";
+import { DEEPEST, isTable, type Table, valueAt } from "./reading/data.js";
+import { canonicalType } from "./signatures.js";
+import { placeInText, readText, shownPath } from "./text-file.js";
+
+const ENTRY_TYPES = ["function", "event", "error", "constructor", "fallback", "receive"];
+const ABI_PATHS = [["abi"], ["output", "abi"], ["compilerOutput", "abi"], ["result"]];
+
+type Refuse = (problem: string) => never;
+
+/** `namedAt` is the place that refers to the file, for messages. */
+export async function readAbi(file: string, namedAt?: string): Promise<Abi> {
+  const refuse: Refuse = (problem) => {
+    throw new ChainloomError("bad-abi", `${shownPath(file)}: ${problem}`);
+  };
+  const content = parseJson(readText(file, "ABI", namedAt), file);
+  const found = ABI_PATHS.map((path) => valueAt(content, ...path)).find(Boolean) ?? content;
+  const entries = typeof found === "string" && found.startsWith("[") ? parseJson(found, file) : found;
+  if (!Array.isArray(entries)) {
+    return refuse(
+      'This is not an ABI. Expected a JSON list of events and functions, or an artifact with an "abi" key.',
+    );
+  }
+  const signatures = entries.length > 0 && entries.every((entry) => typeof entry === "string");
+  const items: unknown[] = signatures ? await parseSignatures(entries, refuse) : entries;
+  return items.map((item, at) => {
+    const name = valueAt(item, "name");
+    return readEntry(item, (problem) => refuse(`entry ${at + 1}${name ? ` (${name})` : ""}: ${problem}`));
+  });
+}
+
+function parseJson(text: string, file: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const cause = messageOf(error).replace(/\s+/g, " ");
+    const offset = /at position (\d+)/.exec(cause)?.[1];
+    const place = offset ? placeInText(file, text, Number(offset)) : shownPath(file);
+    const problem = `The ABI is not valid JSON: ${cause.replace(/ in JSON at position.*/, "")}.`;
+    throw new ChainloomError("bad-abi", `${place}: ${problem} Correct it, or export it again from the compiler.`);
+  }
+}
+
+async function parseSignatures(signatures: string[], refuse: Refuse): Promise<unknown[]> {
+  const { parseAbi } = await import("viem/utils");
+  try {
+    return [...parseAbi(signatures)];
+  } catch (error) {
+    const cause = messageOf(error)
+      .replace(/\s+/g, " ")
+      .replace(/ (Docs|Version):.*/, "");
+    return refuse(
+      `${cause} Write each like this: "event Transfer(address indexed from, address indexed to, uint256 value)"`,
+    );
+  }
+}
+
+/** Fills in what old compilers left out, so that no reader has to. */
+function readEntry(item: unknown, refuse: Refuse): Abi[number] {
+  if (!isTable(item)) refuse('Expected an object with "type", "name" and "inputs".');
+  const type = String(item.type ?? "function").toLowerCase();
+  if (!ENTRY_TYPES.includes(type)) refuse(`"${type}" is no kind of entry. Use one of: ${ENTRY_TYPES.join(", ")}.`);
+  const entry: Table = { ...item, type };
+  if (type === "fallback" || type === "receive") return entry as Abi[number];
+  if (type !== "constructor" && !isIdentifier(item.name)) refuse(`The ${type} needs a name, as Solidity writes it.`);
+  entry.inputs = readParameters(item.inputs ?? [], refuse);
+  if (type === "function") {
+    entry.outputs = readParameters(item.outputs ?? [], refuse);
+    entry.stateMutability ??= item.constant ? "view" : item.payable ? "payable" : "nonpayable";
+  }
+  return entry as Abi[number];
+}
+
+function isIdentifier(name: unknown): boolean {
+  return typeof name === "string" && /^[A-Za-z_$][\w$]*$/.test(name);
+}
+
+function readParameters(parameters: unknown, refuse: Refuse, depth = 0): AbiParameter[] {
+  if (!Array.isArray(parameters)) refuse('"inputs", "outputs" and the "components" of a tuple must be lists.');
+  if (depth > DEEPEST) refuse(`Tuples are nested over ${DEEPEST} levels deep.`);
+  return parameters.map((parameter: unknown) => {
+    if (!isTable(parameter) || typeof parameter.type !== "string") refuse('A parameter has no "type". Add it.');
+    if (parameter.name && !isIdentifier(parameter.name)) {
+      refuse(`${JSON.stringify(parameter.name)} is not a parameter's name, as Solidity writes it. Correct it.`);
+    }
+    if (typeof (parameter.indexed ?? false) !== "boolean") refuse('"indexed" must be true or false, without quotes.');
+    const [, base, suffix] = /^([^[]*)((?:\[\d*\])*)$/.exec(parameter.type) ?? [];
+    if (base === "tuple") {
+      return {
+        ...parameter,
+        type: parameter.type,
+        components: readParameters(parameter.components, refuse, depth + 1),
+      };
+    }
+    // A library's ABI gives enums and contracts by name.
+    const named = { enum: "uint8", contract: "address" }[String(parameter.internalType).split(" ")[0]];
+    const type = base === undefined ? undefined : (canonicalType(base) ?? named);
+    if (!type) refuse(`"${parameter.type}" is not a Solidity type. Use one like address, uint256 or bytes32.`);
+    return { ...parameter, type: type + suffix };
+  });
+}

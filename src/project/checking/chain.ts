@@ -1,0 +1,93 @@
+import type { Abi } from "viem";
+import type { ChainManifest, DataSource, EndpointSettings, Job, Template } from "../manifest.js";
+import { fileAt, type Manifest, refuseAt } from "../reading/data.js";
+import { check, ignoredKeys } from "./check.js";
+import { type CheckedManifest, manifestShape } from "./shape.js";
+import { checkCron, readSource, type SourceContext } from "./sources.js";
+
+/** Checks a chain's manifest, whose variables and templates have been filled in. */
+export async function readChain(
+  manifest: Manifest,
+  given: { root: string; endpoints: EndpointSettings[]; abis: Map<string, Abi> },
+): Promise<ChainManifest> {
+  const checked = check(manifestShape, manifest);
+  const { network, runner } = checked;
+  const context: SourceContext = { manifest, abis: given.abis, nextHandlerKey: 0 };
+  const ignored = ignoredKeys(manifest.data, checked);
+  return {
+    file: manifest.file,
+    root: given.root,
+    ...(checked.name && { name: checked.name }),
+    schemaFile: fileAt(manifest, ["schema", "file"]),
+    chainId: chainIdOf(checked, manifest),
+    endpoints: given.endpoints,
+    ...(network.finalityDepth !== undefined && { finalityDepth: network.finalityDepth }),
+    bypassBlocks: disjoint(network.bypassBlocks ?? []),
+    dataSources: await readDataSources(checked, context),
+    templates: await readTemplates(checked, context),
+    runnerOptions: runner?.node?.options ?? {},
+    reindex: checked.reindex ?? {},
+    immuneTables: checked.immuneTables ?? [],
+    jobs: await readJobs(checked, manifest),
+    ignored,
+  };
+}
+
+function chainIdOf({ network: { chainId, genesisHash } }: CheckedManifest, manifest: Manifest): string {
+  if (chainId && genesisHash) {
+    refuseAt(manifest, ["network", "genesisHash"], "This is an old name for chainId, which is given too. Remove it.");
+  }
+  const fix = 'Add it, such as chainId: "1" for Ethereum.';
+  return chainId ?? genesisHash ?? refuseAt(manifest, ["network", "chainId"], `This is missing. ${fix}`);
+}
+
+function disjoint(ranges: [number, number][]): [number, number][] {
+  const merged: [number, number][] = [];
+  for (const [from, to] of ranges.toSorted((a, b) => a[0] - b[0])) {
+    const last = merged.at(-1);
+    if (last && from <= last[1] + 1) last[1] = Math.max(last[1], to);
+    else merged.push([from, to]);
+  }
+  return merged;
+}
+
+async function readDataSources({ dataSources }: CheckedManifest, context: SourceContext): Promise<DataSource[]> {
+  const sources: DataSource[] = [];
+  for (const [at, source] of dataSources.entries()) {
+    // Block 0 has no transactions or logs.
+    const startBlock = source.startBlock || 1;
+    if (source.endBlock !== undefined && source.endBlock < startBlock) {
+      const problem = `${source.endBlock} is before the start, block ${startBlock}. Raise it, or remove it to keep following.`;
+      refuseAt(context.manifest, ["dataSources", at, "endBlock"], problem);
+    }
+    sources.push({ startBlock, ...(await readSource(source, ["dataSources", at], context)) });
+  }
+  return sources;
+}
+
+async function readTemplates({ templates = [] }: CheckedManifest, context: SourceContext): Promise<Template[]> {
+  const read: Template[] = [];
+  for (const [at, template] of templates.entries()) {
+    read.push({ name: template.name, ...(await readSource(template, ["templates", at], context)) });
+  }
+  return read;
+}
+
+async function readJobs({ jobs = {} }: CheckedManifest, manifest: Manifest): Promise<Job[]> {
+  const read: Job[] = [];
+  for (const [name, { hook = name, args = {}, crontab, interval }] of Object.entries(jobs)) {
+    if ((crontab === undefined) === (interval === undefined)) {
+      refuseAt(manifest, ["jobs", name], 'A job needs either "crontab" or "interval" (in seconds). Give one of them.');
+    }
+    if (!/^[\w$-]+$/.test(hook)) {
+      refuseAt(
+        manifest,
+        ["jobs", name, "hook"],
+        "Expected the name of an exported function, or of a folder under sql/.",
+      );
+    }
+    if (crontab) await checkCron(crontab, manifest, ["jobs", name, "crontab"]);
+    read.push({ name, hook, args, ...(crontab ? { crontab } : { intervalSeconds: interval }) });
+  }
+  return read;
+}

@@ -1,0 +1,98 @@
+import type { Abi } from "viem";
+import { ChainloomError } from "../common/errors.js";
+import { readChain } from "./checking/chain.js";
+import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
+import type { ChainManifest, EndpointSettings, Project } from "./manifest.js";
+import type { Model } from "./model.js";
+import { type Manifest, placeAt, refuseAt } from "./reading/data.js";
+import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId } from "./reading/files.js";
+import { expandTemplates } from "./reading/templates.js";
+import { type Environment, substituteVariables } from "./reading/variables.js";
+import { parseSchema } from "./schema.js";
+import { readText, shownPath } from "./text-file.js";
+
+export interface LoadOptions extends ReadOptions {
+  /** Replace the manifest's: a list for a project of one chain, or lists by chain id. An empty list replaces nothing. */
+  endpoints?: EndpointSettings[] | Record<string, EndpointSettings[]>;
+  /** For commands that call no endpoint: one whose variables are not set is left out, and a chain may have none. */
+  endpointsOptional?: boolean;
+}
+
+/**
+ * Reads and checks a project. The first path is a folder, a chain's manifest or a multi-chain manifest, and the
+ * current folder if there is none. Further paths are overlays, which are merged over it in order.
+ */
+export async function loadProject(paths: string[], options: LoadOptions = {}): Promise<Project> {
+  return checkProject(await readProjectFiles(paths, options), options);
+}
+
+export async function checkProject(files: ProjectFiles, options: LoadOptions): Promise<Project> {
+  const { root, env, multiChain } = files;
+  const abis = new Map<string, Abi>();
+  const chains: ChainManifest[] = [];
+  for (const written of files.chains) {
+    const replacements = replacementsFor(written, files, options);
+    const manifest = resolveManifest(written, env, replacements ? "none" : options.endpointsOptional ? "set" : "all");
+    const endpoints = replacements ?? readEndpoints(manifest);
+    endpoints.forEach(registerSecrets);
+    const chain = await readChain(manifest, { root, endpoints, abis });
+    if (endpoints.length === 0 && !options.endpointsOptional) {
+      const fix = "Add the URL of an RPC endpoint here, or pass it with --network-endpoint.";
+      refuseAt(manifest, ["network", "endpoint"], `Chain ${chain.chainId} has no endpoint. ${fix}`);
+    }
+    checkAgainstSiblings(chain, manifest, chains);
+    chains.push(chain);
+  }
+  const model = parseSchema(schemaTextOf(chains[0], files.chains[0]), chains[0].schemaFile);
+  for (const chain of chains) chain.immuneTables = chain.immuneTables.map((name) => tableCalled(name, model));
+  return { root, ...(multiChain && { multiChainFile: multiChain.file }), chains, model, env: files.fileEnv };
+}
+
+/** Fills in variables and templates. `endpoints` says which are kept: "set" are those whose variables have values. */
+export function resolveManifest(written: Manifest, env: Environment, endpoints: "all" | "set" | "none"): Manifest {
+  const keep = (endpoint: unknown): boolean => (endpoints === "set" ? isFilledIn(endpoint, env) : endpoints === "all");
+  return expandTemplates(substituteVariables(selectEndpoints(written, keep), env));
+}
+
+function replacementsFor(
+  manifest: Manifest,
+  { chains, env }: ProjectFiles,
+  { endpoints = [] }: LoadOptions,
+): EndpointSettings[] | undefined {
+  const replacements = Array.isArray(endpoints) ? endpoints : endpoints[writtenChainId(manifest, env) ?? ""];
+  if (!replacements?.length) return undefined;
+  if (Array.isArray(endpoints) && chains.length > 1) {
+    const fix = "Name one chain's manifest with -f, or set the endpoints in the manifests.";
+    throw new ChainloomError(
+      "bad-setting",
+      `An endpoint serves one chain, and the project has ${chains.length}. ${fix}`,
+    );
+  }
+  return replacements;
+}
+
+function schemaTextOf({ schemaFile }: ChainManifest, manifest: Manifest): string {
+  return readText(schemaFile, "schema", placeAt(manifest, ["schema", "file"]));
+}
+
+function checkAgainstSiblings(chain: ChainManifest, manifest: Manifest, siblings: ChainManifest[]): void {
+  const twin = siblings.find(({ chainId }) => chainId === chain.chainId);
+  if (twin) {
+    const fix = "Correct the id, or put both sets of data sources in one manifest.";
+    refuseAt(manifest, ["network", "chainId"], `${shownPath(twin.file)} is for chain ${chain.chainId} too. ${fix}`);
+  }
+  const [first] = siblings;
+  if (first && first.schemaFile !== chain.schemaFile) {
+    refuseAt(
+      manifest,
+      ["schema", "file"],
+      `This is ${shownPath(chain.schemaFile)}, but ${shownPath(first.file)} uses ${shownPath(first.schemaFile)}. ` +
+        "The chains of a project share one schema: point both at the same file.",
+    );
+  }
+}
+
+/** A name that is no entity's is a table that the user's own SQL makes. */
+function tableCalled(name: string, { entities }: Model): string {
+  return entities.find((entity) => entity.name === name)?.table ?? name;
+}

@@ -1,0 +1,197 @@
+// Finds a project's manifests and reads each with the files that it extends and the overlays.
+
+import { existsSync, statSync } from "node:fs";
+import { dirname, extname, join, resolve } from "node:path";
+import { ChainloomError } from "../../common/errors.js";
+import { findInFolder, readText, shownPath } from "../text-file.js";
+import { entryOf, fileAt, type Manifest, placeAt, refuseAt, type Table, valueAt, without } from "./data.js";
+import { readEnvFile } from "./env-file.js";
+import { mergeTables, withTemplatesListed } from "./merge.js";
+import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./variables.js";
+import { parseYaml } from "./yaml.js";
+
+const EXTENSIONS = [".ts", ".yaml", ".yml", ".json"];
+const MULTI_CHAIN_NAMES = ["multichain", "subquery-multichain"];
+const MOST_FILES = 1000;
+/** SubQuery's header for the YAML that it makes from a script, and ours. */
+const GENERATED = /^#[ /]*Auto-generated/;
+
+export interface ReadOptions {
+  /** The shell's variables: `process.env` unless given. */
+  env?: Environment;
+  /** Further files like `.env`. A later one outranks an earlier one. */
+  envFiles?: string[];
+}
+
+/** A project's manifests, merged, but neither substituted nor checked. */
+export interface ProjectFiles {
+  root: string;
+  multiChain?: Manifest;
+  chains: Manifest[];
+  /** The variables of `.env` and `envFiles`. */
+  fileEnv: Record<string, string>;
+  /** What `${NAME}` sees: the shell outranks the files. */
+  env: Environment;
+  /** The variables that scripts asked for. */
+  scriptVariables: Environment;
+  /** Every manifest that was read. */
+  files: string[];
+}
+
+export function isScript(file: string): boolean {
+  return /\.[cm]?[jt]s$/i.test(file);
+}
+
+function findNamed(folder: string, names: string[], extensions = EXTENSIONS): string | undefined {
+  for (const name of names.flatMap((stem) => extensions.map((extension) => stem + extension))) {
+    const found = findInFolder(folder, name);
+    if (found) return join(folder, found);
+  }
+  return undefined;
+}
+
+/** The manifest that a path means: the file itself, or a folder's multi-chain manifest, or else its only chain's. */
+export function findManifest(path: string): string {
+  const absolute = resolve(path);
+  if (!statSync(absolute, { throwIfNoEntry: false })?.isDirectory()) return absolute;
+  const found = findNamed(absolute, [...MULTI_CHAIN_NAMES, "project"]);
+  if (found) return found;
+  throw new ChainloomError(
+    "no-project",
+    `${absolute} has no project.yaml, project.ts or multichain.yaml. ` +
+      'Name the manifest with -f, or make a project with "chainloom init".',
+  );
+}
+
+/** Generated YAML may be missing or stale, so the script beside it is read in its place. */
+export function sourceOf(file: string): string {
+  const script = `${file.slice(0, file.length - extname(file).length)}.ts`;
+  if (!/\.ya?ml$/i.test(file) || !existsSync(script)) return file;
+  return !existsSync(file) || GENERATED.test(readText(file, "manifest")) ? script : file;
+}
+
+export function memberFiles(multiChain: Manifest): string[] {
+  const members = valueAt(multiChain.data, "projects");
+  if (!Array.isArray(members)) refuseAt(multiChain, ["projects"], "Expected a list of the chains' manifests.");
+  return members.map((member, at) => {
+    if (typeof member !== "string") refuseAt(multiChain, ["projects", at], "Expected the path of a chain's manifest.");
+    return sourceOf(fileAt(multiChain, ["projects", at]));
+  });
+}
+
+/** The manifest's folder, unless a multi-chain manifest one level up lists it: its chains share one `.env`. */
+function rootOf(file: string): string {
+  const folder = dirname(file);
+  const above = findNamed(dirname(folder), MULTI_CHAIN_NAMES, EXTENSIONS.slice(1));
+  try {
+    const members = above ? memberFiles({ file: above, data: parseYaml(readText(above, "manifest"), above) }) : [];
+    return members.includes(file) ? dirname(folder) : folder;
+  } catch {
+    // A broken file of some other project is no reason to stop this one.
+    return folder;
+  }
+}
+
+/** The first path is a folder or a manifest. The others are overlays. */
+export async function readProjectFiles(paths: string[], options: ReadOptions = {}): Promise<ProjectFiles> {
+  const [path = ".", ...overlayPaths] = paths;
+  const file = sourceOf(findManifest(path));
+  const project = await openProject(rootOf(file), options);
+  const main = await readManifest(project, file);
+  if (entryOf(main.data, "projects")) {
+    project.multiChain = substituteVariables(main, project.env);
+    const members = memberFiles(project.multiChain);
+    if (members.length === 0)
+      refuseAt(main, ["projects"], 'It lists no chain. Add one with "chainloom multi-chain:add".');
+    for (const [at, member] of members.entries()) {
+      const chain = await readManifest(project, member, placeAt(main, ["projects", at]));
+      if (entryOf(chain.data, "projects")) {
+        refuseAt(main, ["projects", at], "This is a multi-chain manifest itself. List its chains here instead.");
+      }
+      project.chains.push(chain);
+    }
+  } else project.chains.push(main);
+  for (const overlayPath of overlayPaths) applyOverlay(project, await readManifest(project, resolve(overlayPath)));
+  return project;
+}
+
+/** A project with its variables, and no manifest read yet. */
+export async function openProject(
+  root: string,
+  { env = process.env, envFiles = [] }: ReadOptions,
+): Promise<ProjectFiles> {
+  const fileEnv = await readEnvFile(join(root, ".env"));
+  for (const file of envFiles) {
+    if (!existsSync(file)) throw new ChainloomError("bad-file", `The file ${file} does not exist. Check the path.`);
+    Object.assign(fileEnv, await readEnvFile(file));
+  }
+  // Compose passes a variable that is not set as an empty one, which must not hide the value in `.env`.
+  const shell = Object.entries(env).filter(([name, value]) => value || !(name in fileEnv));
+  return {
+    root,
+    chains: [],
+    fileEnv,
+    env: { ...fileEnv, ...Object.fromEntries(shell) },
+    scriptVariables: {},
+    files: [],
+  };
+}
+
+/** One manifest, merged over those that it `extends`. */
+export async function readManifest(
+  project: ProjectFiles,
+  file: string,
+  namedAt?: string,
+  extenders: string[] = [],
+): Promise<Manifest> {
+  const own = { file, data: withTemplatesListed(await readData(project, file, namedAt)) };
+  if (project.files.push(file) > MOST_FILES)
+    refuseAt(own, [], `The project reads over ${MOST_FILES} manifests. Use fewer.`);
+  const bases = valueAt(own.data, "extends") ?? [];
+  const paths = Array.isArray(bases) ? bases.map((_, at) => ["extends", at]) : [["extends"]];
+  let data: Table = {};
+  for (const path of paths) {
+    const base = fileAt(own, path);
+    const chain = [...extenders, file];
+    if (chain.includes(base)) refuseAt(own, path, `${shownPath(base)} would extend itself. Remove this entry.`);
+    data = mergeTables(data, (await readManifest(project, base, placeAt(own, path), chain)).data);
+  }
+  return { file, data: mergeTables(data, without(own.data, "extends")) };
+}
+
+async function readData(project: ProjectFiles, file: string, namedAt?: string): Promise<Table> {
+  const text = readText(file, "manifest", namedAt);
+  if (!isScript(file)) return parseYaml(text, file);
+  const { runScript } = await import("./script.js");
+  // For a script, as in SubQuery, `.env` outranks the shell.
+  const { data, variables } = await runScript(file, text, { ...project.env, ...project.fileEnv });
+  Object.assign(project.scriptVariables, variables);
+  return data;
+}
+
+/** The chain id as it can be known before the manifest is checked. */
+export function writtenChainId({ data }: Manifest, env: Environment): string | undefined {
+  const written = valueAt(data, "network", "chainId") ?? valueAt(data, "network", "genesisHash");
+  const [variable] = variablesIn(written);
+  const id = String(variable ? valueOfVariable(variable, env) : written).trim();
+  return /^(\d+|0x[\da-f]+)$/i.test(id) ? String(BigInt(id)) : undefined;
+}
+
+/** Among several chains, an overlay that names a chain id is for that chain alone. */
+function applyOverlay(project: ProjectFiles, overlay: Manifest): void {
+  let targets = project.chains;
+  if (targets.length > 1) {
+    const chainId = writtenChainId(overlay, project.env);
+    if (chainId) targets = targets.filter((chain) => writtenChainId(chain, project.env) === chainId);
+    if (targets.length === 0)
+      refuseAt(overlay, ["network", "chainId"], "No chain of the project has this id. Correct it.");
+    if (!chainId && ["endpoint", "rpc_config"].some((key) => valueAt(overlay.data, "network", key))) {
+      refuseAt(
+        overlay,
+        ["network"],
+        "An endpoint serves one chain, and the project has several. Add its chainId here.",
+      );
+    }
+  }
+  for (const chain of targets) chain.data = mergeTables(chain.data, overlay.data);
+}

@@ -1,0 +1,42 @@
+// `${NAME}` and `${NAME:-default}`. They are replaced in parsed data, so a value can never add YAML of its own.
+
+import { type Manifest, mapText, type Path, refuseAt, type Table } from "./data.js";
+
+export type Environment = Record<string, string | undefined>;
+
+/** A doubled dollar sign keeps the rest as it is written. */
+export const VARIABLE = /\$(\$?)\{([A-Za-z_]\w{0,255})(?::-([^}\n]{0,2048}))?\}/g;
+
+export interface VariableUse {
+  name: string;
+  fallback?: string;
+}
+
+export function variablesIn(value: unknown): VariableUse[] {
+  const uses: VariableUse[] = [];
+  mapText(value, (text) => {
+    for (const [, escaped, name, fallback] of text.matchAll(VARIABLE)) if (!escaped) uses.push({ name, fallback });
+    return text;
+  });
+  return uses;
+}
+
+/** As in a shell, the default also stands in for an empty value. */
+export function valueOfVariable({ name, fallback }: VariableUse, env: Environment): string | undefined {
+  const value = Object.hasOwn(env, name) ? env[name] : undefined;
+  return value || (fallback ?? value);
+}
+
+export function substituteVariables(manifest: Manifest, env: Environment): Manifest {
+  function substitute(text: string, path: Path): string {
+    if (text.replace(VARIABLE, "").includes("${")) {
+      refuseAt(manifest, path, `A variable is written \${NAME} or \${NAME:-default}. For plain text, write $\${NAME}.`);
+    }
+    return text.replace(VARIABLE, (written, escaped: string, name: string, fallback?: string) => {
+      if (escaped) return written.slice(1);
+      const fix = `Set it in the environment or in .env, or give it a default: \${${name}:-value}`;
+      return valueOfVariable({ name, fallback }, env) ?? refuseAt(manifest, path, `${name} is not set. ${fix}`);
+    });
+  }
+  return { file: manifest.file, data: mapText(manifest.data, substitute) as Table };
+}

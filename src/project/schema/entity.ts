@@ -1,0 +1,187 @@
+import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
+import type { DerivedField, Entity, Field, Index, ScalarType } from "../model.js";
+import { choices } from "../spelling.js";
+import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
+import { described, readProperty, type Scope, shapeOf } from "./properties.js";
+import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
+
+const ID_TYPES = ["BigInt", "Int", "Float", "ID", "String"];
+/** PostgreSQL's own limits. The first leaves room for the columns that place a version. */
+const MOST_FIELDS = 1590;
+const MOST_INDEXED_FIELDS = 31;
+
+function fieldDirectives(node: FieldDefinitionNode, definitions: Definitions): FoundDirectives {
+  return readDirectives(node, ["index", "derivedFrom", "dbType", "deprecated"], definitions);
+}
+
+export function readIdType({ name, fields }: ObjectTypeDefinitionNode, definitions: Definitions): ScalarType {
+  const id = fields?.find((field) => field.name.value === "id");
+  if (!id) refuse(name, `The entity ${name.value} has no id. Add the field "id: ID!".`);
+  const { named, nullable, list } = shapeOf(id);
+  if (named.name.value !== "ID" || nullable || list) {
+    refuse(id.type, `The id of ${name.value} must be "ID!". For a numeric id, add @dbType(type: "BigInt").`);
+  }
+  const { dbType } = fieldDirectives(id, definitions);
+  if (dbType && !ID_TYPES.includes(dbType.type)) {
+    refuse(dbType.node, `An id cannot be stored as "${dbType.type}". ${choices(dbType.type, ID_TYPES)}`);
+  }
+  return !dbType || dbType.type === "ID" ? "String" : (dbType.type as ScalarType);
+}
+
+export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDirectives, scope: Scope): Entity {
+  const name = node.name.value;
+  const entity: Entity = { name, table: tableName(name), fields: [], derived: [], indexes: [], ...described(node) };
+  checkLength(node.name, "table", entity.table);
+  const reserved = [node, ...(node.fields ?? [])].find((part) => part.name.value.startsWith("_"))?.name;
+  if (reserved) {
+    refuse(
+      reserved,
+      `"${reserved.value}" begins with an underscore, as Chainloom's own tables and columns do. Rename it.`,
+    );
+  }
+  if ((node.fields?.length ?? 0) > MOST_FIELDS) {
+    refuse(node.name, `${name} has more than ${MOST_FIELDS} fields, which no table can hold. Split it.`);
+  }
+  const stored = (node.fields ?? []).flatMap((fieldNode) => {
+    const field = addField(entity, fieldNode, scope);
+    return field ? [{ name: fieldNode.name, column: field.column }] : [];
+  });
+  refuseRepeats(
+    stored,
+    ({ column }) => column,
+    (first, second, column) => `"${first}" and "${second}" would share the column "${column}". Rename one of them.`,
+  );
+  if (directives.compositeIndexes) addCompositeIndexes(entity, directives.compositeIndexes);
+  if (directives.fullText) addFullText(entity, directives.fullText);
+  return entity;
+}
+
+export function checkLength(node: ASTNode, what: string, sqlName: string): void {
+  if (sqlName.length <= LONGEST_SQL_NAME) return;
+  refuse(
+    node,
+    `The ${what} "${sqlName}" is over PostgreSQL's limit of ${LONGEST_SQL_NAME} characters. Shorten the name.`,
+  );
+}
+
+/** Returns the field if it has a column. */
+function addField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Field | undefined {
+  const { index, derivedFrom, dbType } = fieldDirectives(node, scope.definitions);
+  const isId = node.name.value === "id";
+  if (dbType && !isId) refuse(dbType.node, "@dbType can only be on the id. Remove it.");
+  if (derivedFrom) {
+    entity.derived.push(readDerived(node, derivedFrom.field, scope));
+    return undefined;
+  }
+  const field = readField(entity, node, scope);
+  checkLength(node.name, "column", field.column);
+  if (SYSTEM_COLUMNS.includes(field.column)) {
+    refuse(node.name, `PostgreSQL keeps the column name "${field.column}" for itself. Rename the field.`);
+  }
+  if (isId) entity.fields.unshift(field);
+  else entity.fields.push(field);
+
+  if (field.type.kind === "json") {
+    if (index)
+      refuse(index.node, "A JSON field takes no @index: its type's @jsonField(indexed: ...) decides. Remove it.");
+    if (scope.indexedJsonTypes.has(field.type.name))
+      addIndex(entity, { fields: [field.name], unique: false, method: "gin" });
+  } else if (index || field.relation) {
+    const unique = index?.unique === true && field.type.kind !== "enum";
+    addIndex(entity, { fields: [field.name], unique, method: "btree" });
+  }
+  return field;
+}
+
+function readField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Field {
+  const name = node.name.value;
+  const { named, ...shape } = shapeOf(node);
+  const target = named.name.value;
+  const idType = scope.idTypes.get(name === "id" ? entity.name : target);
+  if (!idType) return { ...readProperty(node, scope), column: columnName(name) };
+  const reference = { type: { kind: "scalar", name: idType } as const, ...shape, ...described(node) };
+  if (name === "id") return { name, column: name, ...reference };
+  if (shape.list) {
+    refuse(
+      node.name,
+      `"${name}" is a list of entities, which has no column. Give ${target} a field of type ${entity.name}, and name ` +
+        'it here with @derivedFrom(field: "..."). For many-to-many, add an entity that points at both.',
+    );
+  }
+  return { name: `${name}Id`, column: columnName(`${name}Id`), ...reference, relation: { name, target } };
+}
+
+function readDerived(node: FieldDefinitionNode, relation: string, scope: Scope): DerivedField {
+  const { named, list } = shapeOf(node);
+  const source = named.name.value;
+  if (!scope.idTypes.has(source)) {
+    const entities = [...scope.idTypes.keys()];
+    refuse(named, `@derivedFrom needs an entity, and ${source} is not one. ${choices(source, entities)}`);
+  }
+  return { name: node.name.value, source, sourceField: `${relation}Id`, list, ...described(node) };
+}
+
+/** Checks the other side of each `@derivedFrom`, and gives it the index that the lookup needs. */
+export function linkDerivedFields(entity: Entity, node: ObjectTypeDefinitionNode, entities: Map<string, Entity>): void {
+  for (const { name, source, sourceField, list } of entity.derived) {
+    const holder = entities.get(source);
+    const field = holder?.fields.find((candidate) => candidate.name === sourceField);
+    if (!holder || !field) {
+      const relation = sourceField.slice(0, -"Id".length);
+      const back = holder?.fields.flatMap((other) =>
+        other.relation?.target === entity.name ? other.relation.name : [],
+      );
+      refuse(
+        node.fields?.find((candidate) => candidate.name.value === name) ?? node,
+        `"${name}" is derived from "${relation}", which is not a relation of ${source}. ` +
+          (back?.length ? choices(relation, back) : `Add "${relation}: ${entity.name}" to ${source}.`),
+      );
+    }
+    addIndex(holder, { fields: [field.name], unique: !list, method: "btree" });
+  }
+}
+
+function addIndex(entity: Entity, index: Index): void {
+  const key = index.fields.join();
+  if (key === "id") return;
+  const same = entity.indexes.find(({ fields, method }) => method === index.method && fields.join() === key);
+  if (same) same.unique ||= index.unique;
+  else entity.indexes.push(index);
+}
+
+/** Directives call a relation by its name in the schema. */
+function fieldNamed(entity: Entity, name: string, at: ASTNode): Field {
+  const field = entity.fields.find((candidate) => candidate.name === name || candidate.relation?.name === name);
+  const names = entity.fields.map((candidate) => candidate.relation?.name ?? candidate.name);
+  return field ?? refuse(at, `${entity.name} has no stored field "${name}". ${choices(name, names)}`);
+}
+
+function addCompositeIndexes(entity: Entity, directive: Required<FoundDirectives>["compositeIndexes"]): void {
+  const { node } = directive;
+  const seen = new Set<string>();
+  for (const names of directive.fields) {
+    const fields = names.map((name) => fieldNamed(entity, name, node).name);
+    const shown = `The index [${names.join(", ")}]`;
+    if (fields.length === 0 || fields.length > MOST_INDEXED_FIELDS) {
+      refuse(node, `${shown} must have from 1 to ${MOST_INDEXED_FIELDS} fields.`);
+    }
+    if (new Set(fields).size < fields.length) refuse(node, `${shown} names a field twice. Remove one.`);
+    if (seen.has(fields.join())) refuse(node, `${shown} is listed twice. Remove one.`);
+    seen.add(fields.join());
+    addIndex(entity, { fields, unique: false, method: "btree" });
+  }
+}
+
+function addFullText(entity: Entity, directive: Required<FoundDirectives>["fullText"]): void {
+  const { node, language = "english" } = directive;
+  if (directive.fields.length === 0) refuse(node, "@fullText needs at least one field. Name one, or remove it.");
+  if (!/^[a-z_]+$/i.test(language)) {
+    refuse(node, `"${language}" is not one of PostgreSQL's text search languages. Use one like "english" or "simple".`);
+  }
+  const fields = directive.fields.map((name) => {
+    const field = fieldNamed(entity, name, node);
+    if (field.type.name === "String" && !field.list) return field.name;
+    return refuse(node, `@fullText can only search String, ID and relation fields. Remove "${name}" from it.`);
+  });
+  entity.fullText = { fields: [...new Set(fields)], language: language.toLowerCase() };
+}

@@ -1,0 +1,22 @@
+// The names that SubQuery gives to tables, columns and enum types.
+
+import { blake2b } from "@noble/hashes/blake2";
+import inflection from "inflection";
+
+export const LONGEST_SQL_NAME = 63;
+
+/** Every table has these, so none can have a column of its own by the same name. */
+export const SYSTEM_COLUMNS = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+
+/** Each capital starts a word: `volumeUSD` is `volume_u_s_d`. */
+export function columnName(property: string): string {
+  return property.replace(/(?!^)[A-Z]/g, "_$&").toLowerCase();
+}
+
+export function tableName(entity: string): string {
+  return columnName(inflection.pluralize(entity));
+}
+
+export function enumSqlName(name: string): string {
+  return Buffer.from(blake2b(name, { dkLen: 32 })).toString("hex", 0, 5);
+}
