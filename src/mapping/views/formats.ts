@@ -38,7 +38,7 @@ export function formatField(formats: Map<string, Format>, source: Record<string,
 /** Makes a `toJSON` like SubQuery's, which gives JSON text and leaves out the fields that lead in circles. */
 export function jsonWithout(...omitted: string[]): (this: object) => string {
   return function toJSON(this: object): string {
-    const fields = Object.entries(this).filter(([key]) => !omitted.includes(key));
+    const fields = Object.entries(this).filter(([key]) => key !== "toJSON" && !omitted.includes(key));
     return JSON.stringify(Object.fromEntries(fields), (_, value) => (typeof value === "bigint" ? `${value}` : value));
   };
 }

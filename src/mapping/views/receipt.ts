@@ -1,4 +1,4 @@
-import type { RpcLog, RpcReceipt } from "../../sync/types.js";
+import type { ChainLog, RpcLog, RpcReceipt } from "../../sync/types.js";
 import { BigNumber } from "../abi/big-number.js";
 import type { BlockView } from "./block.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toNumber } from "./formats.js";
@@ -26,12 +26,19 @@ export function formatReceipt(receipt: RpcReceipt, view: BlockView): object {
   const keys = [...FORMATS.keys(), ...Object.keys(fields)];
   return {
     ...Object.fromEntries(keys.map((key) => [key, formatField(ALL_FORMATS, fields, key)])),
-    logs: logs.map((log) => formatLog(log, view)),
+    logs: logs.map((log) => new Log(view, toChainLog(log))),
     ...(fields.status === undefined || fields.status === null ? {} : { byzantium: true }),
     toJSON,
   };
 }
 
-function formatLog(log: RpcLog, view: BlockView): Log {
-  return new Log(view, { ...log, transactionIndex: toNumber(log.transactionIndex), logIndex: toNumber(log.logIndex) });
+export function toChainLog(log: RpcLog): ChainLog {
+  return {
+    address: log.address.toLowerCase(),
+    topics: log.topics.map((topic) => topic.toLowerCase()),
+    data: log.data.toLowerCase(),
+    transactionHash: log.transactionHash,
+    transactionIndex: toNumber(log.transactionIndex),
+    logIndex: toNumber(log.logIndex),
+  };
 }

@@ -1,0 +1,100 @@
+// Runs a mapping on the blocks of a TestChain, and notes what it asks of sync.
+import { join } from "node:path";
+import { pino } from "pino";
+import { parseAbi } from "viem";
+import { createMapping } from "../../src/mapping/mapping.js";
+import { toChainLog } from "../../src/mapping/views/receipt.js";
+import { TestChain, TOKEN, TRANSFER } from "../support/chain.js";
+import { writeFiles } from "../support/cli.js";
+
+export const ERC20 = parseAbi([
+  "event Transfer(address indexed from, address indexed to, uint256 value)",
+  "function transfer(address to, uint256 value)",
+]);
+
+export const onLog = (name, topics: (string | null)[] = [TRANSFER]) => ({ kind: "log", name, topics });
+export const onCall = (name, filter?) => ({ kind: "transaction", name, filter });
+export const onBlock = (name, filter = {}) => ({ kind: "block", name, ...filter });
+
+/** `handlers` are functions of the test, which the bundle forwards to, unless `code` is the bundle. */
+export function setUp({
+  sources,
+  templates = [],
+  contents,
+  handlers = {},
+  code,
+  chainId = 1,
+  request,
+  ...rest
+}: Record<string, never>) {
+  const hook = `handlers${Math.random()}`;
+  globalThis[hook] = handlers;
+  const root = writeFiles({ "index.js": code ?? `Object.assign(exports, globalThis[${JSON.stringify(hook)}]);` });
+  let key = 0;
+  const complete = (source) => ({
+    abiName: "erc20",
+    assets: { erc20: { abi: source.abi ?? ERC20 } },
+    mappingFile: join(root, "index.js"),
+    ...source,
+    handlers: source.handlers.map((handler) => ({ key: key++, ...handler })),
+  });
+  const manifest = {
+    file: "project.yaml",
+    chainId: String(chainId),
+    dataSources: sources.map((source) => complete({ address: TOKEN, startBlock: 1, ...source })),
+    templates: templates.map(complete),
+    runnerOptions: rest.runnerOptions ?? {},
+  };
+  const chain = new TestChain({ chainId, contents });
+  const fetched: string[] = [];
+  const warnings: string[] = [];
+  const watched: unknown[][] = [];
+  const mapping = createMapping({
+    manifest,
+    store: rest.store ?? {},
+    env: rest.env ?? {},
+    logger: pino({ level: "warn" }, { write: (line) => warnings.push(JSON.parse(line).msg) }),
+    chain: { watch: (...watch) => watched.push(watch), request },
+    onCall() {},
+  });
+  mapping.reset([], {});
+
+  /** Like sync, it has only the logs of watched addresses until it is asked to complete them. */
+  function run(height: number, recorded?) {
+    const whole = recorded?.block ?? chain.block(height, true);
+    const receipts = recorded?.receipts ?? chain.receipts(height);
+    const every = (recorded ? receipts.flatMap(({ logs }) => logs) : chain.logs(height)).map(toChainLog);
+    const wanted = () => {
+      const addresses = new Set([
+        ...manifest.dataSources.map(({ address }) => address),
+        ...watched.map((watch) => watch[1]),
+      ]);
+      return every.filter(({ address }) => addresses.has(address) || addresses.has(undefined));
+    };
+    const noting =
+      (name, answer) =>
+      (...parameters) => {
+        fetched.push(`${name} ${parameters.at(-1)}`);
+        return answer(...parameters);
+      };
+    const block = {
+      height,
+      hash: whole.hash,
+      logs: wanted(),
+      time: noting("time", () => Number(whole.timestamp)),
+      header: noting("header", () => whole),
+      transactions: noting("transactions", () => whole.transactions),
+      transaction: noting("transaction", (hash) => whole.transactions.find((each) => each.hash === hash)),
+      allLogs: noting("allLogs", () => every),
+      receipt: noting("receipt", async (hash) => receipts.find((each) => each.transactionHash === hash)),
+    };
+    const segment = {
+      async complete() {
+        block.logs = wanted();
+      },
+      upcomingLogs: () => chain.logs(height + 1).map(toChainLog),
+    };
+    return mapping.runBlock(block, segment);
+  }
+  return { mapping, run, chain, fetched, warnings, watched, root };
+}
