@@ -1,7 +1,7 @@
 import type { Address } from "viem";
 import { Holder, Token, Transfer } from "./types";
 import type { TransferLog } from "./types/abi-interfaces/Erc20";
-import { Erc20__factory } from "./types/contracts";
+import { Erc20__abi } from "./types/contracts";
 
 const NETWORKS: Record<string, string> = {
   1: "ethereum",
@@ -35,7 +35,7 @@ async function findToken(address: Address): Promise<Token> {
   const id = `${chainId}-${address.toLowerCase()}`;
   const known = await Token.get(id);
   if (known) return known;
-  const contract = { address, abi: Erc20__factory.abi };
+  const contract = { address, abi: Erc20__abi };
   const [symbol, decimals] = await Promise.all([
     client.readContract({ ...contract, functionName: "symbol" }),
     client.readContract({ ...contract, functionName: "decimals" }),

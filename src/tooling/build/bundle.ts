@@ -62,7 +62,7 @@ function portableName(root: string, input: string): string {
   return inChainloom.startsWith("dist/") ? `node_modules/chainloom/${inChainloom}` : input;
 }
 
-/** esbuild names each input on a line of its own, so renaming them moves no code. */
+/** esbuild names each input on a line of its own, so the source map still holds for the code around it. */
 function portableCode(root: string, code: OutputFile, inputs: string[]): string {
   const names = new Map(inputs.map((input) => [input, portableName(root, input)]));
   return code.text.replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?").+(?="\()/gm, (input) => names.get(input) ?? input);

@@ -38,7 +38,7 @@ export async function checkTypes({ root, folders, entries, sources, typescript }
     const report = (error as { stdout?: string }).stdout?.trim() || messageOf(error);
     throw new ChainloomError(
       "type-errors",
-      `${report}\n\nTypeScript ${version} found these errors, so nothing was built. Correct them, run \`chainloom codegen\` if the schema or an ABI has changed, or pass --no-type-check.`,
+      `TypeScript ${version} found errors, so nothing was built.\n\n${report}\n\nCorrect them, run \`chainloom codegen\` if the schema or an ABI has changed, or pass --no-type-check.`,
     );
   }
 }

@@ -1,9 +1,10 @@
 // The contracts of a project, with the names that their events and functions get in generated code.
 
 import { parse } from "node:path";
-import type { Abi, AbiEvent, AbiFunction, AbiParameter } from "viem";
+import type { Abi, AbiEvent, AbiFunction } from "viem";
 import { ChainloomError } from "../../common/errors.js";
 import type { Asset } from "../../project/manifest.js";
+import { signatureOf } from "../../project/signatures.js";
 import { capitalise, createNamer, identifier } from "./syntax.js";
 
 export interface Member<Item> {
@@ -44,7 +45,7 @@ function membersOf<Item extends AbiEvent | AbiFunction>(items: Item[]): Member<I
   const bySignature = new Map<string, Item>();
   const counts = new Map<string, number>();
   for (const item of items) {
-    const signature = `${item.name}${typeList(item.inputs)}`;
+    const signature = signatureOf(item);
     if (bySignature.has(signature)) continue;
     bySignature.set(signature, item);
     counts.set(item.name, (counts.get(item.name) ?? 0) + 1);
@@ -60,13 +61,4 @@ function membersOf<Item extends AbiEvent | AbiFunction>(items: Item[]): Member<I
       stem: nameStem(capitalise(overloaded ? `${item.name}_${types}_` : item.name)),
     };
   });
-}
-
-function typeList(parameters: readonly AbiParameter[]): string {
-  const types = parameters.map((parameter) =>
-    "components" in parameter && parameter.type.startsWith("tuple")
-      ? typeList(parameter.components) + parameter.type.slice("tuple".length)
-      : parameter.type,
-  );
-  return `(${types.join(",")})`;
 }

@@ -1,6 +1,7 @@
 // Two things that shape an entity's class are a matter of how the schema is written, and so are not in the model.
 
-import { type FieldDefinitionNode, Kind, parse } from "graphql";
+import type { FieldDefinitionNode } from "graphql";
+import { readDefinitions, readDirectives } from "../../project/schema/syntax.js";
 import { readText } from "../../project/text-file.js";
 
 export interface DeclaredField {
@@ -11,17 +12,10 @@ export interface DeclaredField {
 
 /** By type name, in the order written. */
 export function readDeclaredFields(schemaFile: string): Map<string, DeclaredField[]> {
-  const declared = new Map<string, DeclaredField[]>();
-  for (const definition of parse(readText(schemaFile, "schema"), { noLocation: true }).definitions) {
-    if (definition.kind !== Kind.OBJECT_TYPE_DEFINITION && definition.kind !== Kind.OBJECT_TYPE_EXTENSION) continue;
-    const fields = (definition.fields ?? []).map((field) => ({ name: field.name.value, unique: isUnique(field) }));
-    declared.set(definition.name.value, [...(declared.get(definition.name.value) ?? []), ...fields]);
+  const definitions = readDefinitions(readText(schemaFile, "schema"), schemaFile);
+  function describe({ name, directives = [] }: FieldDefinitionNode): DeclaredField {
+    const indexes = { directives: directives.filter((directive) => directive.name.value === "index") };
+    return { name: name.value, unique: readDirectives(indexes, ["index"], definitions).index?.unique === true };
   }
-  return declared;
-}
-
-function isUnique(field: FieldDefinitionNode): boolean {
-  const index = field.directives?.find((directive) => directive.name.value === "index");
-  const unique = index?.arguments?.find((argument) => argument.name.value === "unique")?.value;
-  return unique?.kind === Kind.BOOLEAN && unique.value;
+  return new Map(definitions.objects.map(({ name, fields = [] }) => [name.value, fields.map(describe)]));
 }

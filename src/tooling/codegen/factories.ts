@@ -67,6 +67,9 @@ export function factoryFile({ name, abi }: Contract): string[] {
     ...indent(abi.map((item) => `${JSON.stringify(item)},`)),
     "] as const;",
     `
+/** For viem. Unlike the factory, it brings no ethers into the bundle. */
+export const ${name}__abi = abi;
+
 const connect = /* @__PURE__ */ createConnector<contract.${name}>(abi);
 
 export class ${name}__factory {
@@ -92,7 +95,7 @@ export function factoriesIndexFile(contracts: Contract[]): string[] {
 export function contractsIndexFile(contracts: Contract[]): string[] {
   return [
     ...contracts.map(({ name }) => `export type { ${name} } from "./${name}";`),
-    'export * from "./factories";',
+    ...contracts.map(({ name }) => `export * from "./factories/${name}__factory";`),
     'export * as factories from "./factories";',
   ];
 }
