@@ -1,0 +1,119 @@
+// The codec of a field: a scalar's, cut to fit an index where need be, or one for enums, lists and JSON.
+
+import type { Entity, Field, Model, Property } from "../project/model.js";
+import { byText, type Codec, isBigNumber, type Kept, SCALARS } from "./scalars.js";
+import { compareText, fitKey, LONG_KEY_BYTES, SHORT_KEY_BYTES, storableText } from "./text.js";
+
+const DEEPEST_JSON = 200;
+
+export function codecOf(model: Model, entity: Entity, field: Field): Codec {
+  const { type, list } = field;
+  if (type.kind === "json") return jsonCodec(model, field);
+  const item = type.kind === "enum" ? enumCodec(model, type.name) : SCALARS[type.name];
+  if (list) return listCodec(item, field);
+  const mostBytes = keyBytes(entity, field);
+  if (!mostBytes || (item !== SCALARS.String && item !== SCALARS.Bytes)) return item;
+  const fit = item === SCALARS.String ? fitKey : fitBytes;
+  return {
+    ...item,
+    keep(value) {
+      const kept = item.keep(value) as string | undefined;
+      return kept && fit(kept, mostBytes);
+    },
+  };
+}
+
+/** How long a field's value can be, if it is in an index. */
+function keyBytes({ indexes }: Entity, { name, relation }: Field): number | undefined {
+  const own = indexes.filter(({ fields }) => fields.includes(name));
+  if (name === "id" || relation || own.some(({ fields }) => fields.length > 1)) return SHORT_KEY_BYTES;
+  return own.length > 0 ? LONG_KEY_BYTES : undefined;
+}
+
+/** The same rule as for text, in hex, where a byte takes two characters. */
+function fitBytes(hex: string, mostBytes: number): string {
+  const mostCharacters = 2 + 2 * mostBytes;
+  return hex.length <= mostCharacters ? hex : fitKey(hex, mostCharacters - 1).replace("…", "");
+}
+
+function enumCodec(model: Model, name: string): Codec {
+  const values = model.enums.find((each) => each.name === name)?.values ?? [];
+  return {
+    expected: `one of ${values.join(", ")}`,
+    keep: (value) => values.find((each) => each === value),
+    fromText: (text) => text,
+    compare: (a, b) => values.indexOf(a as string) - values.indexOf(b as string),
+  };
+}
+
+/** Kept as JSON text, in which a BigInt is a decimal string and a date an ISO one. */
+function listCodec(item: Codec, { type, nullableItems }: Property): Codec {
+  function toJson(value: unknown): unknown {
+    if (value === null || value === undefined) return nullableItems ? null : undefined;
+    const kept = item.keep(value);
+    if (kept === undefined) return undefined;
+    return typeof kept === "bigint" ? String(kept) : (item.give?.(kept) ?? kept);
+  }
+  function fromJson(value: unknown): unknown {
+    const kept = value === null ? undefined : item.keep(value);
+    return kept === undefined ? null : (item.give?.(kept) ?? kept);
+  }
+  return {
+    expected: `a list in which each item is ${item.expected}`,
+    keep(value) {
+      const items = Array.isArray(value) ? Array.from(value, toJson) : [undefined];
+      return items.includes(undefined) ? undefined : JSON.stringify(items);
+    },
+    give: (text) => (JSON.parse(text as string) as unknown[]).map(fromJson),
+    toSql: type.kind === "enum" ? (text) => `{${(text as string).slice(1, -1)}}` : undefined,
+    fromText: (text) => text,
+    compare: byText,
+  };
+}
+
+/** Any JSON is taken, as projects store what other services sent them. The declared types guide the way back. */
+function jsonCodec(model: Model, field: Field): Codec {
+  const types = new Map(model.jsonTypes.map(({ name, properties }) => [name, properties]));
+  function revive(value: unknown, property: Property): unknown {
+    const { type } = property;
+    if (Array.isArray(value)) return value.map((item) => revive(item, property));
+    if (typeof value === "string" && type.kind === "scalar") {
+      if (type.name === "BigInt" && /^-?\d+n$/.test(value)) return BigInt(value.slice(0, -1));
+      if (type.name === "Date") return new Date(value);
+    }
+    if (type.kind !== "json" || typeof value !== "object" || value === null) return value;
+    const object = value as Record<string, unknown>;
+    for (const inner of types.get(type.name) ?? []) {
+      if (Object.hasOwn(object, inner.name)) object[inner.name] = revive(object[inner.name], inner);
+    }
+    return object;
+  }
+  return {
+    expected: `${field.list ? "a list" : "a value"} that JSON can hold, nested at most ${DEEPEST_JSON} deep`,
+    keep(value) {
+      if (field.list && !Array.isArray(value)) return undefined;
+      const state = { tooDeep: false };
+      const text = JSON.stringify(storableJson(value, DEEPEST_JSON, state));
+      return state.tooDeep ? undefined : text;
+    },
+    give: (text: Kept) => revive(JSON.parse(text as string), field),
+    fromText: (text) => text,
+    compare: byText,
+  };
+}
+
+/** Keys go in jsonb's order, so that a value reads the same from the cache as from the database. */
+function storableJson(value: unknown, depthLeft: number, state: { tooDeep: boolean }): unknown {
+  if (typeof value === "string") return storableText(value);
+  if (typeof value !== "object" || value === null) return typeof value === "bigint" ? `${value}n` : value;
+  if (isBigNumber(value)) return `${value}n`;
+  state.tooDeep ||= depthLeft === 0;
+  if (state.tooDeep) return null;
+  const inner = (item: unknown): unknown => storableJson(item, depthLeft - 1, state);
+  if ("toJSON" in value && typeof value.toJSON === "function") return inner(value.toJSON());
+  if (Array.isArray(value)) return value.map(inner);
+  const entries = Object.entries(value).map(([key, item]) => [storableText(key), inner(item)] as const);
+  return Object.fromEntries(
+    entries.sort(([a], [b]) => Buffer.byteLength(a) - Buffer.byteLength(b) || compareText(a, b)),
+  );
+}

@@ -1,0 +1,115 @@
+// Brings an entity's rows from the database into its cache, in as few round trips as it can.
+
+import type { RowQuery, RowSource } from "../database/read-rows.js";
+import { IdGuesser } from "./id-guesser.js";
+import type { Row } from "./row-shape.js";
+import type { Table } from "./table.js";
+import type { Foresight } from "./types.js";
+
+const PAGE_ROWS = 20_000;
+/** What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time. */
+const TRIP_COST = 50_000;
+const ID_COST = 250;
+/** How much more memory rows take than disk. */
+const MEMORY_PER_DISK = 3;
+
+export interface LoaderContext {
+  source: RowSource;
+  foresight?: Foresight;
+  /** Memory that the cache can still take. */
+  freeBytes(): number;
+}
+
+export class Loader {
+  readonly #table: Table;
+  readonly #context: LoaderContext;
+  readonly #guesser = new IdGuesser();
+  #queue: Promise<unknown> = Promise.resolve();
+  #wanted = new Set<string>();
+  /** What misses have cost, and at what cost to consider loading the table whole. */
+  #spent = 0;
+  #nextLook = 0;
+
+  constructor(table: Table, context: LoaderContext) {
+    this.#table = table;
+    this.#context = context;
+  }
+
+  /** Afterwards `table.find` knows these ids. Those asked for at the same time share a round trip. */
+  loadIds(ids: string[]): Promise<void> {
+    for (const id of ids) this.#wanted.add(id);
+    return this.inTurn(async () => {
+      const table = this.#table;
+      const missing = [...this.#wanted, ...ids].filter((id) => !table.find(id));
+      this.#wanted = new Set();
+      if (missing.length === 0 || (await this.loadWholeIfWorthIt())) return;
+      const guesses = table.complete
+        ? []
+        : this.#guesser.guess(missing[0], this.#context.foresight, (id) => table.has(id));
+      const [idCodec] = table.shape.codecs;
+      // A guess is made of chain data, which may not be an id of this type at all.
+      const valid = [...guesses].filter((id) => String(idCodec.keep(id)) === id);
+      await this.#fetchIds([...missing, ...valid, ...(missing.some((id) => table.stale.has(id)) ? table.stale : [])]);
+    });
+  }
+
+  /** Runs one load at a time, and again if the cache was cut back meanwhile. */
+  inTurn(load: () => Promise<void>): Promise<void> {
+    const result = this.#queue.then(async () => {
+      for (let generation = -1; generation !== this.#table.generation; await load())
+        generation = this.#table.generation;
+    });
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+
+  async loadStale(): Promise<void> {
+    if (this.#table.stale.size > 0) await this.#fetchIds([...this.#table.stale]);
+  }
+
+  /** Once misses have cost as much as reading the table would, and it fits. */
+  async loadWholeIfWorthIt(): Promise<boolean> {
+    const table = this.#table;
+    this.#spent += TRIP_COST;
+    if (table.complete || this.#spent < this.#nextLook) return false;
+    const { source, freeBytes } = this.#context;
+    const { name } = table.shape.entity;
+    const { generation } = table;
+    const bytes = await source.tableBytes(name);
+    const fits = bytes * MEMORY_PER_DISK < freeBytes() + table.bytes;
+    this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
+    if (!fits || this.#spent < bytes) return false;
+
+    for (let last: Row | undefined, full = true; full; ) {
+      const rows = this.#take(await source.page(name, last && String(last[0]), PAGE_ROWS), generation);
+      last = rows.at(-1);
+      full = rows.length === PAGE_ROWS;
+    }
+    this.#spent = 0;
+    if (generation !== table.generation) return false;
+    table.stale.clear();
+    table.complete = true;
+    return true;
+  }
+
+  /** The rows as the database has them. The cache takes those that it lacks. */
+  async fetch(query: Omit<RowQuery, "entity">): Promise<Row[]> {
+    const { generation, shape } = this.#table;
+    return this.#take(await this.#context.source.find({ entity: shape.entity.name, ...query }), generation);
+  }
+
+  async #fetchIds(ids: string[]): Promise<void> {
+    const { generation } = this.#table;
+    this.#spent += ids.length * ID_COST;
+    await this.fetch({ filters: [{ field: 0, negated: false, values: ids }] });
+    if (generation === this.#table.generation) for (const id of ids) this.#table.fill(id, null);
+  }
+
+  #take(json: string, generation: number): Row[] {
+    const table = this.#table;
+    const rows = (JSON.parse(json) as (string | null)[][]).map((texts) => table.shape.fromTexts(texts));
+    if (generation === table.generation) for (const row of rows) table.fill(String(row[0]), row);
+    table.noteSize(json.length, rows.length);
+    return rows;
+  }
+}

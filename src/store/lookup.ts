@@ -1,0 +1,186 @@
+// Store queries. The cache is first given every row that can be in the answer, and the answer is then worked out from
+// the cache alone, so it does not depend on when batches are committed.
+
+import { ChainloomError } from "../common/errors.js";
+import { sortedPosition } from "./field-index.js";
+import type { Loader } from "./loader.js";
+import type { Row } from "./row-shape.js";
+import { type Kept, SCALARS } from "./scalars.js";
+import type { Table } from "./table.js";
+import type { Condition, PageOptions } from "./types.js";
+
+const DEFAULT_LIMIT = 100;
+/** Up to this many rows with one value are loaded all at once, so that later lookups of it need no round trip. */
+const MOST_LOADED = 2000;
+const OPERATORS = ["=", "!=", "in", "!in"];
+
+interface Filter {
+  field: number;
+  negated: boolean;
+  values: Set<Kept | null>;
+}
+
+function refuse(message: string): never {
+  throw new ChainloomError("bad-lookup", message);
+}
+
+export class Lookup {
+  readonly #table: Table;
+  readonly #filters: Filter[];
+  /** The filter that narrows the search. */
+  readonly #key: Filter | undefined;
+  readonly #order: { field: number; descending: boolean };
+  readonly #offset: number;
+  readonly #end: number;
+
+  constructor(table: Table, conditions: Condition[], options: PageOptions, queryLimit: number) {
+    this.#table = table;
+    this.#filters = conditions.map((condition) => this.#filter(condition));
+    const positive = this.#filters.filter(({ negated }) => !negated);
+    const isText = ({ field }: Filter): boolean => table.shape.codecs[field].expected === SCALARS.String.expected;
+    this.#key = positive.find(({ field }) => field === 0) ?? positive.find(isText) ?? positive[0];
+
+    const { limit = Math.min(DEFAULT_LIMIT, queryLimit), offset = 0, orderBy = "id", orderDirection = "ASC" } = options;
+    const direction = String(orderDirection).toUpperCase();
+    if (![limit, offset].every((count) => Number.isSafeInteger(count) && count >= 0)) {
+      refuse(`limit and offset must be whole numbers from 0 up, but are ${limit} and ${offset}.`);
+    }
+    if (limit > queryLimit) refuse(`limit is ${limit}, above ${queryLimit}. Page with offset, or raise --query-limit.`);
+    if (direction !== "ASC" && direction !== "DESC")
+      refuse(`orderDirection must be ASC or DESC, not ${orderDirection}.`);
+    this.#order = { field: this.#fieldNamed(orderBy), descending: direction === "DESC" };
+    this.#offset = offset;
+    this.#end = offset + limit;
+  }
+
+  /** Whether `answer` can be called without `load`. */
+  isCached(): boolean {
+    const [table, key] = [this.#table, this.#key];
+    if (key?.field === 0) return this.#ids(key).every((id) => table.find(id));
+    if (table.complete) return table.stale.size === 0;
+    return key !== undefined && [...key.values].every((value) => table.index(key.field).loaded.has(value));
+  }
+
+  load(loader: Loader): Promise<void> {
+    const [table, key] = [this.#table, this.#key];
+    if (key?.field === 0) return loader.loadIds(this.#ids(key));
+    return loader.inTurn(async () => {
+      if (table.complete) await loader.loadStale();
+      if (this.isCached() || (await loader.loadWholeIfWorthIt())) return;
+      if (!key || !(await this.#loadAllOf(key, loader))) await this.#loadFirstRows(loader);
+    });
+  }
+
+  answer(): Row[] {
+    this.#noteRead();
+    const [table, key] = [this.#table, this.#key];
+    let groups: (readonly Row[])[];
+    if (!key) groups = [table.rows()];
+    else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).rows(value));
+    else groups = this.#ids(key).map((id) => this.#rowsWithId(id));
+    const inOrder = key !== undefined && this.#order.field === 0 && !this.#order.descending;
+
+    const first: Row[] = [];
+    for (const group of groups) {
+      for (const row of group) {
+        if (first.length === this.#end && (this.#end === 0 || this.#compare(row, first[this.#end - 1]) > 0)) {
+          if (inOrder) break;
+        } else if (this.#matches(row)) {
+          first.splice(sortedPosition(first, row, this.#compare), 0, row);
+          if (first.length > this.#end) first.pop();
+        }
+      }
+    }
+    return first.slice(this.#offset);
+  }
+
+  /** Null is the largest value, and ties go by id. */
+  readonly #compare = (a: Row, b: Row): number => {
+    const { field, descending } = this.#order;
+    const [x, y] = [a[field], b[field]];
+    const order =
+      x === null || y === null
+        ? Number(x === null) - Number(y === null)
+        : this.#table.shape.codecs[field].compare(x, y);
+    return (descending ? -order : order) || this.#table.compareIds(a, b);
+  };
+
+  #matches(row: Row): boolean {
+    return this.#filters.every(({ field, negated, values }) =>
+      negated ? row[field] !== null && !values.has(row[field]) : values.has(row[field]),
+    );
+  }
+
+  #ids({ values }: Filter): string[] {
+    return [...values].filter((id) => id !== null).map(String);
+  }
+
+  #rowsWithId(id: string): Row[] {
+    const slot = this.#table.find(id);
+    const row = slot && this.#table.read(slot);
+    return row ? [row] : [];
+  }
+
+  #noteRead(): void {
+    const [{ reads, shape }, key] = [this.#table, this.#key];
+    if (!reads || key?.field === 0) return;
+    // The log holds values as PostgreSQL prints them, which for a float is not how JavaScript does.
+    const field = key && shape.entity.fields[key.field];
+    if (!key || !field || shape.codecs[key.field] === SCALARS.Float) reads.all = true;
+    else {
+      reads.values[field.name] ??= [];
+      for (const value of key.values) reads.values[field.name].push(value === null ? null : String(value));
+    }
+  }
+
+  async #loadAllOf(key: Filter, loader: Loader): Promise<boolean> {
+    const { generation } = this.#table;
+    const index = this.#table.index(key.field);
+    const values = [...key.values].filter((value) => !index.loaded.has(value));
+    if (values.some((value) => index.crowded.has(value))) return false;
+    const rows = await loader.fetch({
+      filters: [this.#forSql({ ...key, values: new Set(values) })],
+      limit: MOST_LOADED + 1,
+    });
+    const fits = rows.length <= MOST_LOADED;
+    if (generation === this.#table.generation)
+      for (const value of values) (fits ? index.loaded : index.crowded).add(value);
+    return fits;
+  }
+
+  /** The database's first rows may have been changed since, so it takes more until enough of them have not. */
+  async #loadFirstRows(loader: Loader): Promise<void> {
+    const filters = this.#filters.map((filter) => this.#forSql(filter));
+    for (let limit = 2 * this.#end; ; limit *= 4) {
+      const rows = await loader.fetch({ filters, order: this.#order, limit });
+      if (rows.length < limit || rows.filter(([id]) => !this.#table.isUnsaved(String(id))).length >= this.#end) return;
+    }
+  }
+
+  #forSql({ field, negated, values }: Filter): { field: number; negated: boolean; values: (string | null)[] } {
+    return { field, negated, values: [...values].map((value) => this.#table.shape.toSql(field, value)) };
+  }
+
+  #fieldNamed(name: string): number {
+    const { entity } = this.#table.shape;
+    const field = entity.fields.findIndex((each) => each.name === name);
+    if (field < 0)
+      refuse(`${entity.name} has no field "${name}". It has ${entity.fields.map((each) => each.name).join(", ")}.`);
+    const { type, list } = entity.fields[field];
+    if (list || type.kind === "json")
+      refuse(`${entity.name}.${name} holds JSON, which the store cannot search or order by.`);
+    return field;
+  }
+
+  #filter([name, operator, operand]: Condition): Filter {
+    const { shape } = this.#table;
+    const field = this.#fieldNamed(name);
+    if (field > 0 && !shape.entity.indexes.some(({ fields }) => fields.includes(name))) {
+      refuse(`${shape.entity.name}.${name} is in no index. Add @index to it in the schema to look rows up by it.`);
+    }
+    if (!OPERATORS.includes(operator)) refuse(`"${operator}" is no operator. Use one of ${OPERATORS.join(" ")}.`);
+    const operands = operator.endsWith("in") ? [operand].flat() : [operand];
+    const values = operands.map((value) => (value === null || value === undefined ? null : shape.keep(field, value)));
+    return { field, negated: operator.startsWith("!"), values: new Set(values) };
+  }
+}

@@ -1,0 +1,103 @@
+// What is done for every row, compiled once for each entity so that each field has a call site of its own.
+
+import { inspect } from "node:util";
+import { ChainloomError } from "../common/errors.js";
+import { copyText } from "../database/columns.js";
+import type { Entity, Field, Model } from "../project/model.js";
+import { codecOf } from "./codecs.js";
+import type { Codec, Kept } from "./scalars.js";
+import type { EntityData } from "./types.js";
+
+/** The kept values, in the order of the entity's fields. A row is never changed once made. */
+export type Row = (Kept | null)[];
+
+const PRINTS_PLAINLY = new Set(["Int", "BigInt", "Float", "Boolean"]);
+
+function compile<Result>(body: string, bindings: Record<string, unknown>): Result {
+  return new Function(...Object.keys(bindings), `"use strict"; ${body}`)(...Object.values(bindings));
+}
+
+export class RowShape {
+  readonly entity: Entity;
+  readonly codecs: Codec[];
+  /** Checks and copies what a handler saves. */
+  readonly fromData: (data: object, id: Kept) => Row;
+  /** A new object for a handler. */
+  readonly toData: (row: Row) => EntityData;
+  /** The row's cells in COPY's text format. */
+  readonly toCopy: (row: Row) => string;
+
+  /** Objects from `toData` inherit from `prototype`. */
+  constructor(model: Model, entity: Entity, prototype: object) {
+    this.entity = entity;
+    this.codecs = entity.fields.map((field) => codecOf(model, entity, field));
+    const bindings = {
+      ...Object.fromEntries(this.codecs.map((codec, i) => [`codec${i}`, codec])),
+      refuse: (i: number, value: unknown, id: Kept) => this.refuse(i, value, id),
+      copyText,
+      prototype,
+    };
+    const each = (write: (field: Field, i: number, codec: Codec) => string): string[] =>
+      entity.fields.map((field, i) => write(field, i, this.codecs[i]));
+
+    const checks = each(({ name, nullable }, i) => {
+      const refusal = `refuse(${i}, value, id)`;
+      const absent = nullable ? "null" : refusal;
+      return i === 0
+        ? "id"
+        : `(value = data[${JSON.stringify(name)}]) == null ? ${absent} : codec${i}.keep(value) ?? ${refusal}`;
+    });
+    this.fromData = compile(`return (data, id) => { let value; return [${checks}]; }`, bindings);
+
+    const assignments = each(({ name }, i, { give }) => {
+      const value = give ? `row[${i}] === null ? null : codec${i}.give(row[${i}])` : `row[${i}]`;
+      return `this[${JSON.stringify(name)}] = ${value};`;
+    });
+    this.toData = compile(
+      `function Entity(row) { ${assignments.join("")} } Entity.prototype = prototype; return (row) => new Entity(row);`,
+      bindings,
+    );
+
+    const cells = each(({ type, list, nullable }, i, { toSql }) => {
+      const plain = type.kind === "scalar" && !list && PRINTS_PLAINLY.has(type.name);
+      const text = plain ? `row[${i}]` : `copyText(${toSql ? `codec${i}.toSql(row[${i}])` : `row[${i}]`})`;
+      return `\${${nullable ? `row[${i}] === null ? "\\\\N" : ${text}` : text}}`;
+    });
+    this.toCopy = compile(`return (row) => \`${cells.join("\\t")}\`;`, bindings);
+  }
+
+  /** The kept form of a value of field `i`, which must not be null. */
+  keep(i: number, value: unknown): Kept {
+    return (value === null || value === undefined ? undefined : this.codecs[i].keep(value)) ?? this.refuse(i, value);
+  }
+
+  /** Turns the database's texts into a row, in place. */
+  fromTexts(texts: (string | null)[]): Row {
+    const row: Row = texts;
+    for (let i = 0; i < texts.length; i++) {
+      const text = texts[i];
+      if (text !== null) row[i] = this.codecs[i].fromText(text);
+    }
+    return row;
+  }
+
+  toSql(i: number, kept: Kept | null): string | null {
+    return kept === null ? null : (this.codecs[i].toSql?.(kept) ?? String(kept));
+  }
+
+  private refuse(i: number, value: unknown, id?: Kept): never {
+    const { name, fields } = this.entity;
+    const shown = inspect(value, {
+      depth: 1,
+      maxStringLength: 80,
+      maxArrayLength: 5,
+      breakLength: Number.POSITIVE_INFINITY,
+    });
+    const advice = i > 0 && (value === null || value === undefined) ? ' Set it, or drop its "!" in the schema.' : "";
+    const row = id === undefined ? "" : ` of row "${id}"`;
+    throw new ChainloomError(
+      "bad-value",
+      `${name}.${fields[i].name}${row} must be ${this.codecs[i].expected}, but is ${shown}.${advice}`,
+    );
+  }
+}

@@ -1,0 +1,253 @@
+// Entities as handlers see them, and as the indexer commits them batch by batch.
+
+import { ChainloomError } from "../common/errors.js";
+import type { Batch, BlockMark, News } from "../database/batch.js";
+import { Footprint } from "../database/footprint.js";
+import type { RowSource } from "../database/read-rows.js";
+import type { HistoryMode } from "../database/types.js";
+import type { Model } from "../project/model.js";
+import { Loader, type LoaderContext } from "./loader.js";
+import { Lookup } from "./lookup.js";
+import { type Row, RowShape } from "./row-shape.js";
+import type { Clock, Mark } from "./slot.js";
+import { Table } from "./table.js";
+import type { Condition, EntityData, Foresight, HandlerStore, Id, PageOptions } from "./types.js";
+
+export interface StoreSettings {
+  history: HistoryMode;
+  multiChain: boolean;
+  queryLimit: number;
+  cacheBytes: number;
+}
+
+interface Open {
+  table: Table;
+  loader: Loader;
+}
+
+const DONE = Promise.resolve();
+/** Evicting well below the limit leaves room for several batches. */
+const KEPT_AFTER_EVICTION = 0.75;
+
+export class Store {
+  hits = 0;
+  misses = 0;
+  readonly #model: Model;
+  readonly #settings: StoreSettings;
+  readonly #context: LoaderContext;
+  readonly #entities = new Map<string, Open>();
+  readonly #clock: Clock = { batch: 1, committed: 0 };
+  readonly #loads = new Set<Promise<unknown>>();
+  #block: BlockMark = { stamp: 0, time: 0 };
+  #mark: Mark | undefined;
+  #blocks: BlockMark[] = [];
+  #failure: unknown;
+
+  constructor(model: Model, source: RowSource, settings: StoreSettings) {
+    this.#model = model;
+    this.#settings = settings;
+    this.#context = { source, freeBytes: () => settings.cacheBytes - this.#sum(({ bytes }) => bytes) };
+  }
+
+  /** The global `store`. */
+  readonly forHandlers: HandlerStore = {
+    get: (entity, id) => this.#get(this.#open(entity), id),
+    getByFields: (entity, conditions, options) => this.#lookUp(entity, conditions, options),
+    getByField: (entity, field, value, options) =>
+      this.#lookUp(entity, [[field, Array.isArray(value) ? "in" : "=", value]], options),
+    getOneByField: async (entity, field, value) => (await this.#lookUp(entity, [[field, "=", value]], { limit: 1 }))[0],
+    set: (entity, id, data) => this.#write(this.#open(entity).table, id, data),
+    remove: (entity, id) => this.#write(this.#open(entity).table, id, null),
+    bulkCreate: (entity, rows) => this.#writeAll(entity, rows),
+    bulkUpdate: (entity, rows, fields) => {
+      if (fields)
+        throw new ChainloomError("bad-value", "bulkUpdate replaces whole rows. Leave out its third argument.");
+      return this.#writeAll(entity, rows);
+    },
+    bulkRemove: (entity, ids) => {
+      for (const id of ids) this.#write(this.#open(entity).table, id, null);
+      return DONE;
+    },
+  };
+
+  /** Writes from now on belong to this block. */
+  beginBlock(block: BlockMark, foresight?: Foresight): void {
+    this.#block = block;
+    this.#mark = undefined;
+    this.#context.foresight = foresight;
+  }
+
+  /** Defined while reads are under way that a handler did not await. What follows them belongs to its block. */
+  unfinished(): Promise<void> | undefined {
+    if (this.#loads.size === 0) return undefined;
+    return Promise.allSettled(this.#loads)
+      .then(() => new Promise(setImmediate))
+      .then(() => this.unfinished());
+  }
+
+  /** The first failure to read the database since the last call. A handler may have caught it and gone on. */
+  takeFailure(): unknown {
+    const failure = this.#failure;
+    this.#failure = undefined;
+    return failure;
+  }
+
+  get pendingBytes(): number {
+    return this.#sum(({ pendingBytes }) => pendingBytes);
+  }
+
+  /** The entities whose cache needs to hear of others' changes. */
+  cachedEntities(): string[] {
+    return [...this.#entities].filter(([, { table }]) => table.isRead).map(([name]) => name);
+  }
+
+  /** The entities that handlers have read or written. */
+  usedEntities(): string[] {
+    return [...this.#entities.keys()];
+  }
+
+  readsSoFar(): Batch["reads"] {
+    const reads: Batch["reads"] = {};
+    for (const [name, { table }] of this.#entities) {
+      const read = table.peekReads();
+      if (!read) continue;
+      for (const field of Object.keys(read.values)) read.values[field] = [...new Set(read.values[field])];
+      reads[name] = read;
+    }
+    return reads;
+  }
+
+  /** Ends the batch and begins the next. */
+  seal(): Pick<Batch, "blocks" | "changes" | "reads"> {
+    const sealed: ReturnType<Store["seal"]> = { blocks: this.#blocks, changes: {}, reads: this.readsSoFar() };
+    for (const [name, { table }] of this.#entities) {
+      const changes = table.seal();
+      if (changes) sealed.changes[name] = changes;
+    }
+    this.#nextBatch();
+    return sealed;
+  }
+
+  /** The oldest sealed batch has been committed. Like `hear` and `discard`, it is called between blocks only. */
+  confirm(): void {
+    this.#clock.committed++;
+    for (const { table } of this.#entities.values()) table.confirm();
+    const { cacheBytes } = this.#settings;
+    const read = [...this.#entities.values()].map(({ table }) => table).filter(({ isRead }) => isRead);
+    const bytes = read.reduce((sum, table) => sum + table.bytes, 0);
+    if (bytes <= cacheBytes) return;
+    // The largest go first, so that small tables stay whole.
+    let excess = bytes - cacheBytes * KEPT_AFTER_EVICTION;
+    for (const table of read.sort((a, b) => b.bytes - a.bytes)) {
+      if (excess <= 0) break;
+      const before = table.bytes;
+      table.evict(Math.min(excess, before / 2));
+      excess -= before - table.bytes;
+    }
+  }
+
+  /** Drops what others have changed. */
+  hear({ missed, changes }: News): void {
+    const changed = new Footprint();
+    for (const [entity, writes] of changes) changed.add(entity, writes);
+    if (missed) for (const entity of this.#entities.keys()) changed.add(entity, null);
+    for (const [entity, ids] of changed.changed()) this.#entities.get(entity)?.table.invalidate(ids);
+  }
+
+  /** Forgets every write that has not been confirmed. */
+  discard(): void {
+    this.#clock.committed = this.#clock.batch;
+    this.#nextBatch();
+    for (const { table } of this.#entities.values()) table.discard();
+  }
+
+  #nextBatch(): void {
+    this.#clock.batch++;
+    this.#blocks = [];
+    this.#mark = undefined;
+  }
+
+  #sum(measure: (table: Table) => number): number {
+    let sum = 0;
+    for (const { table } of this.#entities.values()) sum += measure(table);
+    return sum;
+  }
+
+  #open(name: string): Open {
+    return this.#entities.get(name) ?? this.#openFirst(name);
+  }
+
+  #openFirst(name: string): Open {
+    const entity = this.#model.entities.find((each) => each.name === name);
+    if (!entity)
+      throw new ChainloomError("bad-value", `The schema has no entity "${name}". Run codegen and build again.`);
+    const { set } = this.forHandlers;
+    const prototype = Object.defineProperty({}, "save", {
+      writable: true,
+      value(this: { id: Id }): Promise<void> {
+        return set(name, this.id, this);
+      },
+    });
+    const { history, multiChain } = this.#settings;
+    const shape = new RowShape(this.#model, entity, prototype);
+    const table = new Table(shape, this.#clock, { history: history !== "off", tracksReads: multiChain });
+    const open = { table, loader: new Loader(table, this.#context) };
+    this.#entities.set(name, open);
+    return open;
+  }
+
+  #get(open: Open, given: Id): Promise<EntityData | undefined> {
+    const { table, loader } = open;
+    const kept = given === null || given === undefined ? undefined : table.shape.codecs[0].keep(given);
+    if (kept === undefined) return Promise.resolve(undefined);
+    table.isRead = true;
+    const id = typeof kept === "string" ? kept : String(kept);
+    const slot = table.find(id);
+    if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#get(open, given));
+    this.hits++;
+    const row = table.read(slot);
+    return Promise.resolve(row ? table.shape.toData(row) : undefined);
+  }
+
+  #lookUp(entity: string, conditions: Condition[], options?: PageOptions): Promise<EntityData[]> {
+    const { table, loader } = this.#open(entity);
+    table.isRead = true;
+    const lookup = new Lookup(table, conditions, options ?? {}, this.#settings.queryLimit);
+    const answer = (): Promise<EntityData[]> => Promise.resolve(lookup.answer().map(table.shape.toData));
+    if (!lookup.isCached()) return this.#afterLoad(lookup.load(loader), answer);
+    this.hits++;
+    return answer();
+  }
+
+  #afterLoad<Result>(load: Promise<void>, answer: () => Promise<Result>): Promise<Result> {
+    this.misses++;
+    this.#loads.add(load);
+    return load
+      .finally(() => this.#loads.delete(load))
+      .then(answer, (error: unknown) => {
+        this.#failure ??= error;
+        throw error;
+      });
+  }
+
+  #writeAll(entity: string, rows: object[]): Promise<void> {
+    const { table } = this.#open(entity);
+    for (const row of rows) this.#write(table, (row as EntityData).id, row);
+    return DONE;
+  }
+
+  #write(table: Table, given: unknown, data: object | null): Promise<void> {
+    const id = table.shape.keep(0, given);
+    const row: Row | null = data === null ? null : table.shape.fromData(data, id);
+    table.write(typeof id === "string" ? id : String(id), row, this.#mark ?? this.#markBlock());
+    return DONE;
+  }
+
+  #markBlock(): Mark {
+    const { stamp, time } = this.#block;
+    const cells = this.#settings.history === "time" ? `\t${stamp}\t${time}` : `\t${stamp}`;
+    this.#mark = { stamp, time, cells, batch: this.#clock.batch, index: this.#blocks.length };
+    this.#blocks.push(this.#block);
+    return this.#mark;
+  }
+}
