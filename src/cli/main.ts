@@ -4,6 +4,9 @@ import { VERSION } from "../common/version.js";
 import { normalizeArguments } from "./arguments.js";
 import { registerBuild } from "./commands/build.js";
 import { registerCodegen } from "./commands/codegen.js";
+import { registerMaintenance } from "./commands/maintenance.js";
+import { registerNode } from "./commands/node.js";
+import { registerStart } from "./commands/start.js";
 import { describeError } from "./errors.js";
 
 const program = new Command("chainloom")
@@ -12,6 +15,9 @@ const program = new Command("chainloom")
   .enablePositionalOptions();
 
 // One line for each command, in the order of `--help`.
+registerStart(program);
+registerNode(program);
+registerMaintenance(program);
 registerCodegen(program);
 registerBuild(program);
 

@@ -21,3 +21,8 @@ export function setFooter(lines: string[]): void {
     lines.slice(0, height - 1).map((line) => line.slice(0, width - 1)),
   );
 }
+
+/** Leaves the footer standing as ordinary output. */
+export function keepFooter(): void {
+  footer = [];
+}

@@ -15,7 +15,7 @@ export interface StoredChain {
   immuneTables: string[];
 }
 
-export async function readChains(sql: Sql, layout: Layout): Promise<StoredChain[]> {
+export async function readStoredChains(sql: Sql, layout: Layout): Promise<StoredChain[]> {
   return sql.query<StoredChain>(
     `select chain_id as "chainId", config, height::float8, immune_tables as "immuneTables"
      from ${inSchema(layout, "_chains")} order by ordinal`,

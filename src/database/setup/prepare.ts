@@ -5,8 +5,9 @@ import type { Model } from "../../project/model.js";
 import { bookkeepingDdl, FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
 import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
+import { dropUserSql } from "../user-sql.js";
 import { chainConfig, firstBlock } from "./chain-config.js";
-import { hasBegun, readChains, registerChain, restartChain, startupMetadata } from "./chains.js";
+import { hasBegun, readStoredChains, registerChain, restartChain, startupMetadata } from "./chains.js";
 import { checkChains, checkPurpose, checkSchemaName } from "./fit.js";
 import { upgradeFormat } from "./format.js";
 import { migrateTables } from "./migrate.js";
@@ -14,7 +15,7 @@ import { claimSchema } from "./ownership.js";
 import { type Plan, planChanges } from "./plan.js";
 import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
 import { changeSchema } from "./transaction.js";
-import { dropViews, installUserFiles, type UserFiles } from "./user-files.js";
+import { installUserFiles, type UserFiles } from "./user-files.js";
 import { dropEverything, dropWipedTables, immuneEntities, scheduleReindexHook, wipeRows } from "./wipe.js";
 
 export interface SchemaRequest {
@@ -105,7 +106,7 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
   const layout = { ...stored.layout, revision: stored.layout.revision + (changed ? 1 : 0) };
   const redoViews = plan.wipe || plan.modelChanged || plan.filesChanged;
   const files = request.files?.texts ?? NO_FILES;
-  if (redoViews) await dropViews(sql, layout);
+  if (redoViews) await dropUserSql(sql, layout.schema);
   if (plan.wipe) {
     const others = stored.chains.filter(({ chainId }) => request.chains.every((it) => it.manifest.chainId !== chainId));
     const names = [...others, ...request.chains.map(({ manifest }) => manifest)].flatMap((it) => it.immuneTables);
@@ -131,7 +132,7 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
 
 /** Registers the request's new chains, which it adds to `layout`, and stores the settings of all of them. */
 async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, changed: string[]): Promise<void> {
-  const stored = await readChains(sql, layout);
+  const stored = await readStoredChains(sql, layout);
   for (const { manifest, genesisHash } of request.chains) {
     const { chainId } = manifest;
     const known = stored.find((chain) => chain.chainId === chainId);

@@ -5,7 +5,7 @@ import type { Model } from "../../project/model.js";
 import { readLayout } from "../layout.js";
 import { inSchema } from "../names.js";
 import type { Layout, Sql } from "../types.js";
-import { readChains, type StoredChain } from "./chains.js";
+import { readStoredChains, type StoredChain } from "./chains.js";
 import type { UserFiles } from "./user-files.js";
 
 export interface StoredProject {
@@ -32,7 +32,7 @@ export async function readStoredProject(sql: Sql, schema: string): Promise<Store
     `select declared_model as "declaredModel", schema_file as "schemaFile", files_hash as "filesHash", replaced,
        development from ${inSchema(layout, "_schema")}`,
   );
-  return { ...row, layout, chains: await readChains(sql, layout) };
+  return { ...row, layout, chains: await readStoredChains(sql, layout) };
 }
 
 export async function writeStoredProject(sql: Sql, stored: StoredProject): Promise<void> {

@@ -28,8 +28,8 @@ export async function changeSchema<Result>(
 ): Promise<Result> {
   try {
     return await connection.transaction(async (sql) => {
-      await sql.exec(`set local lock_timeout = '${LOCK_TIMEOUT}'`);
       await lockSchema(sql, schema);
+      await sql.exec(`set local lock_timeout = '${LOCK_TIMEOUT}'`);
       return work(sql);
     });
   } catch (error) {

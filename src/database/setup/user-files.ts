@@ -2,6 +2,7 @@
 
 import { inSchema } from "../names.js";
 import type { Layout, Sql } from "../types.js";
+import { installUserSql } from "../user-sql.js";
 
 export interface UserFiles {
   /** File name to text, of sql/views/*.sql and of graphql/*.graphql. */
@@ -9,16 +10,9 @@ export interface UserFiles {
   namedQueries: Record<string, string>;
 }
 
-export async function dropViews(sql: Sql, layout: Layout): Promise<void> {
-  const { dropUserSql } = await import("../user-sql.js");
-  await dropUserSql(sql, layout.schema);
-}
-
 export async function installUserFiles(sql: Sql, layout: Layout, files: UserFiles): Promise<void> {
   await sql.query(`update ${inSchema(layout, "_schema")} set named_queries = $1::text::json`, [
     JSON.stringify(files.namedQueries),
   ]);
-  if (Object.keys(files.views).length === 0) return;
-  const { installUserSql } = await import("../user-sql.js");
-  await installUserSql(sql, layout, files.views);
+  if (Object.keys(files.views).length > 0) await installUserSql(sql, layout, files.views);
 }

@@ -5,12 +5,12 @@ import type { Entity, Model } from "../../project/model.js";
 import { BOOKKEEPING_TABLES } from "../bookkeeping.js";
 import { currentTable, historyTable, inSchema, metadataTable, quote, versionColumns } from "../names.js";
 import type { Layout, Sql } from "../types.js";
-import { readChains, restartChain } from "./chains.js";
+import { dropUserSql } from "../user-sql.js";
+import { readStoredChains, restartChain } from "./chains.js";
 import { bothTables } from "./ddl.js";
 import { partOfModel } from "./migrate.js";
 import { unsafeModelChanges } from "./model-differences.js";
 import { describeSchema, dropUnlessNeeded } from "./ownership.js";
-import { dropViews } from "./user-files.js";
 
 export function immuneEntities({ entities }: Model, names: string[]): Entity[] {
   const immune = new Set(names.map((name) => name.toLowerCase()));
@@ -30,10 +30,12 @@ export async function wipeRows(sql: Sql, layout: Layout, immune: Entity[]): Prom
     ...["_commits", "_changes", "_sources", "_rollbacks"].map((table) => `delete from ${inSchema(layout, table)}`),
     // The numbers go on rising, so whoever follows the log sees that it has missed something.
     `update ${inSchema(layout, "_log")}
-     set newest = newest + 1, pruned = newest + 1, history_from = default, looked_up = default`,
+     set newest = newest + 1, pruned = newest + 1, cleared = newest + 1,
+       history_from = default, looked_up = default`,
   ];
   await sql.exec(statements.join(";\n"));
-  for (const { chainId, config } of await readChains(sql, layout)) await restartChain(sql, layout, chainId, config);
+  for (const { chainId, config } of await readStoredChains(sql, layout))
+    await restartChain(sql, layout, chainId, config);
   await scheduleReindexHook(sql, layout);
 }
 
@@ -76,7 +78,7 @@ function immuneTableChanged({ table }: Entity, changes: string[]): ChainloomErro
 
 /** Drops all that Chainloom created. False if the schema itself stays, being someone else's or holding their things. */
 export async function dropEverything(sql: Sql, layout: Layout): Promise<boolean> {
-  await dropViews(sql, layout);
+  await dropUserSql(sql, layout.schema);
   const tables = [
     ...layout.model.entities.flatMap((entity) => bothTables(layout, entity)),
     ...layout.chains.map((chainId) => metadataTable(layout, chainId)),

@@ -1,0 +1,61 @@
+// A line for each chain, with its bar, rate and time left.
+
+import { hideSecrets } from "../common/secrets.js";
+import type { ChainStatus } from "../indexer/types.js";
+import { lagOf } from "../service/report.js";
+import { keepFooter, setFooter } from "./terminal.js";
+
+const BAR_WIDTH = 16;
+const REDRAW_MS = 250;
+
+const count = (value: number): string => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
+
+function duration(seconds: number): string {
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (hours >= 48) return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  if (hours > 0) return `${hours}h ${minutes % 60}m`;
+  return minutes > 0 ? `${minutes}m ${Math.floor(seconds % 60)}s` : `${Math.ceil(seconds)}s`;
+}
+
+function share({ state, startHeight, height, targetHeight }: ChainStatus): number {
+  if (state === "ended") return 1;
+  if (targetHeight === undefined || height < startHeight) return 0;
+  return height >= targetHeight ? 1 : (height - startHeight + 1) / (targetHeight - startHeight + 1);
+}
+
+function activity(status: ChainStatus): string {
+  const { state, eventsPerSecond, blocksPerSecond } = status;
+  const rate = `${count(eventsPerSecond)} events/s`;
+  if (state === "following") return `${rate}  following`;
+  if (state !== "backfilling") return state;
+  const lag = lagOf(status);
+  return lag && blocksPerSecond > 0 ? `${rate}  ${duration(lag / blocksPerSecond)} left` : rate;
+}
+
+export function progressLines(statuses: ChainStatus[]): string[] {
+  const nameWidth = Math.max(...statuses.map(({ chainId }) => chainId.length));
+  return statuses.flatMap((status) => {
+    const { chainId, height, targetHeight, error, waitingFor, healthy, state } = status;
+    const filled = Math.floor(share(status) * BAR_WIDTH);
+    const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
+    const percent = `${Math.floor(share(status) * 100)}%`.padStart(4);
+    const blocks = targetHeight === undefined ? count(height) : `${count(height)}/${count(targetHeight)}`;
+    const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocks}  ${activity(status)}`;
+    // A chain at the head is always waiting for the next block.
+    const note = error ?? (waitingFor && !(healthy && state === "following") ? `waiting for ${waitingFor}` : undefined);
+    // An endpoint's words must not steer the terminal.
+    return note ? [line, `${" ".repeat(nameWidth)} ${note.split("\n")[0].replace(/\p{Cc}/gu, " ")}`] : line;
+  });
+}
+
+/** Keeps the chains' progress below the log, if that goes to a terminal. Returns the function that ends it. */
+export function showProgress(statuses: () => ChainStatus[], heading: string[] = []): () => void {
+  if (!process.stdout.isTTY || process.env.TERM === "dumb") return () => {};
+  const lines = (): string[] => [...heading, ...progressLines(statuses())].map(hideSecrets);
+  const timer = setInterval(() => setFooter(lines()), REDRAW_MS).unref();
+  return () => {
+    clearInterval(timer);
+    setFooter(lines());
+    keepFooter();
+  };
+}

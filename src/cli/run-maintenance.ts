@@ -1,0 +1,107 @@
+// `status`, `reindex` and `force-clean`.
+
+import { existsSync } from "node:fs";
+import { ChainloomError, codeOf } from "../common/errors.js";
+import { hideSecrets } from "../common/secrets.js";
+import { rewindChain } from "../database/rewind.js";
+import { removeSchema, requireLayout, wipeSchema } from "../database/setup/maintenance.js";
+import { namesPostgres } from "../database/target.js";
+import type { Connection } from "../database/types.js";
+import type { ChainStatus } from "../indexer/types.js";
+import { loadProject } from "../project/load.js";
+import type { ChainManifest } from "../project/manifest.js";
+import { withConnection } from "../service/database.js";
+import { readDeploymentStatus } from "../service/deployment-status.js";
+import { openDatabase, readNote } from "../service/embedded.js";
+import { stateFolder } from "../service/settings.js";
+import type { ProjectFlags } from "./node-flags.js";
+import { deploymentId, schemaName, tlsFiles } from "./open-project.js";
+import { progressLines } from "./progress.js";
+import { print } from "./terminal.js";
+
+export interface MaintenanceFlags extends ProjectFlags {
+  json?: boolean;
+  targetHeight?: number;
+  chainId?: string;
+  wipe?: boolean;
+  immune?: boolean;
+}
+
+interface Subject {
+  schema: string;
+  /** None where the schema is named and there is no project to read. */
+  chains: ChainManifest[];
+  /** Of the embedded database, if `start` has made one and the environment names no other. */
+  folder?: string;
+}
+
+async function findSubject(flags: ProjectFlags): Promise<Subject> {
+  const loading = deploymentId(flags) ? undefined : loadProject(flags.subquery ?? [], { endpointsOptional: true });
+  const project = await loading?.catch((error: unknown) => {
+    if (codeOf(error) !== "no-project" || flags.subquery || !(flags.dbSchema ?? flags.subqueryName)) throw error;
+    return undefined;
+  });
+  const root = project?.root ?? process.cwd();
+  const folder = stateFolder(root, "database");
+  const isEmbedded = !namesPostgres(process.env) && existsSync(folder);
+  return { schema: schemaName(flags, root), chains: project?.chains ?? [], folder: isEmbedded ? folder : undefined };
+}
+
+async function inDatabase<Result>(
+  flags: ProjectFlags,
+  { folder }: Subject,
+  work: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
+  const database = await openDatabase(folder, tlsFiles(flags));
+  return withConnection(database.target, work).finally(database.close);
+}
+
+export async function status(flags: MaintenanceFlags): Promise<void> {
+  const subject = await findSubject(flags);
+  const statuses =
+    (subject.folder && readNote<ChainStatus[]>(subject.folder)) ||
+    (await inDatabase(flags, subject, (sql) => readDeploymentStatus(sql, subject.schema)));
+  print(`${hideSecrets(flags.json ? JSON.stringify(statuses, null, 2) : progressLines(statuses).join("\n"))}\n`);
+}
+
+export async function reindex(flags: MaintenanceFlags): Promise<void> {
+  const { targetHeight, wipe = false } = flags;
+  if (wipe === (targetHeight !== undefined) || (wipe && flags.chainId)) {
+    const choices = "--targetHeight <the last block to keep> for one chain, or --wipe to start all of them again";
+    throw new ChainloomError("bad-setting", `Give either ${choices}.`);
+  }
+  const subject = await findSubject(flags);
+  const { schema, chains } = subject;
+  await inDatabase(flags, subject, async (connection) => {
+    if (targetHeight === undefined) {
+      await wipeSchema(connection, { schema }, immuneTablesOf(subject));
+      print(`Wiped "${schema}". Its chains are indexed again from their first blocks.\n`);
+      return;
+    }
+    const layout = await requireLayout(connection, schema);
+    const candidates = chains.length > 0 ? chains.map(({ chainId }) => chainId) : layout.chains;
+    if (!flags.chainId && candidates.length > 1) {
+      const advice = `Give --chain-id as one of ${candidates.join(", ")}, or name one chain's manifest with -f.`;
+      throw new ChainloomError("bad-setting", `A height belongs to one chain. ${advice}`);
+    }
+    const chainId = flags.chainId ?? candidates[0];
+    await rewindChain(connection, layout, chainId, targetHeight);
+    print(`Took chain ${chainId} in "${schema}" back to block ${targetHeight}. Its node goes on from there.\n`);
+  });
+}
+
+export async function forceClean(flags: MaintenanceFlags): Promise<void> {
+  const subject = await findSubject(flags);
+  const { schema } = subject;
+  const immune = flags.immune ? undefined : immuneTablesOf(subject);
+  const removal = await inDatabase(flags, subject, (connection) => removeSchema(connection, schema, immune));
+  if (removal.outcome === "wiped") {
+    print(`Wiped "${schema}" but for the immune ${removal.immuneTables.join(", ")}. Add --immune to remove it all.\n`);
+  } else if (removal.outcome === "emptied") {
+    print(`Removed Chainloom's tables. The schema "${schema}" stays, as it or something in it is not Chainloom's.\n`);
+  } else print(`Removed the schema "${schema}".\n`);
+}
+
+function immuneTablesOf({ chains }: Subject): string[] {
+  return chains.flatMap(({ immuneTables }) => immuneTables);
+}

@@ -1,0 +1,84 @@
+// What `reindex --wipe`, `force-clean` and the reindex settings do to a schema.
+
+import { ChainloomError } from "../../common/errors.js";
+import { readLayout } from "../layout.js";
+import { inSchema } from "../names.js";
+import type { Connection, Layout, Sql } from "../types.js";
+import { readStoredChains } from "./chains.js";
+import { describeSchema, notOurs } from "./ownership.js";
+import { changeSchema } from "./transaction.js";
+import { dropEverything, immuneEntities, wipeRows } from "./wipe.js";
+
+export async function requireLayout(sql: Sql, schema: string): Promise<Layout> {
+  const layout = await readLayout(sql, schema);
+  if (layout) return layout;
+  const found = await describeSchema(sql, schema);
+  if (found && !found.ours && (found.tables.length > 0 || schema === "public")) throw notOurs(schema, found);
+  throw new ChainloomError("no-schema", `No node has written to a schema "${schema}". Check --db-schema.`);
+}
+
+async function immuneNames(sql: Sql, layout: Layout, more: string[]): Promise<string[]> {
+  return [...more, ...(await readStoredChains(sql, layout)).flatMap((chain) => chain.immuneTables)];
+}
+
+async function wipe(sql: Sql, layout: Layout, immune: string[]): Promise<void> {
+  await wipeRows(sql, { ...layout, revision: layout.revision + 1 }, immuneEntities(layout.model, immune));
+  await sql.exec(`update ${inSchema(layout, "_schema")} set revision = revision + 1`);
+}
+
+/**
+ * Empties the schema; running nodes notice and start again. With a `revision`, it does nothing if the schema has moved
+ * on since, as when another node has already wiped it for the same cause.
+ */
+export function wipeSchema(
+  connection: Connection,
+  { schema, revision }: { schema: string; revision?: number },
+  immuneTables: string[] = [],
+): Promise<void> {
+  return changeSchema(connection, schema, async (sql) => {
+    const layout = await requireLayout(sql, schema);
+    if (revision !== undefined && revision !== layout.revision) return;
+    await wipe(sql, layout, await immuneNames(sql, layout, immuneTables));
+  });
+}
+
+/** Lets chains go on after a reorg that cannot be undone, keeping the rows of its orphaned blocks. */
+export function forgetOrphans(connection: Connection, layout: Layout, chainIds: string[]): Promise<void> {
+  return changeSchema(connection, layout.schema, async (sql) => {
+    await sql.query(
+      `update ${inSchema(layout, "_chains")} set anchor = null, final_anchor = null where chain_id = any($1)`,
+      [chainIds],
+    );
+  });
+}
+
+export type Removal =
+  | { outcome: "dropped" | "emptied" }
+  /** The schema stays, wiped, to hold these tables. */
+  | { outcome: "wiped"; immuneTables: string[] };
+
+/** Removes what Chainloom created. Without `immuneTables`, the immune ones go too. */
+export function removeSchema(connection: Connection, schema: string, immuneTables?: string[]): Promise<Removal> {
+  return changeSchema(connection, schema, async (sql) => {
+    const layout = await requireLayout(sql, schema);
+    await refuseWhileIndexing(sql, layout);
+    const names = immuneTables ? await immuneNames(sql, layout, immuneTables) : [];
+    const immune = immuneEntities(layout.model, names).map(({ table }) => table);
+    if (immune.length === 0) return { outcome: (await dropEverything(sql, layout)) ? "dropped" : "emptied" };
+    await wipe(sql, layout, immune);
+    return { outcome: "wiped", immuneTables: immune };
+  });
+}
+
+async function refuseWhileIndexing(sql: Sql, layout: Layout): Promise<void> {
+  const running = await sql.query<{ chain_id: string }>(
+    `select chain_id from ${inSchema(layout, "_leases")} where expires_at > clock_timestamp()
+       and session_name in (select application_name from pg_stat_activity) order by 1`,
+  );
+  if (running.length === 0) return;
+  throw new ChainloomError(
+    "schema-in-use",
+    `A node is indexing chain ${running.map((row) => row.chain_id).join(" and chain ")} into "${layout.schema}". ` +
+      'Nothing was changed. Stop it first, or use "chainloom reindex --wipe", which works while nodes run.',
+  );
+}

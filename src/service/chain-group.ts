@@ -1,0 +1,186 @@
+import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { log } from "../common/log.js";
+import { hideSecrets } from "../common/secrets.js";
+import { readLayout } from "../database/layout.js";
+import { forgetOrphans, wipeSchema } from "../database/setup/maintenance.js";
+import { actionFor } from "../database/setup/plan.js";
+import { prepareSchema, type SchemaRequest } from "../database/setup/prepare.js";
+import type { DatabaseTarget, Layout } from "../database/types.js";
+import { startIndexer } from "../indexer/indexer.js";
+import type { ChainStatus, Indexer } from "../indexer/types.js";
+import type { ChainManifest, Project } from "../project/manifest.js";
+import { createChainSync } from "../sync/chain-sync.js";
+import type { ChainSync } from "../sync/types.js";
+import { patiently, unlessAborted, withConnection } from "./database.js";
+import { Hooks } from "./hooks/hooks.js";
+import { readUserFiles } from "./project-files.js";
+import { type ChainReport, startingStatus } from "./report.js";
+import { indexerSettings, isMultiChain, type NodeSettings, syncOptions, wantedHistory } from "./settings.js";
+
+export interface IndexingOptions {
+  project: Project;
+  /** Reads the project from disk again. */
+  reload(): Promise<Project>;
+  settings: NodeSettings;
+  target: DatabaseTarget;
+  signal: AbortSignal;
+}
+
+interface Link {
+  manifest: ChainManifest;
+  sync: ChainSync;
+  genesisHash?: string;
+}
+
+export function schemaRequest(project: Project, settings: NodeSettings, chains: Link[]): SchemaRequest {
+  return {
+    schema: settings.schema,
+    model: project.model,
+    history: wantedHistory(project, settings),
+    multiChain: isMultiChain(project, settings),
+    chains: chains.map(({ manifest, genesisHash }) => ({ manifest, genesisHash })),
+    files: readUserFiles(project.root),
+    development: settings.development,
+    logger: log,
+  };
+}
+
+/** The chains of one indexer: one chain, or all of them in ordered mode. It outlives changes of the schema. */
+export class ChainGroup {
+  links: Link[] = [];
+  /** Settles once the endpoints have shown which chains they serve. */
+  connected: Promise<unknown> = Promise.resolve();
+  readonly #options: IndexingOptions;
+  readonly #chainIds: string[];
+  #project: Project;
+  #needsTimes: boolean;
+  #openedAt = 0;
+  #indexer?: Indexer;
+  #failure?: string;
+
+  constructor(options: IndexingOptions, chainIds: string[]) {
+    this.#options = options;
+    this.#chainIds = chainIds;
+    this.#project = options.project;
+    this.#needsTimes = options.settings.ordered || wantedHistory(options.project, options.settings) === "time";
+    this.#open();
+  }
+
+  reports(): ChainReport[] {
+    const statuses = this.#indexer?.status();
+    const failure: Partial<ChainStatus> = this.#failure
+      ? { state: "failed", healthy: false, error: this.#failure }
+      : {};
+    return this.links.map(({ manifest, sync, genesisHash }, position) => {
+      const syncStatus = sync.status();
+      const status = statuses?.[position] ?? startingStatus(manifest, syncStatus, this.#openedAt);
+      return { ...status, ...failure, genesisHash, sync: syncStatus };
+    });
+  }
+
+  /** Indexes until the chains end or fail, or the signal aborts. `prepared` is absent if their genesis is unchecked. */
+  async run(prepared?: Layout): Promise<void> {
+    try {
+      for (let layout = prepared; ; layout = undefined) {
+        await this.connected;
+        layout ??= await this.#prepare();
+        // The stored history outranks the flags, from which this was guessed.
+        const needsTimes = this.#options.settings.ordered || layout.history === "time";
+        if (needsTimes === this.#needsTimes && (await this.#index(layout))) return;
+        this.#needsTimes = needsTimes;
+        await this.close();
+        this.#project = await this.#options.reload();
+        this.#open();
+      }
+    } catch (error) {
+      if (this.#options.signal.aborted) return;
+      this.#failure = hideSecrets(messageOf(error));
+      throw error;
+    } finally {
+      await this.close();
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.links.map(({ sync }) => sync.close()));
+  }
+
+  #open(): void {
+    const { settings, signal } = this.#options;
+    this.#indexer = undefined;
+    this.#openedAt = Date.now();
+    this.links = this.#chainIds.map((chainId) => {
+      const manifest = this.#project.chains.find((chain) => chain.chainId === chainId);
+      if (!manifest) throw new ChainloomError("chain-removed", `The project no longer has chain ${chainId}.`);
+      const options = syncOptions(manifest, settings, this.#needsTimes);
+      return { manifest, sync: createChainSync(manifest, options, log.child({ chain: chainId })) };
+    });
+    const connecting = this.links.map(async (link) => Object.assign(link, await link.sync.connect(signal)));
+    this.connected = unlessAborted(Promise.all(connecting), signal);
+    // It is awaited later.
+    this.connected.catch(() => {});
+  }
+
+  #prepare(): Promise<Layout> {
+    const { settings, target, signal } = this.#options;
+    const request = { ...schemaRequest(this.#project, settings, this.links), reloaded: true };
+    return patiently(target, (connection) => prepareSchema(connection, request), signal);
+  }
+
+  /** False if indexing is to begin again, with the project as it now is on disk. */
+  async #index(layout: Layout): Promise<boolean> {
+    const { settings, target, signal } = this.#options;
+    signal.throwIfAborted();
+    const hooks = new Hooks({
+      manifests: this.links.map(({ manifest }) => manifest),
+      env: this.#project.env,
+      timeoutSeconds: settings.timeoutSeconds,
+      target,
+      layout,
+      statuses: () => indexer.status(),
+    });
+    const indexer = startIndexer({
+      ...indexerSettings(settings, layout),
+      chains: this.links,
+      env: this.#project.env,
+      target,
+      layout,
+      onLeading: () => hooks.onLeading(),
+    });
+    this.#indexer = indexer;
+    try {
+      await unlessAborted(Promise.race([indexer.done.then(() => hooks.finish()), hooks.failed]), signal);
+      return true;
+    } catch (error) {
+      hooks.stop();
+      await indexer.stop();
+      signal.throwIfAborted();
+      await this.#recover(error, layout);
+      return false;
+    } finally {
+      hooks.stop();
+    }
+  }
+
+  /** Throws `error` again unless there is a way on. */
+  async #recover(error: unknown, layout: Layout): Promise<void> {
+    const { target, signal } = this.#options;
+    const manifests = this.links.map(({ manifest }) => manifest);
+    const code = codeOf(error);
+    // A handler may trip over a change of the tables before any commit has noticed it.
+    const current = await withConnection(target, (sql) => readLayout(sql, layout.schema), signal).catch(() => layout);
+    if (!current) {
+      throw new ChainloomError("schema-removed", `The schema "${layout.schema}" was removed while this node ran.`);
+    }
+    if (code === "schema-changed" || current.revision !== layout.revision) {
+      log.info(`The schema "${layout.schema}" has changed, so the project is read again`);
+      return;
+    }
+    const reason = code === "reorg-too-deep" ? "rollback" : code === "reindex-asked" ? "manual" : undefined;
+    const action = reason ? actionFor(reason, manifests) : "exception";
+    if (action === "exception") throw error;
+    if (action === "wipe") await patiently(target, (connection) => wipeSchema(connection, layout), signal);
+    else await patiently(target, (connection) => forgetOrphans(connection, layout, this.#chainIds), signal);
+    log.warn(`${messageOf(error)}\nThe manifest sets reindex.${reason} to ${action}, which has now been done.`);
+  }
+}

@@ -1,0 +1,49 @@
+// The service's own short uses of the database.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../common/errors.js";
+import { log } from "../common/log.js";
+import { connect, isConnectionLoss } from "../database/connection.js";
+import { isSchemaBusy } from "../database/setup/transaction.js";
+import type { Connection, DatabaseTarget } from "../database/types.js";
+
+const RETRY_MS = 1000;
+
+export async function withConnection<Result>(
+  target: DatabaseTarget,
+  work: (connection: Connection) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const connection = await connect(target, "chainloom service");
+  try {
+    return await unlessAborted(work(connection), signal);
+  } finally {
+    await connection.close();
+  }
+}
+
+/** Like `withConnection`, but waits out other sessions' locks and a database that is away. `work` must be repeatable. */
+export async function patiently<Result>(
+  target: DatabaseTarget,
+  work: (connection: Connection) => Promise<Result>,
+  signal: AbortSignal,
+): Promise<Result> {
+  for (let said: string | undefined; ; await sleep(RETRY_MS, undefined, { signal })) {
+    try {
+      return await withConnection(target, work, signal);
+    } catch (error) {
+      if (!isSchemaBusy(error) && !isConnectionLoss(error)) throw error;
+      if (said !== messageOf(error)) log.warn(`${messageOf(error)} Trying again until it works.`);
+      said = messageOf(error);
+    }
+  }
+}
+
+export function unlessAborted<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort, { once: true });
+    work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}

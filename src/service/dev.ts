@@ -1,0 +1,47 @@
+import { relative } from "node:path";
+import { messageOf } from "../common/errors.js";
+import { log } from "../common/log.js";
+import type { IndexingOptions } from "./chain-group.js";
+import { compileProject, outputFolders } from "./compile.js";
+import type { IndexingNode } from "./node.js";
+import { takeSnapshot, waitForChange } from "./watch.js";
+
+/** Builds and indexes the project from its first block, and again after each save, until the signal aborts. */
+export async function develop(
+  node: IndexingNode,
+  root: string,
+  options: Omit<IndexingOptions, "project">,
+): Promise<void> {
+  const { reload, signal } = options;
+  const showError = (error: unknown): void => log.error(`${messageOf(error)}\nWaiting for the next save.`);
+  let outputs: string[] = [];
+  let stopIndexing = async (): Promise<void> => {};
+
+  async function rebuild(): Promise<void> {
+    const project = await reload();
+    outputs = outputFolders(project);
+    await compileProject(project);
+    // Only now, so that after a mistake the last good build goes on.
+    await stopIndexing();
+    const run = new AbortController();
+    const done = node.index({ ...options, project, signal: AbortSignal.any([signal, run.signal]) }).catch(showError);
+    stopIndexing = () => {
+      run.abort();
+      return done;
+    };
+  }
+
+  try {
+    for (;;) {
+      // Taken first, so that a save during the build is not missed.
+      const snapshot = takeSnapshot(root, outputs);
+      await rebuild().catch(showError);
+      const changed = await waitForChange(root, outputs, snapshot, signal);
+      log.info(`Building and indexing again, after a change of ${changed.map((path) => relative(root, path))}`);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await stopIndexing();
+  }
+}

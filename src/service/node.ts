@@ -1,0 +1,51 @@
+import { requireLayout } from "../database/setup/maintenance.js";
+import type { IndexingOptions } from "./chain-group.js";
+import { withConnection } from "./database.js";
+import { type Indexing, startIndexing } from "./indexing.js";
+import { type MonitorSettings, serveMonitor } from "./monitor.js";
+import type { ChainReport } from "./report.js";
+
+/** What outlives one run of the indexers: the HTTP endpoints, and a place to ask for progress. */
+export class IndexingNode {
+  #current?: { indexing: Indexing; options: IndexingOptions };
+  #ready = false;
+  #closeServer?: () => void;
+
+  async listen(settings: MonitorSettings): Promise<void> {
+    this.#closeServer = await serveMonitor(settings, this);
+  }
+
+  /** Settles when no chain is running any more. Rejects if any has failed. */
+  index(options: IndexingOptions): Promise<void> {
+    const indexing = startIndexing(options);
+    this.#current = { indexing, options };
+    indexing.prepared.then(
+      () => {
+        this.#ready = true;
+      },
+      () => {},
+    );
+    return indexing.done;
+  }
+
+  isReady(): boolean {
+    return this.#ready;
+  }
+
+  reports(): ChainReport[] {
+    return this.#current?.indexing.reports() ?? [];
+  }
+
+  async rewind(chainId: string, height: number): Promise<void> {
+    if (!this.#current) return;
+    const { target, settings } = this.#current.options;
+    const { rewindChain } = await import("../database/rewind.js");
+    await withConnection(target, async (connection) =>
+      rewindChain(connection, await requireLayout(connection, settings.schema), chainId, height),
+    );
+  }
+
+  close(): void {
+    this.#closeServer?.();
+  }
+}

@@ -1,0 +1,66 @@
+import { basename, join, resolve } from "node:path";
+import { ChainloomError } from "../common/errors.js";
+import type { HistoryMode, Layout } from "../database/types.js";
+import type { IndexerSettings } from "../indexer/types.js";
+import type { ChainManifest, Project } from "../project/manifest.js";
+import type { SyncOptions } from "../sync/types.js";
+
+/** How a project is indexed. What is optional comes from the manifest, or has a default that depends on it. */
+export interface NodeSettings {
+  schema: string;
+  history?: HistoryMode;
+  multiChain: boolean;
+  ordered: boolean;
+  unfinalizedBlocks?: boolean;
+  blockConfirmations?: number;
+  /** A bare amount is blocks or seconds, as the history is. */
+  retention?: { amount: number; isDuration: boolean };
+  timeoutSeconds: number;
+  queryLimit: number;
+  storeCacheBytes: number;
+  cache?: { folder?: string; maxBytes: number };
+  /** The schema is the dev command's, and is wiped at the start. */
+  development?: boolean;
+}
+
+/** Where Chainloom keeps its own files for a project. */
+export function stateFolder(root: string, name: string): string {
+  return join(root, ".chainloom", name);
+}
+
+export function defaultSchemaName(root: string): string {
+  return basename(root) || "app";
+}
+
+export function isMultiChain(project: Project, settings: NodeSettings): boolean {
+  return settings.multiChain || project.multiChainFile !== undefined || project.chains.length > 1;
+}
+
+/** The history that a new schema would get. As in SubQuery, the manifest outranks the flag. */
+export function wantedHistory(project: Project, settings: NodeSettings): HistoryMode {
+  const { historical } = project.chains[0].runnerOptions;
+  const flagged = settings.history ?? "height";
+  if (!(historical ?? flagged !== "off")) return "off";
+  return flagged === "time" || isMultiChain(project, settings) ? "time" : "height";
+}
+
+export function syncOptions(manifest: ChainManifest, settings: NodeSettings, needsTimes: boolean): SyncOptions {
+  const { cache, unfinalizedBlocks, blockConfirmations } = settings;
+  return {
+    unfinalizedBlocks: unfinalizedBlocks ?? manifest.runnerOptions.unfinalizedBlocks ?? true,
+    blockConfirmations,
+    needsTimes,
+    cache: cache && { folder: resolve(cache.folder ?? stateFolder(manifest.root, "cache")), maxBytes: cache.maxBytes },
+  };
+}
+
+export function indexerSettings(settings: NodeSettings, { history }: Layout): IndexerSettings {
+  const { retention, timeoutSeconds, queryLimit, storeCacheBytes } = settings;
+  if (retention?.isDuration && history === "height") {
+    throw new ChainloomError(
+      "bad-setting",
+      "--history-retention is a duration, but this schema's history is by height. Give a number of blocks.",
+    );
+  }
+  return { timeoutSeconds, queryLimit, storeCacheBytes, retention: retention?.amount };
+}
