@@ -1,13 +1,11 @@
 // A cursor holds a row's keys. Paging compares keys with it, in a form that an index can serve.
 
 import { createHash } from "node:crypto";
-import { GraphQLError } from "graphql";
 import type { Table } from "../../project/api/catalog.js";
 import { combine, join, type Sql, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
-import { operandFor } from "./operators.js";
 import type { Key } from "./order.js";
-import { badInput } from "./refusal.js";
+import { BadInput } from "./refusal.js";
 import type { Statement } from "./statement.js";
 import { readToken } from "./tokens.js";
 
@@ -23,19 +21,20 @@ export function cursorPurpose(table: Table, keys: Key[]): string {
 }
 
 export function positionOf(statement: Statement, cursor: Input, purpose: string, keys: Key[]): Position {
+  statement.countValues(String(cursor.value).length);
   const [madeFor, ...values] = readToken(cursor.value);
   const misfit = values.length !== keys.length || keys.some(({ nullable }, i) => !nullable && values[i] === null);
-  if (madeFor !== purpose || misfit) throw badInput(`${cursor.label}: ${NOT_A_CURSOR}`);
+  if (madeFor !== purpose || misfit) throw new BadInput(`${cursor.label}: ${NOT_A_CURSOR}`);
   return keys.map(({ kind }, i) => {
     if (values[i] === null) return undefined;
     const encode = (token: unknown): string => {
       try {
         return kind.encode(readToken(token)[i + 1]);
       } catch (error) {
-        throw error instanceof GraphQLError ? badInput(NOT_A_CURSOR) : error;
+        throw error instanceof BadInput ? new BadInput(NOT_A_CURSOR) : error;
       }
     };
-    return operandFor({ ...kind, encode }, cursor, statement);
+    return statement.parameter(cursor, { type: kind.type, encode });
   });
 }
 

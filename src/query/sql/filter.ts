@@ -7,7 +7,7 @@ import { combine, type Sql, sql } from "./fragment.js";
 import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { operatorsFor } from "./operators.js";
-import { badInput, OverLimit } from "./refusal.js";
+import { BadInput, OverLimit } from "./refusal.js";
 import { columnValue, exists, fromClause, type Rows, referenced, referring, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 import type { Value } from "./value-kinds.js";
@@ -24,7 +24,7 @@ function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) 
   }
   const parts = fieldsOf(input).map(([name, part]) => {
     if (part.value !== null) return compile(name, part);
-    throw badInput(`${part.label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
+    throw new BadInput(`${part.label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
   });
   return combine("and", parts);
 }
@@ -42,7 +42,7 @@ function compareMeasures(scope: Scope, rows: Rows, aggregate: string, input: Inp
     if (member?.kind !== "column") return undefined;
     const measure = { aggregate: aggregate as Aggregate, column: member.column };
     if (aggregate === "distinctCount" && operators.type.toString() === "HavingDatetimeFilter") {
-      throw badInput(`${operators.label}: A count cannot be compared with a date.`);
+      throw new BadInput(`${operators.label}: A count cannot be compared with a date.`);
     }
     return compare(scope, measureValue(scope, rows, measure), operators);
   });

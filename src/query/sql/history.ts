@@ -3,7 +3,7 @@
 import { inSchema } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
 import { type Sql, sql, trusted } from "./fragment.js";
-import { badInput, shown } from "./refusal.js";
+import { BadInput, shown } from "./refusal.js";
 import { type Arguments, argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
 
@@ -17,7 +17,7 @@ export function pointArgument({ history }: Layout): "blockHeight" | "timestamp" 
 
 function encodePoint(value: unknown): string {
   const text = String(value).trim();
-  if (!/^[+-]?\d{1,18}$/.test(text)) throw badInput(`${shown(value)} is not an integer of at most 18 digits.`);
+  if (!/^[+-]?\d{1,18}$/.test(text)) throw new BadInput(`${shown(value)} is not an integer of at most 18 digits.`);
   return text;
 }
 

@@ -3,7 +3,7 @@
 import { type Aggregate, canOrderBy, isExtreme } from "../../project/api/aggregates.js";
 import type { Measure } from "../../project/api/choices.js";
 import { sql, trusted } from "./fragment.js";
-import { badInput } from "./refusal.js";
+import { BadInput } from "./refusal.js";
 import { columnValue, type Rows } from "./rows.js";
 import type { Scope } from "./statement.js";
 import { KINDS, type Value } from "./value-kinds.js";
@@ -19,7 +19,7 @@ const FUNCTIONS: Partial<Record<Aggregate, string>> = {
 export function measureValue(scope: Scope, rows: Rows, measure: Measure): Value {
   if (measure.aggregate === "count") return { sql: sql`count(*)`, kind: KINDS.Int, nullable: false };
   const { aggregate, column } = measure;
-  if (!canOrderBy(aggregate, column.field)) throw badInput(`There is no ${aggregate} of ${column.name}, a date.`);
+  if (!canOrderBy(aggregate, column.field)) throw new BadInput(`There is no ${aggregate} of ${column.name}, a date.`);
   const { sql: value, kind } = columnValue(scope, rows, column);
   if (aggregate === "distinctCount") return { sql: sql`count(distinct ${value})`, kind: KINDS.BigInt, nullable: false };
 

@@ -3,7 +3,7 @@
 import { inSchema, metadataTable } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
 import { asText, type Json, jsonList, literal, orNull, type Sql, sql, trusted } from "./fragment.js";
-import { badInput, shown } from "./refusal.js";
+import { BadInput, shown } from "./refusal.js";
 import { argumentsOf, type Selected, writeObject } from "./selection.js";
 import type { Scope } from "./statement.js";
 
@@ -85,7 +85,7 @@ function writeChain(outer: Scope, field: Selected, chainId: string): Json {
       readsTable = true;
       return storedValue(part.name);
     }
-    statement.alias();
+    statement.countRead();
     return computedValue(scope, part, chainId);
   });
   if (!readsTable) return json;
@@ -99,7 +99,9 @@ export function writeMetadata(scope: Scope, field: Selected): Json {
   const chainId = asked === undefined ? chains.at(0) : chains.find((known) => known === asked);
   if (chainId !== undefined) return writeChain(scope, field, chainId);
   if (asked === undefined) return ["null"];
-  throw badInput(`chainId: No chain ${shown(asked)} is indexed here. There are: ${chains.join(", ") || "none yet"}.`);
+  throw new BadInput(
+    `chainId: No chain ${shown(asked)} is indexed here. There are: ${chains.join(", ") || "none yet"}.`,
+  );
 }
 
 export function writeMetadatas(outer: Scope, field: Selected): Json {

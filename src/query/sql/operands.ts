@@ -1,17 +1,17 @@
 // Turns a client's value into the text of a parameter. Whatever PostgreSQL would reject is refused here, because an
 // error there would fail every field of the request.
 
-import { badInput, shown } from "./refusal.js";
+import { BadInput, shown } from "./refusal.js";
 
 export type Encode = (value: unknown) => string;
 
 function refuse(value: unknown, wanted: string): never {
-  throw badInput(`${shown(value)} is not ${wanted}.`);
+  throw new BadInput(`${shown(value)} is not ${wanted}.`);
 }
 
 export function encodeText(value: unknown): string {
   if (typeof value !== "string") refuse(value, "text");
-  if (value.includes("\0")) throw badInput(`${shown(value)} has a NUL character, which stored text cannot hold.`);
+  if (value.includes("\0")) throw new BadInput(`${shown(value)} has a NUL character, which stored text cannot hold.`);
   return value;
 }
 
@@ -74,7 +74,7 @@ const UNSTORABLE = /^\\u(0000|d[89a-f])/;
 export function encodeJson(value: unknown): string {
   const text = JSON.stringify(value);
   if (text.match(/\\(u.{4}|.)/g)?.some((sequence) => UNSTORABLE.test(sequence))) {
-    throw badInput(`${shown(value)} has a NUL or half a Unicode character, which stored JSON cannot hold.`);
+    throw new BadInput(`${shown(value)} has a NUL or half a Unicode character, which stored JSON cannot hold.`);
   }
   return text;
 }

@@ -7,9 +7,9 @@ import { selectRow, writeConnection } from "./entity.js";
 import { asText, identifier, join, type Sql, sql, trusted } from "./fragment.js";
 import { enter, pointChecks } from "./history.js";
 import type { Input } from "./input.js";
+import { meter } from "./limits.js";
 import { writeMetadata, writeMetadatas } from "./metadata.js";
-import { operandFor } from "./operators.js";
-import { badInput, OverLimit } from "./refusal.js";
+import { BadInput, OverLimit } from "./refusal.js";
 import { type Rows, rowsOf, withId } from "./rows.js";
 import { matching } from "./search.js";
 import { collect, type Selected, subfields } from "./selection.js";
@@ -34,15 +34,16 @@ export interface CompiledOperation {
 
 function rowById(scope: Scope, rows: Rows, id: Input): Rows {
   const kind = kindOf(scope.statement.environment.layout, rows.table.columns[0].field);
-  return withId(rows, operandFor(kind, id, scope.statement));
+  return withId(rows, scope.statement.parameter(id, kind));
 }
 
 function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): Sql {
+  scope.statement.countValues(String(nodeId.value).length);
   const token = readToken(nodeId.value);
   const table = scope.statement.environment.tables.get(String(token[0]));
-  if (!table || token.length !== 2) throw badInput(NOT_A_NODE_ID);
+  if (!table || token.length !== 2) throw new BadInput(NOT_A_NODE_ID);
   if (expected && table !== expected)
-    throw badInput(`nodeId: It is of a ${table.types.row}, not a ${expected.types.row}.`);
+    throw new BadInput(`nodeId: It is of a ${table.types.row}, not a ${expected.types.row}.`);
   const id: Input = { ...nodeId, read: (variables) => readToken(nodeId.read(variables))[1] };
   return selectRow(scope, field, rowById(scope, rowsOf(scope, table), id));
 }
@@ -54,7 +55,7 @@ function selectRoot(outer: Scope, field: Selected): Sql {
   const { scope, args } = enter(outer, field);
   const root = scope.statement.environment.rootFields.get(field.name);
   if (args.nodeId) return selectByNodeId(scope, field, args.nodeId, root?.table);
-  if (!root) throw badInput(NOT_A_NODE_ID);
+  if (!root) throw new BadInput(NOT_A_NODE_ID);
   const rows = rowsOf(scope, root.table);
   if (args.id) return selectRow(scope, field, rowById(scope, rows, args.id));
   return asText(writeConnection(scope, field, args, root.isSearch ? matching(scope, rows, args.search) : rows));
@@ -87,6 +88,7 @@ export function compileOperation(statement: Statement, operation: OperationDefin
   const queryType = assertObjectType(schema.getQueryType());
   const compiled: CompiledOperation = { columns: [], template: [], outcomes: new Map(), complete: true };
   const { columns, template, outcomes } = compiled;
+  const countText = meter("text");
 
   function isRootAgain(field: Selected): boolean {
     if (field.name !== "node") return field.name === "query";
@@ -100,6 +102,7 @@ export function compileOperation(statement: Statement, operation: OperationDefin
     else if (!rootFields.has(field.name) && !OWN_FIELDS.includes(field.name)) compiled.complete = false;
     else {
       const index = columns.push(column(statement, path, (scope) => selectRoot(scope, field))) - 1;
+      countText(columns[index].text.length);
       template.push(index);
       outcomes.set(path.join("."), index);
     }

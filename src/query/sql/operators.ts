@@ -3,7 +3,7 @@
 import { type Sql, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Encode, encodeText } from "./operands.js";
-import { badInput, shown } from "./refusal.js";
+import { BadInput, shown } from "./refusal.js";
 import type { Statement } from "./statement.js";
 import { KINDS, listOf, type Value, type ValueKind } from "./value-kinds.js";
 
@@ -17,13 +17,6 @@ export type Operators = Record<string, Operator>;
 
 function each<Entry>(table: Record<string, Entry>, make: (entry: Entry) => Operator, suffix = ""): Operators {
   return Object.fromEntries(Object.entries(table).map(([name, entry]) => [name + suffix, make(entry)]));
-}
-
-/** A value of the field's own kind. */
-export function operandFor(kind: ValueKind, input: Input, statement: Statement): Sql {
-  if (kind.type !== KINDS.Bytes.type) return statement.parameter(input, kind);
-  // PGlite takes no text for a parameter of type bytea.
-  return sql`(select ${statement.parameter(input, { ...kind, type: KINDS.String.type })}::bytea)`;
 }
 
 const ORDER_SYMBOLS = {
@@ -40,8 +33,7 @@ const LIST_SYMBOLS = { in: "= any", notIn: "<> all" };
 function comparison(symbol: string): Operator {
   return {
     operand: "same",
-    build: (value, input, statement) =>
-      sql`${value.sql} ${trusted(symbol)} ${operandFor(value.kind, input, statement)}`,
+    build: (value, input, statement) => sql`${value.sql} ${trusted(symbol)} ${statement.parameter(input, value.kind)}`,
   };
 }
 
@@ -67,7 +59,7 @@ const escaped = (value: unknown): string => encodeText(value).replace(/[\\%_]/g,
 function encodeLike(value: unknown): string {
   const pattern = encodeText(value);
   if (pattern.replace(/\\./gs, "").endsWith("\\")) {
-    throw badInput(`${shown(value)} ends in a backslash that escapes nothing. Double it to match a backslash.`);
+    throw new BadInput(`${shown(value)} ends in a backslash that escapes nothing. Double it to match a backslash.`);
   }
   return pattern;
 }

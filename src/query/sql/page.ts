@@ -4,7 +4,7 @@ import { beyond, cursorPurpose, type Position, positionOf } from "./cursor.js";
 import { combine, identifier, type Json, join, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Key, orderClause, orderOf, reversed } from "./order.js";
-import { badInput } from "./refusal.js";
+import { BadInput } from "./refusal.js";
 import { cutMark } from "./response.js";
 import { fromClause, type Rows, where } from "./rows.js";
 import type { Arguments } from "./selection.js";
@@ -16,7 +16,7 @@ const PLACE = identifier("#place");
 const FETCHED = identifier("#fetched");
 
 export function sizeOf(input: Input | undefined): number | undefined {
-  if (Number(input?.value) < 0) throw badInput(`${input?.label}: It cannot be negative.`);
+  if (Number(input?.value) < 0) throw new BadInput(`${input?.label}: It cannot be negative.`);
   return input && Number(input.value);
 }
 
@@ -45,8 +45,8 @@ export class Page {
   ) {
     const { statement } = scope;
     const { queryLimit, unsafe } = statement.environment.settings;
-    if (args.last && args.first) throw badInput("Give `first` or `last`, not both.");
-    if (args.last && args.offset) throw badInput("`offset` cannot be used with `last`. Use `before`, or `first`.");
+    if (args.last && args.first) throw new BadInput("Give `first` or `last`, not both.");
+    if (args.last && args.offset) throw new BadInput("`offset` cannot be used with `last`. Use `before`, or `first`.");
     const asked = sizeOf(args.first ?? args.last);
     this.limited = asked === undefined ? !unsafe : asked > queryLimit;
     this.size = this.limited ? queryLimit : asked;

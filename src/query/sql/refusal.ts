@@ -1,8 +1,10 @@
 import { GraphQLError } from "graphql";
 
 /** An argument that cannot be used. Its root field is null beside this error. */
-export function badInput(message: string): GraphQLError {
-  return new GraphQLError(message, { extensions: { code: "BAD_USER_INPUT" } });
+export class BadInput extends GraphQLError {
+  constructor(message: string) {
+    super(message, { extensions: { code: "BAD_USER_INPUT" } });
+  }
 }
 
 /** A request that asks for too much. None of its fields is answered. */

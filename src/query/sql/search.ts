@@ -4,7 +4,7 @@ import { Tsquery } from "pg-tsquery";
 import { literal, sql } from "./fragment.js";
 import type { Input } from "./input.js";
 import { encodeText } from "./operands.js";
-import { badInput } from "./refusal.js";
+import { BadInput } from "./refusal.js";
 import { type Rows, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 
@@ -27,7 +27,7 @@ function printTerm({ type, left, right, value, prefix, negated }: Term): string 
 
 function encodeSearch(value: unknown): string {
   const text = encodeText(value);
-  if (text.length > LONGEST_SEARCH) throw badInput(`It is longer than ${LONGEST_SEARCH} characters.`);
+  if (text.length > LONGEST_SEARCH) throw new BadInput(`It is longer than ${LONGEST_SEARCH} characters.`);
   const term = parser.parse(text);
   return term ? printTerm(term) : "";
 }

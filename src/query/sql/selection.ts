@@ -17,6 +17,7 @@ import {
 } from "graphql";
 import type { Json } from "./fragment.js";
 import { type Input, writtenInput } from "./input.js";
+import { meter } from "./limits.js";
 import type { Scope, Statement } from "./statement.js";
 
 /** One key of the response, with all the nodes that ask for it. */
@@ -102,12 +103,14 @@ const FIELDS_PER_ROW = 50;
 
 export function writeFields(scope: Scope, fields: Selected[], write: WriteField): Json {
   scope.statement.countRows(scope.times * Math.floor(fields.length / FIELDS_PER_ROW));
-  const members = fields.flatMap((field, i) => [
-    `${i > 0 ? "," : ""}"${field.key}":`,
-    ...(field.name === "__typename"
-      ? [`"${field.parent.name}"`]
-      : write(field, { ...scope, path: [...scope.path, field.key] })),
-  ]);
+  const countText = meter("text");
+  const members = fields.flatMap((field, i) => {
+    const inner = { ...scope, path: [...scope.path, field.key] };
+    const value = field.name === "__typename" ? [`"${field.parent.name}"`] : write(field, inner);
+    const member = [`${i > 0 ? "," : ""}"${field.key}":`, ...value];
+    for (const part of member) countText(typeof part === "string" ? part.length : part.text.length);
+    return member;
+  });
   return ["{", ...members, "}"];
 }
 

@@ -1,12 +1,14 @@
 // What is gathered while one statement is compiled: its parameters, its cost and the pages that a limit may cut.
 
-import { type FragmentDefinitionNode, GraphQLError, type GraphQLSchema } from "graphql";
+import type { FragmentDefinitionNode, GraphQLSchema } from "graphql";
 import type { Layout } from "../../database/types.js";
 import type { Table } from "../../project/api/catalog.js";
-import type { ApiSettings, Variables } from "../types.js";
+import type { ApiSettings, Plan, Variables } from "../types.js";
 import { type Sql, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
-import { badInput, OverLimit } from "./refusal.js";
+import { checkCost, meter } from "./limits.js";
+import type { Encode } from "./operands.js";
+import { BadInput } from "./refusal.js";
 import type { ValueKind } from "./value-kinds.js";
 
 export interface RootField {
@@ -42,24 +44,57 @@ export interface Scope {
   points: Sql[];
 }
 
-type Read = (variables: Variables) => string;
+interface Parameter {
+  input: Input;
+  encode: Encode;
+  /** For an offset: how many lists it applies to. */
+  lists?: number;
+}
 
-/** Fields and conditions, once fragments are spread. Also keeps parameters below the protocol's limit. */
-const MOST_PARTS = 20_000;
-/** Planning takes time and memory for each. */
-const MOST_TABLE_READS = 1_000;
 /** Skipping a row is much less work than returning it. */
 const SKIPPED_ROWS_PER_ROW = 100;
+
+function textOf({ input, encode }: Parameter, variables: Variables, countValues: (size: number) => void): string {
+  const value = input.read(variables);
+  try {
+    const text = encode(value);
+    countValues(typeof value === "string" ? value.length : text.length);
+    return text;
+  } catch (error) {
+    throw error instanceof BadInput ? new BadInput(`${input.label}: ${error.message}`) : error;
+  }
+}
+
+/** Of `parameters`, the statement has the first `used`. The others are only checked. */
+function binder(parameters: Parameter[], used: number, rows: number, maxCost: number): Plan["bind"] {
+  return (variables) => {
+    const countValues = meter("values");
+    const texts: string[] = [];
+    let cost = rows;
+    for (const parameter of parameters) {
+      const text = textOf(parameter, variables, countValues);
+      if (parameter.lists) cost += (Number(text) * parameter.lists) / SKIPPED_ROWS_PER_ROW;
+      if (texts.length < used) texts.push(text);
+    }
+    checkCost(cost, maxCost, "Page with `after` in place of so large an `offset`");
+    return texts;
+  };
+}
+
+function encodeOffset(value: unknown): string {
+  if (Number(value) < 0) throw new BadInput("It cannot be negative.");
+  return String(value);
+}
 
 export class Statement {
   /** The paths of pages that the limit may cut. */
   readonly limitedPages: string[][] = [];
   hasFloats = false;
-  private readonly parameters: Read[] = [];
-  private readonly offsets: { read: Read; times: number }[] = [];
+  readonly countPart = meter("parts");
+  readonly countRead = meter("reads");
+  readonly countValues = meter("values");
+  private readonly parameters: Parameter[] = [];
   private rows = 0;
-  private parts = 0;
-  private aliases = 0;
 
   constructor(
     readonly environment: Environment,
@@ -69,96 +104,45 @@ export class Statement {
   ) {}
 
   alias(): Sql {
-    if (++this.aliases > MOST_TABLE_READS) {
-      throw new OverLimit(`The query needs more than ${MOST_TABLE_READS} reads of tables. Split it into several.`);
-    }
-    return sql`t${this.aliases}`;
-  }
-
-  countPart(): void {
-    if (++this.parts <= MOST_PARTS) return;
-    throw new OverLimit(
-      `The query has more than ${MOST_PARTS} fields and conditions once its fragments are spread. Split it into several.`,
-    );
+    return sql`t${this.countRead()}`;
   }
 
   countRows(rows: number): void {
     this.rows += rows;
-    this.checkCost(this.rows);
+    checkCost(this.rows, this.environment.settings.maxCost, "Ask for smaller pages with `first`");
   }
 
   parameter(input: Input, { type, encode }: Pick<ValueKind, "type" | "encode">): Sql {
-    this.countPart();
-    const read: Read = (variables) => {
-      try {
-        return encode(input.read(variables));
-      } catch (error) {
-        throw error instanceof GraphQLError ? badInput(`${input.label}: ${error.message}`) : error;
-      }
-    };
-    if (this.checksValues) read(this.request.variables);
-    // Numbered in `finish`, when it is known which are used. SQL cannot hold a NUL, so nothing else looks like this.
-    return sql`${trusted(`\0${this.parameters.push(read) - 1}\0`)}::${type}`;
+    return this.add({ input, encode }, type);
   }
 
-  offset(input: Input, times: number): Sql {
-    const encode = (value: unknown): string => {
-      if (Number(value) < 0) throw badInput("It cannot be negative.");
-      return String(value);
-    };
-    const parameter = this.parameter(input, { type: sql`integer`, encode });
-    this.offsets.push({ read: this.parameters[this.parameters.length - 1], times });
-    return parameter;
+  offset(input: Input, lists: number): Sql {
+    return this.add({ input, encode: encodeOffset, lists }, sql`integer`);
   }
 
-  /** Returns a function that forgets the values met since, as is needed after a field has failed. */
+  /** Returns a function that forgets the parameters met since, as is needed after a field has failed. */
   mark(): () => void {
-    const [parameters, offsets] = [this.parameters.length, this.offsets.length];
-    return () => {
-      this.parameters.length = parameters;
-      this.offsets.length = offsets;
-    };
+    const { length } = this.parameters;
+    return () => void this.parameters.splice(length);
   }
 
-  finish(query: Sql): { text: string; bind(variables: Variables): string[] } {
-    const numbers = new Map<Read, number>();
+  finish(query: Sql): Pick<Plan, "text" | "bind"> {
+    const numbers = new Map<Parameter, number>();
     const pieces = query.text.split("\0").map((piece, i) => {
       if (i % 2 === 0) return piece;
-      const read = this.parameters[Number(piece)];
-      if (!numbers.has(read)) numbers.set(read, numbers.size + 1);
-      return `$${numbers.get(read)}`;
+      const parameter = this.parameters[Number(piece)];
+      if (!numbers.has(parameter)) numbers.set(parameter, numbers.size + 1);
+      return `$${numbers.get(parameter)}`;
     });
-    const used = [...numbers.keys()];
-    const unused = this.parameters.filter((read) => !numbers.has(read));
-    const { rows, offsets } = this;
-    const { maxCost } = this.environment.settings;
-    // A plan outlives the request, so `bind` holds on to no more than it needs.
-    return { text: pieces.join(""), bind: binder(used, unused, { rows, offsets, maxCost }) };
+    const parameters = [...new Set([...numbers.keys(), ...this.parameters])];
+    const bind = binder(parameters, numbers.size, this.rows, this.environment.settings.maxCost);
+    return { text: pieces.join(""), bind };
   }
 
-  private checkCost(rows: number): void {
-    checkCost(rows, this.environment.settings.maxCost, "Ask for smaller pages with `first`");
+  private add(parameter: Parameter, type: Sql): Sql {
+    this.countPart();
+    if (this.checksValues) textOf(parameter, this.request.variables, this.countValues);
+    // Numbered in `finish`, when it is known which are used. SQL cannot hold a NUL, so nothing else looks like this.
+    return sql`${trusted(`\0${this.parameters.push(parameter) - 1}\0`)}::${type}`;
   }
-}
-
-function checkCost(rows: number, maxCost: number, advice: string): void {
-  if (rows <= maxCost) return;
-  throw new OverLimit(
-    `The query's estimated cost is at least ${Math.ceil(rows)} rows, and the limit is ${maxCost}. ` +
-      `${advice}, or raise --query-max-cost.`,
-  );
-}
-
-function binder(
-  used: Read[],
-  unused: Read[],
-  { rows, offsets, maxCost }: { rows: number; offsets: { read: Read; times: number }[]; maxCost: number },
-): (variables: Variables) => string[] {
-  return (variables) => {
-    for (const check of unused) check(variables);
-    let cost = rows;
-    for (const { read, times } of offsets) cost += (Number(read(variables)) * times) / SKIPPED_ROWS_PER_ROW;
-    checkCost(cost, maxCost, "Page with `after` in place of so large an `offset`");
-    return used.map((read) => read(variables));
-  };
 }
