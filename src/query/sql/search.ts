@@ -1,6 +1,6 @@
 // Full-text search.
 
-import { Tsquery } from "pg-tsquery";
+import tsquery from "pg-tsquery";
 import { literal, sql } from "./fragment.js";
 import type { Input } from "./input.js";
 import { encodeText } from "./operands.js";
@@ -11,12 +11,12 @@ import type { Scope } from "./statement.js";
 const LONGEST_SEARCH = 1000;
 
 // By default the parser takes the start of "orders" and "android" for an operator.
-const parser = new Tsquery({
+const parser = new tsquery.Tsquery({
   or: /^\s*(?:[|,]|or\b)/i,
   and: /^(?!\s*(?:[|,]|or\b))(?:[\s&+:|,!-]|and\b)*/i,
 });
 
-type Term = NonNullable<ReturnType<Tsquery["parse"]>>;
+type Term = NonNullable<ReturnType<typeof parser.parse>>;
 
 /** The parser's own printing leaves in characters that PostgreSQL refuses, so each word is quoted here. */
 function printTerm({ type, left, right, value, prefix, negated }: Term): string {
