@@ -96,14 +96,6 @@ export class Definitions {
     });
   }
 
-  query(fields: OutputFields): void {
-    const options = { name: this.claim("Query"), interfaces: ["Node"] };
-    this.builder.queryType({
-      ...options,
-      fields: (t) => mapValues(fields, (field) => t.field(this.outputOptions(field, t.arg))),
-    });
-  }
-
   subscription(fields: Record<string, Required<Pick<OutputField, "type" | "args" | "subscribe">>>): void {
     this.builder.subscriptionType({
       name: this.claim(this.spare("Subscription")),

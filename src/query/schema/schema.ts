@@ -65,7 +65,8 @@ export function buildSchema(
   const define = new Definitions();
   defineSharedTypes(define, layout.model);
   for (const table of tables) defineEntity({ define, layout, settings }, table);
-  define.query(queryFields(layout, tables, resolvers));
+  // Pothos takes the object of this name for the root. Its own `queryType` cannot have an interface.
+  define.object("Query", queryFields(layout, tables, resolvers), { isNode: true });
   if (settings.subscriptions && tables.length > 0) defineSubscriptions(define, tables, resolvers);
   return define.toSchema();
 }
