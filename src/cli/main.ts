@@ -6,7 +6,9 @@ import { registerBuild } from "./commands/build.js";
 import { registerCodegen } from "./commands/codegen.js";
 import { registerMaintenance } from "./commands/maintenance.js";
 import { registerNode } from "./commands/node.js";
+import { registerQuery } from "./commands/query.js";
 import { registerStart } from "./commands/start.js";
+import { registerTest } from "./commands/test.js";
 import { describeError } from "./errors.js";
 
 const program = new Command("chainloom")
@@ -18,8 +20,10 @@ const program = new Command("chainloom")
 registerStart(program);
 registerNode(program);
 registerMaintenance(program);
+registerQuery(program);
 registerCodegen(program);
 registerBuild(program);
+registerTest(program);
 
 /** Waits for what has been printed, then ends the process, whatever user code has left running. */
 async function exit(status: number | string): Promise<void> {

@@ -1,3 +1,4 @@
+import { getAddress } from "viem";
 import { describe, expect, test } from "vitest";
 import { accountAddress, TOKEN, TRANSFER, transferLog, word } from "../support/chain.js";
 import { onBlock, onCall, onLog, setUp } from "./support.js";
@@ -228,6 +229,7 @@ test("foresight gives the words of this log and of the handler's coming ones", a
     ...both(5),
     chain.transactions(1)[0].hash,
   ]);
+  expect(seen[0].words.slice(8)).toEqual([...[TOKEN, ALICE, BOB].map((each) => getAddress(each)), word(5)]);
   expect(seen[0].upcoming.map((words) => words[3])).toEqual([CHILD, BOB, CHILD]);
   expect(mapping.foresight.current()).toBeUndefined();
 });

@@ -21,7 +21,7 @@ export function checksumAddress(text: string): string {
   const start = text.length - ADDRESS_DIGITS;
   const slot = slotOf(text);
   const cached = checksummed[slot];
-  if (cached !== "" && hasDigits(cached, text, start)) return cached;
+  if (cached.toLowerCase().slice(2) === text.slice(start)) return cached;
   const address = computeChecksum(text, start);
   checksummed[slot] = address;
   return address;
@@ -31,13 +31,6 @@ function slotOf(text: string): number {
   let hash = 0;
   for (let at = text.length - 8; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x9e3779b1);
   return (hash >>> 15) % CACHE_SLOTS;
-}
-
-function hasDigits(address: string, text: string, start: number): boolean {
-  for (let at = 0; at < ADDRESS_DIGITS; at++) {
-    if ((address.charCodeAt(2 + at) | LOWER_CASE_BIT) !== (text.charCodeAt(start + at) | LOWER_CASE_BIT)) return false;
-  }
-  return true;
 }
 
 function computeChecksum(text: string, start: number): string {

@@ -47,7 +47,7 @@ export class BlockView extends LazyRecord {
 
   log(source: ChainLog): Log {
     const siblings = this.#everyLog?.byTransaction.get(source.transactionHash);
-    const log = siblings?.find(({ logIndex }) => logIndex === source.logIndex) ?? new Log(this, source);
+    const log = Log.findAmong(siblings, source) ?? new Log(this, source);
     this.#handledLogs.push(log);
     return log;
   }
@@ -99,13 +99,17 @@ export class BlockView extends LazyRecord {
 
   #fetchLogs(): { inOrder: Log[]; byTransaction: Map<string, Log[]> } {
     if (this.#everyLog) return this.#everyLog;
-    const placeOf = (log: ChainLog): string => `${log.transactionHash}-${log.logIndex}`;
-    const handled = new Map(this.#handledLogs.map((log) => [placeOf(log), log]));
-    const sources = this.block.allLogs(this.turn.handlerKey);
-    const inOrder = sources.map((source) => handled.get(placeOf(source)) ?? new Log(this, source));
-    const byTransaction = new Map<string, Log[]>();
-    for (const log of inOrder) addTo(byTransaction, log.transactionHash, log);
-    this.#everyLog = { inOrder, byTransaction };
+    const handled = groupByTransaction(this.#handledLogs);
+    const inOrder = this.block
+      .allLogs(this.turn.handlerKey)
+      .map((source) => Log.findAmong(handled.get(source.transactionHash), source) ?? new Log(this, source));
+    this.#everyLog = { inOrder, byTransaction: groupByTransaction(inOrder) };
     return this.#everyLog;
   }
+}
+
+function groupByTransaction(logs: Log[]): Map<string, Log[]> {
+  const groups = new Map<string, Log[]>();
+  for (const log of logs) addTo(groups, log.transactionHash, log);
+  return groups;
 }

@@ -1,4 +1,4 @@
-import { inspect } from "node:util";
+import { inspect, isDeepStrictEqual } from "node:util";
 import type { ChainLog } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import { checksumAddress } from "../abi/keccak.js";
@@ -46,6 +46,11 @@ export class Log {
   static listArgs(log: Log, decoded: Decoded | undefined = log.#decode()): void {
     log.#decoded = decoded;
     if (decoded) Reflect.defineProperty(log, "args", LISTED_ARGS);
+  }
+
+  /** The index alone does not tell a transaction's logs apart, since some nodes repeat it. */
+  static findAmong(siblings: Log[] | undefined, source: ChainLog): Log | undefined {
+    return siblings?.find((log) => log.logIndex === source.logIndex && isDeepStrictEqual(log.#source, source));
   }
 
   get args(): unknown {

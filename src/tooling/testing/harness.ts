@@ -1,0 +1,85 @@
+// Runs handlers on blocks that are wholly at hand, in this thread and with no database.
+
+import type { Logger } from "../../common/log.js";
+import { createMapping } from "../../mapping/mapping.js";
+import type { DynamicSource, Mapping } from "../../mapping/types.js";
+import { toChainLog } from "../../mapping/views/receipt.js";
+import type { ChainManifest } from "../../project/manifest.js";
+import type { HandlerStore } from "../../store/types.js";
+import type { ChainBlock, RpcBlock, RpcLog, RpcReceipt, RpcTransaction, Segment } from "../../sync/types.js";
+
+export interface WholeBlock {
+  block: RpcBlock<RpcTransaction>;
+  logs: RpcLog[];
+  receipt(hash: string): Promise<RpcReceipt>;
+}
+
+export interface HarnessOptions {
+  manifest: ChainManifest;
+  store: HandlerStore;
+  logger: Logger;
+  env: Record<string, string>;
+  /** Answers the handlers' own calls. An error with an `rpcCode` is a revert; any other fails the block. */
+  request(method: string, params: unknown[]): Promise<unknown>;
+}
+
+/** Every log is in the block already, so a new source has nothing to wait for. */
+const NOTHING_AHEAD: Segment = {
+  peek: () => undefined,
+  take: () => undefined,
+  complete: () => undefined,
+  upcomingLogs: () => [],
+};
+
+export class Harness {
+  readonly sources: DynamicSource[] = [];
+  readonly mapping: Mapping;
+  #failure: unknown;
+
+  constructor({ request, ...options }: HarnessOptions) {
+    const chain = {
+      read: () => NOTHING_AHEAD,
+      watch: () => {},
+      takeFailure: () => undefined,
+      request: (method: string, params: unknown[], block?: ChainBlock) =>
+        request(method, block ? [...params, quantity(block.height)] : params).catch((error) => {
+          if (error?.rpcCode === undefined) this.#failure ??= error;
+          throw error;
+        }),
+    };
+    this.mapping = createMapping({ ...options, chain, onCall: () => {} });
+    this.mapping.reset([], {});
+  }
+
+  /** Gives the number of handler calls. A call that got no answer fails the block, even if a handler caught it. */
+  async run(whole: WholeBlock): Promise<number> {
+    this.#failure = undefined;
+    const calls = await this.mapping.runBlock(toChainBlock(whole), NOTHING_AHEAD).catch((error) => {
+      throw this.#failure ?? error;
+    });
+    if (this.#failure) throw this.#failure;
+    this.sources.push(...this.mapping.takeNewSources());
+    return calls;
+  }
+}
+
+export function quantity(value: number | bigint): string {
+  return `0x${value.toString(16)}`;
+}
+
+function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): ChainBlock {
+  const logs = rpcLogs.map(toChainLog);
+  const time = Number(block.timestamp);
+  return {
+    height: Number(block.number),
+    hash: block.hash,
+    logs,
+    knownTime: time,
+    time: () => time,
+    header: () => block,
+    transactions: () => block.transactions,
+    transaction: (hash) => block.transactions.find((transaction) => transaction.hash === hash),
+    allLogs: () => logs,
+    receipt,
+  };
+}

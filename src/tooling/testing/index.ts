@@ -1,0 +1,53 @@
+// `chainloom/testing`: runs a project's handlers on made-up events, with no RPC and no server.
+
+import { pino } from "pino";
+import { ChainloomError } from "../../common/errors.js";
+import { createMemoryStore } from "../../store/memory-store.js";
+import type { HandlerStore } from "../../store/types.js";
+import { buildProject } from "../build/build.js";
+import { generateCode } from "../codegen/generate.js";
+import { loadWholeProject } from "../codegen/whole-project.js";
+import { TestChain } from "./test-chain.js";
+
+export type * from "./specs.js";
+export type { TestChain };
+
+export interface TestOptions {
+  /** The project's folder or manifest. The default is the current folder. */
+  project?: string;
+  /** False runs the bundle as it is. By default the project's code is generated and built first. */
+  build?: boolean;
+  /** Set over the project's `.env`. */
+  env?: Record<string, string>;
+}
+
+export interface TestIndexer {
+  /** The rows that all chains share. Use it to arrange them and to read them. */
+  store: HandlerStore;
+  /** What has been logged, as pino's objects, with the text in `msg`. */
+  logs: Record<string, unknown>[];
+  /** The id can be left out when the project has one chain. */
+  chain(chainId?: string | number): TestChain;
+}
+
+/** Each indexer starts with no rows, and with handlers that have just been loaded. */
+export async function createTestIndexer(options: TestOptions = {}): Promise<TestIndexer> {
+  const project = await loadWholeProject(options.project);
+  if (options.build !== false) {
+    generateCode(project);
+    await buildProject(project, { typeCheck: false });
+  }
+  const store = createMemoryStore(project.model);
+  const logs: Record<string, unknown>[] = [];
+  const logger = pino({ base: undefined, level: "trace" }, { write: (line) => void logs.push(JSON.parse(line)) });
+  const env = { ...project.env, ...options.env };
+  const chains = project.chains.map((manifest) => new TestChain({ manifest, store, logger, env }));
+
+  function chain(chainId?: string | number): TestChain {
+    const found = chains.filter((each) => chainId === undefined || each.chainId === String(chainId));
+    if (found.length === 1) return found[0];
+    const ids = chains.map((each) => each.chainId).join(", ");
+    throw new ChainloomError("bad-test", `Give chain() one of the project's chain ids: ${ids}.`);
+  }
+  return { store, logs, chain };
+}

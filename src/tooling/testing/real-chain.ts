@@ -1,0 +1,54 @@
+import { ChainloomError } from "../../common/errors.js";
+import type { Logger } from "../../common/log.js";
+import type { ChainManifest } from "../../project/manifest.js";
+import { createChainSync } from "../../sync/chain-sync.js";
+import { createChainReader } from "../../sync/reader.js";
+import type { ChainReader, ChainSync, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
+import { quantity, type WholeBlock } from "./harness.js";
+
+/** A node waits for an endpoint for as long as it takes. A test run must end. */
+const CONNECT_MILLIS = 20_000;
+
+/** A manifest's endpoints. Blocks are fetched whole, since a handler cannot block the thread that does RPC. */
+export class RealChain {
+  readonly #chainId: string;
+  readonly #sync: ChainSync;
+  readonly #reader: ChainReader;
+  #connected: Promise<unknown> | undefined;
+
+  constructor(manifest: ChainManifest, logger: Logger) {
+    this.#chainId = manifest.chainId;
+    this.#sync = createChainSync(manifest, { unfinalizedBlocks: true, needsTimes: false }, logger);
+    this.#reader = createChainReader(manifest, {
+      ask: (request) => this.#sync.serve(request),
+      askNow() {
+        throw new Error("A test cannot wait for chain data.");
+      },
+    });
+  }
+
+  async request(method: string, params: unknown[]): Promise<unknown> {
+    this.#connected ??= this.#sync.connect(AbortSignal.timeout(CONNECT_MILLIS));
+    await this.#connected;
+    return this.#reader.request(method, params);
+  }
+
+  async fetchBlock(height: number): Promise<WholeBlock> {
+    const block = (await this.request("eth_getBlockByNumber", [
+      quantity(height),
+      true,
+    ])) as RpcBlock<RpcTransaction> | null;
+    if (!block) {
+      throw new ChainloomError("bad-test", `The endpoint of chain ${this.#chainId} has no block ${height}.`);
+    }
+    return {
+      block,
+      logs: (await this.request("eth_getLogs", [{ blockHash: block.hash }])) as RpcLog[],
+      receipt: async (hash) => (await this.request("eth_getTransactionReceipt", [hash])) as RpcReceipt,
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#sync.close();
+  }
+}
