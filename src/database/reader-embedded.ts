@@ -19,7 +19,6 @@ function literal(value: unknown): string {
 export function openEmbeddedSession(pglite: PGliteInterface): ReadSession {
   const dropped: string[] = [];
   const statements = statementCache(dropped);
-  const parsers = Object.fromEntries(Object.keys(pglite.parsers).map((type) => [type, String]));
 
   async function deallocate(runner: Runner): Promise<void> {
     if (dropped.length > 0) await runner.exec(dropped.map((name) => `deallocate ${name};`).join(""));
@@ -38,7 +37,6 @@ export function openEmbeddedSession(pglite: PGliteInterface): ReadSession {
     const list = values.length > 0 ? `(${values.map(literal).join(", ")})` : "";
     const results = await runner.exec(`set transaction read only; execute ${name}${list}`, {
       rowMode: "array",
-      parsers,
     });
     return results[1].rows as TextRow[];
   }

@@ -1,0 +1,150 @@
+// Follows the schema in the database, which may not exist yet, and keeps an API that matches it.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import type { GraphQLSchema } from "graphql";
+import { codeOf, messageOf } from "../common/errors.js";
+import type { Logger } from "../common/log.js";
+import { VERSION } from "../common/version.js";
+import { readLayout } from "../database/layout.js";
+import { inSchema } from "../database/names.js";
+import type { Reader } from "../database/reader-types.js";
+import type { Layout } from "../database/types.js";
+import type { UserSql } from "../database/user-sql.js";
+import { buildApi } from "./api.js";
+import { unavailable } from "./errors.js";
+import { Documents } from "./request/documents.js";
+import type { QuerySettings } from "./settings.js";
+import type { Api } from "./types.js";
+
+/** All that belongs to one state of the schema. */
+export interface Served {
+  layout: Layout;
+  /** Changes with the tables, also when they are dropped and made again, but not with the list of chains. */
+  generation: string;
+  api: Api;
+  /** The API's, with the project's own views and functions. */
+  schema: GraphQLSchema;
+  /** The root fields that those add. */
+  userFields: string[];
+  documents: Documents;
+  /** File name to text. */
+  namedQueries: Record<string, string>;
+}
+
+interface Marks {
+  generation: string;
+  chains: string[];
+}
+
+const POLL_MS = 250;
+const NO_SUCH_TABLE = "42P01";
+
+export class Catalog {
+  served: Served | undefined;
+  /** Why the last look failed, fit to show to anyone. */
+  problem: string | undefined = "The service is starting.";
+  private readonly stopping = new AbortController();
+  private lastLook: Promise<void> = Promise.resolve();
+  private lastLogged = "";
+
+  constructor(
+    readonly schemaName: string,
+    private readonly reader: Reader,
+    private readonly settings: QuerySettings,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Throws what a client should be told while there is nothing to serve. */
+  require(): Served {
+    if (!this.served) throw unavailable(`${this.problem} Try again shortly.`);
+    return this.served;
+  }
+
+  /** Never rejects. */
+  refresh(): Promise<void> {
+    this.lastLook = this.lastLook.then(() => this.look()).catch((error) => this.noteFailure(error));
+    return this.lastLook;
+  }
+
+  async follow(): Promise<void> {
+    const { signal } = this.stopping;
+    while (await sleep(POLL_MS, true, { signal }).catch(() => false)) await this.refresh();
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  private async look(): Promise<void> {
+    const exists = this.served || (await readLayout(this.reader, this.schemaName));
+    const marks = exists && (await this.readMarks());
+    if (!marks) {
+      this.served = undefined;
+      this.problem = `No node has created the schema "${this.schemaName}" yet.`;
+      this.logOnce("info", `${this.problem} Waiting for one.`);
+      return;
+    }
+    const isCurrent =
+      marks.generation === this.served?.generation && String(marks.chains) === String(this.served.layout.chains);
+    if (!isCurrent) await this.load(marks);
+    if (!this.served) return;
+    this.problem = undefined;
+    const { layout } = this.served;
+    this.logOnce(
+      "info",
+      `Serving the schema "${layout.schema}" (revision ${layout.revision}; chains ${layout.chains.join(", ")})`,
+    );
+  }
+
+  private async readMarks(): Promise<Marks | undefined> {
+    const place = { schema: this.schemaName };
+    try {
+      const [[generation, chains]] = await this.reader.run(
+        `select tableoid || '.' || revision,
+           array_to_json(array(select chain_id from ${inSchema(place, "_chains")} order by ordinal))::text
+         from ${inSchema(place, "_schema")}`,
+        [],
+      );
+      return { generation: String(generation), chains: JSON.parse(String(chains)) };
+    } catch (error) {
+      if (codeOf(error) === NO_SUCH_TABLE || codeOf(error) === "3F000") return undefined;
+      throw error;
+    }
+  }
+
+  /** The marks were read first, so a change that comes in between is noticed at the next look. */
+  private async load({ generation }: Marks): Promise<void> {
+    const { reader, settings, logger } = this;
+    const layout = await readLayout(reader, this.schemaName);
+    if (!layout) return;
+    const [{ named_queries, user_sql }] = await reader.query<{
+      named_queries: Record<string, string>;
+      user_sql: UserSql;
+    }>(`select named_queries, user_sql from ${inSchema(layout, "_schema")}`);
+    const api = buildApi(layout, { ...settings, version: VERSION });
+    let { schema } = api;
+    if (user_sql.views.length + user_sql.functions.length > 0) {
+      const { addUserSql } = await import("./user-sql/graft.js");
+      schema = await addUserSql(schema, { reader, layout, objects: user_sql, settings, logger });
+    }
+    const generated = api.schema.getQueryType()?.getFields() ?? {};
+    const userFields = Object.keys(schema.getQueryType()?.getFields() ?? {}).filter((name) => !generated[name]);
+    if (this.served?.generation !== generation) reader.forgetStatements();
+    const documents = new Documents(schema, settings);
+    this.served = { layout, generation, api, schema, userFields, documents, namedQueries: named_queries };
+  }
+
+  private noteFailure(error: unknown): void {
+    if (this.stopping.signal.aborted || codeOf(error) === "overloaded") return;
+    this.problem =
+      codeOf(error) === "database-unreachable"
+        ? "The database cannot be reached."
+        : "The schema cannot be read. The service's log has the cause.";
+    this.logOnce("error", messageOf(error));
+  }
+
+  private logOnce(level: "info" | "error", message: string): void {
+    if (message !== this.lastLogged) this.logger[level](message);
+    this.lastLogged = message;
+  }
+}

@@ -1,0 +1,175 @@
+// GraphQL over HTTP. A plain JSON request tries the fast way here; Yoga carries everything else.
+
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { GraphQLError } from "graphql";
+import { createYoga, type Plugin } from "graphql-yoga";
+import { overLimit, requestError, reword } from "../errors.js";
+import { type Answer, type Engine, newVisit, type Setback, type Visit } from "../request/engine.js";
+import { badRequest } from "../request/params.js";
+import type { Limits } from "../settings.js";
+import { JSON_TYPE, NOT_CACHED, readBody, send, successHeaders, writeHead } from "./exchange.js";
+
+/** What Yoga is handed beside the request. */
+interface Passage {
+  visit: Visit;
+  /** Already parsed, unless it is in a form that only Yoga reads. */
+  given?: unknown;
+  setback?: Setback;
+  /** The standard gives status 200 to an invalid query if the client accepts plain JSON alone. */
+  isPlainJson: boolean;
+  hasErrors: boolean;
+  /** To be ended with the response, whether or not Yoga comes to stream them. */
+  streams: AsyncIterableIterator<unknown>[];
+}
+
+const GRAPHQL_JSON = "application/graphql-response+json";
+const JSON_BODY = /^application\/(graphql\+)?json\s*(;|$)/i;
+const INVALID_QUERY: unknown[] = ["GRAPHQL_PARSE_FAILED", "GRAPHQL_VALIDATION_FAILED", "BAD_USER_INPUT"];
+
+/** The type of a whole answer, or undefined if the client asks for a stream or for nothing that we have. */
+function responseType(accept: string | undefined): string | undefined {
+  if (!accept) return JSON_TYPE;
+  if (accept.includes(GRAPHQL_JSON)) return `${GRAPHQL_JSON}; charset=utf-8`;
+  return /application\/(json|\*)|\*\/\*/i.test(accept) ? JSON_TYPE : undefined;
+}
+
+export function parseJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw badRequest(`${what} is not valid JSON.`);
+  }
+}
+
+function paramsOf(search: URLSearchParams): unknown {
+  const json = (name: string): unknown => parseJson(search.get(name) || "null", `"${name}"`);
+  return {
+    query: search.get("query"),
+    operationName: search.get("operationName"),
+    variables: json("variables"),
+    extensions: json("extensions"),
+  };
+}
+
+export type GraphqlHandler = (request: IncomingMessage, response: ServerResponse, search: string) => Promise<void>;
+
+export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHandler {
+  async function answer(params: unknown, passage: Passage): Promise<Answer | { data: object; stringify(): string }> {
+    const isBatch = Array.isArray(passage.given);
+    const fast = isBatch ? await engine.answerFast(params, passage.visit) : passage.setback;
+    if (typeof fast === "string") return { data: {}, stringify: () => fast };
+    const result = await engine.answer(params, passage.visit, fast);
+    if (Symbol.asyncIterator in result) {
+      passage.streams.push(result);
+      return isBatch ? engine.refuse(badRequest("A subscription cannot be part of a batch.")) : result;
+    }
+    if (!result.errors) return result;
+    passage.hasErrors = true;
+    return passage.isPlainJson ? { ...result, errors: result.errors.map(asStatus200) } : result;
+  }
+
+  const useEngine: Plugin<object, { passage: Passage }> = {
+    onRequestParse({ serverContext: { passage }, setRequestParser }) {
+      // Yoga would refuse what the fast way takes, such as an unknown parameter or a persisted query.
+      const wrap = (given: unknown): { query: string; extensions: { given: unknown } } => ({
+        query: "",
+        extensions: { given },
+      });
+      const { given } = passage;
+      if (given !== undefined) setRequestParser(() => (Array.isArray(given) ? given.map(wrap) : wrap(given)));
+    },
+    onParams({ params, setParamsHandler, context }) {
+      const { passage } = context as unknown as { passage: Passage };
+      setParamsHandler(() => answer(passage.given === undefined ? params : params.extensions?.given, passage));
+    },
+  };
+  const yoga = createYoga<{ passage: Passage }>({
+    plugins: [useEngine],
+    graphqlEndpoint: "/",
+    batching: { limit: limits.maxBatch },
+    maxRequestBodySize: false,
+    cors: false,
+    graphiql: false,
+    landingPage: false,
+    logging: false,
+    multipart: false,
+    parserAndValidationCache: false,
+    // Only Yoga's own refusals come by here. Its default would show details in development.
+    maskedErrors: { isDev: false },
+    disposeOnProcessTerminate: false,
+  });
+
+  async function passToYoga(
+    request: IncomingMessage,
+    response: ServerResponse,
+    body: string,
+    passage: Passage,
+  ): Promise<void> {
+    const { accept, "content-type": contentType = "" } = request.headers;
+    const type = responseType(accept);
+    const headers = {
+      accept: type ? `${type.split(";")[0]}, text/event-stream` : String(accept),
+      "content-type": contentType,
+    };
+    const endStreams = (): Promise<unknown> => Promise.all(passage.streams.map((stream) => stream.return?.()));
+    try {
+      const init = { method: "POST", headers, body: passage.given === undefined ? body : "" };
+      const reply = await yoga.fetch("http://yoga/", init, { passage });
+      const replyType = reply.headers.get("content-type");
+      if (!replyType) throw refusalFor(reply.status);
+      if (replyType.includes("json")) {
+        const succeeded = reply.ok && !passage.hasErrors;
+        return send(
+          response,
+          reply.status,
+          replyType,
+          await reply.text(),
+          succeeded ? successHeaders(passage.visit.complexity) : NOT_CACHED,
+        );
+      }
+      writeHead(response, reply.status, ["content-type", replyType, "x-accel-buffering", "no", ...NOT_CACHED]);
+      if (request.socket.destroyed) await endStreams();
+      response.on("close", endStreams);
+      // It fails when the client leaves.
+      await pipeline(reply.body as AsyncIterable<Uint8Array>, response).catch(() => {});
+    } finally {
+      await endStreams();
+    }
+  }
+
+  return async (request, response, search) => {
+    const { method, headers } = request;
+    const body = method === "POST" ? await readBody(request, limits) : "";
+    let given: unknown;
+    if (method !== "POST") given = paramsOf(new URLSearchParams(search));
+    else if (JSON_BODY.test(headers["content-type"] ?? "")) given = parseJson(body, "The body");
+
+    const visit = newVisit(request.socket);
+    const type = responseType(headers.accept);
+    let setback: Setback | undefined;
+    if (Array.isArray(given)) {
+      if (given.length > limits.maxBatch) throw overLimit("maxBatch", limits);
+      if (given.length === 0) throw badRequest("The batch is empty.");
+    } else if (given !== undefined && type) {
+      const fast = await engine.answerFast(given, visit);
+      if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(visit.complexity));
+      setback = fast;
+    }
+    const isPlainJson = headers.accept === "application/json";
+    await passToYoga(request, response, body, { visit, given, setback, isPlainJson, hasErrors: false, streams: [] });
+  };
+}
+
+function asStatus200(error: GraphQLError): GraphQLError {
+  const { code } = error.extensions;
+  return INVALID_QUERY.includes(code) ? reword(error, { message: error.message, extensions: { code } }) : error;
+}
+
+function refusalFor(status: number): GraphQLError {
+  const message =
+    status === 415
+      ? 'Send the request as JSON, with "content-type: application/json".'
+      : 'Accept "application/json", or "text/event-stream" for a subscription.';
+  return requestError(message, "BAD_REQUEST", status);
+}

@@ -1,0 +1,40 @@
+// The fixed paths: for probes, for Prometheus, and for people.
+
+import type { ServerResponse } from "node:http";
+import { VERSION } from "../../common/version.js";
+import type { Reader } from "../../database/reader-types.js";
+import type { Catalog } from "../catalog.js";
+import { readChainReports } from "../health.js";
+import type { Metrics } from "../metrics.js";
+import { NOT_CACHED, send, sendJson } from "./exchange.js";
+
+export type Page = (response: ServerResponse) => void | Promise<void>;
+
+export const HTML_TYPE = "text/html; charset=utf-8";
+
+export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metrics): Record<string, Page> {
+  const probe = (response: ServerResponse, body: object): void => sendJson(response, catalog.problem ? 503 : 200, body);
+  const chains = async (): Promise<object[]> =>
+    catalog.problem ? [] : readChainReports(reader, catalog.require().layout);
+  return {
+    "/ready": (response) => probe(response, { ready: !catalog.problem, reason: catalog.problem }),
+    // A stalled chain is reported, but is no reason to restart the service that serves its rows.
+    "/health": async (response) =>
+      probe(response, { healthy: !catalog.problem, reason: catalog.problem, chains: await chains() }),
+    "/.well-known/apollo/server-health": (response) => probe(response, { status: catalog.problem ? "fail" : "pass" }),
+    "/meta": async (response) => {
+      const layout = catalog.served?.layout;
+      sendJson(response, 200, {
+        queryNodeVersion: VERSION,
+        uptime: process.uptime(),
+        schema: catalog.schemaName,
+        revision: layout?.revision,
+        history: layout?.history,
+        entities: layout?.model.entities.map(({ name }) => name),
+        chains: await chains(),
+      });
+    },
+    "/metrics": async (response) =>
+      send(response, 200, metrics.registry.contentType, await metrics.registry.metrics(), NOT_CACHED),
+  };
+}

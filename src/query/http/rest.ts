@@ -1,0 +1,185 @@
+// REST: each entity by id, and each of the project's named queries. Both are GraphQL underneath, with the same limits.
+
+import type { IncomingMessage, ServerResponse } from "node:http";
+import {
+  assertObjectType,
+  type DocumentNode,
+  type ExecutionResult,
+  type GraphQLError,
+  type GraphQLType,
+  getNamedType,
+  getNullableType,
+  getOperationAST,
+  isInputObjectType,
+  isListType,
+  Kind,
+  OperationTypeNode,
+  parse,
+  print,
+  Source,
+  separateOperations,
+  typeFromAST,
+} from "graphql";
+import { messageOf } from "../../common/errors.js";
+import type { Logger } from "../../common/log.js";
+import { buildCatalog, type Table } from "../../project/api/catalog.js";
+import type { Catalog, Served } from "../catalog.js";
+import { requestError, statusOf } from "../errors.js";
+import { type Engine, newVisit } from "../request/engine.js";
+import { badRequest, isRecord } from "../request/params.js";
+import type { Limits } from "../settings.js";
+import { readBody, sendErrors, sendJson, successHeaders } from "./exchange.js";
+import { parseJson } from "./graphql.js";
+
+export const REST_PATH = "/api/rest";
+
+interface Endpoint {
+  name: string;
+  query: string;
+  variables: Map<string, GraphQLType | undefined>;
+  isEntity: boolean;
+}
+
+/** `dailyVolume`, `DailyVolume`, `daily_volume` and `daily-volume` are one name. */
+const keyOf = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
+
+function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): Endpoint {
+  const field = assertObjectType(schema.getQueryType()).getFields()[rootFields.one];
+  const declared = field.args.map(({ name, type }) => `$${name}: ${type}`).join(", ");
+  const passed = field.args.map(({ name }) => `${name}: $${name}`).join(", ");
+  return {
+    name: field.name,
+    query: `query (${declared}) { ${field.name}(${passed}) { ${columns.map(({ name }) => name).join(" ")} } }`,
+    variables: new Map(field.args.map(({ name, type }) => [name, type])),
+    isEntity: true,
+  };
+}
+
+/** All files as one document, so that they share fragments. An operation without a name takes its file's. */
+function readNamedQueries(files: Record<string, string>, logger: Logger): DocumentNode {
+  const definitions = Object.entries(files).flatMap(([file, text]) => {
+    const name = { kind: Kind.NAME, value: file.replace(/^.*\/|\.\w+$/g, "").replace(/\W|^(?=\d)/g, "_") } as const;
+    try {
+      return parse(new Source(text, file)).definitions.map((node) =>
+        node.kind === Kind.OPERATION_DEFINITION && !node.name ? { ...node, name } : node,
+      );
+    } catch (error) {
+      logger.error(
+        `${file}, line ${(error as GraphQLError).locations?.[0].line}: ${messageOf(error)} It is not served.`,
+      );
+      return [];
+    }
+  });
+  return { kind: Kind.DOCUMENT, definitions };
+}
+
+function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
+  const endpoints = new Map<string, Endpoint>();
+  for (const table of buildCatalog(served.layout.model).tables) {
+    const endpoint = entityEndpoint(table, served);
+    const { entity, rootFields } = table;
+    for (const name of [entity.table, rootFields.many, entity.name, rootFields.one])
+      endpoints.set(`${keyOf(name)}/`, endpoint);
+  }
+  for (const [name, document] of Object.entries(separateOperations(readNamedQueries(served.namedQueries, logger)))) {
+    const operation = getOperationAST(document);
+    if (operation?.operation !== OperationTypeNode.QUERY) continue;
+    const query = print(document);
+    const definitions = operation.variableDefinitions ?? [];
+    const variables = new Map(
+      definitions.map(({ variable, type }) => [variable.name.value, typeFromAST(served.schema, type)]),
+    );
+    if (endpoints.has(keyOf(name))) logger.warn(`Two named queries are called ${name}. The later one is served.`);
+    endpoints.set(keyOf(name), { name, query, variables, isEntity: false });
+  }
+  return endpoints;
+}
+
+/** A query string has only text. What does not fit its type stays text, and is refused with GraphQL's own message. */
+function fromText(texts: string[], declared: GraphQLType | undefined, name: string): unknown {
+  const type = getNullableType(declared);
+  const [text] = texts;
+  if (isListType(type)) {
+    if (texts.length === 1 && text.startsWith("[")) return parseJson(text, `"${name}"`);
+    return texts.map((item) => fromText([item], type.ofType, name));
+  }
+  if (texts.length > 1) throw badRequest(`"${name}" is given more than once.`);
+  const typeName = getNamedType(type)?.name;
+  if (isInputObjectType(type) || typeName === "JSON") return parseJson(text, `"${name}"`);
+  if (typeName === "Boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+  const isNumber = (typeName === "Int" || typeName === "Float") && /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text);
+  return isNumber ? Number(text) : text;
+}
+
+function variablesOf(endpoint: Endpoint, search: URLSearchParams, body: string): Record<string, unknown> {
+  const posted = parseJson(body.trim() || "{}", "The body");
+  if (!isRecord(posted)) throw badRequest("The body must be a JSON object of variables.");
+  for (const name of [...search.keys(), ...Object.keys(posted)]) {
+    if (endpoint.variables.has(name)) continue;
+    const known = [...endpoint.variables.keys()].join(", ") || "none";
+    throw badRequest(`${endpoint.name} has no variable "${name}". It takes: ${known}.`);
+  }
+  const given = [...endpoint.variables].filter(([name]) => search.has(name));
+  return {
+    ...Object.fromEntries(given.map(([name, type]) => [name, fromText(search.getAll(name), type, name)])),
+    ...posted,
+  };
+}
+
+function decodePath(path: string): string[] {
+  try {
+    const [name, ...id] = path
+      .slice(REST_PATH.length + 1)
+      .split("/")
+      .map(decodeURIComponent);
+    return [name, id.join("/")];
+  } catch {
+    throw badRequest("The path has a malformed escape. Write % as %25.");
+  }
+}
+
+function describe(endpoints: Map<string, Endpoint>): object[] {
+  return [...new Set(endpoints.values())].map(({ name, variables, isEntity }) => ({
+    path: `${REST_PATH}/${name}${isEntity ? "/{id}" : ""}`,
+    variables: Object.fromEntries([...variables].map(([variable, type]) => [variable, String(type)])),
+  }));
+}
+
+function failureStatus(error: GraphQLError): number {
+  if (error.extensions.code === "INTERNAL_SERVER_ERROR") return 500;
+  return Math.max(statusOf(error) ?? 0, 400);
+}
+
+export type RestHandler = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  path: string,
+  search: string,
+) => Promise<void>;
+
+export function createRestHandler(engine: Engine, catalog: Catalog, limits: Limits, logger: Logger): RestHandler {
+  const known = new WeakMap<Served, Map<string, Endpoint>>();
+  return async (request, response, path, searchText) => {
+    const served = catalog.require();
+    const endpoints = known.get(served) ?? findEndpoints(served, logger);
+    known.set(served, endpoints);
+    const [name, id] = decodePath(path);
+    if (!name) return sendJson(response, 200, { endpoints: describe(endpoints) });
+    const endpoint = (id ? undefined : endpoints.get(keyOf(name))) ?? endpoints.get(`${keyOf(name)}/`);
+    if (!endpoint)
+      throw requestError(`There is no entity or named query "${name}". ${REST_PATH}/ lists them.`, "NOT_FOUND", 404);
+
+    const search = new URLSearchParams(searchText);
+    if (id) search.append("id", id);
+    const body = request.method === "POST" ? await readBody(request, limits) : "";
+    const params = { query: endpoint.query, variables: variablesOf(endpoint, search, body) };
+    const visit = newVisit(request.socket);
+    const fast = await engine.answerFast(params, visit);
+    const { data, errors, extensions }: ExecutionResult =
+      typeof fast === "string" ? JSON.parse(fast) : await engine.answer(params, visit, fast);
+    if (errors) return sendErrors(response, errors, failureStatus(errors[0]));
+    if (endpoint.isEntity && !data?.[endpoint.name])
+      throw requestError(`There is no ${endpoint.name} with this id.`, "NOT_FOUND", 404);
+    sendJson(response, 200, { ...data, _extensions: extensions }, successHeaders(visit.complexity));
+  };
+}

@@ -1,0 +1,243 @@
+// Answers GraphQL requests, whatever carried them. There are two ways, with the same checks before both: the fast way
+// passes on the JSON text of a planned statement, and the ordinary way executes resolvers and reports errors.
+
+import {
+  createSourceEventStream,
+  type ExecutionArgs,
+  type ExecutionResult,
+  execute,
+  getVariableValues,
+  OperationTypeNode,
+  visit as visitNodes,
+} from "graphql";
+import { LRUCache } from "lru-cache";
+import type { Logger } from "../../common/log.js";
+import type { Caller, Reader, RunStatement } from "../../database/reader-types.js";
+import type { Catalog, Served } from "../catalog.js";
+import { createMask, isFinal, type Mask, overLimit, reword, statusOf } from "../errors.js";
+import type { QuerySettings } from "../settings.js";
+import type { Subscriptions } from "../subscriptions.js";
+import type { ApiContext, Plan, Variables } from "../types.js";
+import { type CheckedOperation, chooseOperation, InvalidRequest, MOST_ERRORS } from "./document.js";
+import type { Equivalent } from "./documents.js";
+import { checkNesting } from "./limits.js";
+import { createParamsReader, type Params } from "./params.js";
+
+/** One request, or one batch of them. */
+export interface Visit {
+  caller: Caller;
+  /** Of its results so far, in characters. */
+  size: number;
+  /** The fields that it asked for. */
+  complexity: number;
+}
+
+/** Why the fast way gave up, so that the ordinary way need not find out again. */
+export interface Setback {
+  refusal?: unknown;
+  failure?: unknown;
+}
+
+export interface Prepared {
+  served: Served;
+  operation: CheckedOperation;
+  args: ExecutionArgs;
+}
+
+/** The resolvers of the project's own SQL read any number of rows. */
+export interface Context extends ApiContext {
+  runRows: RunStatement;
+}
+
+export type Answer = ExecutionResult | AsyncIterableIterator<ExecutionResult>;
+
+export interface EngineParts {
+  catalog: Catalog;
+  reader: Reader;
+  subscriptions: Subscriptions;
+  settings: QuerySettings;
+  logger: Logger;
+}
+
+const MOST_PLANS = 2_000;
+const MOST_PLAN_TEXT = 10_000_000;
+
+export function newVisit(caller: Caller): Visit {
+  return { caller, size: 0, complexity: 0 };
+}
+
+export class Engine {
+  readonly readParams = createParamsReader();
+  readonly answered = { fast: 0, ordinary: 0 };
+  private readonly mask: Mask;
+  private readonly plans = new LRUCache<string, { plan?: Plan }>({
+    max: MOST_PLANS,
+    maxSize: MOST_PLAN_TEXT,
+    sizeCalculation: ({ plan }, key) => key.length + (plan?.text.length ?? 0),
+  });
+
+  constructor(private readonly parts: EngineParts) {
+    this.mask = createMask(parts.settings, parts.logger);
+  }
+
+  /** The response's text, if all goes well. Never rejects. */
+  async answerFast(given: unknown, visit: Visit): Promise<string | Setback> {
+    let params: Params;
+    let served: Served;
+    let equivalent: Equivalent;
+    try {
+      params = this.readParams(given);
+      served = this.parts.catalog.require();
+      equivalent = served.documents.equivalent(params.query);
+    } catch (refusal) {
+      return { refusal };
+    }
+    try {
+      const written = chooseOperation(equivalent.original, params.operationName);
+      const variables = Object.assign(this.coerce(served, written, params), equivalent.lifted);
+      const plan = this.planFor(served, equivalent, params, variables);
+      if (!plan) return {};
+      const [row] = await this.parts.reader.run(plan.text, plan.bind(variables), visit.caller);
+      const text = plan.respond(row, variables);
+      if (text === undefined || visit.size + text.length > this.parts.settings.maxResponseBytes) return {};
+      visit.size += text.length;
+      visit.complexity += written.complexity;
+      this.answered.fast++;
+      return text;
+    } catch (failure) {
+      return isFinal(failure) ? { failure } : {};
+    }
+  }
+
+  /** Never rejects, and its errors are fit to show. */
+  async answer(given: unknown, visit: Visit, setback: Setback = {}): Promise<Answer> {
+    try {
+      if (setback.refusal) throw setback.refusal;
+      return await this.run(this.prepare(given), visit, setback);
+    } catch (error) {
+      return this.refuse(error);
+    }
+  }
+
+  /** Throws what `refuse` turns into a response. */
+  prepare(given: unknown): Prepared {
+    const params = this.readParams(given);
+    const served = this.parts.catalog.require();
+    const { document } = served.documents.exact(params.query);
+    const operation = chooseOperation(document, params.operationName);
+    this.coerce(served, operation, params);
+    const operationName = params.operationName || undefined;
+    return {
+      served,
+      operation,
+      args: { schema: served.schema, document: document.ast, operationName, variableValues: params.variables },
+    };
+  }
+
+  async run(prepared: Prepared, visit: Visit, { failure }: Setback = {}): Promise<Answer> {
+    const { reader } = this.parts;
+    this.answered.ordinary++;
+    visit.complexity += prepared.operation.complexity;
+    if (prepared.operation.node.operation === OperationTypeNode.SUBSCRIPTION)
+      return this.subscribe(prepared.args, visit);
+    if (failure) return this.execute(prepared.args, visit, () => Promise.reject(failure));
+    if (!usesUserSql(prepared))
+      return this.execute(prepared.args, visit, (text, values) => reader.run(text, values, visit.caller));
+    // These are statements of their own, and still must see the same rows as the other fields.
+    return reader
+      .snapshot((run) => this.execute(prepared.args, visit, run), visit.caller)
+      .catch((error) => this.refuse(error));
+  }
+
+  refuse(error: unknown): Required<Pick<ExecutionResult, "errors">> {
+    if (!(error instanceof InvalidRequest)) return { errors: [this.mask(error)] };
+    const extensions = { code: error.code, http: { status: 400 } };
+    return { errors: error.errors.map((each) => reword(each, { message: each.message, extensions })) };
+  }
+
+  private coerce({ schema }: Served, { node }: CheckedOperation, { variables }: Params): Variables {
+    if (!node.variableDefinitions?.length) return {};
+    checkNesting(variables, this.parts.settings);
+    const result = getVariableValues(schema, node.variableDefinitions, variables ?? {}, { maxErrors: MOST_ERRORS });
+    if (result.errors) throw new InvalidRequest(result.errors, "BAD_USER_INPUT");
+    return result.coerced;
+  }
+
+  private planFor({ api }: Served, { document }: Equivalent, params: Params, variables: Variables): Plan | undefined {
+    const { node } = chooseOperation(document, params.operationName);
+    const key = `${document.id} ${node.name?.value} ${api.shapeOf(node, variables, document.fragments)}`;
+    let known = this.plans.get(key);
+    if (!known) {
+      known = { plan: api.plan(node, document.fragments, variables) };
+      this.plans.set(key, known);
+      if (known.plan && this.parts.settings.explain) this.parts.logger.info({ sql: known.plan.text }, "A new plan");
+    }
+    return known.plan;
+  }
+
+  private contextFor(visit: Visit, run: RunStatement): Context {
+    const { settings, subscriptions } = this.parts;
+    const runRows: RunStatement = async (text, values) => {
+      if (visit.size > settings.maxResponseBytes) throw overLimit("maxResponseBytes", settings, 200);
+      const rows = await run(text, values);
+      for (const row of rows) for (const column of row) visit.size += column?.length ?? 0;
+      if (visit.size > settings.maxResponseBytes) throw overLimit("maxResponseBytes", settings, 200);
+      return rows;
+    };
+    return {
+      runRows,
+      run: async (text, values) => (await runRows(text, values))[0],
+      subscribe: (entity, filter) => subscriptions.subscribe(entity, filter),
+      extensions: {},
+    };
+  }
+
+  private async execute(args: ExecutionArgs, visit: Visit, run: RunStatement): Promise<ExecutionResult> {
+    const contextValue = this.contextFor(visit, run);
+    const result = await execute({ ...args, contextValue });
+    if (Object.keys(contextValue.extensions).length > 0) result.extensions = contextValue.extensions;
+    return this.masked(result);
+  }
+
+  private masked(result: ExecutionResult): ExecutionResult {
+    if (!result.errors) return result;
+    const errors = result.errors.map(this.mask);
+    const unavailable = errors.find((error) => statusOf(error) === 503);
+    return unavailable ? { errors: [unavailable] } : { ...result, errors };
+  }
+
+  private async subscribe(args: ExecutionArgs, { caller }: Visit): Promise<Answer> {
+    const { subscriptions } = this.parts;
+    const source = await createSourceEventStream({
+      ...args,
+      contextValue: this.contextFor(newVisit(caller), subscriptions.run),
+    });
+    if (!(Symbol.asyncIterator in source)) return this.masked(source);
+    const events = source[Symbol.asyncIterator]();
+    await subscriptions.listening();
+    // Not a generator, whose `return` would wait for the next event.
+    const results: AsyncIterableIterator<ExecutionResult> = {
+      [Symbol.asyncIterator]: () => results,
+      next: () =>
+        events.next().then(
+          async (event) =>
+            event.done
+              ? event
+              : { value: await this.execute({ ...args, rootValue: event.value }, newVisit(caller), subscriptions.run) },
+          (error) => ({ value: this.refuse(error) }),
+        ),
+      return: async () => {
+        await events.return?.();
+        return { done: true, value: undefined };
+      },
+    };
+    return results;
+  }
+}
+
+function usesUserSql({ served, args }: Prepared): boolean {
+  if (served.userFields.length === 0) return false;
+  const names = new Set<string>();
+  visitNodes(args.document, { Field: ({ name }) => void names.add(name.value) });
+  return served.userFields.some((name) => names.has(name));
+}

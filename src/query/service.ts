@@ -1,0 +1,117 @@
+// The query service: GraphQL, REST and the status page over one schema. It needs nothing but the database.
+
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { type Logger, log } from "../common/log.js";
+import { createReader } from "../database/reader.js";
+import type { DatabaseTarget } from "../database/types.js";
+import { Catalog } from "./catalog.js";
+import { createGraphqlHandler } from "./http/graphql.js";
+import { createListener } from "./http/listener.js";
+import { operationsPages } from "./http/pages.js";
+import { playgroundPage } from "./http/playground.js";
+import { createRestHandler } from "./http/rest.js";
+import { serveWebSockets } from "./http/websocket.js";
+import { createMetrics } from "./metrics.js";
+import { Engine } from "./request/engine.js";
+import { DEFAULT_SETTINGS, type QuerySettings } from "./settings.js";
+import { Subscriptions } from "./subscriptions.js";
+
+export interface QueryServiceOptions extends Partial<QuerySettings> {
+  target: DatabaseTarget;
+  schema: string;
+  /** Loopback unless given. */
+  host?: string;
+  /** 0 takes any free port. Without one, the first that is free from 3000 on. */
+  port?: number;
+  logger?: Logger;
+}
+
+export interface QueryService {
+  /** Without a slash at the end. */
+  url: string;
+  /** Picks up a change of the schema now, rather than within a moment. */
+  refresh(): Promise<void>;
+  /** Gives the requests under way a few seconds to finish. */
+  close(): Promise<void>;
+}
+
+const FIRST_PORT = 3000;
+const LAST_PORT = 3099;
+const FIRST_LOOK_MS = 5_000;
+const DRAIN_MS = 3_000;
+const HTTP_SETTINGS = {
+  // A GET request has its whole query in the first line.
+  maxHeaderSize: 65_536,
+  headersTimeout: 20_000,
+  requestTimeout: 60_000,
+  // Longer than load balancers keep a connection, so that they are the ones to close it.
+  keepAliveTimeout: 75_000,
+};
+
+/** Starts whether or not the database and the schema are there yet, and answers 503 until they are. */
+export async function startQueryService(options: QueryServiceOptions): Promise<QueryService> {
+  const { target, schema, host = "127.0.0.1", port, logger = log, ...chosen } = options;
+  const given = Object.entries(chosen).filter(([, value]) => value !== undefined);
+  const settings: QuerySettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+
+  const reader = createReader(target, settings);
+  const catalog = new Catalog(schema, reader, settings, logger);
+  const subscriptions = new Subscriptions(reader, catalog, settings);
+  const engine = new Engine({ catalog, reader, subscriptions, settings, logger });
+  const metrics = createMetrics(engine, reader, subscriptions, catalog);
+  const routes = {
+    pages: { ...operationsPages(catalog, reader, metrics) },
+    playground: settings.playground ? playgroundPage(catalog) : undefined,
+    rest: createRestHandler(engine, catalog, settings, logger),
+    graphql: createGraphqlHandler(engine, settings),
+  };
+  const server = createServer(HTTP_SETTINGS, createListener(routes, engine, metrics));
+  const closeWebSockets = serveWebSockets(server, engine, settings);
+
+  async function close(): Promise<void> {
+    catalog.stop();
+    closeWebSockets();
+    subscriptions.close();
+    const closed = new Promise((resolve) => server.close(resolve));
+    const closeIdle = setInterval(() => server.closeIdleConnections(), 20);
+    await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
+    clearInterval(closeIdle);
+    server.closeAllConnections();
+    await reader.close();
+  }
+
+  try {
+    await Promise.race([catalog.refresh(), sleep(FIRST_LOOK_MS, undefined, { ref: false })]);
+    await listen(server, host, port);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  void catalog.follow();
+  return { url: urlOf(server), refresh: () => catalog.refresh(), close };
+}
+
+async function listen(server: Server, host: string, port: number | undefined): Promise<void> {
+  for (let candidate = port ?? FIRST_PORT; ; candidate++) {
+    try {
+      await once(server.listen(candidate, host), "listening");
+      return;
+    } catch (error) {
+      if (port === undefined && codeOf(error) === "EADDRINUSE" && candidate < LAST_PORT) continue;
+      throw new ChainloomError(
+        "cannot-listen",
+        `The API cannot listen on ${host}, port ${candidate}: ${messageOf(error)}. Choose another --port or --host.`,
+      );
+    }
+  }
+}
+
+function urlOf(server: Server): string {
+  const { address, port } = server.address() as AddressInfo;
+  const host = address === "0.0.0.0" || address === "::" ? "localhost" : address;
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}

@@ -1,0 +1,114 @@
+// Answers a root field of the project's own SQL by running it on PostGraphile's schema.
+
+import {
+  type ArgumentNode,
+  type DocumentNode,
+  type ExecutionResult,
+  type FieldNode,
+  GraphQLError,
+  type GraphQLFieldResolver,
+  type GraphQLResolveInfo,
+  getOperationAST,
+  Kind,
+  parse,
+  print,
+  separateOperations,
+  TypeInfo,
+  valueFromASTUntyped,
+  visit,
+  visitWithTypeInfo,
+} from "graphql";
+import { execute, isSafeError } from "postgraphile/grafast";
+import { requestError } from "../errors.js";
+import { textCache } from "../request/documents.js";
+import type { Context } from "../request/engine.js";
+import type { QuerySettings } from "../settings.js";
+import { cutPagesNote } from "../sql/response.js";
+import { type Reflection, withPgClientOf } from "./reflect.js";
+
+const PAGE_KEY = "_chainloomPage";
+
+/** The field alone, with the fragments that it uses. */
+function isolate({ operation, fieldNodes, fragments }: GraphQLResolveInfo): DocumentNode {
+  const selectionSet = { kind: Kind.SELECTION_SET, selections: fieldNodes } as const;
+  const alone = { ...operation, name: undefined, directives: [], selectionSet };
+  const document = separateOperations({ kind: Kind.DOCUMENT, definitions: [alone, ...Object.values(fragments)] })[""];
+  const used = new Set<string>();
+  visit(document, { VariableDefinition: () => false, Variable: ({ name }) => void used.add(name.value) });
+  return visit(document, { VariableDefinition: ({ variable }) => (used.has(variable.name.value) ? undefined : null) });
+}
+
+/** Holds a page to the limit, as the generated lists are, and asks whether that has cut it. */
+function limitPage(
+  field: FieldNode,
+  variables: Record<string, unknown>,
+  { queryLimit, unsafe }: QuerySettings,
+): FieldNode {
+  const given = field.arguments ?? [];
+  const sizeOf = (argument: ArgumentNode): unknown => valueFromASTUntyped(argument.value, variables) ?? undefined;
+  const sizes = given.filter((argument) => ["first", "last"].includes(argument.name.value));
+  const chosen = sizes.filter((argument) => sizeOf(argument) !== undefined);
+  if (chosen.length > 1) throw requestError("Give first or last, not both.", "BAD_USER_INPUT");
+  if (chosen.length === 0 ? unsafe : Number(sizeOf(chosen[0])) <= queryLimit) return field;
+
+  const end = chosen[0]?.name.value ?? "first";
+  const more = end === "first" ? "hasNextPage" : "hasPreviousPage";
+  const addition = parse(`{ page(${end}: ${queryLimit}) { ${PAGE_KEY}: pageInfo { cut: ${more} } } }`);
+  const limited = getOperationAST(addition)?.selectionSet.selections[0] as Required<FieldNode>;
+  return {
+    ...field,
+    arguments: [...given.filter((argument) => !sizes.includes(argument)), ...limited.arguments],
+    selectionSet: {
+      kind: Kind.SELECTION_SET,
+      selections: [...(field.selectionSet?.selections ?? []), ...limited.selectionSet.selections],
+    },
+  };
+}
+
+function failureOf({ message, originalError }: GraphQLError): unknown {
+  const isForClient = !originalError || originalError instanceof GraphQLError || isSafeError(originalError);
+  return isForClient ? new GraphQLError(message) : originalError;
+}
+
+export function createDelegate(
+  { schema, preset }: Reflection,
+  settings: QuerySettings,
+): GraphQLFieldResolver<unknown, Context> {
+  // PostGraphile keeps its plans by the identity of the document.
+  const documents = textCache<DocumentNode>();
+
+  return async (_source, _args, context, info) => {
+    const types = new TypeInfo(schema);
+    const isPage = (): boolean => String(types.getType()).replace("!", "").endsWith("Connection");
+    const limitPages = visitWithTypeInfo(types, {
+      Field: { leave: (field) => (isPage() ? limitPage(field, info.variableValues, settings) : undefined) },
+    });
+    const text = print(visit(isolate(info), limitPages));
+    const document = documents.get(text) ?? parse(text);
+    documents.set(text, document);
+
+    const withPgClient = withPgClientOf(({ text, values = [] }) => context.runRows(text, values));
+    const args = {
+      schema,
+      document,
+      variableValues: info.variableValues,
+      contextValue: { withPgClient },
+      resolvedPreset: preset,
+    };
+    const { data, errors } = (await execute(args)) as ExecutionResult<
+      Record<string, Record<string, { cut?: boolean }>>
+    >;
+    if (errors) throw failureOf(errors[0]);
+    const value = data?.[info.path.key];
+    if (value?.[PAGE_KEY]?.cut) {
+      const note = cutPagesNote(new Set([0]), [[String(info.path.key)]], { ...settings, version: "" }) as {
+        truncated: object[];
+      };
+      context.extensions.truncated = [
+        ...((context.extensions.truncated as object[] | undefined) ?? []),
+        ...note.truncated,
+      ];
+    }
+    return value;
+  };
+}

@@ -1,0 +1,87 @@
+// Has PostGraphile describe the project's own views and functions.
+
+import type { GraphQLSchema } from "graphql";
+import { makeSchema } from "postgraphile";
+import { PostGraphileAmberPreset } from "postgraphile/presets/amber";
+import type { Reader } from "../../database/reader-types.js";
+import type { Layout } from "../../database/types.js";
+import type { UserSql } from "../../database/user-sql.js";
+
+export interface Reflection {
+  schema: GraphQLSchema;
+  preset: GraphileConfig.ResolvedPreset;
+  /** Root field to the name of its view or function. The schema's other root fields are not the project's. */
+  rootFields: Map<string, string>;
+}
+
+type Query = (statement: { text: string; values?: unknown[] }) => Promise<unknown[]>;
+
+/** The form in which PostGraphile takes a database. */
+export function withPgClientOf(
+  query: Query,
+): (settings: unknown, work: (client: object) => unknown) => Promise<unknown> {
+  return async (_settings, work) =>
+    work({ query: async (statement: Parameters<Query>[0]) => ({ rows: await query(statement) }) });
+}
+
+function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, string>): GraphileConfig.Plugin {
+  const names = [...own.views, ...own.functions];
+  return {
+    name: "ProjectSqlPlugin",
+    inflection: {
+      replace: {
+        // Names do not depend on the schema's, and a view is asked for by its own.
+        _schemaPrefix: () => "",
+        // The generated API's `Date` is a time in milliseconds.
+        builtin: (_previous, _preset, name) => (name === "Date" ? "CalendarDate" : name),
+        allRowsConnection(_previous, _preset, resource) {
+          return this.camelCase(resource.name);
+        },
+        enumValue: (previous, _preset, value, codec) =>
+          /^[A-Za-z]\w*$/.test(value) ? value : String(previous?.(value, codec)),
+      },
+    },
+    gather: {
+      hooks: {
+        pgIntrospection_introspection(_info, { introspection }) {
+          const home = introspection.namespaces.find(({ nspname }) => nspname === layout.schema)?._id;
+          for (const table of introspection.classes) {
+            if (table.relnamespace !== home || table.relkind !== "r") continue;
+            // A function may return an entity's rows. Their type must not clash with the entity's own.
+            Object.assign(table.getTags(), { name: `${table.relname}_rows` });
+            for (const column of table.getAttributes()) {
+              if (column.attname.startsWith("_")) Object.assign(column.getTags(), { behavior: "-*" });
+            }
+          }
+          for (const type of introspection.types) {
+            const declared = layout.model.enums.find(({ sqlName }) => sqlName === type.typname);
+            if (declared && type.typnamespace === home) Object.assign(type.getTags(), { name: declared.name });
+          }
+        },
+      },
+    },
+    schema: {
+      hooks: {
+        GraphQLObjectType_fields_field(field, _build, { scope }) {
+          const name = scope.pgFieldResource?.extensions?.pg?.name;
+          if (scope.isRootQuery && name && names.includes(name)) rootFields.set(scope.fieldName, name);
+          return field;
+        },
+      },
+    },
+  };
+}
+
+export async function reflect(reader: Reader, layout: Layout, own: UserSql): Promise<Reflection> {
+  const rootFields = new Map<string, string>();
+  const adaptor = { createWithPgClient: () => withPgClientOf(({ text, values }) => reader.query(text, values)) };
+  const service = { name: "main", schemas: [layout.schema], withPgClientKey: "withPgClient", adaptor };
+  const { schema, resolvedPreset } = await makeSchema({
+    extends: [PostGraphileAmberPreset],
+    plugins: [projectPlugin(layout, own, rootFields)],
+    disablePlugins: ["NodePlugin", "QueryQueryPlugin", "MutationPlugin", "PgIndexBehaviorsPlugin"],
+    // Its type knows only the adaptors that PostGraphile ships.
+    pgServices: [service as never],
+  });
+  return { schema, preset: resolvedPreset, rootFields };
+}
