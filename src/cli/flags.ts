@@ -15,7 +15,7 @@ export function parseBoolean(text: string): boolean {
 
 /** Takes `--name`, `--name=false` and `--no-name`. `flags` has no placeholder. */
 export function booleanFlag(flags: string, description: string): Option {
-  return new Option(`${flags} [boolean]`, description).preset("true").argParser(parseBoolean);
+  return new Option(`${flags} [boolean]`, description).argParser(parseBoolean);
 }
 
 /** A whole number. `flags` has a placeholder, as in `--port <number>`. */

@@ -57,9 +57,10 @@ export async function planChanges(
   const objections: Objection[] = [
     { reason: "migration", heading: "This version of Chainloom stores rows anew", changes: formatChanges, manifests },
   ];
-  function checkAge(hash: string, file: string, savedAt = (): number => statSync(file).mtimeMs): void {
-    // Going back on purpose writes the file again. A node that was merely left behind has the file as it was.
-    if (!plan.wipe && hash in stored.replaced && savedAt() <= stored.replaced[hash]) throw outdated(request, file);
+  // Going back on purpose writes the file again. A node that was merely left behind has the file as it was.
+  const isOutdated = (hash: string, savedAt: number): boolean => !plan.wipe && savedAt <= (stored.replaced[hash] ?? -1);
+  function checkAge(hash: string, file: string): void {
+    if (hash in stored.replaced && isOutdated(hash, statSync(file).mtimeMs)) throw outdated(request, file);
   }
 
   if (plan.modelChanged) {
@@ -72,11 +73,12 @@ export async function planChanges(
     if (changes.length > 0 && !joining && !request.reloaded && (await isEmpty(sql, stored))) plan.wipe = true;
     objections.push({ reason: "schema_modified", heading: `${schemaFile} has changed`, changes, manifests });
   }
-  if (plan.filesChanged) {
-    const { files } = request;
-    if (files) checkAge(hashOf(files.texts), "A file in sql/views/ or graphql/", () => files.savedAt);
-    plan.replaced.push(stored.filesHash);
+  if (plan.filesChanged && request.files && isOutdated(hashOf(request.files.texts), request.files.savedAt)) {
+    // They have no bearing on indexing, so this is no reason to stop a chain.
+    plan.filesChanged = false;
+    plan.warnings.push("This project's sql/views/ and graphql/ are older than the schema's, which stay in place.");
   }
+  if (plan.filesChanged) plan.replaced.push(stored.filesHash);
   for (const { manifest } of request.chains) {
     const chain = stored.chains.find(({ chainId }) => chainId === manifest.chainId);
     const config = chainConfig(manifest);
@@ -116,7 +118,7 @@ function settle(plan: Plan, request: SchemaRequest, objections: Objection[]): vo
     );
   }
   const outcome = plan.wipe ? `Wiped "${request.schema}"` : "Went on without reindexing";
-  plan.warnings = cases.map(({ text }) => `${text}\n${outcome}, as the manifest's reindex setting says.`);
+  plan.warnings.push(...cases.map(({ text }) => `${text}\n${outcome}, as the manifest's reindex setting says.`));
 }
 
 function configHash(chainId: string, { sources, templates, bypassBlocks }: ChainConfig): string {

@@ -122,7 +122,7 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
       layout,
       declaredModel: request.model,
       schemaFile: schemaFileOf(request),
-      filesHash: hashOf(files),
+      filesHash: redoViews ? hashOf(files) : stored.filesHash,
       replaced: { ...stored.replaced, ...Object.fromEntries(plan.replaced.map((hash) => [hash, Date.now()])) },
     });
   }

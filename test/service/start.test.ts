@@ -1,0 +1,76 @@
+import { describe, expect, test } from "vitest";
+import { writeFiles } from "../support/cli.js";
+import { hasPostgres } from "../support/database.js";
+import { ask, deploy, handler, launch, manifest, SCHEMA, startChain, writeProject } from "./support.js";
+
+const source = (options = {}, more = "") => ({ "src/index.ts": `export ${handler(options)}\n${more}` });
+const count = async (url: string, filter = "{}") =>
+  (await ask(url, `{ transfers(filter: ${filter}) { totalCount } }`)).transfers.totalCount;
+
+test("start builds, indexes and serves on the embedded database, where a failing chain stops no other", async () => {
+  const [good, bad] = await Promise.all([startChain(), startChain({ chainId: 137 })]);
+  const folder = writeProject({
+    "multichain.yaml": "projects: [good.yaml, bad.yaml]",
+    "good.yaml": manifest(good),
+    "bad.yaml": manifest({ ...bad, sources: [{ endBlock: 30 }] }),
+    "sql/on_restart/seed.sql": "insert into accounts (id, received) values ('seed', 7) on conflict do nothing",
+    ...source({ first: 'if (chainId === "137" && log.blockNumber === 11) throw new Error("no luck")' }),
+  });
+  const first = launch(["start"], folder, { PORT: "0" });
+  let url = await first.apiUrl();
+  await first.until(async () => first.output().includes("no luck") && (await count(url)) === 80 + 20);
+  good.chain.mine();
+  await first.until(async () => (await count(url)) === 82 + 20);
+  expect(await ask(url, '{ account(id: "seed") { received } }')).toEqual({ account: { received: "7" } });
+
+  const second = await launch(["start", "--port=0"], folder).ended();
+  expect(second).toEqual({ status: 1, output: expect.stringContaining(`Process ${first.child.pid} has the embedded`) });
+  await first.until(async () =>
+    /41.*\n137 .* failed\n.*handleTransfer/.test((await launch(["status"], folder).ended()).output),
+  );
+
+  await first.stop("SIGKILL");
+  writeFiles(source(), folder);
+  const again = launch(["start", "--port=0"], folder);
+  url = await again.apiUrl();
+  await again.until(async () => (await count(url)) === 82 + 60);
+  expect(await again.stop("SIGINT")).toBe(0);
+});
+
+describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
+  test("start goes on serving after the chains end, and dev keeps out of its schema", async () => {
+    const { endpoint } = await startChain();
+    const app = await deploy({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 30 }] }), ...source() });
+    const start = app.command(["start", "--port=0"]);
+    const url = await start.apiUrl();
+    await start.until(() => start.output().includes("The API stays up"));
+    const dev = app.command(["dev", "--port=0"]);
+    await dev.until(() => dev.output().includes("was not made by"));
+    expect(await count(url)).toBe(60);
+    expect(await start.stop("SIGTERM")).toBe(0);
+  });
+
+  test("dev indexes again from the cache at each save, and waits out mistakes", async () => {
+    const { endpoint, server } = await startChain();
+    const app = await deploy({ "project.yaml": "{ broken", ...source() });
+    const dev = app.command(["dev", "--port=0"]);
+    const url = await dev.apiUrl();
+    const mistakes = (n: number) => dev.until(() => dev.output().split("Waiting for the next save").length > n);
+    await mistakes(1);
+    app.write({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 30 }] }) });
+    await dev.until(async () => (await count(url)) === 60);
+
+    app.write({ "src/index.ts": "export function (" });
+    await mistakes(2);
+    expect(await count(url)).toBe(60);
+
+    server.resetStats();
+    app.write({
+      ...source({ fields: "even: log.blockNumber % 2 === 0" }),
+      "schema.graphql": SCHEMA.replace("height: Int!", "height: Int! even: Boolean!"),
+    });
+    await dev.until(async () => (await count(url, "{ even: { equalTo: true } }")) === 30);
+    expect(server.stats.methods.eth_getLogs).toBeUndefined();
+    expect(await dev.stop("SIGINT")).toBe(0);
+  });
+});
