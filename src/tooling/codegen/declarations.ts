@@ -31,8 +31,8 @@ type Id = string | number | bigint;
 export interface EntityStore {
   get<Row>(entity: string, id: Id): Promise<Row | undefined>;
   getOneByField<Row>(entity: string, field: keyof Row, value: unknown): Promise<Row | undefined>;
-  getByField<Row>(entity: string, field: keyof Row, value: unknown, options?: PageOptions<Row>): Promise<Row[]>;
-  getByFields<Row>(entity: string, filter: Condition<Row>[], options?: PageOptions<Row>): Promise<Row[]>;
+  getByField<Row>(entity: string, field: keyof Row, value: unknown, options?: object): Promise<Row[]>;
+  getByFields<Row>(entity: string, filter: Condition<Row>[], options?: object): Promise<Row[]>;
   set(entity: string, id: Id, row: object): Promise<void>;
   remove(entity: string, id: Id): Promise<void>;
 }`;

@@ -2,9 +2,9 @@
 // same order, and all checking is left to the store.
 
 import { ChainloomError } from "../../common/errors.js";
-import type { Entity, Field, Model } from "../../project/model.js";
+import type { Entity, Field } from "../../project/model.js";
 import type { DeclaredField } from "./declared-fields.js";
-import { builtIn, propertyImports, propertyLines, propertyType } from "./schema-types.js";
+import { propertyImports, propertyLines, propertyType } from "./schema-types.js";
 import { block, capitalise, createParameterNamer, docComment, quote } from "./syntax.js";
 
 const CLASS_MEMBERS = ["save", "_name", "constructor"];
@@ -18,18 +18,18 @@ export function fileNameOf(entity: Entity): string {
   return entity.name.toLowerCase() === "index" ? `${classNameOf(entity)}_` : classNameOf(entity);
 }
 
-export function entityFile(model: Model, entity: Entity, declared: DeclaredField[]): string[] {
+export function entityFile(entity: Entity, declared: DeclaredField[]): string[] {
   refuseMemberNames(entity);
   const name = classNameOf(entity);
   const position = (field: Field): number => declared.findIndex((other) => other.name === schemaName(field));
   const fields = entity.fields.toSorted((a, b) => position(a) - position(b));
   const members = [
-    propertyLines(model, fields, "declare "),
-    constructorLines(model, fields),
+    propertyLines(fields, "declare "),
+    constructorLines(fields),
     block("get _name(): string", [`return ${quote(entity.name)};`]),
-    block(`save(): ${builtIn(model, "Promise")}<void>`, [`return store.set(${quote(entity.name)}, this.id, this);`]),
+    block(`save(): ${promiseOf(entity)}<void>`, [`return store.set(${quote(entity.name)}, this.id, this);`]),
     createLines(name, fields),
-    ...lookups(model, entity, declared),
+    ...lookups(entity, declared),
   ];
   return [
     'import type * as runtime from "../runtime";',
@@ -37,11 +37,16 @@ export function entityFile(model: Model, entity: Entity, declared: DeclaredField
     "",
     "declare const store: runtime.EntityStore;",
     "",
-    ...block(`export type ${name}Props =`, propertyLines(model, fields), "};"),
+    ...block(`export type ${name}Props =`, propertyLines(fields), "};"),
     "",
     ...docComment(entity.description),
     ...block(`export class ${name}`, members.flatMap((member) => ["", ...member]).slice(1)),
   ];
+}
+
+/** An entity may itself be called `Promise`. */
+function promiseOf(entity: Entity): string {
+  return classNameOf(entity) === "Promise" ? "globalThis.Promise" : "Promise";
 }
 
 function schemaName(field: Field): string {
@@ -57,13 +62,13 @@ function refuseMemberNames(entity: Entity): void {
   );
 }
 
-function constructorLines(model: Model, fields: Field[]): string[] {
+function constructorLines(fields: Field[]): string[] {
   const nameParameter = createParameterNamer();
   const parameters: string[] = [];
   const assignments = fields.map((field) => {
     if (field.nullable) return `this.${field.name} = undefined;`;
     const parameter = nameParameter(field.name);
-    parameters.push(`${parameter}: ${propertyType(model, field)}`);
+    parameters.push(`${parameter}: ${propertyType(field)}`);
     return `this.${field.name} = ${parameter};`;
   });
   return block(`constructor(${parameters.join(", ")})`, assignments);
@@ -84,23 +89,23 @@ function createLines(name: string, fields: Field[]): string[] {
   ];
 }
 
-function lookups(model: Model, entity: Entity, declared: DeclaredField[]): string[][] {
+function lookups(entity: Entity, declared: DeclaredField[]): string[][] {
   const name = classNameOf(entity);
-  const promise = builtIn(model, "Promise");
+  const promise = promiseOf(entity);
   const stored = quote(entity.name);
   const one = (signature: string, method: string, values: string): string[] =>
     block(`static ${signature}: ${promise}<${name} | undefined>`, [
       `return store.${method}<${name}Props>(${stored}, ${values}).then((row) => row && this.create(row));`,
     ]);
   const many = (opening: string, method: string, values: string): string[] =>
-    block(`static ${opening}, options?: runtime.PageOptions<${name}Props>): ${promise}<${name}[]>`, [
+    block(`static ${opening}, options?: runtime.PageOptions<${name}>): ${promise}<${name}[]>`, [
       `return store.${method}<${name}Props>(${stored}, ${values}, options).then((rows) => rows.map((row) => this.create(row)));`,
     ]);
 
   const byField = entity.fields
     .filter((field) => hasOwnIndex(entity, field))
     .map((field) => {
-      const opening = `getBy${capitalise(field.name)}(value: ${propertyType(model, field)}`;
+      const opening = `getBy${capitalise(field.name)}(value: ${propertyType(field)}`;
       const values = `${quote(field.name)}, value`;
       const unique = declared.some((other) => other.name === schemaName(field) && other.unique);
       return unique && field.type.kind !== "enum"

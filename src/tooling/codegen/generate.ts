@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { ChainloomError } from "../../common/errors.js";
+import { checkApiNames } from "../../project/api-names.js";
 import type { Asset, Project } from "../../project/manifest.js";
 import { mappingFolders, typesFolderOf } from "../build/folders.js";
 import { findPackage } from "../build/packages.js";
@@ -31,6 +32,7 @@ export interface GeneratedCode {
 
 /** Writes the types of the schema, the templates and the ABIs of every chain, beside the handlers. */
 export function generateCode(project: Project): GeneratedCode {
+  checkApiNames(project.model);
   const { contracts, warnings } = findContracts(project);
   const modules = { ...schemaModules(project), ...contractModules(contracts) };
   const folders = mappingFolders(project).map(typesFolderOf);
@@ -64,7 +66,7 @@ function schemaModules({ model, chains }: Project): Modules {
     "models/index.ts": model.entities.map(
       (entity) => `export { ${classNameOf(entity)} } from "./${fileNameOf(entity)}";`,
     ),
-    "interfaces.ts": interfacesFile(model),
+    "interfaces.ts": interfacesFile(model.jsonTypes),
     "enums.ts": enumsFile(model.enums),
     "datasources.ts": [...templates].flatMap(datasourceCreator),
   };
@@ -73,7 +75,7 @@ function schemaModules({ model, chains }: Project): Modules {
     .map((name) => `export * from "./${name.replace(/(\/index)?\.ts$/, "")}";`);
   const entities = model.entities.map((entity) => [
     `models/${fileNameOf(entity)}.ts`,
-    entityFile(model, entity, declared.get(entity.name) ?? []),
+    entityFile(entity, declared.get(entity.name) ?? []),
   ]);
   return { ...exported, ...Object.fromEntries(entities), "index.ts": index };
 }

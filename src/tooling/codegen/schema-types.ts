@@ -1,5 +1,5 @@
-import type { EnumType, JsonType, Model, Property, ScalarType } from "../../project/model.js";
-import { block, capitalise, docComment, quote } from "./syntax.js";
+import type { EnumType, JsonType, Property, ScalarType } from "../../project/model.js";
+import { block, docComment, quote } from "./syntax.js";
 
 const SCALAR_TYPES: Record<ScalarType, string> = {
   String: "string",
@@ -11,23 +11,15 @@ const SCALAR_TYPES: Record<ScalarType, string> = {
   Bytes: "string",
 };
 
-/** A built-in type, such as `Date`, by a name that the schema's own types cannot hide. */
-export function builtIn(model: Model, name: string): string {
-  const hidden = [...model.entities, ...model.jsonTypes].some((type) => capitalise(type.name) === name);
-  return hidden ? `globalThis.${name}` : name;
-}
-
-export function propertyType(model: Model, { type, list }: Property): string {
+export function propertyType({ type, list }: Property): string {
   const item =
-    type.kind === "scalar"
-      ? builtIn(model, SCALAR_TYPES[type.name])
-      : `${type.kind === "enum" ? "enums" : "interfaces"}.${type.name}`;
+    type.kind === "scalar" ? SCALAR_TYPES[type.name] : `${type.kind === "enum" ? "enums" : "interfaces"}.${type.name}`;
   return list ? `${item}[]` : item;
 }
 
-export function propertyLines(model: Model, properties: Property[], modifier = ""): string[] {
+export function propertyLines(properties: Property[], modifier = ""): string[] {
   return properties.flatMap((property) => {
-    const type = propertyType(model, property);
+    const type = propertyType(property);
     const declaration = property.nullable ? `?: ${type} | undefined` : `: ${type}`;
     return [...docComment(property.description), `${modifier}${property.name}${declaration};`];
   });
@@ -51,17 +43,17 @@ export function enumsFile(enums: EnumType[]): string[] {
   ]);
 }
 
-export function interfacesFile(model: Model): string[] {
+export function interfacesFile(jsonTypes: JsonType[]): string[] {
   const declare = ({ name, properties, description }: JsonType): string[] => [
     "",
     ...docComment(description),
-    ...block(`export interface ${name}`, propertyLines(model, properties)),
+    ...block(`export interface ${name}`, propertyLines(properties)),
   ];
   return [
     ...propertyImports(
-      model.jsonTypes.flatMap((type) => type.properties),
+      jsonTypes.flatMap((type) => type.properties),
       ".",
     ),
-    ...model.jsonTypes.flatMap(declare),
+    ...jsonTypes.flatMap(declare),
   ];
 }
