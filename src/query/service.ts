@@ -18,6 +18,8 @@ import { serveWebSockets } from "./http/websocket.js";
 import { createMetrics } from "./metrics.js";
 import { Engine } from "./request/engine.js";
 import { DEFAULT_SETTINGS, type QuerySettings } from "./settings.js";
+import { statusPages } from "./status/page.js";
+import { StatusReporter } from "./status/report.js";
 import { Subscriptions } from "./subscriptions.js";
 
 export interface QueryServiceOptions extends Partial<QuerySettings> {
@@ -63,8 +65,9 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
   const subscriptions = new Subscriptions(reader, catalog, settings);
   const engine = new Engine({ catalog, reader, subscriptions, settings, logger });
   const metrics = createMetrics(engine, reader, subscriptions, catalog);
+  const reporter = new StatusReporter(catalog, reader, settings.playground);
   const routes = {
-    pages: { ...operationsPages(catalog, reader, metrics) },
+    pages: { ...operationsPages(catalog, reader, metrics), ...statusPages(reporter) },
     playground: settings.playground ? playgroundPage(catalog) : undefined,
     rest: createRestHandler(engine, catalog, settings, logger),
     graphql: createGraphqlHandler(engine, settings),
@@ -74,6 +77,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
 
   async function close(): Promise<void> {
     catalog.stop();
+    reporter.stop();
     closeWebSockets();
     subscriptions.close();
     const closed = new Promise((resolve) => server.close(resolve));
@@ -92,6 +96,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
     throw error;
   }
   void catalog.follow();
+  void reporter.follow();
   return { url: urlOf(server), refresh: () => catalog.refresh(), close };
 }
 
