@@ -1,7 +1,7 @@
 import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
 import type { DerivedField, Entity, Field, Index, ScalarType } from "../model.js";
 import { choices } from "../spelling.js";
-import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
+import { columnName, LONGEST_SQL_NAME, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
 import { described, readProperty, type Scope, shapeOf } from "./properties.js";
 import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
 
@@ -32,7 +32,9 @@ export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDire
   const name = node.name.value;
   const entity: Entity = { name, table: tableName(name), fields: [], derived: [], indexes: [], ...described(node) };
   checkLength(node.name, "table", entity.table);
-  const reserved = [node, ...(node.fields ?? [])].find((part) => part.name.value.startsWith("_"))?.name;
+  const reserved = OWN_TABLE.test(entity.table)
+    ? node.name
+    : node.fields?.find((part) => part.name.value.startsWith("_"))?.name;
   if (reserved) {
     refuse(
       reserved,
