@@ -3,6 +3,7 @@
 
 // Not `export type *`, which TypeScript 4 cannot read.
 export * from "./mapping/arguments.js";
+export * from "./service/hooks/context.js";
 
 export enum EthereumDatasourceKind {
   Runtime = "ethereum/Runtime",
