@@ -67,6 +67,7 @@ async function serving(
     const { host, queryLimit, port = DEFAULT_PORT } = flags;
     const api = await startQueryService({ target: database.target, schema, host, port, queryLimit });
     endings.push(() => api.close());
+    log.info(`The API is at ${api.url}, and the status page at ${api.url}/status`);
     if (flags.monitorPort !== undefined) await node.listen({ ...flags, port: flags.monitorPort });
     const notes = setInterval(() => database.publish(node.reports()), NOTE_MS);
     endings.push(() => clearInterval(notes));
