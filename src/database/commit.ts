@@ -1,10 +1,10 @@
 // Commits a batch of blocks. Rows and checkpoints share one transaction, so a restart never skips or repeats a block.
 
-import type { Batch, News, Reads } from "./batch.js";
+import type { Batch, News } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { releaseClaim } from "./claims.js";
 import { entityNamed } from "./columns.js";
-import { Footprint } from "./footprint.js";
+import { isOutdated } from "./footprint.js";
 import { appendToLog, type LogEntry, moveCheckpoint, readStanding, type Standing, type Writers } from "./log.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -22,13 +22,6 @@ export interface CommitOptions {
   cached: string[];
   cautionFor(entity: string): Caution;
   releasesClaim: boolean;
-}
-
-export function isOutdated(reads: Record<string, Reads>, { missed, changes }: News): boolean {
-  if (missed) return true;
-  const changed = new Footprint();
-  for (const [entity, writes] of changes) if (Object.hasOwn(reads, entity)) changed.add(entity, writes);
-  return Object.entries(reads).some(([entity, read]) => changed.meets(entity, read));
 }
 
 /** To be called inside a transaction. It writes nothing unless the outcome is "committed". */
@@ -57,10 +50,10 @@ export async function commitBatch(
     touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
     details: await writeEntities(sql, layout, batch, standing, options),
   });
-  for (const { chainId, after, witness, sources, atHead, processedBlocks } of batch.advances) {
+  for (const { chainId, before, after, witness, sources, atHead, processedBlocks } of batch.advances) {
     await moveCheckpoint(sql, layout, chainId, after, {
       progress: atHead ? "head" : "behind",
-      final: !witness,
+      final: !witness && after.height > before.height,
       processedBlocks,
     });
     if (sources.length === 0) continue;

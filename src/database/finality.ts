@@ -93,3 +93,7 @@ export async function mayStillBeUndone(sql: Sql, layout: Layout, chainIds: strin
   const { checkpoints } = planUndo(commits, ({ advances }) => advances.some(({ witness }) => witness));
   return chainIds.some((chainId) => checkpoints.has(chainId));
 }
+
+export async function markEnded(sql: Sql, layout: Layout, chainIds: string[]): Promise<void> {
+  await sql.query(`update ${inSchema(layout, "_chains")} set progress = 'ended' where chain_id = any($1)`, [chainIds]);
+}

@@ -1,6 +1,6 @@
 // Whether one commit touched what others changed. Conflicts and the reach of an undo are both this question.
 
-import { type Reads, type Writes, writtenIds } from "./batch.js";
+import { type News, type Reads, type Writes, writtenIds } from "./batch.js";
 
 /** Everything that some commits changed in one entity. */
 class EntityFootprint {
@@ -49,4 +49,12 @@ export class Footprint {
   changed(): [entity: string, ids: string[] | undefined][] {
     return [...this.#entities].map(([entity, { ids, everything }]) => [entity, everything ? undefined : [...ids]]);
   }
+}
+
+/** Whether others have changed anything that a batch read. */
+export function isOutdated(reads: Record<string, Reads>, { missed, changes }: News): boolean {
+  if (missed) return true;
+  const changed = new Footprint();
+  for (const [entity, writes] of changes) if (Object.hasOwn(reads, entity)) changed.add(entity, writes);
+  return Object.entries(reads).some(([entity, read]) => changed.meets(entity, read));
 }

@@ -1,7 +1,7 @@
 // The numbered log of commits and undos: where it stands, and adding to it.
 
 import { ChainloomError } from "../common/errors.js";
-import type { Advance, Anchor, Checkpoint, News, Reads, Writes } from "./batch.js";
+import type { Advance, Anchor, Checkpoint, News, Reads, StoredSource, Writes } from "./batch.js";
 import { writeMetadata } from "./bookkeeping.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -43,6 +43,10 @@ export async function readChains(sql: Sql, layout: Layout): Promise<Map<string, 
   return new Map(rows.map(({ chain }) => [chain.chainId, chain]));
 }
 
+export function schemaChanged({ schema }: Layout): ChainloomError {
+  return new ChainloomError("schema-changed", `Schema "${schema}" was changed by another process.`);
+}
+
 interface StandingRow {
   revision: number;
   newest: string;
@@ -79,9 +83,7 @@ export async function readStanding(
      from ${table("_schema")}, ${table("_log")}`,
     [Object.keys(writers), after ?? null, wanted],
   );
-  if (row.revision !== layout.revision) {
-    throw new ChainloomError("schema-changed", `Schema "${layout.schema}" was changed by another process.`);
-  }
+  if (row.revision !== layout.revision) throw schemaChanged(layout);
   const chains = row.chains ?? [];
   const lost = Object.keys(writers).find((id) => chains.find(({ chainId }) => chainId === id)?.writer !== writers[id]);
   if (lost) throw new ChainloomError("lease-lost", `Another node has taken over chain ${lost}.`);
@@ -134,4 +136,12 @@ export async function moveCheckpoint(
     lastProcessedBlockTimestamp: time ?? undefined,
     processedBlockCount: processedBlocks,
   });
+}
+
+export function readSources(sql: Sql, layout: Layout, chainId: string): Promise<StoredSource[]> {
+  return sql.query(
+    `select template as "templateName", args, start_block::float8 as "startBlock" from ${inSchema(layout, "_sources")}
+     where chain_id = $1 order by start_block, position`,
+    [chainId],
+  );
 }

@@ -127,3 +127,7 @@ export interface Project {
   /** The project's `.env`, which is all that handlers see of `process.env`. */
   env: Record<string, string>;
 }
+
+export function firstHeight({ dataSources }: ChainManifest): number {
+  return dataSources.reduce((first, { startBlock }) => Math.min(first, startBlock), Number.POSITIVE_INFINITY);
+}

@@ -35,7 +35,7 @@ export class Table {
   readonly #indexes = new Map<number, FieldIndex>();
   #slots = new Map<string, Slot>();
   #pending: PendingWrites;
-  #uncommitted: Slot[][] = [];
+  #uncommitted: { batch: number; slots: Slot[] }[] = [];
   #reads: Reads | undefined;
   #textBytes = 100;
 
@@ -128,7 +128,7 @@ export class Table {
   seal(): RowChanges | undefined {
     const { slots } = this.#pending;
     const changes = slots.length > 0 ? this.#pending.encode() : undefined;
-    this.#uncommitted.push(slots);
+    if (changes) this.#uncommitted.push({ batch: this.#clock.batch, slots });
     this.noteSize(changes?.rows.length ?? 0, slots.length);
     this.#pending = new PendingWrites(this.shape);
     this.#reads = undefined;
@@ -142,17 +142,16 @@ export class Table {
 
   /** The oldest sealed batch is in the database, and the clock says so. */
   confirm(): void {
-    const slots = this.#uncommitted.shift() ?? [];
-    if (this.isRead || slots.length === 0) return;
+    if (this.#uncommitted[0]?.batch !== this.#clock.committed) return;
+    const [{ slots }] = this.#uncommitted.splice(0, 1);
+    if (this.isRead) return;
     this.complete = false;
-    const unsaved = [...this.#uncommitted, this.#pending.slots];
-    if (unsaved.every(({ length }) => length === 0)) this.#slots = new Map();
-    else for (const { id } of slots) if (!this.isUnsaved(id)) this.#slots.delete(id);
+    for (const { id, writtenBy } of slots) if (writtenBy?.batch === this.#clock.committed) this.#slots.delete(id);
   }
 
   /** Forgets every write that is not in the database. The clock must already count them as over. */
   discard(): void {
-    const written = [...this.#uncommitted.flat(), ...this.#pending.slots];
+    const written = this.#uncommitted.flatMap(({ slots }) => slots).concat(this.#pending.slots);
     this.#uncommitted = [];
     this.#pending = new PendingWrites(this.shape);
     this.#reads = undefined;

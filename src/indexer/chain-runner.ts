@@ -1,0 +1,121 @@
+// One chain on the handlers' thread: its feed, its mapping, and how far they have been committed.
+
+import { log } from "../common/log.js";
+import type { Batch, Checkpoint, StoredSource } from "../database/batch.js";
+import { STAMPS_PER_CHAIN } from "../database/names.js";
+import { createMapping } from "../mapping/mapping.js";
+import type { Mapping } from "../mapping/types.js";
+import { type ChainManifest, firstHeight } from "../project/manifest.js";
+import type { Store } from "../store/store.js";
+import { createChainReader } from "../sync/reader.js";
+import type { ChainReader } from "../sync/types.js";
+import type { CallWatch } from "./call-watch.js";
+import { Feed } from "./feed.js";
+import type { RemoteHost } from "./host.js";
+
+export interface RunnerParts {
+  host: RemoteHost;
+  store: Store;
+  watch: CallWatch;
+  env: Record<string, string>;
+  wake(): void;
+}
+
+export class ChainRunner {
+  readonly chainId: string;
+  readonly feed: Feed;
+  readonly reader: ChainReader;
+  readonly mapping: Mapping;
+  events = 0;
+  /** Once it has reached the head, subscribers hear of everything, also when it falls behind for a moment. */
+  following = false;
+  readonly #parts: RunnerParts;
+  readonly #index: number;
+  readonly #firstHeight: number;
+  #firstStamp = 0;
+  #sources: StoredSource[] | undefined;
+  #committed: Checkpoint | undefined;
+  /** Where the last sealed batch ended. */
+  #sealed: Checkpoint = { height: 0, anchor: null, time: null, mappingState: {} };
+
+  constructor(manifest: ChainManifest, index: number, parts: RunnerParts) {
+    const { chainId } = manifest;
+    const { host, store, watch, env, wake } = parts;
+    this.chainId = chainId;
+    this.#parts = parts;
+    this.#index = index;
+    this.#firstHeight = firstHeight(manifest);
+    this.reader = createChainReader(manifest, {
+      ask: (request) => host.call("askSync", [chainId, request]),
+      askNow: (request) => host.callNow("askSync", [chainId, request]),
+    });
+    this.feed = new Feed(chainId, host, this.reader, wake);
+    const logger = log.child({ chain: chainId });
+    const onCall = (handlerKey: number): void => watch.enterCall(handlerKey);
+    this.mapping = createMapping({ manifest, store: store.forHandlers, chain: this.reader, logger, env, onCall });
+  }
+
+  /** Whether the database's checkpoint is not the one that this chain last committed. */
+  wasMoved({ height }: Checkpoint): boolean {
+    return height !== this.#committed?.height;
+  }
+
+  /** Goes on from the database's checkpoint, with the bundle loaded afresh. */
+  async resume(checkpoint: Checkpoint, newStream: boolean): Promise<void> {
+    if (!this.#sources) {
+      const { ordinal, sources } = await this.#parts.host.call("readChain", [this.chainId]);
+      this.#firstStamp = ordinal * STAMPS_PER_CHAIN;
+      this.#sources = sources;
+    }
+    this.#sources = this.#sources.filter(({ startBlock }) => startBlock <= checkpoint.height);
+    this.mapping.reset(this.#sources, structuredClone(checkpoint.mappingState));
+    if (newStream || this.wasMoved(checkpoint)) await this.feed.reopen(checkpoint);
+    else this.feed.replay(checkpoint);
+    this.#committed = this.#sealed = checkpoint;
+  }
+
+  /** Runs the block that the feed has next. */
+  async runBlock(): Promise<void> {
+    const { store, watch } = this.#parts;
+    const { segment, position } = this.feed;
+    const block = segment?.take();
+    if (!segment || !block) return;
+    watch.enterBlock(this.#index, block.height);
+    // A chain's versions never go back in time, even if its blocks do.
+    const time = Math.max((block.knownTime ?? 0) * 1000, position.time ?? 0);
+    store.beginBlock({ stamp: this.#firstStamp + block.height, time }, this.mapping.foresight);
+    try {
+      this.events += await this.mapping.runBlock(block, segment);
+      const unfinished = store.unfinished();
+      if (unfinished) await unfinished;
+    } finally {
+      watch.leaveBlock();
+    }
+    this.feed.passed(block);
+  }
+
+  get hasAdvanced(): boolean {
+    return this.feed.position.height !== this.#sealed.height;
+  }
+
+  seal(): Batch["advances"][number] {
+    const { position, atHead } = this.feed;
+    const before = this.#sealed;
+    this.#sealed = { ...position, mappingState: structuredClone(this.mapping.state()) };
+    this.following ||= atHead;
+    return {
+      chainId: this.chainId,
+      before,
+      after: this.#sealed,
+      atHead,
+      sources: this.mapping.takeNewSources(),
+      processedBlocks: Math.max(0, position.height - this.#firstHeight + 1),
+    };
+  }
+
+  confirm({ after, sources }: Batch["advances"][number]): void {
+    this.#committed = after;
+    for (const source of sources) this.#sources?.push(source);
+    this.feed.committed(after.height);
+  }
+}

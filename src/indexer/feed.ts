@@ -1,0 +1,169 @@
+// One chain's blocks on their way to the handlers. Segments are kept until they are committed, so that a batch
+// can run again without asking for them again.
+
+import type { Anchor, Checkpoint } from "../database/batch.js";
+import type { ChainBlock, ChainReader, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
+import type { RemoteHost } from "./host.js";
+
+/** Enough that the handlers never wait for a message, and few enough to take little memory. */
+const SEGMENTS_AHEAD = 2;
+
+export type Position = Omit<Checkpoint, "mappingState">;
+
+export class Feed {
+  /** The blocks up to here have been run. */
+  position: Position = { height: 0, anchor: null, time: null };
+  /** Set when the stream has ended in a reorg. */
+  reorg: { ancestor?: Anchor } | undefined;
+  /** A block that has become final, for the caller to take. */
+  newlyFinal: Anchor | undefined;
+  /** The last finished segment reached the head of the chain. */
+  atHead = false;
+  readonly chainId: string;
+  readonly #host: RemoteHost;
+  readonly #reader: ChainReader;
+  readonly #wake: () => void;
+  #stream = 0;
+  #asking = false;
+  #ended = false;
+  #failure: { error: unknown } | undefined;
+  #tape: PackedSegment[] = [];
+  /** How many of the tape's segments have been begun. */
+  #begun = 0;
+  #current: Segment | undefined;
+  #newest: PackedSegment | undefined;
+  #finalHeight = -1;
+
+  /** `wake` is called when something has arrived. */
+  constructor(chainId: string, host: RemoteHost, reader: ChainReader, wake: () => void) {
+    this.chainId = chainId;
+    this.#host = host;
+    this.#reader = reader;
+    this.#wake = wake;
+  }
+
+  /** Goes back to the last committed position, keeping the stream. */
+  replay(committed: Position): void {
+    this.position = { height: committed.height, anchor: committed.anchor, time: committed.time };
+    this.#begun = 0;
+    this.#current = this.#newest = undefined;
+    this.atHead = false;
+  }
+
+  async reopen(committed: Position): Promise<void> {
+    this.replay(committed);
+    this.#stream = 0;
+    this.#tape = [];
+    this.#asking = this.#ended = false;
+    this.reorg = this.newlyFinal = this.#failure = undefined;
+    this.#finalHeight = -1;
+    this.#stream = await this.#host.call("openStream", [this.chainId, committed.height]);
+    this.#ask();
+  }
+
+  /** Lets go of the segments that are wholly in the database. */
+  committed(height: number): void {
+    for (; this.#begun > 0 && this.#tape[0].to <= height && (this.#begun > 1 || !this.#current); this.#begun--)
+      this.#tape.shift();
+  }
+
+  peek(): ChainBlock | undefined {
+    return this.#current?.peek();
+  }
+
+  /** The segment of the block that `peek` gives. */
+  get segment(): Segment | undefined {
+    return this.#current;
+  }
+
+  /** Notes that a block has been run. */
+  passed({ height, hash, knownTime }: ChainBlock): void {
+    this.position = {
+      height,
+      anchor: { height, hash },
+      time: knownTime === undefined ? this.position.time : knownTime * 1000,
+    };
+  }
+
+  /** Moves on through the segments that have arrived, until one has a block. False if it has not moved at all. */
+  async advance(): Promise<boolean> {
+    let moved = false;
+    while (!this.peek() && (this.#current || this.#begun < this.#tape.length)) {
+      moved = true;
+      if (this.#current) this.#finishSegment();
+      else await this.#beginSegment();
+    }
+    return moved;
+  }
+
+  /** Why no more blocks will come, if that is a failure. It counts only after those that did come. */
+  get failure(): { error: unknown } | undefined {
+    return this.#isDrained() ? this.#failure : undefined;
+  }
+
+  get ended(): boolean {
+    return this.#ended && this.#isDrained();
+  }
+
+  /** The newest block that has been looked at, unless it is final. */
+  get witness(): Anchor | undefined {
+    const last = this.#newest?.final ? undefined : this.#newest?.last;
+    return last && last.height > this.#finalHeight ? { height: last.height, hash: last.hash } : undefined;
+  }
+
+  #isDrained(): boolean {
+    return !this.#current && this.#begun === this.#tape.length;
+  }
+
+  async #beginSegment(): Promise<void> {
+    this.#newest = this.#tape[this.#begun++];
+    this.#current = this.#reader.read(this.#newest, this.position.height);
+    this.atHead = false;
+    this.#ask();
+    await this.#current.complete();
+  }
+
+  #finishSegment(): void {
+    const { to, last, atHead } = this.#tape[this.#begun - 1];
+    const { anchor, time } = this.position;
+    const newer = last && last.height >= (anchor?.height ?? 0);
+    this.position = {
+      height: to,
+      anchor: newer ? { height: last.height, hash: last.hash } : anchor,
+      time: newer && last.time !== undefined ? last.time * 1000 : time,
+    };
+    this.atHead = atHead;
+    this.#current = undefined;
+  }
+
+  #ask(): void {
+    const closed = this.#ended || this.reorg || this.#failure;
+    if (this.#asking || closed || this.#tape.length - this.#begun >= SEGMENTS_AHEAD) return;
+    this.#asking = true;
+    const stream = this.#stream;
+    const arrive = (note: () => void): void => {
+      if (stream !== this.#stream) return;
+      note();
+      this.#asking = false;
+      this.#ask();
+      this.#wake();
+    };
+    this.#host.call("nextEvent", [this.chainId, stream]).then(
+      (event) => event && arrive(() => this.#note(event)),
+      (error: unknown) =>
+        arrive(() => {
+          this.#failure = { error };
+        }),
+    );
+  }
+
+  #note(event: StreamEvent): void {
+    if (event.kind === "segment") this.#tape.push(event.segment);
+    else if (event.kind === "reorg") this.reorg = { ancestor: event.ancestor };
+    else if (event.kind === "end") this.#ended = true;
+    else {
+      this.newlyFinal = event.block;
+      this.#finalHeight = event.block.height;
+    }
+  }
+}

@@ -1,0 +1,96 @@
+// Runs the loop in a thread of its own, and ends that thread if a handler hangs in it or crashes it.
+
+import { MessageChannel, Worker } from "node:worker_threads";
+import { ChainloomError, messageOf } from "../common/errors.js";
+import type { StreamEvent } from "../sync/types.js";
+import { fromPlainError, serve, toPlainError } from "./bridge.js";
+import { CallWatch, type RunningCall } from "./call-watch.js";
+import type { Halt, Host, WorkerSetup } from "./host.js";
+
+const WATCH_MS = 200;
+/** A call that takes longer than this is what the chain is waiting for. */
+const SLOW_CALL_MS = 10_000;
+
+export type ThreadSetup = Omit<WorkerSetup, "bridge" | "callWatch">;
+
+function segmentBuffers(method: string, value: unknown): ArrayBuffer[] {
+  const event = method === "nextEvent" ? (value as StreamEvent | undefined) : undefined;
+  return event?.kind === "segment" ? [event.segment.payload.buffer as ArrayBuffer] : [];
+}
+
+/** Resolves when every source has ended, or with the block in which a handler brought the thread down. */
+export async function runHandlerThread(
+  setup: ThreadSetup,
+  host: Omit<Host, "end">,
+  signal: AbortSignal,
+): Promise<Halt | undefined> {
+  signal.throwIfAborted();
+  const [calls, blocking] = [new MessageChannel(), new MessageChannel()];
+  const bell = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  const watch = new CallWatch();
+  const worker = new Worker(new URL("./worker.js", import.meta.url), {
+    workerData: {
+      ...setup,
+      callWatch: watch.memory,
+      bridge: { port: calls.port2, blockingPort: blocking.port2, bell },
+    } satisfies WorkerSetup,
+    transferList: [calls.port2, blocking.port2],
+  });
+
+  function describe({ chainIndex, handlerKey, height }: RunningCall): string {
+    const { chainId, dataSources, templates } = setup.manifests[chainIndex];
+    const handler = [...dataSources, ...templates]
+      .flatMap(({ handlers }) => handlers)
+      .find(({ key }) => key === handlerKey);
+    return `handler ${handler?.name} in block ${height} of chain ${chainId}`;
+  }
+  function haltFor(problem: (place: string) => string): Halt {
+    const call = watch.lastCall();
+    const error = new ChainloomError(
+      "handler-failed",
+      problem(call.serial > 0 ? describe(call) : "loading the mapping file"),
+    );
+    return { chainId: setup.manifests[call.chainIndex].chainId, height: call.height, error: toPlainError(error) };
+  }
+
+  let timer: NodeJS.Timeout | undefined;
+  let onAbort = (): void => {};
+  try {
+    return await new Promise((resolve, reject) => {
+      const end: Host["end"] = (error) => (error ? reject(fromPlainError(error)) : resolve(undefined));
+      serve<Host>({ port: calls.port1, blockingPort: blocking.port1, bell }, { ...host, end }, segmentBuffers);
+      onAbort = () => reject(signal.reason);
+      signal.addEventListener("abort", onAbort);
+      worker.on("error", (error: Error) => {
+        const advice = "Await each promise that a handler starts, or catch its error.";
+        resolve(
+          haltFor(
+            (place) =>
+              `An error was left uncaught, at the latest by ${place}. ${advice}\n${error?.stack ?? messageOf(error)}`,
+          ),
+        );
+      });
+      worker.on("exit", () =>
+        resolve(haltFor((place) => `The handlers' thread was ended by ${place}. Handlers must not exit.`)),
+      );
+
+      const { timeoutSeconds } = setup.settings;
+      let seen = { serial: 0, since: 0 };
+      timer = setInterval(() => {
+        const call = watch.lastCall();
+        if (!call.running || call.serial !== seen.serial) seen = { serial: call.serial, since: performance.now() };
+        const waited = performance.now() - seen.since;
+        if (waited > SLOW_CALL_MS) host.waitingFor(`${describe(call)} to return`);
+        if (waited < timeoutSeconds * 1000) return;
+        const advice = "Look for an endless loop or a promise that never settles, or raise --timeout.";
+        resolve(haltFor((place) => `The ${place} did not return within ${timeoutSeconds} s. ${advice}`));
+      }, WATCH_MS);
+    });
+  } finally {
+    clearInterval(timer);
+    signal.removeEventListener("abort", onAbort);
+    calls.port1.close();
+    blocking.port1.close();
+    await worker.terminate();
+  }
+}

@@ -1,0 +1,68 @@
+// What the handlers' thread is given, and what it can ask of the main thread, which holds every connection.
+
+import type { Anchor, Batch, News, StoredSource } from "../database/batch.js";
+import type { RowQuery } from "../database/read-rows.js";
+import type { Layout } from "../database/types.js";
+import type { HandlerTiming } from "../mapping/types.js";
+import type { ChainManifest } from "../project/manifest.js";
+import type { Resume, StreamEvent } from "../sync/types.js";
+import type { BridgeEnd, PlainError, Remote } from "./bridge.js";
+import type { IndexerSettings } from "./types.js";
+
+/** A block that a handler has failed in. The blocks before it are committed, and then the error is reported. */
+export interface Halt {
+  chainId: string;
+  height: number;
+  error: PlainError;
+}
+
+export interface WorkerSetup {
+  manifests: ChainManifest[];
+  layout: Layout;
+  env: Record<string, string>;
+  settings: IndexerSettings;
+  logLevel: string;
+  bridge: BridgeEnd;
+  callWatch: SharedArrayBuffer;
+  halt?: Halt;
+}
+
+/** Counts since the thread began. */
+export interface Work {
+  chains: Record<string, { events: number; handlers: Record<string, HandlerTiming> }>;
+  storeHits: number;
+  storeMisses: number;
+}
+
+export interface Host {
+  /** Everything since `after`, with ids for the `cached` entities. */
+  news(after: number | undefined, cached: string[]): Promise<News>;
+  readChain(chainId: string): Promise<{ ordinal: number; sources: StoredSource[] }>;
+  /** Undefined on a conflict. */
+  commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined>;
+  /** Waits until no other chain can write these entities, which then holds for so long at most. */
+  claim(entities: string[], milliseconds: number): Promise<void>;
+  releaseClaim(): Promise<void>;
+  markFinal(chainId: string, block: Anchor): Promise<void>;
+  undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<void>;
+  /** Marks the chains as ended, unless they are no longer at these heights or a reorg could still undo their commits. */
+  finish(heights: Record<string, number>): Promise<boolean>;
+
+  findRows(query: RowQuery): Promise<string>;
+  pageRows(entity: string, afterId: string | undefined, limit: number): Promise<string>;
+  tableBytes(entity: string): Promise<number>;
+
+  /** Replaces the chain's stream with one that goes on after this height, and returns its number. */
+  openStream(chainId: string, after: Resume["after"]): Promise<number>;
+  /** Undefined once that stream has been replaced. */
+  nextEvent(chainId: string, stream: number): Promise<StreamEvent | undefined>;
+  askSync(chainId: string, request: unknown): Promise<unknown>;
+
+  report(work: Work): void;
+  waitingFor(reason: string | undefined): void;
+  log(line: string): void;
+  /** The last call: every source has ended, or it has failed. */
+  end(error?: PlainError): void;
+}
+
+export type RemoteHost = Remote<Host>;

@@ -1,0 +1,157 @@
+// The writer's side of the database for one term of leadership: it commits, undoes and claims, and retries what can be.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import type { Anchor, Batch, News } from "../database/batch.js";
+import { lockSchema } from "../database/bookkeeping.js";
+import { queueForClaim, releaseClaim, takeClaim } from "../database/claims.js";
+import { type CommitResult, commitBatch } from "../database/commit.js";
+import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
+import { readStanding, type Standing, type Writers } from "../database/log.js";
+import { prune } from "../database/prune.js";
+import type { Connection, Layout, Sql } from "../database/types.js";
+import type { Caution } from "../database/write-rows.js";
+
+const [UNIQUE_VIOLATION, DEADLOCK, DISK_FULL] = ["23505", "40P01", "53100"];
+const CLAIM_POLL_MS = 5;
+/** Enough for a commit that had to wait its turn to begin. */
+const COMMIT_CLAIM_MS = 3000;
+
+export class Ledger {
+  /** The oldest number in the log that the handlers' cache may still stand at. */
+  oldestNeeded: number | undefined;
+  waitingFor: string | undefined;
+  readonly #connection: Connection;
+  readonly #layout: Layout;
+  readonly #writers: Writers;
+  readonly #chainIds: string[];
+  /** Entities whose rows handlers overwrite without having read them. */
+  readonly #overwritten = new Set<string>();
+
+  constructor(connection: Connection, layout: Layout, writers: Writers) {
+    this.#connection = connection;
+    this.#layout = layout;
+    this.#writers = writers;
+    this.#chainIds = Object.keys(writers);
+  }
+
+  async news(after: number | undefined, cached: string[]): Promise<News> {
+    const standing = await readStanding(this.#connection, this.#layout, this.#writers, after, cached);
+    this.oldestNeeded = after ?? standing.newest;
+    return standing;
+  }
+
+  /** Undefined on a conflict. */
+  async commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined> {
+    this.oldestNeeded = batch.base;
+    let releases = releasesClaim;
+    for (;;) {
+      const result = await this.#tryCommit(batch, cached, releases);
+      if (result.outcome === "committed") return result.news;
+      if (result.outcome === "conflict") {
+        if (releases) await this.releaseClaim();
+        return undefined;
+      }
+      // Queueing like a claimant keeps one that claims again and again from shutting this chain out.
+      await this.claim(Object.keys(batch.changes), COMMIT_CLAIM_MS);
+      releases = true;
+    }
+  }
+
+  async claim(entities: string[], milliseconds: number): Promise<void> {
+    const args = [this.#layout, this.#chainIds[0], entities] as const;
+    this.waitingFor = `its turn at ${entities.join(", ")}, which another chain writes too`;
+    while (!(await this.#connection.transaction((sql) => takeClaim(sql, ...args, milliseconds)))) {
+      do await sleep(CLAIM_POLL_MS);
+      while (!(await queueForClaim(this.#connection, ...args)));
+    }
+    this.waitingFor = undefined;
+  }
+
+  releaseClaim(): Promise<void> {
+    return releaseClaim(this.#connection, this.#layout, this.#chainIds);
+  }
+
+  markFinal(chainId: string, block: Anchor): Promise<void> {
+    return this.#asWriter(async (sql) => {
+      // If this is lost in a crash, the next stream finds it out again.
+      await sql.exec("set local synchronous_commit = off");
+      await markFinal(sql, this.#layout, chainId, block);
+    });
+  }
+
+  /** False if nothing that had been committed was orphaned. */
+  undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<boolean> {
+    return this.#asWriter((sql) => undoReorg(sql, this.#layout, chainId, ancestor));
+  }
+
+  async finish(heights: Record<string, number>): Promise<boolean> {
+    const finished = await this.#asWriter(async (sql, { checkpoints }) => {
+      const moved = this.#chainIds.some((chainId) => checkpoints[chainId].height !== heights[chainId]);
+      if (moved || (await mayStillBeUndone(sql, this.#layout, this.#chainIds))) return false;
+      await markEnded(sql, this.#layout, this.#chainIds);
+      return true;
+    });
+    this.waitingFor = finished ? undefined : "blocks that its rows build on to become final";
+    return finished;
+  }
+
+  prune(retention: number | undefined): Promise<void> {
+    return this.#asWriter((sql) => prune(sql, this.#layout, retention));
+  }
+
+  /** In a transaction under the schema's lock, if this is still the writer. */
+  #asWriter<Result>(work: (sql: Sql, standing: Standing) => Promise<Result>): Promise<Result> {
+    return this.#transaction(async (sql) => {
+      await lockSchema(sql, this.#layout.schema);
+      return work(sql, await readStanding(sql, this.#layout, this.#writers, undefined, []));
+    });
+  }
+
+  async #tryCommit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<CommitResult> {
+    const searchedWhole = new Set<string>();
+    for (;;) {
+      let writing = "";
+      const cautionFor = (entity: string): Caution => {
+        writing = entity;
+        return searchedWhole.has(entity) ? "all" : this.#overwritten.has(entity) ? "unknown" : "stored";
+      };
+      try {
+        return await this.#transaction((sql) =>
+          commitBatch(sql, this.#layout, this.#writers, batch, { cached, cautionFor, releasesClaim }),
+        );
+      } catch (error) {
+        if (codeOf(error) !== UNIQUE_VIOLATION) throw error;
+        if (searchedWhole.has(writing)) throw duplicateError(writing, batch, error);
+        searchedWhole.add(writing);
+        this.#overwritten.add(writing);
+      }
+    }
+  }
+
+  async #transaction<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    for (;;) {
+      try {
+        return await this.#connection.transaction(work);
+      } catch (error) {
+        if (codeOf(error) === DISK_FULL) {
+          const advice = "Every committed block is intact. Free some space and start again.";
+          throw new ChainloomError("disk-full", `The database's disk is full: ${messageOf(error)}. ${advice}`);
+        }
+        if (codeOf(error) !== DEADLOCK) throw error;
+      }
+    }
+  }
+}
+
+function duplicateError(entity: string, { advances }: Batch, error: unknown): ChainloomError {
+  const blocks = advances.map(
+    ({ chainId, before, after }) => `${before.height + 1} to ${after.height} of chain ${chainId}`,
+  );
+  const { detail } = error as { detail?: string };
+  return new ChainloomError(
+    "duplicate-value",
+    `In blocks ${blocks.join(" and ")}, handlers gave two ${entity} rows the same value of a unique field. ${detail ?? ""} ` +
+      "Those blocks were not written. Fix the handler, or drop `unique: true` from the schema.",
+  );
+}

@@ -1,0 +1,126 @@
+// Answers the handlers' thread from the database and the chains, and notes its progress on the way.
+
+import { log, writeLogLine } from "../common/log.js";
+import type { Batch, News } from "../database/batch.js";
+import { readKnownBlocks } from "../database/finality.js";
+import { readChains, readSources } from "../database/log.js";
+import { createRowSource } from "../database/read-rows.js";
+import type { Connection } from "../database/types.js";
+import type { BlockStream, ChainSync } from "../sync/types.js";
+import type { Host } from "./host.js";
+import type { Ledger } from "./ledger.js";
+import type { Progress } from "./progress.js";
+import type { IndexerOptions } from "./types.js";
+
+export interface HostParts {
+  /** A second connection, so that reads and the lease do not wait for a commit. */
+  reader: Connection;
+  ledger: Ledger;
+  progress: Map<string, Progress>;
+  /** Ends the term. */
+  abort(reason: unknown): void;
+}
+
+export class MainHost {
+  readonly methods: Omit<Host, "end">;
+  heldUpBy: string | undefined;
+  committingSince: number | undefined;
+  lastCommit: Promise<unknown> = Promise.resolve();
+  readonly #options: IndexerOptions;
+  readonly #parts: HostParts;
+  readonly #streams = new Map<string, { number: number; stream: BlockStream }>();
+  #opened = 0;
+  #closed = false;
+
+  constructor(options: IndexerOptions, parts: HostParts) {
+    this.#options = options;
+    this.#parts = parts;
+    const { layout } = options;
+    const { reader, ledger, progress, abort } = parts;
+    const rows = createRowSource(reader, layout);
+    // Finality is recorded after the commits that were sent before it, and before those sent after it.
+    const inOrder = <Result>(work: () => Promise<Result>): Promise<Result> => {
+      const result = this.lastCommit.then(work);
+      this.lastCommit = result.catch(abort);
+      return result;
+    };
+    this.methods = {
+      news: (after, cached) => this.#news(after, cached),
+      readChain: async (chainId) => ({
+        ordinal: (await readChains(reader, layout)).get(chainId)?.ordinal ?? 0,
+        sources: await readSources(reader, layout, chainId),
+      }),
+      commit: (...args) => inOrder(() => this.#commit(...args)),
+      claim: (entities, milliseconds) => ledger.claim(entities, milliseconds),
+      releaseClaim: () => ledger.releaseClaim(),
+      markFinal: (chainId, block) => inOrder(() => ledger.markFinal(chainId, block)),
+      undoReorg: (chainId, ancestor) =>
+        inOrder(async () => {
+          const chain = progress.get(chainId);
+          if (!(await ledger.undoReorg(chainId, ancestor)) || !chain) return;
+          chain.reorgs++;
+          log.info(
+            { chain: chainId },
+            `The chain has forked${ancestor ? ` after block ${ancestor.height}` : ""}. Its orphaned blocks are undone.`,
+          );
+        }),
+      finish: (heights) => inOrder(() => ledger.finish(heights)),
+      findRows: rows.find,
+      pageRows: rows.page,
+      tableBytes: rows.tableBytes,
+      openStream: (chainId, after) => inOrder(() => this.#openStream(chainId, after)),
+      nextEvent: async (chainId, number) => {
+        const open = this.#streams.get(chainId);
+        return open?.number === number ? open.stream.next() : undefined;
+      },
+      askSync: (chainId, request) => this.#syncOf(chainId).serve(request),
+      report: (work) => {
+        for (const chain of progress.values()) chain.worked(work);
+      },
+      waitingFor: (reason) => {
+        this.heldUpBy = reason;
+      },
+      log: writeLogLine,
+    };
+  }
+
+  closeStreams(): void {
+    this.#closed = true;
+    for (const { stream } of this.#streams.values()) stream.close();
+    this.#streams.clear();
+  }
+
+  #syncOf(chainId: string): ChainSync {
+    const [{ sync }] = this.#options.chains.filter(({ manifest }) => manifest.chainId === chainId);
+    return sync;
+  }
+
+  async #openStream(chainId: string, after: number): Promise<number> {
+    this.#streams.get(chainId)?.stream.close();
+    this.#streams.delete(chainId);
+    const known = await readKnownBlocks(this.#parts.reader, this.#options.layout, chainId);
+    const number = ++this.#opened;
+    if (!this.#closed) this.#streams.set(chainId, { number, stream: this.#syncOf(chainId).open({ after, known }) });
+    return number;
+  }
+
+  async #news(after: number | undefined, cached: string[]): Promise<News> {
+    const news = await this.#parts.ledger.news(after, cached);
+    for (const [chainId, progress] of this.#parts.progress) progress.standsAt(news.checkpoints[chainId]);
+    this.#options.onProgress?.();
+    return news;
+  }
+
+  async #commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined> {
+    this.committingSince = performance.now();
+    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim);
+    this.committingSince = this.heldUpBy = undefined;
+    for (const { chainId, before, after, atHead } of batch.advances) {
+      const progress = this.#parts.progress.get(chainId);
+      if (news) progress?.committed(before, after, atHead);
+      else if (progress) progress.conflicts++;
+    }
+    this.#options.onProgress?.();
+    return news;
+  }
+}

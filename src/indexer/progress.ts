@@ -1,0 +1,135 @@
+// One chain's progress as operators see it.
+
+import { hideSecrets } from "../common/secrets.js";
+import type { Checkpoint } from "../database/batch.js";
+import type { HandlerTiming } from "../mapping/types.js";
+import type { ChainSync } from "../sync/types.js";
+import type { Work } from "./host.js";
+import type { ChainStatus } from "./types.js";
+
+const STALLED_AFTER_MS = 60_000;
+const RATE_WINDOW_MS = 5000;
+
+interface Counts {
+  events: number;
+  storeHits: number;
+  storeMisses: number;
+  handlers: Record<string, HandlerTiming>;
+}
+
+function add(a: Counts, b: Counts): Counts {
+  const handlers = { ...a.handlers };
+  for (const [name, timing] of Object.entries(b.handlers)) {
+    const { calls = 0, seconds = 0, skipped = 0 } = a.handlers[name] ?? {};
+    handlers[name] = {
+      calls: calls + timing.calls,
+      seconds: seconds + timing.seconds,
+      skipped: skipped + (timing.skipped ?? 0),
+    };
+  }
+  return {
+    events: a.events + b.events,
+    storeHits: a.storeHits + b.storeHits,
+    storeMisses: a.storeMisses + b.storeMisses,
+    handlers,
+  };
+}
+
+const NOTHING: Counts = { events: 0, storeHits: 0, storeMisses: 0, handlers: {} };
+
+export class Progress {
+  state: ChainStatus["state"] = "starting";
+  reorgs = 0;
+  conflicts = 0;
+  error: string | undefined;
+  readonly #chainId: string;
+  readonly #startHeight: number;
+  readonly #sync: ChainSync;
+  #checkpoint: Pick<Checkpoint, "height" | "time">;
+  #blocks = 0;
+  #advancedAt: number | undefined;
+  #leadingSince = Date.now();
+  #earlierThreads = NOTHING;
+  #thread = NOTHING;
+  #samples: { at: number; events: number; blocks: number }[] = [];
+
+  constructor(chainId: string, startHeight: number, sync: ChainSync) {
+    this.#chainId = chainId;
+    this.#startHeight = startHeight;
+    this.#sync = sync;
+    this.#checkpoint = { height: startHeight - 1, time: null };
+  }
+
+  lead(): void {
+    this.state = "backfilling";
+    this.#leadingSince = Date.now();
+  }
+
+  /** Where the database says that it stands. */
+  standsAt(checkpoint: Checkpoint): void {
+    this.#checkpoint = checkpoint;
+    const { target } = this.#sync.status();
+    if (this.state === "backfilling" && target !== undefined && checkpoint.height >= target) this.state = "following";
+  }
+
+  committed(before: Checkpoint, after: Checkpoint, atHead: boolean): void {
+    this.#sample();
+    this.#checkpoint = after;
+    this.#blocks += after.height - before.height;
+    if (after.height > before.height) this.#advancedAt = Date.now();
+    if (atHead) this.state = "following";
+  }
+
+  worked({ chains, storeHits, storeMisses }: Work): void {
+    this.#sample();
+    this.#thread = { ...chains[this.#chainId], storeHits, storeMisses };
+  }
+
+  /** The next handlers' thread counts from zero. */
+  threadEnded(): void {
+    this.#earlierThreads = add(this.#earlierThreads, this.#thread);
+    this.#thread = NOTHING;
+  }
+
+  /** `heldUpBy` is what the indexer itself waits for, if anything. */
+  status(heldUpBy: string | undefined): ChainStatus {
+    const sync = this.#sync.status();
+    const counts = add(this.#earlierThreads, this.#thread);
+    const { height, time } = this.#checkpoint;
+    const now = Date.now();
+    const resting = this.state === "ended" || this.state === "standby";
+    const stalled = !resting && now - Math.max(this.#advancedAt ?? 0, this.#leadingSince) > STALLED_AFTER_MS;
+    const otherwise = height < (sync.target ?? 0) ? `the data of block ${height + 1}` : "the chain to make a new block";
+    const waitingFor = heldUpBy ?? sync.waitingFor ?? (stalled ? otherwise : undefined);
+    this.#sample();
+    const [oldest] = this.#samples;
+    const seconds = Math.max(1, (now - oldest.at) / 1000);
+    return {
+      ...counts,
+      chainId: this.#chainId,
+      state: this.state,
+      startHeight: this.#startHeight,
+      height,
+      blockTime: time ?? undefined,
+      targetHeight: sync.target,
+      headHeight: sync.head,
+      finalizedHeight: sync.finalized,
+      blocks: this.#blocks,
+      reorgs: this.reorgs,
+      conflicts: this.conflicts,
+      eventsPerSecond: (counts.events - oldest.events) / seconds,
+      blocksPerSecond: (this.#blocks - oldest.blocks) / seconds,
+      advancedAt: this.#advancedAt,
+      healthy: this.state !== "failed" && !stalled,
+      waitingFor: waitingFor && hideSecrets(waitingFor),
+      error: this.error && hideSecrets(this.error),
+    };
+  }
+
+  #sample(): void {
+    const at = Date.now();
+    if (at - (this.#samples.at(-1)?.at ?? 0) < RATE_WINDOW_MS / 10) return;
+    this.#samples.push({ at, events: this.#earlierThreads.events + this.#thread.events, blocks: this.#blocks });
+    while (this.#samples.length > 2 && at - this.#samples[1].at > RATE_WINDOW_MS) this.#samples.shift();
+  }
+}

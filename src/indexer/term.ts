@@ -1,0 +1,174 @@
+// One term as the writer of some chains, from taking the lease until a connection or the lease is lost.
+// Nothing outlives a term but what is in the database, so a commit whose answer never came needs no special care.
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError } from "../common/errors.js";
+import { log } from "../common/log.js";
+import { writeMetadata } from "../database/bookkeeping.js";
+import { connect } from "../database/connection.js";
+import { renewLease, tryToLead } from "../database/lease.js";
+import { readChains, type Writers } from "../database/log.js";
+import type { Connection } from "../database/types.js";
+import { fromPlainError } from "./bridge.js";
+import { runHandlerThread } from "./handler-thread.js";
+import type { Halt } from "./host.js";
+import { Ledger } from "./ledger.js";
+import { MainHost } from "./main-host.js";
+import type { Progress } from "./progress.js";
+import type { IndexerOptions } from "./types.js";
+
+const STANDBY_POLL_MS = 250;
+const RENEW_MS = 1000;
+const PRUNE_MS = 5000;
+/** A connection that takes longer than this over a renewal has been cut without a word. */
+const SILENT_CONNECTION_MS = 20_000;
+const FAREWELL_MS = 1000;
+const SLOW_COMMIT_MS = 10_000;
+
+export class Term {
+  readonly #options: IndexerOptions;
+  readonly #progress: Map<string, Progress>;
+  readonly #sessionName = `chainloom ${randomUUID()}`;
+  readonly #over = new AbortController();
+  readonly #connections: Connection[] = [];
+  #reader: Connection | undefined;
+  #ledger: Ledger | undefined;
+  #host: MainHost | undefined;
+
+  constructor(options: IndexerOptions, progress: Map<string, Progress>) {
+    this.#options = options;
+    this.#progress = progress;
+  }
+
+  get isLeading(): boolean {
+    return this.#ledger !== undefined;
+  }
+
+  get waitingFor(): string | undefined {
+    const slowCommit = performance.now() - (this.#host?.committingSince ?? Number.NaN) > SLOW_COMMIT_MS;
+    return this.#ledger?.waitingFor ?? (slowCommit ? "PostgreSQL to finish a commit" : this.#host?.heldUpBy);
+  }
+
+  /** Resolves when every source has ended. */
+  async run(stop: AbortSignal): Promise<void> {
+    const abort = (reason: unknown): void => this.#over.abort(reason);
+    const onStop = (): void => abort(stop.reason);
+    stop.addEventListener("abort", onStop);
+    const { signal } = this.#over;
+    try {
+      const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+      await Promise.race([this.#lead(abort), aborted]);
+    } finally {
+      stop.removeEventListener("abort", onStop);
+      abort(new Error("The term is over."));
+      this.#host?.closeStreams();
+    }
+  }
+
+  /** Stores the last status and frees the chains for a standby. */
+  async close(): Promise<void> {
+    const patience = (): Promise<void> => sleep(FAREWELL_MS, undefined, { ref: false });
+    // The lease runs out by itself, and the sessions end with their sockets.
+    if (this.isLeading) await Promise.race([this.#renew(true).catch(() => {}), patience()]);
+    await Promise.race([Promise.allSettled(this.#connections.map((connection) => connection.close())), patience()]);
+  }
+
+  async #connect(): Promise<Connection> {
+    const connection = await connect(this.#options.target, this.#sessionName);
+    if (this.#over.signal.aborted) await connection.close();
+    this.#over.signal.throwIfAborted();
+    this.#connections.push(connection);
+    // Batches look many ids up at once, and reading a large table whole for that is seldom the quicker way.
+    await connection.exec("set random_page_cost = 1.1");
+    return connection;
+  }
+
+  async #lead(abort: (reason: unknown) => void): Promise<void> {
+    const { layout, chains, env, retention, timeoutSeconds, queryLimit, storeCacheBytes } = this.#options;
+    const { signal } = this.#over;
+    const writer = await this.#connect();
+    const writers = await this.#awaitLease(writer);
+    const reader = await this.#connect();
+    const ledger = new Ledger(writer, layout, writers);
+    const host = new MainHost(this.#options, { reader, ledger, progress: this.#progress, abort });
+    [this.#reader, this.#ledger, this.#host] = [reader, ledger, host];
+    for (const progress of this.#progress.values()) progress.lead();
+    this.#repeat(0, RENEW_MS, () => this.#renewInTime()).catch(abort);
+    this.#repeat(PRUNE_MS, PRUNE_MS, () => ledger.prune(retention)).catch(abort);
+    await this.#options.onLeading?.();
+
+    const manifests = chains.map(({ manifest }) => manifest);
+    const setup = {
+      manifests,
+      layout,
+      env,
+      logLevel: log.level,
+      settings: { timeoutSeconds, queryLimit, storeCacheBytes },
+    };
+    const runThread = (halt?: Halt): Promise<Halt | undefined> =>
+      runHandlerThread({ ...setup, halt }, host.methods, signal).finally(() => {
+        for (const progress of this.#progress.values()) progress.threadEnded();
+      });
+    // What a lost thread had run is gone with it, so a second one commits the blocks before the one at fault.
+    for (let halt = await runThread(); halt; ) {
+      await host.lastCommit;
+      const again = await runThread(halt);
+      if (again && again.height <= halt.height) throw fromPlainError(halt.error);
+      halt = again;
+    }
+  }
+
+  async #awaitLease(connection: Connection): Promise<Writers> {
+    const chainIds = [...this.#progress.keys()];
+    for (let tries = 0; ; tries++) {
+      const writers = await tryToLead(connection, this.#options.layout, chainIds, this.#sessionName);
+      if (writers) {
+        if (tries > 1) log.info(`Took over chain ${chainIds.join(" and ")}.`);
+        return writers;
+      }
+      // The first refusal may only be a killed process whose session has not gone yet.
+      if (tries === 1) log.info(`Another node is indexing chain ${chainIds.join(" or ")}. This one stands by.`);
+      const stored = await readChains(connection, this.#options.layout);
+      for (const [chainId, progress] of this.#progress) {
+        progress.state = "standby";
+        const checkpoint = stored.get(chainId)?.checkpoint;
+        if (checkpoint) progress.standsAt(checkpoint);
+      }
+      await sleep(STANDBY_POLL_MS, undefined, { signal: this.#over.signal });
+    }
+  }
+
+  async #repeat(firstMs: number, everyMs: number, work: () => Promise<void>): Promise<never> {
+    const { signal } = this.#over;
+    for (await sleep(firstMs, undefined, { signal }); ; await sleep(everyMs, undefined, { signal })) await work();
+  }
+
+  async #renewInTime(): Promise<void> {
+    const silence = new ChainloomError("database-unreachable", "PostgreSQL has stopped answering.");
+    const timer = setTimeout(() => this.#over.abort(silence), SILENT_CONNECTION_MS).unref();
+    await this.#renew(false).finally(() => clearTimeout(timer));
+  }
+
+  async #renew(last: boolean): Promise<void> {
+    const [{ layout }, reader] = [this.#options, this.#reader];
+    if (!reader) return;
+    for (const [chainId, progress] of this.#progress) {
+      const status = progress.status(last ? undefined : this.waitingFor);
+      const renewal = {
+        chainId,
+        sessionName: this.#sessionName,
+        status,
+        oldestNeeded: this.#ledger?.oldestNeeded,
+        last,
+      };
+      if (!(await renewLease(reader, layout, renewal))) {
+        throw new ChainloomError("lease-lost", `Another node has taken over chain ${chainId}.`);
+      }
+      await writeMetadata(reader, layout, chainId, {
+        targetHeight: status.targetHeight,
+        indexerHealthy: status.healthy,
+      });
+    }
+  }
+}

@@ -1,0 +1,62 @@
+// When to stop being optimistic. Chains that keep writing the same rows take turns, under a claim on their tables.
+
+import type { News } from "../database/batch.js";
+
+/** A turn is long enough to be worth the hand-over, and short enough that the others hardly notice. */
+const TURN_MS = 1000;
+const SHORTEST_CLAIM_MS = 3000;
+/** After this many turns in which nobody else wrote, the claims stop. */
+const QUIET_TURNS = 3;
+
+export class Turns {
+  readonly #longestClaimMs: number;
+  #conflicts = 0;
+  #turnsLeft = 0;
+  #turnEndsAt: number | undefined;
+
+  constructor(longestClaimMs: number) {
+    this.#longestClaimMs = longestClaimMs;
+  }
+
+  get holdsClaim(): boolean {
+    return this.#turnEndsAt !== undefined;
+  }
+
+  get wantsClaim(): boolean {
+    return !this.holdsClaim && (this.#turnsLeft > 0 || this.#conflicts >= 2);
+  }
+
+  /** It doubles while even a claimed batch conflicts, since one slow block has to fit in. */
+  get claimMs(): number {
+    return Math.min(
+      SHORTEST_CLAIM_MS * 2 ** Math.max(0, this.#conflicts - 2),
+      Math.max(SHORTEST_CLAIM_MS, this.#longestClaimMs),
+    );
+  }
+
+  /** When the batch being run should end, so as to end the turn. */
+  get deadline(): number {
+    return this.#turnEndsAt ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** A backfill's batch is too costly to lose twice. */
+  conflicted(backfilling: boolean): void {
+    this.#conflicts++;
+    if (backfilling) this.#turnsLeft = QUIET_TURNS;
+  }
+
+  committed(backfilling: boolean): void {
+    this.#conflicts = 0;
+    if (!backfilling) this.#turnsLeft = 0;
+  }
+
+  /** `news` is what the others did while this chain waited. */
+  began({ changes }: News): void {
+    this.#turnEndsAt = performance.now() + TURN_MS;
+    if (this.#turnsLeft > 0) this.#turnsLeft = changes.some(([, writes]) => writes) ? QUIET_TURNS : this.#turnsLeft - 1;
+  }
+
+  ended(): void {
+    this.#turnEndsAt = undefined;
+  }
+}
