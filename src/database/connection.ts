@@ -80,7 +80,9 @@ function connectEmbedded(pglite: PGliteInterface): Connection {
     query: async <Row>(text: string, values?: unknown[]) => (await runner.query<Row>(text, values)).rows,
     exec: async (text) => void (await runner.exec(text)),
     copy: async (target, data) =>
-      void (await runner.query(`copy ${target} from '/dev/blob'`, [], { blob: new Blob([data]) })),
+      void (await runner.query(`copy ${target} from '/dev/blob'`, [], {
+        blob: new Blob([data as Uint8Array<ArrayBuffer>]),
+      })),
   });
   return {
     ...sqlOf(pglite),

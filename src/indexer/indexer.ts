@@ -20,7 +20,10 @@ export function startIndexer(given: IndexerOptions): Indexer {
   const chains = given.chains.toSorted((a, b) => byId(a.manifest.chainId, b.manifest.chainId));
   const options = { ...given, chains };
   const progress = new Map(
-    chains.map(({ manifest, sync }) => [manifest.chainId, new Progress(manifest.chainId, firstHeight(manifest), sync)]),
+    given.chains.map(({ manifest, sync }) => [
+      manifest.chainId,
+      new Progress(manifest.chainId, firstHeight(manifest), sync),
+    ]),
   );
   const stop = new AbortController();
   let term: Term | undefined;

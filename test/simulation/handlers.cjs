@@ -1,0 +1,31 @@
+// Handlers whose every result depends on the order of all the events before it. The oracle runs `apply` too.
+const PRIME = 1_000_003;
+const mix = (...numbers) => numbers.reduce((sum, number) => (sum * 31 + number + 1) % PRIME, 7);
+
+exports.childAddress = (child) => `0xc${String(child).padStart(39, "0")}`;
+
+exports.apply = async (store, createSource, { id, operation, key, argument }) => {
+  const cellId = `cell-${key}`;
+  const write = (target, value) => store.set("Cell", target, { id: target, value, group: `group-${value % 3}` });
+  let seen = 0;
+  if (operation <= 2) {
+    seen = (await store.get("Cell", cellId))?.value ?? -1;
+    if (operation > 0) await write(cellId, mix(seen, argument));
+  } else if (operation === 3) await store.remove("Cell", cellId);
+  else if (operation === 4) await write(cellId, argument);
+  else if (operation === 5) {
+    const page = { limit: 2, offset: argument % 2, orderBy: argument % 4 < 2 ? "id" : "value" };
+    const found = await store.getByFields("Cell", [["group", key % 5 ? "=" : "!=", `group-${key % 3}`]], page);
+    seen = mix(...found.map(({ value }) => value));
+    if (found.length > 0 && argument % 3 === 0) await write(found[0].id, seen);
+  } else await createSource("Child", { address: exports.childAddress(argument % 6) });
+  await store.set("Step", id, { id, seen });
+};
+
+exports.eventOf = (chainId, height, logIndex, data) => {
+  const [operation, key, argument] = [0, 1, 2].map((at) => Number(`0x${data.slice(2 + at * 64, 66 + at * 64)}`));
+  return { id: `${chainId}-${height}-${logIndex}`, operation, key, argument };
+};
+
+exports.handleEvent = (log) =>
+  exports.apply(store, createDynamicDatasource, exports.eventOf(chainId, log.blockNumber, log.logIndex, log.data));

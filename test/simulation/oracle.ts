@@ -1,0 +1,61 @@
+// A plain replay of the canonical blocks, one event at a time, with nothing cached and nothing ever undone.
+import { createRequire } from "node:module";
+import type { TestChain } from "../support/chain.js";
+
+export const handlers = createRequire(import.meta.url)("./handlers.cjs");
+export const ROOT_ADDRESS = `0x${"a".repeat(40)}`;
+
+function plainStore() {
+  const tables = { Cell: new Map(), Step: new Map() };
+  const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+  return {
+    tables,
+    get: (entity, id) => tables[entity].get(id),
+    set: (entity, id, row) => tables[entity].set(id, row),
+    remove: (entity, id) => tables[entity].delete(id),
+    getByFields: (entity, [[field, operator, value]], { limit, offset, orderBy }) =>
+      [...tables[entity].values()]
+        .filter((row) => (row[field] === value) === (operator === "="))
+        .sort((a, b) => compare(a[orderBy], b[orderBy]) || compare(a.id, b.id))
+        .slice(offset, offset + limit),
+  };
+}
+
+/** A chain's blocks that reach a handler, each with its events. Sources depend on no row, so this needs no store. */
+export function handledBlocks(chain: TestChain, endBlock: number) {
+  const watched = new Set([ROOT_ADDRESS]);
+  const blocks = [];
+  for (let height = 1; height <= endBlock; height++) {
+    const events = [];
+    for (const log of chain.logs(height)) {
+      if (!watched.has(log.address)) continue;
+      const event = handlers.eventOf(chain.chainId, height, Number(log.logIndex), log.data);
+      if (event.operation === 6) watched.add(handlers.childAddress(event.argument % 6));
+      events.push(event);
+    }
+    if (events.length > 0) blocks.push({ chainId: chain.chainId, height, time: chain.time(height) * 1000, events });
+  }
+  return { blocks, sources: watched.size - 1 };
+}
+
+/** The rows after these blocks, and every version of every cell with the height or time at which it began and ended. */
+export async function replay(blocks, pointOf: (block) => number) {
+  const store = plainStore();
+  const versions = [];
+  const newest = new Map();
+  for (const block of blocks) {
+    const before = new Map(store.tables.Cell);
+    for (const event of block.events) await handlers.apply(store, () => {}, event);
+    for (const id of new Set([...before.keys(), ...store.tables.Cell.keys()])) {
+      const row = store.tables.Cell.get(id);
+      if (row === before.get(id)) continue;
+      const last = newest.get(id);
+      const point = Math.max(pointOf(block), last?.to ?? last?.from ?? 0);
+      if (last) last.to ??= point;
+      if (!row) continue;
+      newest.set(id, { id, value: row.value, from: point, to: null });
+      versions.push(newest.get(id));
+    }
+  }
+  return { cells: [...store.tables.Cell.values()], steps: [...store.tables.Step.values()], versions };
+}

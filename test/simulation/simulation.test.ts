@@ -1,0 +1,51 @@
+// SEEDS=17 replays one seed, and SEEDS=1-5000 runs many.
+import { afterAll, beforeAll, describe, test } from "vitest";
+import { createDatabase, hasPostgres } from "../support/database.js";
+import { handledBlocks, replay } from "./oracle.js";
+import { drawScenario, runScenario } from "./world.js";
+
+const [first, last = first] = (process.env.SEEDS ?? "1-20").split("-").map(Number);
+const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i);
+const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort();
+
+describe.skipIf(!hasPostgres)("after reorgs, faults and kills, the database equals a plain replay", () => {
+  let database: Awaited<ReturnType<typeof createDatabase>>;
+  beforeAll(async () => {
+    database = await createDatabase();
+  });
+  afterAll(() => database.drop());
+
+  test.concurrent.for(seeds)("seed %i", { timeout: 180_000 }, async (seed, { expect }) => {
+    const scenario = drawScenario(seed);
+    const { chains, endBlock, history, ordered } = scenario;
+    const { schema } = (await runScenario(scenario, database)).layout;
+    const steps = await database.rows(`select id, seen from ${schema}.steps order by _order`);
+
+    const handled = chains.map((chain) => handledBlocks(chain, endBlock));
+    for (const [i, { blocks, sources }] of handled.entries()) {
+      const own = steps.map(({ id }) => id).filter((id) => id.startsWith(`${i + 1}-`));
+      expect(own).toEqual(blocks.flatMap(({ events }) => events.map(({ id }) => id)));
+      expect(await database.rows(`select from ${schema}._sources where chain_id = $1`, [i + 1])).toHaveLength(sources);
+    }
+
+    const place = new Map(steps.map(({ id }, at) => [id, at]));
+    const byCommit = (a, b) => place.get(a.events[0].id) - place.get(b.events[0].id);
+    const byTime = (a, b) => a.time - b.time || a.chainId - b.chainId || a.height - b.height;
+    const blocks = handled.flatMap((chain) => chain.blocks).sort(ordered ? byTime : byCommit);
+    const expected = await replay(blocks, (block) => (history === "time" ? block.time : block.height));
+    expect(steps).toEqual(expected.steps);
+    expect(sorted(await database.rows(`select id, value, "group" from ${schema}.cells`))).toEqual(
+      sorted(expected.cells),
+    );
+
+    if (history !== "off") {
+      const [from, to] = history === "time" ? ["_since", "_until"] : ["_block", "_end_block"];
+      const versions = await database.rows(
+        `select id, value, ${from}::float8 as from, null::float8 as to from ${schema}.cells
+         union all select id, value, ${from}, ${to} from ${schema}._history_cells`,
+      );
+      expect(sorted(versions)).toEqual(sorted(expected.versions));
+    }
+    await database.rows(`drop schema ${schema} cascade`);
+  });
+});

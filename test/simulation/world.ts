@@ -1,0 +1,157 @@
+// One seed's run: real indexers on real PostgreSQL, while the chains fork and everything around them fails.
+// It uses the compiled modules, since handlers run in threads of their own.
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { log } from "../../dist/common/log.js";
+import { connect } from "../../dist/database/connection.js";
+import { rewindChain } from "../../dist/database/rewind.js";
+import { prepareSchema } from "../../dist/database/setup/prepare.js";
+import { startIndexer } from "../../dist/indexer/indexer.js";
+import { parseSchema } from "../../dist/project/schema.js";
+import { createChainSync } from "../../dist/sync/chain-sync.js";
+import { seededRandom, TestChain, word } from "../support/chain.js";
+import { proxyDatabase } from "../support/database-proxy.js";
+import { serveChain } from "../support/rpc-server.js";
+import { handlers, ROOT_ADDRESS } from "./oracle.js";
+
+const EVENT = word(0xe7e47);
+const FINALITY = 8;
+const STEPS = 30;
+const PATIENCE_MS = 80_000;
+
+const model = parseSchema(
+  `type Cell @entity { id: ID! value: Int! group: String! @index }
+   type Step @entity { id: ID! seen: Int! }`,
+  "schema.graphql",
+);
+
+function manifestOf(chain: TestChain, url: string, endBlock: number) {
+  const mappingFile = fileURLToPath(new URL("handlers.cjs", import.meta.url));
+  const source = (key) => ({
+    assets: {},
+    mappingFile,
+    endBlock,
+    handlers: [{ key, kind: "log", name: "handleEvent", topics: [EVENT] }],
+  });
+  return {
+    file: "project.yaml",
+    root: ".",
+    schemaFile: "schema.graphql",
+    chainId: String(chain.chainId),
+    endpoints: [{ url }],
+    dataSources: [{ ...source(0), address: ROOT_ADDRESS, startBlock: 1 }],
+    templates: [{ ...source(1), name: "Child" }],
+    bypassBlocks: [],
+    runnerOptions: {},
+    reindex: {},
+    immuneTables: [],
+    jobs: [],
+    ignored: [],
+  };
+}
+
+export function drawScenario(seed: number) {
+  const random = seededRandom(seed);
+  const below = (limit: number) => Math.floor(random() * limit);
+  const pick = (...choices) => choices[below(choices.length)];
+  const keys = pick(3, 12, 200);
+  const contents = (_, block) =>
+    Array.from({ length: Math.floor(block.random() * 4) }, () => {
+      const draw = (limit: number) => Math.floor(block.random() * limit);
+      const address = draw(2) ? ROOT_ADDRESS : handlers.childAddress(draw(6));
+      const data = [draw(20) ? draw(6) : 6, draw(keys), draw(1000)].map((value) => word(value).slice(2));
+      return { logs: [{ address, topics: [EVENT], data: `0x${data.join("")}` }] };
+    });
+  const count = pick(1, 2, 2, 2, 3, 3, 4);
+  const ordered = count > 1 && below(6) === 0;
+  const head = pick(5, 40, 150);
+  const chains = Array.from({ length: count }, (_, i) => {
+    const shape = {
+      blockTime: ordered ? 2 : pick(0.5, 2, 12),
+      genesisTime: 1_700_000_000 + below(3),
+      logTimestamps: below(4) > 0,
+    };
+    return new TestChain({ ...shape, chainId: i + 1, seed, head, finality: FINALITY, contents });
+  });
+  return {
+    seed,
+    below,
+    chains,
+    ordered,
+    endBlock: head + STEPS / 2,
+    history: below(2) ? "off" : count > 1 ? "time" : "height",
+    cacheBytes: pick(1000, 2 ** 26),
+    faults: () => ({ faultRate: pick(0, 0, 0.02), lagBlocks: 2, lagRate: pick(0, 0.1) }),
+  };
+}
+
+/** Leaves the schema `seed_<seed>` fully indexed. Its `steps` are numbered in the order in which they were committed. */
+export async function runScenario(scenario: ReturnType<typeof drawScenario>, database) {
+  const { seed, below, chains, ordered, endBlock, history } = scenario;
+  log.level = process.env.SIMULATION_LOG ?? "silent";
+  const servers = await Promise.all(chains.map((chain) => serveChain(chain, scenario.faults())));
+  const manifests = chains.map((chain, i) => manifestOf(chain, below(3) ? servers[i].wsUrl : servers[i].url, endBlock));
+  const admin = await connect(database.target);
+  const request = { schema: `seed_${seed}`, model, history, multiChain: chains.length > 1 };
+  const layout = await prepareSchema(admin, { ...request, chains: manifests.map((manifest) => ({ manifest })) });
+  await admin.exec(`alter table ${layout.schema}.steps add column _order bigserial`);
+
+  async function startNode(own) {
+    const proxy = await proxyDatabase(database.target.config.port);
+    const options = { unfinalizedBlocks: true, needsTimes: ordered || history === "time" };
+    const links = own.map((manifest) => ({ manifest, sync: createChainSync(manifest, options, log) }));
+    await Promise.all(links.map(({ sync }) => sync.connect()));
+    const target = { kind: "postgres", config: { ...database.target.config, port: proxy.port } };
+    const settings = { timeoutSeconds: 60, queryLimit: 100, storeCacheBytes: scenario.cacheBytes };
+    const indexer = startIndexer({ ...settings, chains: links, env: {}, target, layout });
+    // Its failure is looked at once the chains have stopped forking.
+    indexer.done.catch(() => {});
+    async function kill() {
+      proxy.close();
+      await indexer.stop();
+      await Promise.all(links.map(({ sync }) => sync.close()));
+    }
+    return { own, proxy, indexer, kill };
+  }
+
+  const nodes = await Promise.all((ordered ? [manifests] : manifests.map((manifest) => [manifest])).map(startNode));
+  try {
+    while (
+      nodes.some(({ indexer }) => indexer.status()[0].state !== "failed" && indexer.status()[0].height < 1 && !ordered)
+    )
+      await sleep(10);
+    for (let step = 0; step < STEPS; step++) {
+      await sleep(below(40));
+      for (const chain of chains) {
+        // No reorg may reach a block that has ever been final.
+        if (below(5) === 0) chain.reorg(1 + below(Math.min(chain.head, FINALITY - 2)), below(2));
+        else if (below(4) > 0) chain.mine();
+      }
+      const victim = below(nodes.length);
+      const fault = below(40);
+      if (fault === 0) nodes[victim].proxy.cut();
+      if (fault === 1) nodes[victim].proxy.loseNextCommitAnswer();
+      if (fault === 2) servers[below(servers.length)].dropConnections();
+      if (fault === 3) {
+        await nodes[victim].kill();
+        await nodes[victim].indexer.done;
+        nodes[victim] = await startNode(nodes[victim].own);
+      }
+      if (fault === 4 && history !== "off" && step < STEPS / 2) {
+        const [{ chainId, height }] = nodes[victim].indexer.status();
+        const refused = (error) => (error.code === "cannot-rewind" ? undefined : Promise.reject(error));
+        await rewindChain(admin, layout, chainId, Math.max(0, height - below(20))).catch(refused);
+      }
+    }
+    const miner = setInterval(() => chains.map((chain) => chain.mine(4)), 40);
+    const stuck = sleep(PATIENCE_MS, undefined, { ref: false }).then(() => {
+      throw new Error(`Stuck: ${JSON.stringify(nodes.map(({ indexer }) => indexer.status()))}`);
+    });
+    await Promise.race([Promise.all(nodes.map(({ indexer }) => indexer.done)), stuck]).finally(() =>
+      clearInterval(miner),
+    );
+    return { layout, statuses: nodes.flatMap(({ indexer }) => indexer.status()) };
+  } finally {
+    await Promise.all([...nodes.map((node) => node.kill()), ...servers.map((server) => server.close()), admin.close()]);
+  }
+}
