@@ -30,7 +30,7 @@ export function checkingConfig(settings: Settings): object {
   const types = typesFolderOf(folders);
   return {
     compilerOptions: {
-      ...Object.fromEntries(Object.entries(options).filter(([name]) => CHECKING_OPTION.test(name))),
+      ...checkingOptions(options),
       ...moduleOptions(settings),
       target: "esnext",
       useDefineForClassFields: false,
@@ -54,6 +54,12 @@ export function checkingConfig(settings: Settings): object {
       join(types, "abi-interfaces"),
     ],
   };
+}
+
+/** What `strict` implies has been spelled out on reading, some of it in words that older compilers do not know. */
+function checkingOptions(options: Record<string, unknown>): object {
+  const isImplied = (name: string): boolean => /^(strict.|useUnknownIn)/.test(name) && options[name] === options.strict;
+  return Object.fromEntries(Object.entries(options).filter(([name]) => CHECKING_OPTION.test(name) && !isImplied(name)));
 }
 
 function readTsconfig(root: string, source: string): { folder: string; config: TsConfigJsonResolved } {

@@ -36,9 +36,12 @@ export async function checkTypes({ root, folders, entries, sources, typescript }
     await promisify(execFile)(process.execPath, command, { cwd: root, maxBuffer: Number.POSITIVE_INFINITY });
   } catch (error) {
     const report = (error as { stdout?: string }).stdout?.trim() || messageOf(error);
+    const advice = /node_modules.*\.d\.ts\(.*error TS1\d{3}:/.test(report)
+      ? "It is too old to read these packages' types. Install a newer typescript"
+      : "Correct them, run `chainloom codegen` if the schema or an ABI has changed";
     throw new ChainloomError(
       "type-errors",
-      `TypeScript ${version} found errors, so nothing was built.\n\n${report}\n\nCorrect them, run \`chainloom codegen\` if the schema or an ABI has changed, or pass --no-type-check.`,
+      `TypeScript ${version} found errors, so nothing was built.\n\n${report}\n\n${advice}, or pass --no-type-check.`,
     );
   }
 }

@@ -82,7 +82,7 @@ function schemaModules({ model, chains }: Project): Modules {
 
 function datasourceCreator(template: string): string[] {
   const name = identifier(`create${template}Datasource`);
-  return block(`export function ${name}(args?: Record<string, unknown>): Promise<void>`, [
+  return block(`export function ${name}(args: Record<string, unknown> = {}): Promise<void>`, [
     `return createDynamicDatasource(${quote(template)}, args);`,
   ]);
 }
