@@ -1,0 +1,55 @@
+// A store over a real database, committed by hand.
+import { commitBatch } from "../../src/database/commit.js";
+import { connect } from "../../src/database/connection.js";
+import { tryToLead } from "../../src/database/lease.js";
+import { createRowSource } from "../../src/database/read-rows.js";
+import { prepareSchema } from "../../src/database/setup/prepare.js";
+import { parseSchema } from "../../src/project/schema.js";
+import { Store } from "../../src/store/store.js";
+
+let schemas = 0;
+
+export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 26 } = {}) {
+  const model = parseSchema(schemaText, "schema.graphql");
+  const connection = await connect(target);
+  const dataSources = [{ startBlock: 1, assets: {}, handlers: [] }];
+  const manifest = {
+    chainId: "1",
+    file: "",
+    schemaFile: "",
+    dataSources,
+    templates: [],
+    bypassBlocks: [],
+    immuneTables: [],
+  };
+  const request = { schema: `store_${++schemas}`, model, history: "height", multiChain: false, chains: [{ manifest }] };
+  const layout = await prepareSchema(connection, request);
+  const writers = await tryToLead(connection, layout, ["1"], "test");
+  const counts = { trips: 0 };
+  const counted = {
+    query(text, values) {
+      counts.trips++;
+      return connection.query(text, values);
+    },
+  };
+  const settings = { history: "height", multiChain: false, queryLimit: 100, cacheBytes };
+  const coldStore = () => new Store(model, createRowSource(counted, layout), settings);
+  const store = coldStore();
+  let height = 0;
+  const checkpoint = () => ({ height, anchor: null, time: null, mappingState: {} });
+  store.beginBlock({ stamp: 1, time: 0 });
+
+  async function commit() {
+    const before = checkpoint();
+    height++;
+    const advances = [
+      { chainId: "1", before, after: checkpoint(), sources: [], atHead: false, processedBlocks: height },
+    ];
+    const batch = { ...store.seal(), base: before.height, live: false, advances };
+    const options = { cached: [], cautionFor: () => "all", releasesClaim: false };
+    await connection.transaction((sql) => commitBatch(sql, layout, writers, batch, options));
+    store.confirm();
+    store.beginBlock({ stamp: height + 1, time: 0 });
+  }
+  return { store: store.forHandlers, coldStore, commit, counts, close: () => connection.close() };
+}

@@ -1,0 +1,86 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { accountAddress, seededRandom } from "../support/chain.js";
+import { createDatabase, hasPostgres } from "../support/database.js";
+import { openStore } from "./harness.js";
+
+const SCHEMA = "type Item @entity { id: ID! kind: String @index rank: BigInt @index padding: String }";
+
+describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", () => {
+  let database: Awaited<ReturnType<typeof createDatabase>>;
+  beforeAll(async () => {
+    database = await createDatabase();
+  });
+  afterAll(() => database.drop());
+
+  test.each([20_000, 2 ** 26])("answers queries as a plain list would, with %i bytes", async (cacheBytes) => {
+    const { store, commit, close } = await openStore(database.target, SCHEMA, { cacheBytes });
+    const random = seededRandom(cacheBytes);
+    const pick = (...choices) => choices[Math.floor(random() * choices.length)];
+    const someKind = () => pick("common", "common", "common", "rare", "\ufffd", "🦊", null);
+    const someId = () => `${pick("a", "B", "\ufffd", "🦊")}${Math.floor(random() * 2000)}`;
+    const plain = new Map();
+    const save = () => {
+      const row = {
+        id: someId(),
+        kind: someKind(),
+        rank: pick(null, BigInt(Math.floor(random() * 30))),
+        padding: null,
+      };
+      plain.set(row.id, row);
+      return store.set("Item", row.id, row);
+    };
+    const bytes = (value) => (typeof value === "string" ? Buffer.from(value).toString("hex") : (value ?? "\uffff"));
+    const compare = (a, b) => (a === b ? 0 : a === null ? 1 : b === null || bytes(a) < bytes(b) ? -1 : 1);
+
+    for (let i = 0; i < 9000; i++) await save();
+    for (let step = 0; step < 150; step++) {
+      if (step % 10 === 0) await commit();
+      await save();
+      const [operator, kinds] = [pick("in", "in", "!in"), pick([someKind()], [someKind(), someKind()])];
+      const options = {
+        limit: pick(1, 5, 100),
+        offset: pick(0, 3),
+        orderBy: pick("id", "rank", "kind"),
+        orderDirection: pick("ASC", "DESC"),
+      };
+      const sign = options.orderDirection === "ASC" ? 1 : -1;
+      const expected = [...plain.values()]
+        .filter(({ kind }) => (operator === "in" ? kinds.includes(kind) : kind !== null && !kinds.includes(kind)))
+        .sort((a, b) => sign * compare(a[options.orderBy], b[options.orderBy]) || compare(a.id, b.id))
+        .slice(options.offset, options.offset + options.limit);
+      expect(await store.getByFields("Item", [["kind", operator, kinds]], options)).toEqual(expected);
+      // The next query may then meet first rows that only the cache knows to be gone.
+      for (const { id } of expected.slice(0, pick(0, 2, 100))) {
+        plain.delete(id);
+        await store.remove("Item", id);
+      }
+    }
+    await close();
+  });
+
+  test("learns how ids are made, and loads those of coming events together", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
+    const events = Array.from({ length: 1000 }, (_, i) => ["0xtoken", accountAddress(i), String(i)]);
+    for (const [, holder] of events.slice(500)) await store.set("Item", `1-${holder}/balance`, {});
+    await commit();
+    const cold = coldStore();
+    let found = 0;
+    for (const [at, words] of events.entries()) {
+      cold.beginBlock(
+        { stamp: 2, time: 0 },
+        { current: () => ({ kind: "transfer", words }), upcoming: () => events.slice(at + 1) },
+      );
+      if (await cold.forHandlers.get("Item", `1-${words[1]}/balance`)) found++;
+    }
+    expect(found).toBe(500);
+    expect(counts.trips).toBeLessThan(6);
+    await close();
+  });
+
+  test("refuses a field that is in no index, and a limit above the largest", async () => {
+    const { store, close } = await openStore(database.target, SCHEMA);
+    expect(() => store.getByField("Item", "padding", "x")).toThrow("Item.padding is in no index. Add @index");
+    expect(() => store.getByField("Item", "kind", "x", { limit: 101 })).toThrow("raise --query-limit");
+    await close();
+  });
+});
