@@ -107,7 +107,7 @@ export interface SyncOptions {
 }
 
 export interface ChainSync {
-  /** Checks the chain id. Called once, before all else. */
+  /** Checks the chain id. Called once, before all else. The hash is empty if no endpoint has block 0. */
   connect(signal?: AbortSignal): Promise<{ genesisHash: string }>;
   /** One stream at a time. What has been learned and watched carries over from the last. */
   open(resume: Resume): BlockStream;

@@ -1,0 +1,89 @@
+import { ChainloomError } from "../common/errors.js";
+import type { Logger } from "../common/log.js";
+import type { ChainManifest } from "../project/manifest.js";
+import { createRpcClient } from "../rpc/client.js";
+import { RpcError } from "../rpc/error.js";
+import type { RpcClient } from "../rpc/types.js";
+import { createContext, type SyncContext } from "./context.js";
+import type { SyncRequest } from "./protocol.js";
+import { serve } from "./serve.js";
+import { childController } from "./stream/abort.js";
+import { targetOf } from "./stream/backfill.js";
+import { Stream } from "./stream/stream.js";
+import type { ChainSync, RpcBlock, SyncOptions } from "./types.js";
+
+const CLOSE_MILLIS = 1000;
+
+/** Empty if no endpoint has block 0, as on chains that began from a snapshot. */
+async function readGenesisHash(rpc: RpcClient, signal: AbortSignal | undefined): Promise<string> {
+  try {
+    const block = await rpc.request<RpcBlock | null>("eth_getBlockByNumber", ["0x0", false], {
+      signal,
+      attempts: 6,
+      throwOn: ["block-not-yet-known", "unknown"],
+    });
+    return block?.hash?.toLowerCase() ?? "";
+  } catch (error) {
+    if (signal?.aborted || !(error instanceof RpcError)) throw error;
+    return "";
+  }
+}
+
+export function createChainSync(manifest: ChainManifest, options: SyncOptions, logger: Logger): ChainSync {
+  const rpc = createRpcClient({ chainId: manifest.chainId, endpoints: manifest.endpoints, logger });
+  const lifetime = childController();
+  let context: SyncContext | undefined;
+  let stream: Stream | undefined;
+  let stopPushes: (() => void) | undefined;
+
+  function connected(): SyncContext {
+    if (!context) throw new Error("connect() must have resolved before a chain is read.");
+    return context;
+  }
+
+  return {
+    async connect(signal) {
+      await rpc.connect(signal);
+      const genesisHash = await readGenesisHash(rpc, signal);
+      context = createContext(manifest, options, { rpc, genesisHash, signal: lifetime.signal }, logger);
+      return { genesisHash };
+    },
+
+    open(resume) {
+      const { head } = connected();
+      stopPushes ??= rpc.onNewHead((header) => head.push(header));
+      stream?.close();
+      stream = new Stream(connected(), resume, lifetime.signal);
+      return stream;
+    },
+
+    async serve(request) {
+      return serve(connected(), request as SyncRequest, lifetime.signal);
+    },
+
+    status() {
+      return {
+        head: context?.head.tip?.height,
+        finalized: context?.head.final?.height,
+        target: context && targetOf(context),
+        headMovedAt: context?.head.movedAt,
+        waitingFor: rpc.waitingFor() ?? stream?.waitingFor,
+        cacheHits: context?.counts.hits ?? 0,
+        cacheMisses: context?.counts.misses ?? 0,
+        endpoints: rpc.endpoints(),
+      };
+    },
+
+    async close() {
+      stream?.close();
+      stopPushes?.();
+      // The last write may need a call, to tie it to the chain, which an endpoint that is down must not hold up.
+      const end = (): void => lifetime.abort(new ChainloomError("sync-closed", "The chain's sync has been closed."));
+      const deadline = setTimeout(end, CLOSE_MILLIS);
+      await context?.cache?.flush();
+      clearTimeout(deadline);
+      end();
+      await rpc.close();
+    },
+  };
+}

@@ -1,0 +1,92 @@
+import type { Logger } from "../common/log.js";
+import type { ChainManifest } from "../project/manifest.js";
+import type { RpcClient } from "../rpc/types.js";
+import { ChainCache } from "./cache/chain-cache.js";
+import { BlockParts } from "./fetch/block-parts.js";
+import { Breadth } from "./fetch/breadth.js";
+import { Calls } from "./fetch/calls.js";
+import { LinkedLogs } from "./fetch/linked-logs.js";
+import { type CacheCounts, PartStore } from "./fetch/part-store.js";
+import { RangeLogs } from "./fetch/range-logs.js";
+import { Finality } from "./head/finality.js";
+import { Head } from "./head/head.js";
+import { Headers, headerOf } from "./head/headers.js";
+import { createLogFetcher } from "./logs/fetcher.js";
+import { Plan } from "./plan/plan.js";
+import { Assembler } from "./stream/assembler.js";
+import { Unsettled } from "./stream/unsettled.js";
+import type { BlockRef, SyncOptions } from "./types.js";
+
+/** What outlives a stream. */
+export interface SyncContext {
+  unfinalizedBlocks: boolean;
+  logger: Logger;
+  plan: Plan;
+  headers: Headers;
+  head: Head;
+  rangeLogs: RangeLogs;
+  linkedLogs: LinkedLogs;
+  breadth: Breadth;
+  parts: BlockParts;
+  calls: Calls;
+  assembler: Assembler;
+  unsettled: Unsettled;
+  cache: ChainCache | undefined;
+  counts: CacheCounts;
+}
+
+interface Connection {
+  rpc: RpcClient;
+  genesisHash: string;
+  /** Ends what no stream owns. */
+  signal: AbortSignal;
+}
+
+export function createContext(
+  manifest: ChainManifest,
+  options: SyncOptions,
+  { rpc, genesisHash, signal }: Connection,
+  logger: Logger,
+): SyncContext {
+  const { chainId, finalityDepth } = manifest;
+  const { blockConfirmations, unfinalizedBlocks } = options;
+  const plan = new Plan(manifest);
+  const headers = new Headers(rpc);
+  const head = new Head(
+    rpc,
+    headers,
+    new Finality(rpc, headers, { chainId, finalityDepth, blockConfirmations }, logger),
+  );
+
+  async function isCanonical({ height, hash }: BlockRef): Promise<boolean | undefined> {
+    const recalled = head.final && head.final.height >= height ? headers.recallHash(head.final, height) : undefined;
+    if (recalled !== undefined) return recalled === hash;
+    const asked = { signal, urgent: true };
+    const block = (await headers.tryHeight(height, false, asked)) ?? (await headers.tryHeight(height, false, asked));
+    return block && headerOf(block).hash === hash;
+  }
+
+  const settings = options.cache && { ...options.cache, chainId, genesisHash, isCanonical };
+  const cache = settings && new ChainCache(settings, () => head.final, logger);
+  const counts = { hits: 0, misses: 0 };
+  const store = new PartStore(cache, counts);
+  const fetcher = createLogFetcher(rpc, logger);
+  const breadth = new Breadth(plan.sources);
+  const parts = new BlockParts(rpc, headers, fetcher, store);
+  return {
+    unfinalizedBlocks,
+    logger,
+    plan,
+    headers,
+    head,
+    rangeLogs: new RangeLogs({ fetcher, headers, breadth, cache, counts, logger }),
+    linkedLogs: new LinkedLogs(fetcher),
+    breadth,
+    parts,
+    calls: new Calls(rpc, headers, store),
+    assembler: new Assembler(plan, parts, options.needsTimes),
+    unsettled: new Unsettled(cache, store),
+    cache,
+    counts,
+  };
+}

@@ -1,0 +1,184 @@
+import type { RequestOptions, RpcClient } from "../../rpc/types.js";
+import { type AnyBlock, type Headers, headerOf, persist } from "../head/headers.js";
+import type { LogFetcher } from "../logs/types.js";
+import { emptyBlock, orphaned } from "../payload/log-blocks.js";
+import { type LogBlock, packLogs, unpackLogs } from "../payload/log-codec.js";
+import { makePart, type Part, type PartKind, type PartName, partValue } from "../payload/payload.js";
+import type { BlockWants } from "../protocol.js";
+import type { BlockRef, RpcTransaction } from "../types.js";
+import type { PartStore, StoredParts } from "./part-store.js";
+import { isInBlock, Receipts } from "./receipts.js";
+
+export interface FetchedBlock {
+  /** Without logs. */
+  block: LogBlock;
+  parts: Part[];
+}
+
+export interface PartOptions {
+  final: boolean;
+  signal: AbortSignal;
+  urgent?: boolean;
+}
+
+/** What one batch of parts may weigh, as `weigh` counts. */
+export const BATCH_BYTES = 4 * 1024 * 1024;
+/** What a call costs besides its answer, counted in bytes. */
+const CALL_BYTES = 8 * 1024;
+const TIME: PartName = { kind: "time", id: "" };
+const BLOCK: PartName = { kind: "block", id: "" };
+
+function idsOf(names: readonly PartName[], kind: PartKind): string[] {
+  return names.filter((name) => name.kind === kind).map((name) => name.id);
+}
+
+/** Fetches the parts of blocks in the cheapest way, unless they are stored. */
+export class BlockParts {
+  readonly #rpc: RpcClient;
+  readonly #headers: Headers;
+  readonly #fetcher: LogFetcher;
+  readonly #store: PartStore;
+  readonly #receipts: Receipts;
+  /** Running means, which begin as those of a busy chain. */
+  readonly #sizes: Partial<Record<PartKind, number>> = { header: 8000, block: 200_000, logs: 200_000, receipt: 3000 };
+
+  constructor(rpc: RpcClient, headers: Headers, fetcher: LogFetcher, store: PartStore) {
+    this.#rpc = rpc;
+    this.#headers = headers;
+    this.#fetcher = fetcher;
+    this.#store = store;
+    this.#receipts = new Receipts(rpc);
+  }
+
+  /** Roughly the bytes that fetching these parts of one block takes. */
+  weigh(wants: readonly PartName[]): number {
+    const transactions = idsOf(wants, "transaction").length;
+    const others = wants.filter((want) => want.kind !== "transaction");
+    const forTransactions = Math.min(transactions * CALL_BYTES, this.#cost("block"));
+    return others.reduce((sum, { kind }) => sum + this.#cost(kind), forTransactions);
+  }
+
+  /** `list` is ordered by height. Each result is undefined where the chain has no block. */
+  async fetch(list: readonly BlockWants[], options: PartOptions): Promise<Promise<FetchedBlock | undefined>[]> {
+    if (list.length === 0) return [];
+    const kinds = new Set(list.flatMap(({ wants }) => wants.map((want) => want.kind))).add("time");
+    if (kinds.has("header")) kinds.add("block");
+    const stored = await this.#store.open(kinds, list[0].height, list[list.length - 1].height, options.final);
+    return list.map((wanted) => this.#fetchOne(wanted, stored, options));
+  }
+
+  #cost(kind: PartKind): number {
+    return CALL_BYTES + (this.#sizes[kind] ?? 0);
+  }
+
+  #learnSize(kind: PartKind, bytes: number): void {
+    const mean = this.#sizes[kind];
+    if (mean !== undefined) this.#sizes[kind] = mean + (bytes - mean) / 8;
+  }
+
+  async #fetchOne(wanted: BlockWants, stored: StoredParts, options: PartOptions): Promise<FetchedBlock | undefined> {
+    const { height } = wanted;
+    const stamp = stored(wanted, TIME);
+    const [hash, time] = stamp ? partValue<[string, number]>(stamp) : [wanted.hash];
+    if (wanted.hash && hash !== wanted.hash) throw orphaned({ height, hash: wanted.hash });
+
+    const found: Part[] = [];
+    const missing: PartName[] = hash ? [] : [TIME];
+    for (const name of wanted.wants) {
+      const part = stored(wanted, name) ?? (name.kind === "header" ? stored(wanted, BLOCK) : undefined);
+      if (!part) missing.push(name);
+      else if (part.kind !== "time") found.push(part);
+    }
+    this.#store.count(missing.length === 0, options.final);
+    const fresh =
+      hash && missing.length === 0
+        ? { ref: { height, hash }, parts: [] }
+        : await this.#download({ height, hash, wants: missing }, options);
+    if (!fresh) return undefined;
+
+    const ref: BlockRef = { time, ...fresh.ref };
+    const parts = [...found, ...fresh.parts];
+    for (const part of parts) this.#learnSize(part.kind, part.bytes.length);
+    const newStamp = !stamp && ref.time !== undefined ? [makePart(height, TIME, [ref.hash, ref.time])] : [];
+    this.#store.keep(ref.hash, [...fresh.parts, ...newStamp], options.final);
+    return { block: emptyBlock(ref), parts };
+  }
+
+  async #download(
+    { height, hash, wants }: BlockWants,
+    { signal, urgent }: PartOptions,
+  ): Promise<{ ref: BlockRef; parts: Part[] } | undefined> {
+    const options = { signal, urgent };
+    const wantsKind = (kind: PartKind): boolean => wants.some((want) => want.kind === kind);
+    const transactionIds = idsOf(wants, "transaction");
+    const needsHeader = wantsKind("time") || wantsKind("header");
+    const separateCalls = transactionIds.length + (needsHeader ? 1 : 0);
+    const full =
+      wantsKind("block") || (transactionIds.length > 0 && separateCalls * CALL_BYTES > this.#cost("block") / 4);
+
+    const block = full || needsHeader ? await this.#block(height, hash, full, options) : undefined;
+    const ref = block ? headerOf(block) : hash && { height, hash };
+    if (!ref) return undefined;
+    if (block && full && !wantsKind("block")) this.#learnSize("block", block.transactions.length * 1500);
+
+    const receiptIds = idsOf(wants, "receipt");
+    const [transactions, receipts, logs] = await Promise.all([
+      this.#transactions(ref, transactionIds, full ? block : undefined, options),
+      receiptIds.length > 0 ? this.#receipts.of(ref, receiptIds, options) : [],
+      wantsKind("logs") ? this.#allLogs(ref, signal) : undefined,
+    ]);
+    const parts = [
+      ...transactionIds.map((id, i) => makePart(height, { kind: "transaction", id }, transactions[i])),
+      ...receiptIds.map((id, i) => makePart(height, { kind: "receipt", id }, receipts[i])),
+    ];
+    if (logs) parts.push(makePart(height, { kind: "logs", id: "" }, logs));
+    if (block && wantsKind("block")) parts.push(makePart(height, BLOCK, block));
+    else if (block && wantsKind("header")) parts.push(makePart(height, { kind: "header", id: "" }, headerOnly(block)));
+    return { ref, parts };
+  }
+
+  async #block(
+    height: number,
+    hash: string | undefined,
+    full: boolean,
+    options: RequestOptions,
+  ): Promise<AnyBlock | undefined> {
+    if (!hash) return this.#headers.blockAt(height, full, options);
+    const recent = this.#headers.recentReply(hash);
+    if (recent && (!full || recent.transactions.length === 0)) return recent;
+    return this.#headers.blockOf({ height, hash }, full, options);
+  }
+
+  /** Joined by hash, since indexes can be wrong. Undefined for a transaction that the block does not list. */
+  async #transactions(
+    ref: BlockRef,
+    hashes: string[],
+    fullBlock: AnyBlock | undefined,
+    options: RequestOptions,
+  ): Promise<(RpcTransaction | undefined)[]> {
+    if (hashes.length === 0) return [];
+    if (!fullBlock) {
+      const once = { ...options, height: ref.height, attempts: 3 };
+      const singles = await Promise.all(
+        hashes.map((hash) =>
+          this.#rpc.request<RpcTransaction>("eth_getTransactionByHash", [hash], once).catch(() => undefined),
+        ),
+      );
+      if (singles.every((transaction) => isInBlock(transaction, ref))) return singles;
+    }
+    const block = fullBlock ?? (await this.#headers.blockOf(ref, true, options));
+    const byHash = new Map((block.transactions as RpcTransaction[]).map((each) => [each.hash.toLowerCase(), each]));
+    return hashes.map((hash) => byHash.get(hash));
+  }
+
+  async #allLogs(ref: BlockRef, signal: AbortSignal): Promise<unknown[]> {
+    const logs = await persist(() => this.#fetcher.fetchBlock({ topics: [] }, ref, signal), signal);
+    if (!logs) throw orphaned(ref);
+    return packLogs(logs).flatMap(unpackLogs);
+  }
+}
+
+function headerOnly(block: AnyBlock): AnyBlock {
+  const hashOf = (listed: unknown): string => (typeof listed === "string" ? listed : (listed as RpcTransaction).hash);
+  return { ...block, transactions: block.transactions.map(hashOf) };
+}

@@ -1,0 +1,71 @@
+import { countLogs } from "../payload/log-blocks.js";
+import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
+import type { LogNeed } from "../plan/plan.js";
+import type { Sources } from "../plan/sources.js";
+
+/** From this many children on, asking for a template's topics from every contract is tried. */
+const FIRST_THRESHOLD = 500;
+/** What a call costs, counted in logs. Naming an address in it costs about one more. */
+const CALL_COST = 1000;
+const FULL_REPLY = 10_000;
+const SAMPLED_BLOCKS = 16;
+
+interface Sample {
+  to: number;
+  addresses: string[];
+  logsPerBlock: number;
+  /** How many blocks a query that names the children could span. */
+  namedWidth: number;
+}
+
+/**
+ * Chooses, for each template, between naming its children and asking every contract. The second takes one call for any
+ * number of children, those to come included, but brings the logs of strangers too.
+ */
+export class Breadth {
+  readonly #sources: Sources;
+  readonly #thresholds = new Map<string, number>();
+  readonly #samples = new Map<string, Sample>();
+
+  constructor(sources: Sources) {
+    this.#sources = sources;
+  }
+
+  goesWide({ template, query }: LogNeed): boolean {
+    if (!template || !query.addresses) return false;
+    return query.addresses.length >= (this.#thresholds.get(template) ?? FIRST_THRESHOLD);
+  }
+
+  /** Asks every contract from now on, unless that has proved too costly. */
+  widen(template: string): void {
+    if (!this.#thresholds.has(template)) this.#thresholds.set(template, 0);
+  }
+
+  /** Names the children until there are twice as many. */
+  narrow(template: string): void {
+    const children = this.#sources.childrenOf(template).starts.size;
+    this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
+  }
+
+  /** Notes what asking every contract has brought. */
+  sample(template: string, range: { from: number; to: number; blocks: LogBlock[] }, namedWidth: number): void {
+    const { from, to, blocks } = range;
+    if (this.#samples.has(template) || blocks.length === 0) return;
+    const step = Math.ceil(blocks.length / SAMPLED_BLOCKS);
+    const logs = blocks.filter((_, i) => i % step === 0).flatMap(unpackLogs);
+    const logsPerBlock = countLogs(blocks) / (to - from + 1);
+    this.#samples.set(template, { to, addresses: logs.map((log) => log.address), logsPerBlock, namedWidth });
+  }
+
+  /** A stranger can be told from a child only once the handlers have run up to `reached`. */
+  judge(reached: number): void {
+    for (const [template, { to, addresses, logsPerBlock, namedWidth }] of this.#samples) {
+      if (to > reached) continue;
+      this.#samples.delete(template);
+      const { starts } = this.#sources.childrenOf(template);
+      const ownShare = addresses.filter((address) => starts.has(address)).length / addresses.length;
+      const width = Math.min(namedWidth, FULL_REPLY / (logsPerBlock * ownShare));
+      if (logsPerBlock * (1 - ownShare) * width > starts.size + CALL_COST) this.narrow(template);
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { LRUCache } from "lru-cache";
+import { type Header, persist } from "../head/headers.js";
+import type { LogFetcher, LogQuery } from "../logs/types.js";
+import { emptyBlock, keepLogs, orphaned } from "../payload/log-blocks.js";
+import { type LogBlock, packLogs } from "../payload/log-codec.js";
+import type { LogNeed } from "../plan/plan.js";
+import { selectorOf, unite } from "../plan/queries.js";
+
+/** For a few blocks, the logs of strangers cost less than naming more contracts than this. */
+const MOST_NAMED = 500;
+const REMEMBERED_BYTES = 8 * 1024 * 1024;
+
+/** One request for several needs. */
+export class Selection {
+  readonly query: LogQuery;
+  readonly key: string;
+  readonly #selectors: ReturnType<typeof selectorOf>[] | undefined;
+
+  constructor(needs: readonly LogNeed[]) {
+    // Many children are not named, nor picked out here: the handlers' thread has to look each log up anyway.
+    const queries = needs.map(({ query, template }) =>
+      template && (query.addresses?.length ?? 0) > MOST_NAMED ? { topics: query.topics } : query,
+    );
+    this.query = unite(queries);
+    this.key = JSON.stringify(queries);
+    this.#selectors = queries.length > 1 ? queries.map(selectorOf) : undefined;
+  }
+
+  pick(blocks: LogBlock[]): LogBlock[] {
+    const selectors = this.#selectors;
+    return selectors ? keepLogs(blocks, (log) => selectors.some((selects) => selects(log))) : blocks;
+  }
+}
+
+/** Logs near the head, where an answer counts only for the blocks whose hashes it proves the node to have had. */
+export class LinkedLogs {
+  readonly #fetcher: LogFetcher;
+  readonly #byHash = new LRUCache<string, { key: string; block: LogBlock }>({
+    maxSize: REMEMBERED_BYTES,
+    sizeCalculation: ({ key, block }) => 256 + key.length + block.bytes.length,
+  });
+
+  constructor(fetcher: LogFetcher) {
+    this.#fetcher = fetcher;
+  }
+
+  /** An answer for a range, which may lack blocks at its end or come from another fork. */
+  async glance(selection: Selection, from: number, to: number, signal: AbortSignal): Promise<LogBlock[]> {
+    return packLogs((await this.#fetcher.fetchFrom(selection.query, from, to, signal)).logs);
+  }
+
+  /** The blocks of `chain` that have logs. `glanced` is a `glance` that begins no later than the chain. */
+  async read(selection: Selection, chain: Header[], signal: AbortSignal, glanced?: LogBlock[]): Promise<LogBlock[]> {
+    const found = chain.map((header) => {
+      const remembered = this.#byHash.get(header.hash);
+      return remembered?.key === selection.key ? remembered.block : undefined;
+    });
+    const unknown = chain.filter((_, i) => !found[i]);
+    let answer = glanced ?? [];
+    if (!glanced && unknown.length > 1) {
+      answer = await this.glance(selection, unknown[0].height, unknown[unknown.length - 1].height, signal);
+    }
+    const proven = provenBy(answer, chain);
+    const blocks = await Promise.all(
+      chain.map(async (header, i) => {
+        const block = found[i] ?? proven.get(header.height) ?? (await this.#fetchByHash(selection, header, signal));
+        const timed = { ...block, time: header.time };
+        this.#byHash.set(header.hash, { key: selection.key, block: timed });
+        return timed;
+      }),
+    );
+    return selection.pick(blocks.filter((block) => block.count > 0));
+  }
+
+  async #fetchByHash(selection: Selection, header: Header, signal: AbortSignal): Promise<LogBlock> {
+    const logs = await persist(() => this.#fetcher.fetchBlock(selection.query, header, signal), signal, QUICK_RETRIES);
+    const [block = emptyBlock(header)] = packLogs(logs ?? []);
+    if (!logs || block.hash !== header.hash) throw orphaned(header);
+    return block;
+  }
+}
+
+/** An unknown hash here is as likely an orphan as a lagging replica, and a new head tells which. */
+const QUICK_RETRIES = [0, 0];
+
+/**
+ * A log with a block's hash shows that the node had that block, and so all before it. The answer says nothing about
+ * the blocks after its last log.
+ */
+function provenBy(answer: readonly LogBlock[], chain: readonly Header[]): Map<number, LogBlock> {
+  const proven = new Map(chain.map((header) => [header.height, emptyBlock(header)]));
+  let through = -1;
+  for (const block of answer) {
+    if (block.height < chain[0]?.height) continue;
+    if (proven.get(block.height)?.hash !== block.hash) break;
+    proven.set(block.height, block);
+    through = block.height;
+  }
+  return new Map([...proven].filter(([height]) => height <= through));
+}

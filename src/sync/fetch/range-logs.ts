@@ -1,0 +1,168 @@
+import type { Logger } from "../../common/log.js";
+import type { ChainCache } from "../cache/chain-cache.js";
+import type { LogRange } from "../cache/write-buffer.js";
+import { type Headers, headerOf } from "../head/headers.js";
+import type { LogFetcher, LogQuery } from "../logs/types.js";
+import { blocksWithin, countLogs, keepLogs, mergeBlocks } from "../payload/log-blocks.js";
+import { type LogBlock, packLogs } from "../payload/log-codec.js";
+import type { LogNeed } from "../plan/plan.js";
+import { includes, selectorOf } from "../plan/queries.js";
+import type { Breadth } from "./breadth.js";
+import type { CacheCounts } from "./part-store.js";
+
+/** The logs of several needs, up to height `to`. */
+export interface FetchedLogs {
+  to: number;
+  blocks: LogBlock[];
+  /** The templates whose logs came from every contract. */
+  wide: string[];
+}
+
+export interface RangeOptions {
+  /** The heights cannot be reorganised, so the cache takes part. */
+  final: boolean;
+  signal: AbortSignal;
+}
+
+interface Piece {
+  to: number;
+  blocks: LogBlock[];
+  wide: boolean;
+}
+
+interface Parts {
+  fetcher: LogFetcher;
+  headers: Headers;
+  breadth: Breadth;
+  cache: ChainCache | undefined;
+  counts: CacheCounts;
+  logger: Logger;
+}
+
+const ENOUGH_LOGS = 10_000;
+/** Asking every contract for a range that must be read to its end is given up after this many logs. */
+const MOST_WIDE_LOGS = 50_000;
+
+/** Logs by range, from the cache where it has them. Only for heights that every replica has. */
+export class RangeLogs {
+  readonly #parts: Parts;
+  #timesAreTrue: Promise<boolean> | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  advice(needs: readonly LogNeed[]): { width: number; inFlight: number } {
+    const all = needs.map((need) => this.#parts.fetcher.advice(this.#toAsk(need, need.query)));
+    return {
+      width: Math.min(...all.map((advice) => advice.width)),
+      inFlight: Math.min(...all.map((advice) => advice.inFlight)),
+    };
+  }
+
+  /** Answers for as much of `from..upTo` as makes a segment. */
+  async readSome(needs: readonly LogNeed[], from: number, upTo: number, options: RangeOptions): Promise<FetchedLogs> {
+    const pieces: Piece[] = [];
+    let to = upTo;
+    // The first need sets the range, so that the others ask for nothing that would be thrown away.
+    for (const need of needs) {
+      const piece = await this.#readUntil(need, from, to, pieces.length === 0 ? 0 : ENOUGH_LOGS, options);
+      pieces.push(piece);
+      to = piece.to;
+    }
+    return joinPieces(needs, pieces, from, to);
+  }
+
+  async readAll(needs: readonly LogNeed[], from: number, to: number, options: RangeOptions): Promise<FetchedLogs> {
+    const reads = needs.map((need) => this.#readUntil(need, from, to, Number.POSITIVE_INFINITY, options));
+    return joinPieces(needs, await Promise.all(reads), from, to);
+  }
+
+  /** How far from `from` on the cache has all of these needs. */
+  async cachedThrough(needs: readonly LogNeed[], from: number, upTo: number): Promise<number> {
+    let to = upTo;
+    for (const { query } of needs) {
+      const cached = await this.#parts.cache?.logs(query, from, to);
+      if (!cached || cached.missing.length > 0) return from - 1;
+      to = cached.to;
+    }
+    return to;
+  }
+
+  async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
+    const all: Piece = { to: from - 1, blocks: [], wide: true };
+    let logs = 0;
+    do {
+      const piece = await this.#readOnce(need, all.to + 1, upTo, options);
+      all.to = piece.to;
+      all.blocks = all.blocks.concat(piece.blocks);
+      all.wide &&= piece.wide;
+      logs += countLogs(piece.blocks);
+      if (need.template && piece.wide && logs > MOST_WIDE_LOGS) this.#parts.breadth.narrow(need.template);
+    } while (all.to < upTo && logs < enough);
+    return all;
+  }
+
+  async #readOnce(need: LogNeed, from: number, upTo: number, options: RangeOptions): Promise<Piece> {
+    const { counts, breadth, fetcher } = this.#parts;
+    const { query, template } = need;
+    const cache = options.final ? this.#parts.cache : undefined;
+    const cached = (await cache?.logs(query, from, upTo)) ?? { to: upTo, ranges: [], missing: [query] };
+    if (cache) counts[cached.missing.length > 0 ? "misses" : "hits"]++;
+
+    const goesWide = cached.missing.length > 0 && breadth.goesWide(need);
+    const asked = goesWide ? [this.#toAsk(need, query)] : cached.missing;
+    const fetched = await Promise.all(asked.map((each) => this.#fetch(each, from, cached.to, options.signal)));
+    cache?.put(fetched, []);
+    if (template && goesWide) breadth.sample(template, fetched[0], fetcher.advice(query).width);
+
+    const ranges = [...fetched, ...cached.ranges];
+    const to = Math.min(cached.to, ...fetched.map((range) => range.to));
+    const anyContract = { topics: query.topics };
+    const wide = template !== undefined && ranges.some((range) => includes(range.query, anyContract));
+    const wanted = wide ? anyContract : query;
+    const lists = ranges.map((range) => {
+      const blocks = blocksWithin(range.blocks, from, to);
+      return includes(wanted, range.query) ? blocks : keepLogs(blocks, selectorOf(wanted));
+    });
+    return { to, blocks: mergeBlocks(lists), wide };
+  }
+
+  #toAsk(need: LogNeed, query: LogQuery): LogQuery {
+    return this.#parts.breadth.goesWide(need) ? { topics: query.topics } : query;
+  }
+
+  async #fetch(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<LogRange> {
+    const range = await this.#fetchPacked(query, from, upTo, signal);
+    const timed = range.blocks.findLast((block) => block.time !== undefined);
+    if (timed && !(await this.#checkTimes(timed))) for (const block of range.blocks) block.time = undefined;
+    return range;
+  }
+
+  /** Apart from `#fetch`, so that the parsed reply can be collected while that waits. */
+  async #fetchPacked(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<LogRange> {
+    const { to, logs } = await this.#parts.fetcher.fetchFrom(query, from, upTo, signal);
+    return { query, from, to, blocks: packLogs(logs) };
+  }
+
+  #checkTimes(sample: LogBlock): Promise<boolean> {
+    this.#timesAreTrue ??= this.#parts.headers.blockOf(sample, false, { urgent: true, attempts: 8 }).then(
+      (block) => {
+        const agree = headerOf(block).time === sample.time;
+        if (!agree) this.#parts.logger.warn("The times in logs differ from their blocks', so blocks are asked for.");
+        return agree;
+      },
+      () => {
+        this.#timesAreTrue = undefined;
+        return false;
+      },
+    );
+    return this.#timesAreTrue;
+  }
+}
+
+function joinPieces(needs: readonly LogNeed[], pieces: readonly Piece[], from: number, to: number): FetchedLogs {
+  const templates = new Set(needs.flatMap((need) => need.template ?? []));
+  for (const [i, { template }] of needs.entries()) if (template && !pieces[i].wide) templates.delete(template);
+  return { to, blocks: mergeBlocks(pieces.map((piece) => blocksWithin(piece.blocks, from, to))), wide: [...templates] };
+}

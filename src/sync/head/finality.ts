@@ -1,0 +1,108 @@
+import type { Logger } from "../../common/log.js";
+import { RpcError } from "../../rpc/error.js";
+import type { RequestOptions, RpcClient } from "../../rpc/types.js";
+import type { AnyBlock, Header, Headers } from "./headers.js";
+
+/** Blocks behind the head that count as final on an endpoint without the `finalized` tag, by chain id. */
+const DEPTHS: Record<string, number> = {
+  1: 96, // Ethereum: three epochs
+  10: 900, // OP Mainnet: half an hour, for its batches to be final on Ethereum
+  56: 100, // BNB Smart Chain
+  100: 48, // Gnosis: three epochs
+  137: 256, // Polygon PoS, which has reorganised 157 blocks
+  314: 900, // Filecoin
+  1337: 64, // Local chains
+  8453: 900, // Base
+  17000: 96, // Holesky
+  31337: 64, // Anvil and Hardhat
+  42161: 7200, // Arbitrum One: half an hour
+  43114: 16, // Avalanche C-Chain
+  80002: 256, // Polygon Amoy
+  84532: 900, // Base Sepolia
+  421614: 7200, // Arbitrum Sepolia
+  11155111: 96, // Sepolia
+  11155420: 900, // OP Sepolia
+};
+const DEFAULT_DEPTH = 256;
+/** A chain this long whose tag still names the first block does not maintain the tag. */
+const UNMAINTAINED_AFTER = 10_000;
+const PROBE_AGAIN_MILLIS = 60_000;
+const TAG_OPTIONS: RequestOptions = {
+  urgent: true,
+  attempts: 5,
+  throwOn: ["tag-unsupported", "method-unsupported", "block-not-yet-known"],
+};
+
+export interface FinalitySettings {
+  chainId: string;
+  /** Outranks the tag. */
+  finalityDepth: number | undefined;
+  /** Stands in for the tag. */
+  blockConfirmations: number | undefined;
+}
+
+/** Which block is final. It never moves back. */
+export class Finality {
+  block: Header | undefined;
+  readonly #rpc: RpcClient;
+  readonly #headers: Headers;
+  readonly #settings: FinalitySettings;
+  readonly #logger: Logger;
+  #hasTag = false;
+  #tagFailedAt: number | undefined;
+
+  constructor(rpc: RpcClient, headers: Headers, settings: FinalitySettings, logger: Logger) {
+    this.#rpc = rpc;
+    this.#headers = headers;
+    this.#settings = settings;
+    this.#logger = logger;
+  }
+
+  async refresh(tip: Header, signal: AbortSignal): Promise<void> {
+    const { finalityDepth } = this.#settings;
+    const found =
+      finalityDepth === undefined ? await this.#byTag(tip, signal) : await this.#byDepth(tip, finalityDepth, signal);
+    if (found && found.height > (this.block?.height ?? -1)) this.block = found;
+  }
+
+  async #byTag(tip: Header, signal: AbortSignal): Promise<Header | undefined> {
+    const { chainId, blockConfirmations } = this.#settings;
+    const depth = blockConfirmations ?? DEPTHS[chainId] ?? DEFAULT_DEPTH;
+    const failedAt = this.#tagFailedAt;
+    if (failedAt === undefined || Date.now() - failedAt > PROBE_AGAIN_MILLIS) {
+      const tagged = await this.#askForTag(signal);
+      this.#hasTag ||= tagged !== undefined && (tagged.height > 0 || tip.height < UNMAINTAINED_AFTER);
+      // A chain that has the tag can stall, and then no depth is safe.
+      if (this.#hasTag) {
+        this.#tagFailedAt = undefined;
+        return tagged;
+      }
+      if (failedAt === undefined) {
+        this.#logger.info(`The endpoints name no finalized block, so blocks count as final at a depth of ${depth}.`);
+      }
+      this.#tagFailedAt = Date.now();
+    }
+    return this.#byDepth(tip, depth, signal);
+  }
+
+  async #askForTag(signal: AbortSignal): Promise<Header | undefined> {
+    try {
+      const options = { ...TAG_OPTIONS, signal };
+      const block = await this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["finalized", false], options);
+      return block?.hash ? this.#headers.remember(block) : undefined;
+    } catch (error) {
+      if (signal.aborted || !(error instanceof RpcError)) throw error;
+      return undefined;
+    }
+  }
+
+  async #byDepth(tip: Header, depth: number, signal: AbortSignal): Promise<Header | undefined> {
+    const height = tip.height - depth;
+    if (height <= (this.block?.height ?? -1)) return undefined;
+    const remembered = this.#headers.known(this.#headers.recallHash(tip, height) ?? "");
+    if (remembered) return remembered;
+    // Where there is no block, or the endpoint's history does not reach, finality waits for the head to move on.
+    const block = await this.#headers.tryHeight(height, false, { signal, urgent: true });
+    return block && this.#headers.remember(block);
+  }
+}

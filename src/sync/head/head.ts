@@ -1,0 +1,161 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError } from "../../common/errors.js";
+import type { RpcClient } from "../../rpc/types.js";
+import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
+import type { Finality } from "./finality.js";
+import { type AnyBlock, type Header, type Headers, persist } from "./headers.js";
+import { Pace } from "./pace.js";
+
+/** A replica is taken to lag by less than the longer of these, unless one has been seen to lag more. */
+const LEAST_MARGIN = 16;
+const MARGIN_MILLIS = 4000;
+const LARGEST_MARGIN = 256;
+/** How often to ask while heads are pushed, or while indexing is far behind. */
+const IDLE_POLL_MILLIS = 15_000;
+/** How often a wait looks whether heads are still being pushed. */
+const PUSH_CHECK_MILLIS = 1000;
+const QUIET_PUSH_MILLIS = 250;
+/** A lower head is a lagging replica until it has been reported this often in a row. */
+const LOWER_HEADS_BELIEVED = 4;
+const FINALITY_BLOCKS = 16;
+const FINALITY_MILLIS = 2000;
+const FINALITY_LONGEST_MILLIS = 60_000;
+
+export interface WaitOptions {
+  /** The last blocks held nothing for the handlers. */
+  quiet: boolean;
+  /** Nothing can go on until the final block moves. */
+  forFinality: boolean;
+}
+
+/** The newest and the final block, as the endpoints last told. It asks only while a stream does. */
+export class Head {
+  tip: Header | undefined;
+  /** When the tip last changed, in Unix ms. */
+  movedAt: number | undefined;
+  readonly #rpc: RpcClient;
+  readonly #headers: Headers;
+  readonly #finality: Finality;
+  readonly #pace = new Pace();
+  #heardAt = Number.NEGATIVE_INFINITY;
+  #finalityAsked = { at: Number.NEGATIVE_INFINITY, tipHeight: 0 };
+  #lowerHeads = 0;
+  #longestLag = 0;
+  #wake: AbortController | undefined;
+
+  constructor(rpc: RpcClient, headers: Headers, finality: Finality) {
+    this.#rpc = rpc;
+    this.#headers = headers;
+    this.#finality = finality;
+  }
+
+  get final(): Header | undefined {
+    return this.#finality.block;
+  }
+
+  /** How many blocks below the tip some replica may not have yet. */
+  get margin(): number {
+    const byTime = Math.ceil(MARGIN_MILLIS / (this.#pace.interval || MARGIN_MILLIS));
+    return Math.min(LARGEST_MARGIN, Math.max(LEAST_MARGIN, this.#longestLag * 2, this.isFast ? byTime : 0));
+  }
+
+  /** The newest height that every replica is taken to have, so that an empty answer about it can be believed. */
+  get settled(): number {
+    return (this.tip?.height ?? -1) - this.margin;
+  }
+
+  get isFast(): boolean {
+    return this.#pace.isFast(performance.now());
+  }
+
+  get isStale(): boolean {
+    return performance.now() - this.#heardAt > IDLE_POLL_MILLIS;
+  }
+
+  /** Takes a header from `newHeads`. */
+  push(block: unknown): void {
+    try {
+      this.#offer(this.#headers.remember(block as AnyBlock), performance.now());
+    } catch {
+      // What was pushed is unusable, but it says that a poll would find something.
+      this.#heardAt = Number.NEGATIVE_INFINITY;
+    }
+    this.#wake?.abort();
+  }
+
+  async poll(signal: AbortSignal): Promise<void> {
+    const askedAt = performance.now();
+    const options = { signal, urgent: true };
+    const block = await persist(
+      () => this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["latest", false], options),
+      signal,
+    );
+    if (!block) throw new ChainloomError(BLOCK_UNAVAILABLE, "The endpoints have no latest block.");
+    this.#offer(this.#headers.remember(block), askedAt);
+  }
+
+  /** Asks for the final block if that is due, which it is after every new block for one who waits for it. */
+  async refreshFinality(eagerly: boolean, signal: AbortSignal): Promise<void> {
+    const { tip } = this;
+    if (!tip) return;
+    const blocks = tip.height - this.#finalityAsked.tipHeight;
+    const millis = performance.now() - this.#finalityAsked.at;
+    const due = eagerly
+      ? blocks > 0 || millis > FINALITY_MILLIS
+      : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MILLIS) || millis > FINALITY_LONGEST_MILLIS;
+    if (!due) return;
+    await this.#finality.refresh(tip, signal);
+    this.#finalityAsked = { at: performance.now(), tipHeight: tip.height };
+    const { final } = this;
+    if (final && final.height > tip.height && tip === this.tip) this.#moveTo(final);
+  }
+
+  /** Returns after the next poll or push, whether or not that changed the tip `seen`. */
+  async waitForNews(seen: Header, { quiet, forFinality }: WaitOptions, signal: AbortSignal): Promise<void> {
+    if (quiet && this.isFast && this.#rpc.pushesHeads) await sleep(QUIET_PUSH_MILLIS, undefined, { signal });
+    // Time that would be spent waiting anyway. A failure shows again in the poll.
+    const finality = this.refreshFinality(forFinality, signal).catch(() => {});
+    const { final } = this;
+    if (forFinality) await finality;
+    while (this.tip === seen && (!forFinality || this.final === final)) {
+      const pushed = this.#rpc.pushesHeads;
+      const dueAt = pushed ? this.#heardAt + IDLE_POLL_MILLIS : this.#pace.nextPollAt(quiet);
+      const millis = dueAt - performance.now();
+      if (millis < 1) return this.poll(signal);
+      await this.#sleep(pushed ? Math.min(millis, PUSH_CHECK_MILLIS) : millis, signal);
+    }
+  }
+
+  async #sleep(millis: number, signal: AbortSignal): Promise<void> {
+    const wake = new AbortController();
+    const end = (): void => wake.abort();
+    this.#wake = wake;
+    signal.throwIfAborted();
+    signal.addEventListener("abort", end);
+    await sleep(millis, undefined, { signal: wake.signal }).catch(() => {});
+    signal.removeEventListener("abort", end);
+    signal.throwIfAborted();
+  }
+
+  #offer(header: Header, at: number): void {
+    const { tip } = this;
+    this.#heardAt = at;
+    this.#pace.observe(header.height, at);
+    if (!tip || header.height >= tip.height) {
+      this.#lowerHeads = 0;
+      if (header.hash !== tip?.hash) this.#moveTo(header);
+      return;
+    }
+    const lag = tip.height - header.height;
+    const ours = this.#headers.recallHash(tip, header.height);
+    const forked = ours !== undefined && ours !== header.hash;
+    if (!forked && lag < LARGEST_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
+    if (forked || ++this.#lowerHeads >= LOWER_HEADS_BELIEVED) this.#moveTo(header);
+  }
+
+  #moveTo(header: Header): void {
+    this.tip = header;
+    this.movedAt = Date.now();
+    this.#lowerHeads = 0;
+  }
+}

@@ -1,0 +1,28 @@
+// Runs on the handlers' thread, so neither this file nor what it imports may load RPC code.
+
+import type { ChainManifest } from "../project/manifest.js";
+import { Sources } from "./plan/sources.js";
+import type { SegmentBlock } from "./reader/block.js";
+import { HandlerCalls } from "./reader/calls.js";
+import { Channel } from "./reader/channel.js";
+import { Habits } from "./reader/habits.js";
+import { ReadSegment } from "./reader/segment.js";
+import { Watches } from "./reader/watches.js";
+import type { ChainReader, SyncLink } from "./types.js";
+
+export function createChainReader(manifest: ChainManifest, link: SyncLink): ChainReader {
+  const sources = new Sources(manifest);
+  const channel = new Channel(link);
+  const watches = new Watches(sources, channel);
+  const parts = { sources, channel, watches, habits: new Habits(sources, channel) };
+  const calls = new HandlerCalls(sources, channel);
+  return {
+    read(packed, after) {
+      watches.reach(Math.max(after, packed.from - 1));
+      return new ReadSegment(parts, packed, after);
+    },
+    watch: (template, address, from) => watches.add({ template, address: address?.toLowerCase(), from }),
+    request: (method, params, block) => calls.request(method, params, block as SegmentBlock | undefined),
+    takeFailure: () => channel.takeFailure(),
+  };
+}

@@ -1,0 +1,169 @@
+import type { Sources } from "../plan/sources.js";
+import type { Call, CallOutcome } from "../protocol.js";
+import type { SegmentBlock } from "./block.js";
+import { foretell, type Shape, shapesOf } from "./call-patterns.js";
+import type { Channel } from "./channel.js";
+
+interface Pattern extends Shape {
+  /** Calls that it would have foretold, and how many it takes to be believed. */
+  sightings: number;
+  sightingsNeeded: number;
+  /** How many guesses to have on their way, and how many are. */
+  window: number;
+  open: number;
+  used: number;
+  wasted: number;
+  /** The last block that it has guessed for. */
+  through: SegmentBlock | undefined;
+}
+
+interface Answer {
+  /** Undefined if a guess has failed. */
+  outcome: Promise<CallOutcome | undefined>;
+  /** Set until a handler has made the call. */
+  guessedBy?: Pattern;
+}
+
+const FIRST_SIGHTINGS = 3;
+const FIRST_WINDOW = 8;
+const LARGEST_WINDOW = 1024;
+const GUESSES_JUDGED = 256;
+const MOST_PATTERNS = 4096;
+
+/** Equal calls get equal texts, whatever the case of their hex. */
+function textOf(method: string, params: unknown[]): string {
+  return JSON.stringify([method, params]).replace(/"0x[0-9a-fA-F]+"/g, (hex) => hex.toLowerCase());
+}
+
+function callOf(text: string, { height, hash, host }: SegmentBlock): Call {
+  const [method, params] = JSON.parse(text);
+  return { method, params, block: { height, hash, final: host.final } };
+}
+
+function resultOf(outcome: CallOutcome): unknown {
+  if ("result" in outcome) return typeof outcome.result === "object" ? structuredClone(outcome.result) : outcome.result;
+  const { message, rpcCode, rpcData } = outcome.revert;
+  throw Object.assign(new Error(message), { meaning: "execution-failed", rpcCode, rpcData });
+}
+
+/**
+ * The handlers' calls. Equal ones share an answer. Those that follow a pattern are made ahead for the coming blocks,
+ * and a handler gets such an answer only when it makes that very call at that very block.
+ */
+export class HandlerCalls {
+  readonly #sources: Sources;
+  readonly #channel: Channel;
+  readonly #answers = new Map<SegmentBlock, Map<string, Answer>>();
+  readonly #patterns = new Map<string, Pattern>();
+  #block: SegmentBlock | undefined;
+
+  constructor(sources: Sources, channel: Channel) {
+    this.#sources = sources;
+    this.#channel = channel;
+  }
+
+  async request(method: string, params: unknown[], block: SegmentBlock | undefined): Promise<unknown> {
+    if (!block) return resultOf(await this.#ask({ method, params }));
+    this.#moveTo(block);
+    const text = textOf(method, params);
+    const answers = this.#answersAt(block);
+    const known = answers.get(text);
+    const answer = known ?? { outcome: this.#ask(callOf(text, block)) };
+    answers.set(text, answer);
+    const pattern = known ? this.#noteUse(known) : this.#learn(text, block);
+    if (pattern) this.#guessAhead(pattern, block);
+    try {
+      return resultOf((await answer.outcome) ?? (await this.#ask(callOf(text, block))));
+    } catch (error) {
+      if (!(await answer.outcome.catch(() => undefined))) answers.delete(text);
+      throw error;
+    }
+  }
+
+  #ask(call: Call): Promise<CallOutcome> {
+    return this.#channel.ask({ kind: "call", call }, (outcome: CallOutcome) => outcome);
+  }
+
+  #answersAt(block: SegmentBlock): Map<string, Answer> {
+    const answers = this.#answers.get(block) ?? new Map();
+    this.#answers.set(block, answers);
+    return answers;
+  }
+
+  /** Forgets the blocks that are over, and counts the guesses that nobody used. */
+  #moveTo(block: SegmentBlock): void {
+    if (block === this.#block) return;
+    this.#block = block;
+    for (const [other, answers] of this.#answers) {
+      if (other.host === block.host && other.height >= block.height) continue;
+      this.#answers.delete(other);
+      for (const { guessedBy } of answers.values()) if (guessedBy) this.#noteWaste(guessedBy);
+    }
+  }
+
+  #noteUse(answer: Answer): Pattern | undefined {
+    const pattern = answer.guessedBy;
+    if (!pattern) return undefined;
+    answer.guessedBy = undefined;
+    pattern.open--;
+    if (++pattern.used > GUESSES_JUDGED) [pattern.used, pattern.wasted] = [pattern.used / 2, pattern.wasted / 2];
+    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + 4);
+    return pattern;
+  }
+
+  #noteWaste(pattern: Pattern): void {
+    pattern.open--;
+    if (pattern.sightings < pattern.sightingsNeeded || ++pattern.wasted < FIRST_WINDOW + 2 * pattern.used) return;
+    const sightingsNeeded = pattern.sightingsNeeded * 4;
+    Object.assign(pattern, { sightings: 0, sightingsNeeded, window: FIRST_WINDOW, used: 0, wasted: 0 });
+  }
+
+  /** Returns the pattern that explains an unforeseen call best, if one is believed. */
+  #learn(text: string, block: SegmentBlock): Pattern | undefined {
+    if (this.#patterns.size > MOST_PATTERNS) {
+      for (const [key, { sightings, sightingsNeeded }] of this.#patterns) {
+        if (sightings < sightingsNeeded || this.#patterns.size > MOST_PATTERNS / 2) this.#patterns.delete(key);
+      }
+    }
+    const sighted = new Set<Pattern>();
+    for (const shape of shapesOf(text, block, this.#sources)) {
+      const key = `${shape.event} ${shape.text}`;
+      const counts = { sightings: 0, sightingsNeeded: FIRST_SIGHTINGS, open: 0, used: 0, wasted: 0 };
+      const pattern = this.#patterns.get(key) ?? { ...shape, ...counts, window: FIRST_WINDOW, through: undefined };
+      this.#patterns.set(key, pattern);
+      // Seen with two contracts, it is taken to hold for all; a block's other logs say nothing about that.
+      if (!sighted.has(pattern) && pattern.address !== shape.address) pattern.address = undefined;
+      sighted.add(pattern);
+    }
+    for (const pattern of sighted) pattern.sightings++;
+    return [...sighted].find((pattern) => pattern.sightings >= pattern.sightingsNeeded);
+  }
+
+  #guessAhead(pattern: Pattern, current: SegmentBlock): void {
+    if (pattern.sightings < pattern.sightingsNeeded || pattern.open > pattern.window * 0.75) return;
+    const { through } = pattern;
+    const resumes = through?.host === current.host && through.height >= current.height;
+    const calls: Call[] = [];
+    let send: (outcomes: Promise<CallOutcome[] | undefined>) => void = () => {};
+    const outcomes = new Promise<CallOutcome[] | undefined>((resolve) => {
+      send = resolve;
+    });
+    const guessFor = (block: SegmentBlock): void => {
+      pattern.through = block;
+      for (const text of foretell(pattern, block, this.#sources)) {
+        const answers = this.#answersAt(block);
+        if (answers.has(text)) continue;
+        const index = calls.push(callOf(text, block)) - 1;
+        answers.set(text, { outcome: outcomes.then((all) => all?.[index]), guessedBy: pattern });
+        pattern.open++;
+      }
+    };
+
+    if (!resumes) guessFor(current);
+    for (const block of current.host.after(resumes ? through : current)) {
+      if (pattern.open >= pattern.window) break;
+      guessFor(block);
+    }
+    if (calls.length > 0) send(this.#channel.tell({ kind: "calls-ahead", calls }));
+  }
+}

@@ -1,0 +1,178 @@
+import { orphaned } from "../payload/log-blocks.js";
+import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
+import type { Sources } from "../plan/sources.js";
+import type { BlockWants, Coverage, PartsRequest, Watch } from "../protocol.js";
+import type { ChainLog, PackedSegment, Segment } from "../types.js";
+import { type BlockHost, SegmentBlock } from "./block.js";
+import type { Channel } from "./channel.js";
+import type { Habits } from "./habits.js";
+import { guessSiblings } from "./siblings.js";
+import type { ReaderWatch, Watches } from "./watches.js";
+
+export interface ReaderParts {
+  sources: Sources;
+  channel: Channel;
+  habits: Habits;
+  watches: Watches;
+}
+
+/** After this many requests for children in one segment, guessing has failed and every contract is asked. */
+const REQUESTS_BEFORE_WIDENING = 4;
+
+function childKey({ template, address }: Watch): string {
+  return `${template} ${address}`;
+}
+
+export class ReadSegment implements Segment, BlockHost {
+  readonly final: boolean;
+  readonly #reader: ReaderParts;
+  readonly #bounds: Pick<PackedSegment, "from" | "to" | "last">;
+  /** The blocks not yet taken, the next one last, so that those which have been taken can be collected. */
+  readonly #coming: SegmentBlock[] = [];
+  #current: SegmentBlock | undefined;
+  #coverage: Coverage;
+  /** The reader's watches before this index need nothing more. */
+  #watchesChecked: number;
+  readonly #guessed = new Set<string>();
+  #requests = 0;
+  #completing: Promise<void> | undefined;
+  #fetching: Promise<void> | undefined;
+
+  constructor(reader: ReaderParts, { from, to, final, last, payload }: PackedSegment, after: number) {
+    this.#reader = reader;
+    this.#bounds = { from: Math.max(from, after + 1), to, last };
+    this.final = final;
+    const contents = readPayload<Coverage>(payload);
+    this.#coverage = contents.meta;
+    this.#watchesChecked = reader.watches.coveredBy(contents.meta.version);
+    this.#absorb(contents);
+  }
+
+  peek(): SegmentBlock | undefined {
+    return this.#coming.at(-1);
+  }
+
+  take(): SegmentBlock | undefined {
+    const block = this.#coming.pop();
+    if (!block) return undefined;
+    this.#current = block;
+    this.#reader.habits.noteBlock(block);
+    return block;
+  }
+
+  upcomingLogs(limit: number): ChainLog[] {
+    const logs: ChainLog[] = [];
+    for (let i = this.#coming.length - 1; i >= 0 && logs.length < limit; i--) {
+      for (const log of this.#coming[i].logs.slice(0, limit - logs.length)) logs.push(log);
+    }
+    return logs;
+  }
+
+  complete(): Promise<void> | undefined {
+    if (this.#completing) return this.#completing.then(() => this.complete());
+    const { list } = this.#reader.watches;
+    if (this.#watchesChecked === list.length) return undefined;
+    const missing = list.slice(this.#watchesChecked).filter((watch) => this.#lacks(watch));
+    if (missing.length === 0) {
+      this.#watchesChecked = list.length;
+      return undefined;
+    }
+    this.#completing = this.#fetchChildren(missing).finally(() => {
+      this.#completing = undefined;
+    });
+    // More may have been watched meanwhile.
+    return this.#completing.then(() => this.complete());
+  }
+
+  *after(block: SegmentBlock): Iterable<SegmentBlock> {
+    for (let i = this.#coming.length - 1; i >= 0; i--) if (this.#coming[i].height > block.height) yield this.#coming[i];
+  }
+
+  noteRead(block: SegmentBlock, kind: PartKind, handlerKey: number): void {
+    this.#reader.habits.noteRead(block, kind, handlerKey);
+  }
+
+  fetchNow(block: SegmentBlock, name: PartName, handlerKey: number): void {
+    const request = this.#requestFor(block, name, handlerKey);
+    this.#reader.channel.askNow(request, (answer: Uint8Array) => this.#absorbMissed(answer, block, name));
+  }
+
+  async fetch(block: SegmentBlock, name: PartName, handlerKey: number): Promise<void> {
+    // What is on its way may well bring this too.
+    while (this.#fetching) await this.#fetching.catch(() => {});
+    if (block.has(name)) return;
+    const request = this.#requestFor(block, name, handlerKey);
+    this.#fetching = this.#reader.channel
+      .ask(request, (answer: Uint8Array) => this.#absorbMissed(answer, block, name))
+      .finally(() => {
+        this.#fetching = undefined;
+      });
+    await this.#fetching;
+  }
+
+  #lacks(watch: ReaderWatch): boolean {
+    if (watch.from > this.#bounds.to || this.#bounds.from > this.#bounds.to) return false;
+    return watch.earliest || !(this.#coverage.wide.includes(watch.template) || this.#guessed.has(childKey(watch)));
+  }
+
+  #fetchChildren(missing: readonly ReaderWatch[]): Promise<void> {
+    const { watches, channel } = this.#reader;
+    const current = this.#current;
+    const newest = missing[missing.length - 1];
+    const isGuessing = current?.height === newest.from;
+    const guesses = isGuessing ? guessSiblings(newest, current).filter((g) => !this.#guessed.has(childKey(g))) : [];
+    const widen = ++this.#requests > REQUESTS_BEFORE_WIDENING ? [newest.template] : [];
+    const from = current?.height ?? this.#bounds.from;
+    const count = watches.list.length;
+    watches.send();
+    const request = { ...this.#bounds, from, final: this.final, coverage: this.#coverage, guesses, widen };
+    return channel.ask({ kind: "complete", ...request }, (answer: Uint8Array) => {
+      const contents = readPayload<Coverage>(answer);
+      this.#absorb(contents);
+      this.#coverage = contents.meta;
+      this.#watchesChecked = count;
+      for (const guess of guesses) this.#guessed.add(childKey(guess));
+    });
+  }
+
+  #requestFor(block: SegmentBlock, name: PartName, handlerKey: number): PartsRequest {
+    const { sources, habits } = this.#reader;
+    const wantsOf = (each: SegmentBlock): BlockWants => {
+      const wants = sources.partsRead(handlerKey, name.kind, each).filter((want) => !each.has(want));
+      return { height: each.height, hash: each.hash, wants };
+    };
+    const own = wantsOf(block);
+    if (!own.wants.some((want) => partKey(want) === partKey(name))) own.wants.push(name);
+
+    const blocks = [own];
+    const ahead = habits.noteMiss(handlerKey, name.kind);
+    for (const later of this.after(block)) {
+      if (blocks.length > ahead) break;
+      const wanted = wantsOf(later);
+      if (wanted.wants.length > 0) blocks.push(wanted);
+    }
+    return { kind: "parts", final: this.final, blocks };
+  }
+
+  #absorbMissed(answer: Uint8Array, block: SegmentBlock, name: PartName): void {
+    this.#absorb(readPayload(answer), block);
+    if (!block.has(name)) throw orphaned(block);
+  }
+
+  /** `earlier` is a block that has been taken and that a handler still reads. */
+  #absorb({ blocks, parts }: Payload<unknown>, earlier?: SegmentBlock): void {
+    const byHeight = new Map<number, SegmentBlock>();
+    for (const block of [...this.#coming, this.#current, earlier]) if (block) byHeight.set(block.height, block);
+    const passed = this.#current?.height ?? this.#bounds.from - 1;
+    for (const packed of blocks.toReversed()) {
+      const known = byHeight.get(packed.height);
+      known?.absorb(packed);
+      if (known || packed.height <= passed) continue;
+      const block = new SegmentBlock(packed, this);
+      byHeight.set(block.height, block);
+      this.#coming.push(block);
+    }
+    this.#coming.sort((a, b) => b.height - a.height);
+    for (const part of parts) byHeight.get(part.height)?.addPart(part);
+  }
+}

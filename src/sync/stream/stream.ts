@@ -1,0 +1,163 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
+import type { SyncContext } from "../context.js";
+import type { Header } from "../head/headers.js";
+import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
+import type { BlockStream, Resume, StreamEvent } from "../types.js";
+import { childController } from "./abort.js";
+import { Backfill } from "./backfill.js";
+import { Follower } from "./follower.js";
+import { Trail } from "./trail.js";
+
+const LONGEST_RETRY_MILLIS = 5000;
+/** Fewer failures in a row than this are an ordinary reorg or a lagging replica, and not worth a word. */
+const FAILURES_REPORTED = 5;
+
+/** Chooses, event by event, between backfilling, following the head and waiting for it. */
+export class Stream implements BlockStream {
+  /** Safe to show. */
+  waitingFor: string | undefined;
+  readonly #context: SyncContext;
+  readonly #controller: AbortController;
+  readonly #trail: Trail;
+  readonly #follower: Follower;
+  #cursor: number;
+  #backfill: Backfill | undefined;
+  /** The tip against which the trail was last checked. */
+  #checkedAt: Header | undefined;
+  #refreshing = false;
+  #last: StreamEvent | undefined;
+
+  constructor(context: SyncContext, { after, known }: Resume, signal: AbortSignal) {
+    this.#context = context;
+    this.#controller = childController(signal);
+    this.#trail = new Trail(context, known, this.#controller.signal);
+    this.#follower = new Follower(context, this.#trail, this.#controller.signal);
+    this.#cursor = after;
+  }
+
+  async next(): Promise<StreamEvent> {
+    const { signal } = this.#controller;
+    for (let failures = 0; ; ) {
+      signal.throwIfAborted();
+      try {
+        if (failures > 0) await this.#context.head.poll(signal);
+        const event = this.#last ?? (await this.#advance());
+        signal.throwIfAborted();
+        failures = 0;
+        if (event) return this.#deliver(event);
+      } catch (error) {
+        this.#dropBackfill();
+        signal.throwIfAborted();
+        if (codeOf(error) !== BLOCK_UNAVAILABLE) throw error;
+        await this.#backOff(++failures, messageOf(error));
+      }
+    }
+  }
+
+  close(): void {
+    this.waitingFor = undefined;
+    this.#controller.abort(new ChainloomError("stream-closed", "The stream of blocks has been closed."));
+  }
+
+  #deliver(event: StreamEvent): StreamEvent {
+    this.waitingFor = undefined;
+    if (event.kind === "segment") {
+      const { to, last, final } = event.segment;
+      this.#cursor = to;
+      if (last) this.#trail.add(last, final);
+    } else if (event.kind !== "final") {
+      this.#last = event;
+      this.#dropBackfill();
+    }
+    return event;
+  }
+
+  async #backOff(failures: number, reason: string): Promise<void> {
+    if (failures === FAILURES_REPORTED) this.#context.logger.warn(`${reason} Asking again until one has it.`);
+    if (failures >= FAILURES_REPORTED) this.waitingFor = `a block that the endpoints lack. ${reason}`;
+    const millis = failures < 3 ? 0 : Math.min(LONGEST_RETRY_MILLIS, 10 * 2 ** failures);
+    await sleep(millis, undefined, { signal: this.#controller.signal }).catch(() => {});
+  }
+
+  /** Undefined after a wait. */
+  async #advance(): Promise<StreamEvent | undefined> {
+    const { head, plan, unfinalizedBlocks } = this.#context;
+    const { signal } = this.#controller;
+    if (!this.#checkedAt) {
+      if (head.isStale) await head.poll(signal);
+      if (!head.final) await head.refreshFinality(true, signal);
+    }
+    const { tip, final, settled } = head;
+    if (!tip) return undefined;
+
+    // Taken together, so that nothing counts as final here whose trail has not been finalized first.
+    const finalHeight = Math.min(final?.height ?? -1, plan.end);
+    const event = (!this.#checkedAt && (await this.#check(tip))) || (final && (await this.#trail.finalize(final)));
+    if (event) return event;
+    if (this.#cursor >= plan.end && this.#trail.allFinal) return { kind: "end" };
+
+    const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
+    if (backfilled) return backfilled;
+    const top = final && this.#cursor < finalHeight ? final : tip;
+    const follows = this.#cursor < Math.min(top.height, plan.end) && (top === final || unfinalizedBlocks);
+    const found = follows
+      ? await this.#follower.step(this.#cursor, top, top === final)
+      : tip !== this.#checkedAt && !this.#trail.allFinal && (await this.#check(tip));
+    if (found) return found;
+
+    this.waitingFor = this.#reasonToWait(tip);
+    const forFinality = !unfinalizedBlocks || this.#cursor >= plan.end;
+    await head.waitForNews(tip, { quiet: this.#follower.isQuiet, forFinality }, signal);
+    return undefined;
+  }
+
+  async #check(tip: Header): Promise<StreamEvent | undefined> {
+    const reorg = await this.#trail.check(tip);
+    this.#checkedAt = tip;
+    return reorg;
+  }
+
+  /** Ranges are believed up to `limit`. Past it, only what the cache has, which was tied to hashes when it came. */
+  async #fromBackfill(limit: number, finalHeight: number): Promise<StreamEvent | undefined> {
+    const { plan, rangeLogs } = this.#context;
+    const from = this.#cursor + 1;
+    let upTo = limit;
+    if (from > limit && from <= finalHeight && this.#context.cache) {
+      const to = Math.min(finalHeight, plan.spanAt(from).to);
+      upTo = await rangeLogs.cachedThrough(plan.needsOf(from, to).logs, from, to);
+    }
+    if (from <= upTo) this.#backfill ??= new Backfill(this.#context, this.#cursor, this.#controller.signal);
+    if (this.#backfill) this.#refreshHead();
+    const segment = await this.#backfill?.next(upTo);
+    if (!segment) this.#dropBackfill();
+    return segment && { kind: "segment", segment };
+  }
+
+  /** Keeps the status and the backfill's limit up to date, now and then. */
+  #refreshHead(): void {
+    const { head } = this.#context;
+    const { signal } = this.#controller;
+    if (this.#refreshing) return;
+    this.#refreshing = true;
+    (head.isStale ? head.poll(signal) : Promise.resolve())
+      .then(() => head.refreshFinality(false, signal))
+      .catch(() => {})
+      .finally(() => {
+        this.#refreshing = false;
+      });
+  }
+
+  #dropBackfill(): void {
+    this.#backfill?.close();
+    this.#backfill = undefined;
+  }
+
+  #reasonToWait(tip: Header): string | undefined {
+    const { plan, unfinalizedBlocks } = this.#context;
+    const cursor = this.#cursor;
+    if (tip.height < cursor) return `block ${cursor + 1}: the endpoints' newest block is ${tip.height}`;
+    if (cursor >= plan.end) return `the end block, ${plan.end}, to become final`;
+    return !unfinalizedBlocks && tip.height > cursor ? `block ${cursor + 1} to become final` : undefined;
+  }
+}
