@@ -20,6 +20,8 @@ export interface Relation {
   name: string;
   /** The connection on `target`. */
   reverseName: string;
+  /** The field of `target` that gives a single row, if the relation is one-to-one. */
+  oneToOneName?: string;
 }
 
 /** From the target of `near`, through the join rows that hold both relations, to the target of `far`. */
@@ -171,13 +173,12 @@ export function buildCatalog(model: Model): Catalog {
   }
 
   // Declared names come first, so that an implied one gives way to them.
-  const withOneToOne = new Set<Relation>();
   for (const relation of relations) {
     for (const { name, source, sourceField, list, description } of relation.target.entity.derived) {
       if (source !== relation.source.entity.name || sourceField !== relation.column.field.name) continue;
       add(relation.target, name, { kind: list ? "reverse" : "oneToOne", relation, description });
       if (list) relation.reverseName = name;
-      else withOneToOne.add(relation);
+      else relation.oneToOneName = name;
     }
   }
   for (const relation of relations) {
@@ -190,8 +191,9 @@ export function buildCatalog(model: Model): Catalog {
       relation.reverseName = freeName(true);
       add(target, relation.reverseName, { kind: "reverse", relation });
     }
-    if (isUnique(relation) && !withOneToOne.has(relation) && !target.members.has(freeName(false))) {
-      target.members.set(freeName(false), { kind: "oneToOne", relation });
+    if (isUnique(relation) && !relation.oneToOneName && !target.members.has(freeName(false))) {
+      relation.oneToOneName = freeName(false);
+      add(target, relation.oneToOneName, { kind: "oneToOne", relation });
     }
   }
 

@@ -67,8 +67,11 @@ function memberField(context: SchemaContext, member: Member): OutputField {
       return { type: member.relation.target.types.row, description: member.relation.column.field.description };
     case "oneToOne":
       return { type: member.relation.source.types.row, description: member.description };
-    case "reverse":
-      return { ...reverseField(layout, member.relation), description: member.description };
+    case "reverse": {
+      const { relation, description } = member;
+      const deprecationReason = relation.oneToOneName && `Use ${relation.oneToOneName}.`;
+      return { ...reverseField(layout, relation), description, deprecationReason };
+    }
     case "manyToMany": {
       const { far, connectionType, edgeType } = member;
       const joinRows = { [far.reverseName]: reverseField(layout, far) };

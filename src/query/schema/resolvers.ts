@@ -6,7 +6,8 @@ import type { Table } from "../../project/api/catalog.js";
 import type { Sql } from "../sql/fragment.js";
 import { writtenInput } from "../sql/input.js";
 import { compileEntity, compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
-import { cutPagesNote, failureOf, isFailure, selectColumns, withoutMarks } from "../sql/response.js";
+import { cutPagesNote, failureOf, isFailure, withoutMarks } from "../sql/response.js";
+import { selectColumns } from "../sql/size-guard.js";
 import { type Environment, Statement } from "../sql/statement.js";
 import { readToken } from "../sql/tokens.js";
 import type { ApiContext, SubscriptionEvent } from "../types.js";
@@ -23,7 +24,7 @@ export const byAlias: Resolve = (source, _args, _context, info) => source[info.p
 async function run(statement: Statement, columns: Sql[], context: ApiContext): Promise<unknown[]> {
   if (columns.length === 0) return [];
   const { settings } = statement.environment;
-  const { text, bind } = statement.finish(selectColumns(columns, settings));
+  const { text, bind } = statement.finish(selectColumns(statement, columns));
   const row = await context.run(text, bind(statement.request.variables));
   const cut = new Set<number>();
   const values = row.map((column) =>

@@ -10,6 +10,7 @@ import { orderClause, type SortKey, splitDirection } from "./order.js";
 import { sizeOf } from "./page.js";
 import { columnValue, fromClause, type Rows } from "./rows.js";
 import { type Arguments, argumentsOf, type Selected, writeObject } from "./selection.js";
+import { tooManyOf } from "./size-guard.js";
 import type { Scope } from "./statement.js";
 import { KINDS, type Value, writeValue } from "./value-kinds.js";
 
@@ -73,15 +74,15 @@ export function writeGroups(outer: Scope, field: Selected, rows: Rows): Json {
 
   const keys = groupKeys(scope, rows, args);
   const printed = keys.map((key) => writeValue({ ...key, sql: key.kind.print(key.sql), kind: KINDS.String }));
-  const group = asText(writeMeasures(scope, field, rows, jsonList(printed)));
+  const group = writeMeasures(scope, field, rows, jsonList(printed));
   const having = args.having && compileHaving(scope, rows, args.having);
   const clauses = [
     sql` group by ${keys.length > 0 ? join(keys.map((key) => key.sql)) : sql`()`}`,
     having ? sql` having ${having}` : NOTHING,
     groupOrder(scope, rows, args, keys),
-    first === undefined ? NOTHING : sql` limit ${first}`,
+    sql` limit ${Math.min(first ?? Number.POSITIVE_INFINITY, tooManyOf(statement, group))}`,
     args.offset ? sql` offset ${statement.offset(args.offset, outer.times)}` : NOTHING,
   ];
-  const groups = sql`(select ${group} as item ${fromClause(rows)}${join(clauses, "")}) groups`;
+  const groups = sql`(select ${asText(group)} as item ${fromClause(rows)}${join(clauses, "")}) groups`;
   return ["[", sql`(select string_agg(groups.item, ',') from ${groups})`, "]"];
 }

@@ -7,7 +7,7 @@ import type { Input } from "./input.js";
 import type { Key } from "./order.js";
 import { BadInput } from "./refusal.js";
 import type { Statement } from "./statement.js";
-import { readToken } from "./tokens.js";
+import { encodeFromToken, readToken } from "./tokens.js";
 
 /** A value for each key; undefined for a null. */
 export type Position = (Sql | undefined)[];
@@ -25,17 +25,11 @@ export function positionOf(statement: Statement, cursor: Input, purpose: string,
   const [madeFor, ...values] = readToken(cursor.value);
   const misfit = values.length !== keys.length || keys.some(({ nullable }, i) => !nullable && values[i] === null);
   if (madeFor !== purpose || misfit) throw new BadInput(`${cursor.label}: ${NOT_A_CURSOR}`);
-  return keys.map(({ kind }, i) => {
-    if (values[i] === null) return undefined;
-    const encode = (token: unknown): string => {
-      try {
-        return kind.encode(readToken(token)[i + 1]);
-      } catch (error) {
-        throw error instanceof BadInput ? new BadInput(NOT_A_CURSOR) : error;
-      }
-    };
-    return statement.parameter(cursor, { type: kind.type, encode });
-  });
+  return keys.map(({ kind: { type, encode } }, i) =>
+    values[i] === null
+      ? undefined
+      : statement.parameter(cursor, { type, encode: encodeFromToken(i, encode, NOT_A_CURSOR) }),
+  );
 }
 
 function compareRows(keys: Key[], position: Position, orEqual: boolean): Sql {

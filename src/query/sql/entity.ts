@@ -3,7 +3,7 @@
 import type { ManyToMany } from "../../project/api/catalog.js";
 import { writeAggregates, writeGroups, writeOutput } from "./aggregates.js";
 import { filtered } from "./filter.js";
-import { asText, type Json, orNull, type Sql, sql } from "./fragment.js";
+import { asText, type Json, NOTHING, orNull, type Sql, sql } from "./fragment.js";
 import { enter } from "./history.js";
 import { Page } from "./page.js";
 import {
@@ -11,6 +11,7 @@ import {
   columnValue,
   fromClause,
   idOf,
+  lowestId,
   type Rows,
   referenced,
   referring,
@@ -19,6 +20,7 @@ import {
   where,
 } from "./rows.js";
 import { type Arguments, type Selected, subfields, writeFields, writeObject } from "./selection.js";
+import { withinBudget } from "./size-guard.js";
 import type { Scope } from "./statement.js";
 import { writeToken } from "./tokens.js";
 
@@ -35,7 +37,7 @@ function writeMember(outer: Scope, field: Selected, row: Rows): Json {
     case "forward":
       return orNull(selectRow(scope, field, referenced(scope, member.relation, row)));
     case "oneToOne":
-      return orNull(selectRow(scope, field, referring(scope, member.relation, row)));
+      return orNull(selectRow(scope, field, lowestId(referring(scope, member.relation, row))));
     case "reverse":
       return writeConnection(scope, field, args, referring(scope, member.relation, row));
     case "manyToMany":
@@ -63,7 +65,12 @@ function writeManyToMany(
 ): Json {
   const targets = rowsOf(scope, far.target);
   const joins = referring(scope, near, parent);
-  const joined = where(targets, sql`${idOf(targets)} in (select ${columnOf(joins, far.column)} ${fromClause(joins)})`);
+  const ids = sql`(select ${columnOf(joins, far.column)} ${fromClause(joins)})`;
+  // In history the planner cannot know that ids are unique, and would walk through every version of every target.
+  const joined = where(
+    targets,
+    scope.point ? sql`${idOf(targets)} = any (array${ids})` : sql`${idOf(targets)} in ${ids}`,
+  );
   return writeConnection(scope, field, args, joined, (inner) => {
     const rows = referring(inner, near, parent);
     return where(rows, sql`${columnOf(rows, far.column)} = ${idOf(targets)}`);
@@ -109,8 +116,8 @@ export function writeConnection(outer: Scope, field: Selected, args: Arguments, 
         return writeGroups(scope, part, rows);
     }
   });
-  if (!readsPage && !hasPageInfo) return json;
-  const text = asText([...json, ...(readsPage ? page.mark() : [])]);
+  if (!readsPage && !hasPageInfo) return withinBudget(statement, json);
   // Without a list there may be no aggregate in the text, and it must come out once all the same.
-  return [sql`(select ${text} from ${page.source()}${readsPage ? sql`` : sql` group by ()`})`];
+  const [mark, grouping] = readsPage ? [page.mark(), NOTHING] : [[], sql` group by ()`];
+  return withinBudget(statement, [sql`(select ${asText([...json, ...mark])} from ${page.source()}${grouping})`]);
 }

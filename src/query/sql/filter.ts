@@ -8,7 +8,7 @@ import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { operatorsFor } from "./operators.js";
 import { BadInput, OverLimit } from "./refusal.js";
-import { columnValue, exists, fromClause, type Rows, referenced, referring, where } from "./rows.js";
+import { columnValue, exists, fromClause, joined, type Rows, referring, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 import type { Value } from "./value-kinds.js";
 
@@ -73,7 +73,7 @@ function byCondition(scope: Scope, rows: Rows, condition: Condition, input: Inpu
   if (condition.kind === "column") return compare(scope, columnValue(scope, rows, condition.column), input);
   const { kind, relation } = condition;
   if (kind === "reverse") return byReferring(scope, rows, relation, input);
-  const related = (kind === "reverseExists" ? referring : referenced)(scope, relation, rows);
+  const related = (kind === "reverseExists" ? referring : joined)(scope, relation, rows);
   if (kind !== "forward") return input.value ? exists(related) : sql`not ${exists(related)}`;
   const inner = compileFilter(scope, related, input);
   return inner && exists(where(related, inner));

@@ -57,6 +57,8 @@ function concat(pieces: Sql[]): Sql {
 
 /** Plain concatenation is quicker than `json_build_object`, and has no limit on the number or length of keys. */
 export function asText(json: Json): Sql {
+  // A lone piece is a subquery that gives a whole object.
+  if (json.length === 1 && typeof json[0] !== "string") return json[0];
   const merged: Json = [];
   for (const part of json) {
     const previous = merged.at(-1);

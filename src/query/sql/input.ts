@@ -12,12 +12,15 @@ import {
 } from "graphql";
 import type { Variables } from "../types.js";
 
+type Read = (variables: Variables) => unknown;
+
 export interface Input {
   /** For messages: `filter.memo.equalTo`. */
   label: string;
   /** Only what `shape.ts` takes into account may decide the SQL. The rest must go through `read`. */
   value: unknown;
-  read(variables: Variables): unknown;
+  /** A plan keeps it, so it must not hold on to the variables of the request that made the plan. */
+  read: Read;
   type: GraphQLInputType;
   /** Absent inside a variable. */
   node?: ValueNode;
@@ -29,21 +32,30 @@ function hasVariables(node: ValueNode): boolean {
   return node.kind === Kind.VARIABLE;
 }
 
-/** `value` is what `node` was coerced to, or the argument's default. */
-export function writtenInput(label: string, value: unknown, type: GraphQLInputType, node?: ValueNode): Input {
-  if (!node || !hasVariables(node)) return { label, value, type, node, read: () => value };
-  if (node.kind !== Kind.VARIABLE) {
-    return { label, value, type, node, read: (variables) => valueFromAST(node, type, variables) };
-  }
+function constantReader(value: unknown): Read {
+  return () => value;
+}
+
+function nodeReader(node: ValueNode, type: GraphQLInputType): Read {
+  if (node.kind !== Kind.VARIABLE) return (variables) => valueFromAST(node, type, variables);
   const name = node.name.value;
-  return { label, value, type, read: (variables) => (Object.hasOwn(variables, name) ? variables[name] : value) };
+  return (variables) => variables[name];
+}
+
+function partReader(read: Read, key: string | number): Read {
+  return (variables) => (read(variables) as Record<string, unknown>)[key];
+}
+
+/** `value` is what `node` was coerced to. Without a node, it is a constant. */
+export function writtenInput(label: string, value: unknown, type: GraphQLInputType, node?: ValueNode): Input {
+  const read = node && hasVariables(node) ? nodeReader(node, type) : constantReader(value);
+  return { label, value, type, read, node: node?.kind === Kind.VARIABLE ? undefined : node };
 }
 
 function partOf(whole: Input, key: string | number, type: GraphQLInputType, node: ValueNode | undefined): Input {
   const label = `${whole.label}.${key}`;
-  const pick = (container: unknown): unknown => (container as Record<string, unknown>)[key];
-  if (node) return writtenInput(label, pick(whole.value), type, node);
-  return { label, type, value: pick(whole.value), read: (variables) => pick(whole.read(variables)) };
+  const value = (whole.value as Record<string, unknown>)[key];
+  return node ? writtenInput(label, value, type, node) : { label, value, type, read: partReader(whole.read, key) };
 }
 
 /** The fields that were given, in the schema's order. */

@@ -7,6 +7,8 @@ const SIZE_LIMITS = {
   parts: { most: 50_000, noun: "fields and conditions, once fragments are spread" },
   /** Planning takes time and memory for each. */
   reads: { most: 2_000, noun: "reads of tables" },
+  /** PostgreSQL allows 1664 columns. */
+  roots: { most: 1_500, noun: "root fields" },
   /** A filter is repeated for each count and aggregate that follows it. */
   text: { most: 4_000_000, noun: "characters of SQL" },
   /** A variable is sent once for each place that uses it. */

@@ -1,26 +1,25 @@
 // Compiles an operation's root fields into the columns of one statement.
 
 import { assertObjectType, GraphQLError, type OperationDefinitionNode } from "graphql";
-import { historyTable, versionColumns } from "../../database/names.js";
 import type { Table } from "../../project/api/catalog.js";
 import { selectRow, writeConnection } from "./entity.js";
-import { asText, identifier, join, type Sql, sql, trusted } from "./fragment.js";
+import { asText, join, type Sql, sql } from "./fragment.js";
 import { enter, pointChecks } from "./history.js";
 import type { Input } from "./input.js";
 import { meter } from "./limits.js";
 import { writeMetadata, writeMetadatas } from "./metadata.js";
 import { BadInput, OverLimit } from "./refusal.js";
-import { type Rows, rowsOf, withId } from "./rows.js";
+import { lastVersion, rowsOf, rowWithId } from "./rows.js";
 import { matching } from "./search.js";
-import { collect, type Selected, subfields } from "./selection.js";
+import { argumentsOf, collect, type Selected, subfields } from "./selection.js";
 import type { Scope, Statement } from "./statement.js";
-import { readToken } from "./tokens.js";
-import { kindOf } from "./value-kinds.js";
+import { encodeFromToken, readToken } from "./tokens.js";
+import { kindOf, type ValueKind } from "./value-kinds.js";
 
 /** The node id of the root itself. */
 export const ROOT_NODE_ID = "query";
 
-const NOT_A_NODE_ID = "nodeId: It is not a node id of this API. Take one from a row's `nodeId`.";
+const NOT_A_NODE_ID = "It is not a node id of this API. Take one from a row's `nodeId`.";
 
 export interface CompiledOperation {
   columns: Sql[];
@@ -32,20 +31,25 @@ export interface CompiledOperation {
   complete: boolean;
 }
 
-function rowById(scope: Scope, rows: Rows, id: Input): Rows {
-  const kind = kindOf(scope.statement.environment.layout, rows.table.columns[0].field);
-  return withId(rows, scope.statement.parameter(id, kind));
+function idKind({ statement }: Scope, table: Table): ValueKind {
+  return kindOf(statement.environment.layout, table.columns[0].field);
+}
+
+function selectById(scope: Scope, field: Selected, table: Table, id: Input, find = rowWithId): Sql {
+  return selectRow(scope, field, find(scope, table, scope.statement.parameter(id, idKind(scope, table))));
 }
 
 function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): Sql {
   scope.statement.countValues(String(nodeId.value).length);
   const token = readToken(nodeId.value);
   const table = scope.statement.environment.tables.get(String(token[0]));
-  if (!table || token.length !== 2) throw new BadInput(NOT_A_NODE_ID);
-  if (expected && table !== expected)
-    throw new BadInput(`nodeId: It is of a ${table.types.row}, not a ${expected.types.row}.`);
-  const id: Input = { ...nodeId, read: (variables) => readToken(nodeId.read(variables))[1] };
-  return selectRow(scope, field, rowById(scope, rowsOf(scope, table), id));
+  if (!table || token.length !== 2) throw new BadInput(`nodeId: ${NOT_A_NODE_ID}`);
+  if (expected && table !== expected) {
+    throw new BadInput(`nodeId: It is the id of a row of ${table.types.row}, not of ${expected.types.row}.`);
+  }
+  const { type, encode } = idKind(scope, table);
+  const id = scope.statement.parameter(nodeId, { type, encode: encodeFromToken(0, encode, NOT_A_NODE_ID) });
+  return selectRow(scope, field, rowWithId(scope, table, id));
 }
 
 /** Null where the field is. */
@@ -55,9 +59,9 @@ function selectRoot(outer: Scope, field: Selected): Sql {
   const { scope, args } = enter(outer, field);
   const root = scope.statement.environment.rootFields.get(field.name);
   if (args.nodeId) return selectByNodeId(scope, field, args.nodeId, root?.table);
-  if (!root) throw new BadInput(NOT_A_NODE_ID);
+  if (!root) throw new BadInput(`nodeId: ${NOT_A_NODE_ID}`);
+  if (args.id) return selectById(scope, field, root.table, args.id);
   const rows = rowsOf(scope, root.table);
-  if (args.id) return selectRow(scope, field, rowById(scope, rows, args.id));
   return asText(writeConnection(scope, field, args, root.isSearch ? matching(scope, rows, args.search) : rows));
 }
 
@@ -70,15 +74,8 @@ function column(statement: Statement, path: string[], select: (scope: Scope) => 
 
 /** `_entity` of a subscription's event. With `removed`, it is the row's last version. */
 export function compileEntity(statement: Statement, field: Selected, table: Table, id: Input, removed: boolean): Sql {
-  const { layout } = statement.environment;
-  return column(statement, [field.key], (scope) => {
-    const rows = rowsOf(scope, table);
-    if (!removed) return selectRow(scope, field, rowById(scope, rows, id));
-    const { alias, conditions } = rowById(scope, rows, id);
-    const source = sql`(select * from ${trusted(historyTable(layout, table.entity))} ${alias} where ${join(conditions)}
-      order by ${identifier(versionColumns(layout).to)} desc, ${identifier(versionColumns(layout).from)} desc limit 1) ${alias}`;
-    return selectRow(scope, field, { ...rows, source });
-  });
+  const find = removed ? lastVersion : rowWithId;
+  return column(statement, [field.key], (scope) => selectById(scope, field, table, id, find));
 }
 
 const OWN_FIELDS = ["node", "_metadata", "_metadatas"];
@@ -88,11 +85,11 @@ export function compileOperation(statement: Statement, operation: OperationDefin
   const queryType = assertObjectType(schema.getQueryType());
   const compiled: CompiledOperation = { columns: [], template: [], outcomes: new Map(), complete: true };
   const { columns, template, outcomes } = compiled;
-  const countText = meter("text");
+  const [countText, countRoot] = [meter("text"), meter("roots")];
 
   function isRootAgain(field: Selected): boolean {
     if (field.name !== "node") return field.name === "query";
-    return enter({ statement, path: [], times: 1, points: [] }, field).args.nodeId?.value === ROOT_NODE_ID;
+    return argumentsOf(statement, field).nodeId?.value === ROOT_NODE_ID;
   }
 
   function addField(field: Selected, path: string[]): void {
@@ -101,6 +98,7 @@ export function compileOperation(statement: Statement, operation: OperationDefin
     else if (isRootAgain(field)) addFields(subfields(statement, field, queryType.name), path);
     else if (!rootFields.has(field.name) && !OWN_FIELDS.includes(field.name)) compiled.complete = false;
     else {
+      countRoot();
       const index = columns.push(column(statement, path, (scope) => selectRoot(scope, field))) - 1;
       countText(columns[index].text.length);
       template.push(index);

@@ -47,7 +47,7 @@ export function orderOf(scope: Scope, rows: Rows, args: Arguments): { keys: Key[
     return asked.get(name) ?? { ...orderingValue(scope, rows, ordering), name, descending, nullsFirst };
   }
 
-  for (const value of [...namesOf(args.orderBy), "PRIMARY_KEY_ASC"]) {
+  for (const value of [...namesOf(args.orderBy), "ID_ASC"]) {
     const { name, descending } = splitDirection(value);
     const ordering = orderings(table).get(name);
     if (!ordering) continue;

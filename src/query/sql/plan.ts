@@ -3,7 +3,8 @@
 import { GraphQLError, type OperationDefinitionNode, OperationTypeNode } from "graphql";
 import type { ApiSettings, Plan } from "../types.js";
 import { compileOperation } from "./operation.js";
-import { cutPagesNote, isFailure, selectColumns, withoutMarks } from "./response.js";
+import { cutPagesNote, isFailure, withoutMarks } from "./response.js";
+import { selectColumns } from "./size-guard.js";
 import { type Environment, type Request, Statement } from "./statement.js";
 
 /** PostgreSQL writes these floats as strings, and GraphQL wants an error for them. */
@@ -40,7 +41,10 @@ export function planOperation(
     const { columns, template, complete } = compileOperation(statement, operation);
     if (!complete || columns.length === 0) return undefined;
     const { settings } = environment;
-    return { ...statement.finish(selectColumns(columns, settings)), respond: responder(template, statement, settings) };
+    return {
+      ...statement.finish(selectColumns(statement, columns)),
+      respond: responder(template, statement, settings),
+    };
   } catch (error) {
     // The ordinary way reports it.
     if (error instanceof GraphQLError) return undefined;

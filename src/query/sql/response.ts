@@ -1,11 +1,10 @@
-// The statement's outermost level, and the reading of the row that it gives.
+// Reads the row that a statement gives.
 //
 // There is a column for each root field. It holds the field's JSON, or "!" and the reason why it failed. Every column
 // is null if together they are too large.
 
 import { GraphQLError } from "graphql";
 import type { ApiSettings } from "../types.js";
-import { join, type Sql, sql } from "./fragment.js";
 import { OverLimit } from "./refusal.js";
 
 /** JSON text holds no raw tab, so a tab can set a mark apart from it. */
@@ -29,20 +28,6 @@ export function cutPagesNote(cut: Set<number>, pages: string[][], { queryLimit }
   const message = `A page was cut down to ${queryLimit} rows (--query-limit). Get the rest with \`after\` or \`offset\`.`;
   const paths = [...cut].sort((a, b) => a - b).map((index) => pages[index]);
   return { truncated: paths.map((path) => ({ path, limit: queryLimit, message })) };
-}
-
-export function selectColumns(columns: Sql[], { maxResponseBytes }: ApiSettings): Sql {
-  const names = columns.map((_, i) => sql`c${i}`);
-  const size = join(
-    names.map((name) => sql`octet_length(${name})::bigint`),
-    " + ",
-  );
-  const fields = join(columns.map((column, i) => sql`${column} as ${names[i]}`));
-  const guarded = join(names.map((name) => sql`case when fits then ${name} end`));
-  // `offset 0` keeps the planner from copying each field into the places that use it.
-  const measured = sql`select *, ${size} <= ${Math.min(maxResponseBytes, Number.MAX_SAFE_INTEGER)} as fits`;
-  const fence = columns.length > 1 ? sql` offset 0` : sql``;
-  return sql`select ${guarded} from (${measured} from (select ${fields} offset 0) fields${fence}) measured`;
 }
 
 export function isFailure(column: string | null): boolean {

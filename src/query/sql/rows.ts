@@ -15,21 +15,51 @@ export interface Rows {
   conditions: Sql[];
 }
 
-export function rowsOf({ statement, point }: Scope, table: Table): Rows {
+/** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
+function storageOf(
+  { statement }: Scope,
+  { entity }: Table,
+): Record<"current" | "past" | "columns" | "from" | "to", Sql> {
   const { layout } = statement.environment;
-  const { entity } = table;
-  const alias = statement.alias();
-  const current = trusted(currentTable(layout, entity));
-  if (!point) return { table, alias, source: sql`${current} ${alias}`, conditions: [] };
+  const { from, to } = versionColumns(layout);
+  const names = [...entity.fields.map(({ column }) => column), ...(entity.fullText ? ["_tsv"] : []), from];
+  return {
+    current: trusted(currentTable(layout, entity)),
+    past: trusted(historyTable(layout, entity)),
+    columns: join(names.map(identifier)),
+    from: identifier(from),
+    to: identifier(to),
+  };
+}
 
-  const versions = versionColumns(layout);
-  const [from, to] = [identifier(versions.from), identifier(versions.to)];
-  const names = [...entity.fields.map(({ column }) => column), ...(entity.fullText ? ["_tsv"] : [])];
-  const columns = join([...names.map(identifier), from]);
+export function rowsOf(scope: Scope, table: Table): Rows {
+  const { statement, point } = scope;
+  const alias = statement.alias();
+  const { current, past, columns, from, to } = storageOf(scope, table);
+  if (!point) return { table, alias, source: sql`${current} ${alias}`, conditions: [] };
   // With no `where` inside the union, the planner treats it as one table: it can merge the two indexes in order.
   const source = sql`(select ${columns}, ${trusted(PRESENT)} as ${to} from ${current}
-    union all select ${columns}, ${to} from ${trusted(historyTable(layout, entity))}) ${alias}`;
+    union all select ${columns}, ${to} from ${past}) ${alias}`;
   return { table, alias, source, conditions: [sql`${alias}.${from} <= ${point}`, sql`${alias}.${to} > ${point}`] };
+}
+
+/** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */
+export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
+  const { statement, point } = scope;
+  if (!point) return withId(rowsOf(scope, table), id);
+  const alias = statement.alias();
+  const { current, past, columns, from, to } = storageOf(scope, table);
+  const source = sql`(select ${columns} from ${current} where id = ${id} union all
+    (select ${columns} from ${past} where id = ${id} and ${to} > ${point} and ${from} < ${to} order by ${to} limit 1)) ${alias}`;
+  return { table, alias, source, conditions: [sql`${alias}.${from} <= ${point}`] };
+}
+
+/** What a removed row last was. */
+export function lastVersion(scope: Scope, table: Table, id: Sql): Rows {
+  const alias = scope.statement.alias();
+  const { past, from, to } = storageOf(scope, table);
+  const source = sql`(select * from ${past} where id = ${id} order by ${to} desc, ${from} desc limit 1) ${alias}`;
+  return { table, alias, source, conditions: [] };
 }
 
 export function where(rows: Rows, ...conditions: (Sql | undefined)[]): Rows {
@@ -53,12 +83,17 @@ export function columnValue({ statement }: Scope, rows: Rows, column: Column): V
   return { sql: columnOf(rows, column), kind, nullable: column.field.nullable };
 }
 
-export function withId(rows: Rows, id: Sql): Rows {
+function withId(rows: Rows, id: Sql): Rows {
   return where(rows, sql`${idOf(rows)} = ${id}`);
 }
 
-/** The row that `parent` points at. */
+/** The row that `parent` points at, for `selectOne`. */
 export function referenced(scope: Scope, relation: Relation, parent: Rows): Rows {
+  return rowWithId(scope, relation.target, columnOf(parent, relation.column));
+}
+
+/** The same for a filter, in a form that the planner can turn into a join. */
+export function joined(scope: Scope, relation: Relation, parent: Rows): Rows {
   return withId(rowsOf(scope, relation.target), columnOf(parent, relation.column));
 }
 
@@ -68,11 +103,17 @@ export function referring(scope: Scope, relation: Relation, parent: Rows): Rows 
   return where(rows, sql`${columnOf(rows, relation.column)} = ${idOf(parent)}`);
 }
 
+/** With history, nothing keeps two rows from claiming the same one-to-one relation. */
+export function lowestId(rows: Rows): Rows {
+  const { alias } = rows;
+  return { ...rows, source: sql`(select ${alias}.* ${fromClause(rows)} order by id limit 1) ${alias}`, conditions: [] };
+}
+
 export function exists(rows: Rows): Sql {
   return sql`exists (select ${fromClause(rows)})`;
 }
 
-/** A value of the one row that there may be. The limit spares a look into history once a version is found. */
+/** A value of the one row that there may be. */
 export function selectOne(value: Sql, rows: Rows): Sql {
   return sql`(select ${value} ${fromClause(rows)} limit 1)`;
 }

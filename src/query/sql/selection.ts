@@ -91,7 +91,8 @@ export function argumentsOf({ request }: Statement, field: Selected, keepsNull?:
     const value = values[name];
     if (value === undefined || (value === null && name !== keepsNull)) continue;
     const written = node.arguments?.find((argument) => argument.name.value === name)?.value;
-    inputs[name] = writtenInput(name, value, type, written);
+    const isDefault = written?.kind === Kind.VARIABLE && !Object.hasOwn(request.variables, written.name.value);
+    inputs[name] = writtenInput(name, value, type, isDefault ? undefined : written);
   }
   return inputs;
 }
@@ -103,6 +104,7 @@ const FIELDS_PER_ROW = 50;
 
 export function writeFields(scope: Scope, fields: Selected[], write: WriteField): Json {
   scope.statement.countRows(scope.times * Math.floor(fields.length / FIELDS_PER_ROW));
+  scope.statement.valueCount += scope.times * fields.length;
   const countText = meter("text");
   const members = fields.flatMap((field, i) => {
     const inner = { ...scope, path: [...scope.path, field.key] };

@@ -44,8 +44,7 @@ export interface Scope {
   points: Sql[];
 }
 
-interface Parameter {
-  input: Input;
+interface Parameter extends Pick<Input, "label" | "read"> {
   encode: Encode;
   /** For an offset: how many lists it applies to. */
   lists?: number;
@@ -54,14 +53,14 @@ interface Parameter {
 /** Skipping a row is much less work than returning it. */
 const SKIPPED_ROWS_PER_ROW = 100;
 
-function textOf({ input, encode }: Parameter, variables: Variables, countValues: (size: number) => void): string {
-  const value = input.read(variables);
+function textOf({ label, read, encode }: Parameter, variables: Variables, countValues: (size: number) => void): string {
+  const value = read(variables);
   try {
     const text = encode(value);
     countValues(typeof value === "string" ? value.length : text.length);
     return text;
   } catch (error) {
-    throw error instanceof BadInput ? new BadInput(`${input.label}: ${error.message}`) : error;
+    throw error instanceof BadInput ? new BadInput(`${label}: ${error.message}`) : error;
   }
 }
 
@@ -90,6 +89,8 @@ export class Statement {
   /** The paths of pages that the limit may cut. */
   readonly limitedPages: string[][] = [];
   hasFloats = false;
+  /** An estimate of the values in the response. */
+  valueCount = 0;
   readonly countPart = meter("parts");
   readonly countRead = meter("reads");
   readonly countValues = meter("values");
@@ -112,12 +113,12 @@ export class Statement {
     checkCost(this.rows, this.environment.settings.maxCost, "Ask for smaller pages with `first`");
   }
 
-  parameter(input: Input, { type, encode }: Pick<ValueKind, "type" | "encode">): Sql {
-    return this.add({ input, encode }, type);
+  parameter({ label, read }: Input, { type, encode }: Pick<ValueKind, "type" | "encode">): Sql {
+    return this.add({ label, read, encode }, type);
   }
 
-  offset(input: Input, lists: number): Sql {
-    return this.add({ input, encode: encodeOffset, lists }, sql`integer`);
+  offset({ label, read }: Input, lists: number): Sql {
+    return this.add({ label, read, encode: encodeOffset, lists }, sql`integer`);
   }
 
   /** Returns a function that forgets the parameters met since, as is needed after a field has failed. */

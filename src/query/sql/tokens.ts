@@ -1,6 +1,8 @@
 // Cursors and node ids: a JSON list in base64, whose first item says what it is for.
 
 import { asText, type Json, jsonList, type Sql, sql } from "./fragment.js";
+import type { Encode } from "./operands.js";
+import { BadInput } from "./refusal.js";
 import { type Value, writeValue } from "./value-kinds.js";
 
 /** The token as text, without quotes. */
@@ -17,4 +19,15 @@ export function readToken(token: unknown): unknown[] {
   } catch {
     return [];
   }
+}
+
+/** Makes a parameter of one of a token's values. `refusal` is the message for a token that has no such value. */
+export function encodeFromToken(index: number, encode: Encode, refusal: string): Encode {
+  return (token) => {
+    try {
+      return encode(readToken(token)[index + 1] ?? null);
+    } catch (error) {
+      throw error instanceof BadInput ? new BadInput(refusal) : error;
+    }
+  };
 }
