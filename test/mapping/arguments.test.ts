@@ -58,7 +58,7 @@ describe("listing the fields", () => {
 
   test("of a handled transaction, as JSON", async () => {
     const { seen } = await observe((call) => JSON.parse(call.toJSON()), { handler: onCall("handle") });
-    expect(seen).toMatchObject({ gasPrice: "9", args: [expect.any(String), { type: "BigNumber" }] });
+    expect(seen).toMatchObject({ gasPrice: "9n", args: [expect.any(String), { type: "BigNumber" }] });
     expect(JSON.parse(seen.logs[0]).args).toHaveLength(3);
   });
 });

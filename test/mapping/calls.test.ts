@@ -30,7 +30,7 @@ async function inHandler(use, answer: () => unknown = () => word(42)) {
 }
 
 const reverting = (rpcData) => () =>
-  Promise.reject(Object.assign(new Error("execution reverted"), { rpcCode: 3, rpcData }));
+  Promise.reject(Object.assign(new Error("execution reverted"), { meaning: "execution-failed", rpcData }));
 const REASON = encodeErrorResult({ abi, errorName: "Error", args: ["not now"] });
 const PAUSED = encodeErrorResult({ abi, errorName: "Paused", args: [9n] });
 

@@ -4,7 +4,7 @@ import type { PublicClient } from "viem";
 import { messageOf } from "../../common/errors.js";
 import { loadViem } from "../libraries.js";
 import type { ChainAccess } from "./globals.js";
-import { revertDataOf, rpcCodeOf } from "./reverts.js";
+import { isRevert, revertDataOf } from "./reverts.js";
 
 /** Multicall3 has this address on nearly every chain. */
 const MULTICALL = "0xca11bde05977b3631167028862be2a173976ca11";
@@ -34,7 +34,7 @@ export function createClient(access: ChainAccess): PublicClient {
     try {
       return await pinnedRequest(access, method, params ?? []);
     } catch (error) {
-      if (rpcCodeOf(error) === undefined) throw error;
+      if (!isRevert(error)) throw error;
       throw Object.assign(new Error(messageOf(error)), { code: EXECUTION_REVERTED, data: revertDataOf(error) });
     }
   }

@@ -5,7 +5,7 @@ import { messageOf } from "../../common/errors.js";
 import type { ChainBlock } from "../../sync/types.js";
 import { loadEthers } from "../libraries.js";
 import type { ChainAccess } from "./globals.js";
-import { revertDataOf, rpcCodeOf } from "./reverts.js";
+import { isRevert, revertDataOf } from "./reverts.js";
 
 type Later<Value> = Value | Promise<Value>;
 
@@ -75,11 +75,12 @@ async function call(
   try {
     return await access.chain.request("eth_call", [request], block);
   } catch (error) {
-    if (rpcCodeOf(error) === undefined) throw error;
-    const data = revertDataOf(error) ?? "0x";
-    // An ethers provider returns a selector and its words, and the contract, which knows its errors, throws them.
-    if (data.length % 64 === 10) return data;
-    const details = { data, transaction, error };
+    if (!isRevert(error)) throw error;
+    const data = revertDataOf(error);
+    // An ethers provider returns the data, and the contract, which knows its errors, throws. Whole words would pass
+    // for a result.
+    if (data === "0x" || (data && data.length % 64 === 10)) return data;
+    const details = { data: data ?? "0x", transaction, error };
     throw logger.makeError(`call reverted: ${messageOf(error)}`, utils.Logger.errors.CALL_EXCEPTION, details);
   }
 }
@@ -92,7 +93,7 @@ export function createUnsafeApi(access: ChainAccess): providers.JsonRpcProvider 
         return await access.chain.request(method, params);
       } catch (error) {
         // This is where ethers looks for what a call reverted with.
-        throw Object.assign(new Error(messageOf(error)), { code: rpcCodeOf(error), data: revertDataOf(error) });
+        throw Object.assign(new Error(messageOf(error)), { data: revertDataOf(error) });
       }
     }
   }

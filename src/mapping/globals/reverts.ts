@@ -1,7 +1,6 @@
-/** Whether the endpoint answered the call with an error of its own, rather than not at all. */
-export function rpcCodeOf(error: unknown): number | undefined {
-  const code = (error as { rpcCode?: unknown } | undefined)?.rpcCode;
-  return typeof code === "number" ? code : undefined;
+/** Whether the call ran and failed, as opposed to getting no answer. */
+export function isRevert(error: unknown): boolean {
+  return (error as { meaning?: unknown } | undefined)?.meaning === "execution-failed";
 }
 
 /** The bytes that a call reverted with. Nodes give them bare, after a word, or nested in an object. */

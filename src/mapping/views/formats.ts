@@ -39,6 +39,6 @@ export function formatField(formats: Map<string, Format>, source: Record<string,
 export function jsonWithout(...omitted: string[]): (this: object) => string {
   return function toJSON(this: object): string {
     const fields = Object.entries(this).filter(([key]) => key !== "toJSON" && !omitted.includes(key));
-    return JSON.stringify(Object.fromEntries(fields), (_, value) => (typeof value === "bigint" ? `${value}` : value));
+    return JSON.stringify(Object.fromEntries(fields), (_, value) => (typeof value === "bigint" ? `${value}n` : value));
   };
 }

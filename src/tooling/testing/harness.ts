@@ -1,6 +1,7 @@
 // Runs handlers on blocks that are wholly at hand, in this thread and with no database.
 
 import type { Logger } from "../../common/log.js";
+import { isRevert } from "../../mapping/globals/reverts.js";
 import { createMapping } from "../../mapping/mapping.js";
 import type { DynamicSource, Mapping } from "../../mapping/types.js";
 import { toChainLog } from "../../mapping/views/receipt.js";
@@ -19,7 +20,7 @@ export interface HarnessOptions {
   store: HandlerStore;
   logger: Logger;
   env: Record<string, string>;
-  /** Answers the handlers' own calls. An error with an `rpcCode` is a revert; any other fails the block. */
+  /** Answers the handlers' own calls. An error that is no revert fails the block. */
   request(method: string, params: unknown[]): Promise<unknown>;
 }
 
@@ -43,7 +44,7 @@ export class Harness {
       takeFailure: () => undefined,
       request: (method: string, params: unknown[], block?: ChainBlock) =>
         request(method, block ? [...params, quantity(block.height)] : params).catch((error) => {
-          if (error?.rpcCode === undefined) this.#failure ??= error;
+          if (!isRevert(error)) this.#failure ??= error;
           throw error;
         }),
     };

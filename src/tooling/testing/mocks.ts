@@ -53,7 +53,7 @@ export class Mocks {
     const { to, data } = params[0] as { to?: string; data?: Hex };
     const { success, returnData } = this.#call(to, data ?? "0x");
     if (success) return returnData;
-    throw Object.assign(new Error("execution reverted"), { rpcCode: 3, rpcData: returnData });
+    throw Object.assign(new Error("execution reverted"), { meaning: "execution-failed", rpcData: returnData });
   }
 
   #call(to: string | undefined, data: Hex): Answer {
