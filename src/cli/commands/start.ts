@@ -8,6 +8,8 @@ import { untilStopped } from "../signals.js";
 function addCommand(program: Command, name: "start" | "dev", description: string): Command {
   const command = addListenFlags(addIndexingFlags(addProjectFlags(program.command(name))));
   if (process.env.PORT) findOption(command, "port")?.env("PORT");
+  // Commander listens for a variable only if the option had it when it was added.
+  command.on("optionEnv:port", (text: string) => command.emit("option:port", text));
   return command
     .description(description)
     .addOption(
