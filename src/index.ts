@@ -27,3 +27,21 @@ export function subqlTest(
   scope.subqlTests ??= [];
   scope.subqlTests.push({ name, blockHeight, dependentEntities, expectedEntities, handler });
 }
+
+type OtherKeys = Record<string, unknown>;
+
+interface SourceManifest extends OtherKeys {
+  kind: EthereumDatasourceKind;
+  options?: { abi?: string; address?: string };
+  assets?: Map<string, { file: string }> | Record<string, { file: string }>;
+  mapping: { file: string; handlers: { kind: EthereumHandlerKind; handler: string; filter?: OtherKeys }[] };
+}
+
+/** The outline of what a `project.ts` exports. Every value is checked when the manifest is read. */
+export interface EthereumProject extends OtherKeys {
+  specVersion: string;
+  schema: { file: string };
+  network: OtherKeys & { chainId: string };
+  dataSources: (SourceManifest & { startBlock?: number; endBlock?: number })[];
+  templates?: (SourceManifest & { name: string })[];
+}

@@ -95,7 +95,7 @@ async function startAnvil(chainId, timestamp, signal) {
  */
 async function deployToken(market) {
   const { client, address, accounts } = market;
-  const share = parseUnits("1000000000", DECIMALS);
+  const share = parseUnits("200000", DECIMALS);
   const args = ["Demo USD Coin", "USDC", share * BigInt(accounts.length), accounts[0]];
   await client.setCode({ address, bytecode: encodeDeployData({ abi: token.abi, bytecode: token.bytecode, args }) });
   await client.sendTransaction({ account: accounts[0], chain: null, to: address, gas: 1_000_000n });
