@@ -45,8 +45,13 @@ export function openEmbeddedSession(pglite: PGliteInterface): ReadSession {
     usable: true,
     query: async <Row>(text: string, values?: unknown[]) => (await pglite.query<Row>(text, values)).rows,
     run: (text, values) => run(pglite, text, values),
-    snapshot: (work) => pglite.transaction((transaction) => work((text, values) => run(transaction, text, values))),
-    cancel() {},
+    transaction: (work) =>
+      pglite.transaction((transaction) =>
+        work(
+          (text, values) => run(transaction, text, values),
+          (text) => transaction.exec(text),
+        ),
+      ),
     async close() {
       statements.clear();
       if (!pglite.closed) await deallocate(pglite);

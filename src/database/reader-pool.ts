@@ -1,7 +1,13 @@
 // Shares a few sessions among many callers, so that neither a crowd nor a few slow statements can hold up the rest.
 
 import { ChainloomError, codeOf } from "../common/errors.js";
-import type { Caller, ReaderLoad, ReaderSettings, ReadSession } from "./reader-types.js";
+import {
+  type Caller,
+  type ReaderLoad,
+  type ReaderSettings,
+  type ReadSession,
+  STATEMENT_CANCELLED,
+} from "./reader-types.js";
 
 interface Job {
   work(session: ReadSession): Promise<unknown>;
@@ -14,7 +20,7 @@ interface Job {
   /** Once slow, it stays off the reserved sessions. */
   slow: boolean;
   session?: ReadSession;
-  cancelled?: "caller-left" | "made-way";
+  cancelled?: "caller-left" | "too-long" | "made-way";
 }
 
 const SWEEP_MS = 50;
@@ -95,6 +101,7 @@ export class SessionPool {
     const isFresh = performance.now() - job.since < this.settings.timeoutMs;
     const retry = job.session && !job.retried && isFresh && WORTH_A_RETRY.includes(codeOf(error) ?? "");
     if (this.closed || job.cancelled === "caller-left") job.reject(callerLeft());
+    else if (job.cancelled === "too-long") job.reject(new ChainloomError(STATEMENT_CANCELLED, "It ran too long."));
     else if (!retry && !job.cancelled) job.reject(error);
     else
       this.waiting.unshift({
@@ -134,7 +141,7 @@ export class SessionPool {
   }
 
   private cancel(job: Job, reason: Job["cancelled"]): void {
-    if (!job.session || job.cancelled) return;
+    if (!job.session?.cancel || job.cancelled) return;
     job.cancelled = reason;
     job.session.cancel();
   }
@@ -143,10 +150,13 @@ export class SessionPool {
   private sweep(): void {
     const now = performance.now();
     for (const job of this.running) {
-      if (!job.session) continue;
+      if (!job.session?.cancel) continue;
       job.slow ||= now - job.since > SLOW_MS;
       if (job.caller?.destroyed) this.cancel(job, "caller-left");
-      if (now - job.since > this.settings.timeoutMs + GRACE_MS) job.session.close().catch(() => {});
+      // The server's own limit is for each statement, and a job may have several.
+      const overtime = now - job.since - this.settings.timeoutMs;
+      if (overtime > SLOW_MS) this.cancel(job, "too-long");
+      if (overtime > GRACE_MS) job.session.close().catch(() => {});
     }
     if (this.waiting.length === 0) return;
     this.waiting = this.waiting.filter((job) => {

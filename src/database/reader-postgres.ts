@@ -156,10 +156,10 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
     },
     query,
     run,
-    async snapshot(work) {
+    async transaction(work) {
       await query("begin isolation level repeatable read, read only");
       try {
-        return await work(run);
+        return await work(run, query);
       } finally {
         await query("rollback");
       }

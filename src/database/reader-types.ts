@@ -1,5 +1,8 @@
 import type { Sql } from "./types.js";
 
+/** PostgreSQL's code for a statement that ran too long or was cancelled. */
+export const STATEMENT_CANCELLED = "57014";
+
 export type TextRow = (string | null)[];
 
 /** Whoever waits for an answer, such as a socket. Once it is destroyed, its statements are cancelled. */
@@ -15,9 +18,12 @@ export interface ReadSession extends Pick<Sql, "query"> {
   /** False once the connection is lost or closed. */
   readonly usable: boolean;
   run: RunStatement;
-  /** All of `work`'s statements see the same rows. */
-  snapshot<Result>(work: (run: RunStatement) => Promise<Result>): Promise<Result>;
-  cancel(): void;
+  /** All of `work`'s statements see the same rows. `exec` takes one that is not worth preparing. */
+  transaction<Result>(
+    work: (run: RunStatement, exec: (text: string) => Promise<unknown>) => Promise<Result>,
+  ): Promise<Result>;
+  /** Absent where a statement cannot be interrupted. */
+  cancel?(): void;
   close(): Promise<void>;
 }
 
@@ -37,6 +43,7 @@ export interface ReaderLoad {
 /** Besides PostgreSQL's errors, it fails with the codes `overloaded`, `caller-left` and `database-unreachable`. */
 export interface Reader extends Pick<Sql, "query"> {
   run(text: string, values: unknown[], caller?: Caller): Promise<TextRow[]>;
+  /** All of `work`'s statements see the same rows, and share one time limit. */
   snapshot<Result>(work: (run: RunStatement) => Promise<Result>, caller?: Caller): Promise<Result>;
   /** After a change of the schema, prepared statements may name types that are gone. */
   forgetStatements(): void;

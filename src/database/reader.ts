@@ -1,9 +1,16 @@
 // How the query service reads: never a write, never for long, and again after the server has restarted.
 
+import { ChainloomError, codeOf } from "../common/errors.js";
 import { openEmbeddedSession } from "./reader-embedded.js";
 import { SessionPool } from "./reader-pool.js";
 import { openPostgresSession } from "./reader-postgres.js";
-import type { Reader, ReaderSettings } from "./reader-types.js";
+import {
+  type Reader,
+  type ReaderSettings,
+  type ReadSession,
+  type RunStatement,
+  STATEMENT_CANCELLED,
+} from "./reader-types.js";
 import type { DatabaseTarget } from "./types.js";
 
 /** Connects only when there is something to read. */
@@ -15,9 +22,30 @@ export function createReader(target: DatabaseTarget, settings: ReaderSettings): 
   return {
     query: (text, values) => pool.use((session) => session.query(text, values)),
     run: (text, values, caller) => pool.use((session) => session.run(text, values), caller),
-    snapshot: (work, caller) => pool.use((session) => session.snapshot(work), caller),
+    snapshot: (work, caller) => pool.use((session) => snapshot(session, work), caller),
     forgetStatements: () => void pool.renew(),
     load: () => pool.load(),
     close: () => pool.close(),
   };
+}
+
+/** Statements take turns. One that fails leaves the others alone, unless it was cancelled. */
+function snapshot<Result>(session: ReadSession, work: (run: RunStatement) => Promise<Result>): Promise<Result> {
+  return session.transaction(async (run, exec) => {
+    await exec("savepoint intact");
+    let turn: Promise<unknown> = Promise.resolve();
+    try {
+      return await work((text, values) => {
+        const rows = turn.then(() => run(text, values));
+        turn = rows.catch((error) => (codeOf(error) === STATEMENT_CANCELLED ? rows : exec("rollback to intact")));
+        turn.catch(() => {});
+        return rows;
+      });
+    } finally {
+      // Work that has been abandoned must not reach the session once it is someone else's.
+      const last = turn;
+      turn = Promise.reject(new ChainloomError(STATEMENT_CANCELLED, "The transaction has ended."));
+      await Promise.allSettled([last, turn]);
+    }
+  });
 }

@@ -4,9 +4,9 @@ import { GraphQLError } from "graphql";
 import { codeOf, messageOf } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
+import { STATEMENT_CANCELLED } from "../database/reader-types.js";
 import { LIMITS, type LimitName, type Limits } from "./settings.js";
 
-const STATEMENT_CANCELLED = "57014";
 /** PostgreSQL's class of errors about a value, such as a date that does not exist. */
 const BAD_VALUE = /^22/;
 const TOO_INTRICATE = /^54/;

@@ -25,7 +25,9 @@ export function withPgClientOf(
 }
 
 function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, string>): GraphileConfig.Plugin {
-  const names = [...own.views, ...own.functions];
+  function noteRootField(field: string, source: string | undefined): void {
+    if (source && [...own.views, ...own.functions].includes(source)) rootFields.set(field, source);
+  }
   return {
     name: "ProjectSqlPlugin",
     inflection: {
@@ -36,6 +38,14 @@ function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, str
         builtin: (_previous, _preset, name) => (name === "Date" ? "CalendarDate" : name),
         allRowsConnection(_previous, _preset, resource) {
           return this.camelCase(resource.name);
+        },
+        // There is no global `id` here that a column's name would have to avoid.
+        _attributeName: (previous, _preset, details) => String(previous?.({ ...details, skipRowId: true })),
+        // The scope of a field with a single value does not tell its function.
+        customQueryField(previous, _preset, details) {
+          const field = String(previous?.(details));
+          noteRootField(field, details.resource.extensions?.pg?.name);
+          return field;
         },
         enumValue: (previous, _preset, value, codec) =>
           /^[A-Za-z]\w*$/.test(value) ? value : String(previous?.(value, codec)),
@@ -63,8 +73,7 @@ function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, str
     schema: {
       hooks: {
         GraphQLObjectType_fields_field(field, _build, { scope }) {
-          const name = scope.pgFieldResource?.extensions?.pg?.name;
-          if (scope.isRootQuery && name && names.includes(name)) rootFields.set(scope.fieldName, name);
+          if (scope.isRootQuery) noteRootField(scope.fieldName, scope.pgFieldResource?.extensions?.pg?.name);
           return field;
         },
       },

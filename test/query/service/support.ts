@@ -1,0 +1,148 @@
+// A small shop in a real database, and the query service over it.
+
+import { pino } from "pino";
+import { expect } from "vitest";
+import { noWrites } from "../../../src/database/batch.js";
+import { connect } from "../../../src/database/connection.js";
+import { appendToLog } from "../../../src/database/log.js";
+import { prepareSchema } from "../../../src/database/setup/prepare.js";
+import { embeddedTarget } from "../../../src/database/target.js";
+import { parseSchema } from "../../../src/project/schema.js";
+import { startQueryService } from "../../../src/query/service.js";
+import { createDatabase, hasPostgres } from "../../support/database.js";
+
+export const SHOP = `
+  enum Size { SMALL large }
+  type Extra @jsonField { note: String  rank: Int }
+  type Account @entity {
+    id: ID!
+    balance: BigInt!
+    referrer: Account
+    orders: [Order!]! @derivedFrom(field: "account")
+  }
+  type Order @entity {
+    id: ID!
+    account: Account!
+    block: Int! @index
+    amount: BigInt!
+    price: Float
+    paid: Boolean!
+    size: Size!
+    madeAt: Date!
+    extra: Extra
+  }`;
+
+export const KINDS = hasPostgres ? (["postgres", "embedded"] as const) : (["embedded"] as const);
+
+export async function openDatabase(kind = KINDS[0], port?: number) {
+  const server = kind === "postgres" ? await createDatabase(port) : undefined;
+  const target = server?.target ?? (await embeddedTarget());
+  const sql = await connect(target);
+
+  function prepare({ schemaText = SHOP, chains = ["1"], views = {}, namedQueries = {}, schema = "app" } = {}) {
+    const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [], name: "shop" };
+    return prepareSchema(sql, {
+      schema,
+      model: parseSchema(schemaText, "schema.graphql"),
+      history: "off",
+      multiChain: true,
+      chains: chains.map((chainId) => ({ manifest: { ...manifest, chainId } })),
+      files: { texts: { views, namedQueries }, savedAt: Date.now() },
+    });
+  }
+
+  /** Accounts a1 to a5, each referred by the one before, and orders o001 to o300 dealt out among them. */
+  async function fill() {
+    await sql.exec(`
+      insert into app.accounts (id, balance, referrer_id, _block)
+      select 'a' || n, n * 1e20::numeric(30), 'a' || nullif(n - 1, 0), 1 from generate_series(1, 5) n;
+      insert into app.orders (id, account_id, block, amount, price, paid, size, made_at, extra, _block)
+      select 'o' || to_char(n, 'FM000'), 'a' || (n % 5 + 1), n, n * 10, n / 4.0, n % 2 = 0,
+        (enum_range((null::app.orders).size))[n % 2 + 1], timestamp '2024-01-01' + n * interval '1 hour',
+        jsonb_build_object('rank', n % 3), n
+      from generate_series(1, 300) n`);
+  }
+
+  /** Records a commit at the head, as a node does, together with `statements`. */
+  function commit(entity: string, writes, statements = "", live = true) {
+    return sql.transaction(async (inside) => {
+      await inside.exec(statements);
+      const [{ newest }] = await inside.query("select newest from app._log");
+      const details = [{ entity, writes: { ...noWrites(), ...writes } }];
+      const entry = { number: Number(newest) + 1, undo: false, live, advances: [], touched: {}, details };
+      await appendToLog(inside, { schema: "app" }, entry);
+    });
+  }
+
+  async function close() {
+    await sql.close();
+    await (server ? server.drop() : target.pglite.close());
+  }
+  return { target, env: server?.env, sql, prepare, fill, commit, close };
+}
+
+export async function openShop(kind = KINDS[0], project = {}) {
+  const database = await openDatabase(kind);
+  await database.prepare(project);
+  await database.fill();
+  return database;
+}
+
+export function clientOf(url: string) {
+  const post = (body, headers = {}, signal?: AbortSignal) =>
+    fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/json", ...headers },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+      signal,
+    });
+
+  /** A form is never answered the fast way. */
+  const postForm = ({ variables, ...params }) =>
+    fetch(url, {
+      method: "POST",
+      body: new URLSearchParams({ ...params, variables: JSON.stringify(variables ?? {}) }),
+    });
+
+  const outcome = async (response: Response) => ({
+    status: response.status,
+    ...(await response.json()),
+    headers: Object.fromEntries(
+      ["content-type", "cache-control", "access-control-allow-origin", "query-complexity"].map((name) => [
+        name,
+        response.headers.get(name),
+      ]),
+    ),
+  });
+
+  /** Asks both ways, which must agree. */
+  async function ask(query: string, variables?: object) {
+    const [fast, ordinary] = await Promise.all([
+      post({ query, variables }).then(outcome),
+      postForm({ query, variables }).then(outcome),
+    ]);
+    expect(fast).toEqual(ordinary);
+    return fast;
+  }
+
+  async function data(query: string, variables?: object) {
+    const answer = await ask(query, variables);
+    expect(answer.errors).toBeUndefined();
+    return answer.data;
+  }
+
+  async function metric(name: string) {
+    const lines = (await (await fetch(`${url}/metrics`)).text()).split("\n");
+    return Number(lines.find((line) => line.startsWith(`chainloom_query_${name} `))?.split(" ")[1]);
+  }
+
+  const get = async (path: string) => outcome(await fetch(url + path));
+  return { post, ask, data, get, metric, outcome };
+}
+
+export async function serve(target, options = {}) {
+  const logged: string[] = [];
+  const logger = pino({}, { write: (line) => logged.push(line) });
+  const service = await startQueryService({ target, schema: "app", port: 0, logger, ...options });
+  return { ...service, ...clientOf(service.url), logged };
+}
