@@ -3,9 +3,15 @@ import { Command } from "commander";
 import { VERSION } from "../common/version.js";
 import { normalizeArguments } from "./arguments.js";
 import { registerBuild } from "./commands/build.js";
+import { registerBuildManifest } from "./commands/build-manifest.js";
 import { registerCodegen } from "./commands/codegen.js";
+import { registerConfig } from "./commands/config.js";
+import { registerImportAbi } from "./commands/import-abi.js";
+import { registerInit } from "./commands/init.js";
 import { registerMaintenance } from "./commands/maintenance.js";
+import { registerMultiChainAdd } from "./commands/multi-chain-add.js";
 import { registerNode } from "./commands/node.js";
+import { registerPublish } from "./commands/publish.js";
 import { registerQuery } from "./commands/query.js";
 import { registerStart } from "./commands/start.js";
 import { registerTest } from "./commands/test.js";
@@ -17,6 +23,9 @@ const program = new Command("chainloom")
   .enablePositionalOptions();
 
 // One line for each command, in the order of `--help`.
+registerInit(program);
+registerImportAbi(program);
+registerMultiChainAdd(program);
 registerStart(program);
 registerNode(program);
 registerMaintenance(program);
@@ -24,6 +33,9 @@ registerQuery(program);
 registerCodegen(program);
 registerBuild(program);
 registerTest(program);
+registerConfig(program);
+registerBuildManifest(program);
+registerPublish(program);
 
 /** Waits for what has been printed, then ends the process, whatever user code has left running. */
 async function exit(status: number | string): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Abi } from "viem";
 import { ChainloomError } from "../common/errors.js";
+import { checkApiNames } from "./api-names.js";
 import { readChain } from "./checking/chain.js";
 import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
 import type { ChainManifest, EndpointSettings, Project } from "./manifest.js";
@@ -9,6 +10,7 @@ import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId }
 import { expandTemplates } from "./reading/templates.js";
 import { type Environment, substituteVariables } from "./reading/variables.js";
 import { parseSchema } from "./schema.js";
+import { folded, slipFor } from "./spelling.js";
 import { readText, shownPath } from "./text-file.js";
 
 export interface LoadOptions extends ReadOptions {
@@ -27,7 +29,16 @@ export async function loadProject(paths: string[], options: LoadOptions = {}): P
 }
 
 export async function checkProject(files: ProjectFiles, options: LoadOptions): Promise<Project> {
-  const { root, env, multiChain } = files;
+  const { root, multiChain } = files;
+  const chains = await checkChains(files, options);
+  const model = parseSchema(schemaTextOf(chains[0], files.chains[0]), chains[0].schemaFile);
+  refuseApiClashes(model, chains[0].schemaFile);
+  for (const [at, chain] of chains.entries()) chain.immuneTables = immuneTablesOf(chain, files.chains[at], model);
+  return { root, ...(multiChain && { multiChainFile: multiChain.file }), chains, model, env: files.fileEnv };
+}
+
+export async function checkChains(files: ProjectFiles, options: LoadOptions): Promise<ChainManifest[]> {
+  const { root, env } = files;
   const abis = new Map<string, Abi>();
   const chains: ChainManifest[] = [];
   for (const written of files.chains) {
@@ -43,9 +54,7 @@ export async function checkProject(files: ProjectFiles, options: LoadOptions): P
     checkAgainstSiblings(chain, manifest, chains);
     chains.push(chain);
   }
-  const model = parseSchema(schemaTextOf(chains[0], files.chains[0]), chains[0].schemaFile);
-  for (const chain of chains) chain.immuneTables = chain.immuneTables.map((name) => tableCalled(name, model));
-  return { root, ...(multiChain && { multiChainFile: multiChain.file }), chains, model, env: files.fileEnv };
+  return chains;
 }
 
 /** Fills in variables and templates. `endpoints` says which are kept: "set" are those whose variables have values. */
@@ -92,7 +101,22 @@ function checkAgainstSiblings(chain: ChainManifest, manifest: Manifest, siblings
   }
 }
 
-/** A name that is no entity's is a table that the user's own SQL makes. */
-function tableCalled(name: string, { entities }: Model): string {
-  return entities.find((entity) => entity.name === name)?.table ?? name;
+/** A name that is no entity's is a table of the user's own SQL, unless it is a slip that would cost an entity its rows. */
+function immuneTablesOf({ immuneTables }: ChainManifest, manifest: Manifest, { entities }: Model): string[] {
+  const names = entities.flatMap(({ name, table }) => [name, table]);
+  return immuneTables.map((written, at) => {
+    const entity = entities.find(({ name, table }) => [name, table].some((known) => folded(known) === folded(written)));
+    const meant = entity ? undefined : slipFor(written, names);
+    if (meant) refuseAt(manifest, ["immuneTables", at], `There is no such entity or table. Did you mean "${meant}"?`);
+    return entity?.table ?? written;
+  });
+}
+
+function refuseApiClashes(model: Model, schemaFile: string): void {
+  try {
+    checkApiNames(model);
+  } catch (error) {
+    if (!(error instanceof ChainloomError)) throw error;
+    throw new ChainloomError(error.code, `${shownPath(schemaFile)}: ${error.message}`);
+  }
 }

@@ -6,7 +6,7 @@ import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 const MEGABYTE = 2 ** 20;
 
 /** The largest file of each kind, in megabytes. Compilers' artifacts carry bytecode and syntax trees. */
-const SIZE_LIMITS = { manifest: 2, schema: 2, ABI: 64, "environment file": 1, "source file": 16 };
+const SIZE_LIMITS = { manifest: 2, schema: 2, ABI: 64, "environment file": 1, "source file": 16, bundle: 128 };
 
 /** A path as messages show it: relative, when it is inside the current folder. */
 export function shownPath(file: string): string {

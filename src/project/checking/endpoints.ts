@@ -87,11 +87,15 @@ function readEndpoint(manifest: Manifest, path: Path): EndpointSettings[] {
   return urls.split(/,\s*(?=(?:https?|wss?):\/\/)/i).map((written) => {
     const url = written.trim().replace(/^\w+:/, (scheme) => scheme.toLowerCase());
     if (url === GAP) refuseAt(manifest, path, `This is still marked ${GAP}. Fill in the URL of the chain's endpoint.`);
-    if (!/^(https?|wss?):\/\/\S+$/.test(url) || !URL.canParse(url)) {
+    if (!isEndpointUrl(url)) {
       refuseAt(manifest, path, "Expected a URL that starts with http://, https://, ws:// or wss://, with no spaces.");
     }
     return { url, ...options, ...(sync && { sync: camelCased(sync) }) };
   });
+}
+
+export function isEndpointUrl(url: string): boolean {
+  return /^(https?|wss?):\/\/\S+$/.test(url) && URL.canParse(url);
 }
 
 function camelCased(settings: Record<string, number | undefined>): RangeSettings {

@@ -75,13 +75,17 @@ export function withValue(table: Table, key: string, value: unknown): Table {
 }
 
 /** A copy in which every string, keys included, has gone through `change`. */
-export function mapText(value: unknown, change: (text: string, path: Path) => unknown, path: Path = []): unknown {
-  if (typeof value === "string") return change(value, path);
+export function mapText(
+  value: unknown,
+  change: (text: string, path: Path, isKey: boolean) => unknown,
+  path: Path = [],
+): unknown {
+  if (typeof value === "string") return change(value, path, false);
   if (typeof value !== "object" || value === null) return value;
   const isList = Array.isArray(value);
   const entries = entriesOf(value).map(([key, inner, origin]): Entry => {
     const innerPath = [...path, isList ? Number(key) : key];
-    return [isList ? key : String(change(key, innerPath)), mapText(inner, change, innerPath), origin];
+    return [isList ? key : String(change(key, innerPath, true)), mapText(inner, change, innerPath), origin];
   });
   return isList ? listOf(entries) : tableOf(entries);
 }

@@ -50,11 +50,15 @@ function findNamed(folder: string, names: string[], extensions = EXTENSIONS): st
   return undefined;
 }
 
+export function findMultiChainManifest(folder: string): string | undefined {
+  return findNamed(folder, MULTI_CHAIN_NAMES);
+}
+
 /** The manifest that a path means: the file itself, or a folder's multi-chain manifest, or else its only chain's. */
 export function findManifest(path: string): string {
   const absolute = resolve(path);
   if (!statSync(absolute, { throwIfNoEntry: false })?.isDirectory()) return absolute;
-  const found = findNamed(absolute, [...MULTI_CHAIN_NAMES, "project"]);
+  const found = findMultiChainManifest(absolute) ?? findNamed(absolute, ["project"]);
   if (found) return found;
   throw new ChainloomError(
     "no-project",
@@ -116,10 +120,7 @@ export async function readProjectFiles(paths: string[], options: ReadOptions = {
 }
 
 /** A project with its variables, and no manifest read yet. */
-export async function openProject(
-  root: string,
-  { env = process.env, envFiles = [] }: ReadOptions,
-): Promise<ProjectFiles> {
+async function openProject(root: string, { env = process.env, envFiles = [] }: ReadOptions): Promise<ProjectFiles> {
   const fileEnv = await readEnvFile(join(root, ".env"));
   for (const file of envFiles) {
     if (!existsSync(file)) throw new ChainloomError("bad-file", `The file ${file} does not exist. Check the path.`);

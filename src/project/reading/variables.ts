@@ -27,6 +27,12 @@ export function valueOfVariable({ name, fallback }: VariableUse, env: Environmen
   return value || (fallback ?? value);
 }
 
+/** An environment in which every variable that `data` needs has a value. */
+export function withUnsetAs(data: unknown, env: Environment, standIn: (name: string) => string): Environment {
+  const unset = variablesIn(data).filter((use) => valueOfVariable(use, env) === undefined);
+  return { ...env, ...Object.fromEntries(unset.map(({ name }) => [name, standIn(name)])) };
+}
+
 export function substituteVariables(manifest: Manifest, env: Environment): Manifest {
   function substitute(text: string, path: Path): string {
     if (text.replace(VARIABLE, "").includes("${")) {

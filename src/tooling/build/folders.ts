@@ -13,7 +13,7 @@ export interface MappingFolders {
 }
 
 /** `example/dist/index.js` is built from `example/src`. Most projects have one such pair. */
-export function mappingFolders(project: Project): MappingFolders[] {
+export function mappingFolders(project: Pick<Project, "root" | "chains">): MappingFolders[] {
   const sources = project.chains.flatMap((chain) => [...chain.dataSources, ...chain.templates]);
   const byOutput = new Map<string, MappingFolders>();
   for (const file of new Set(sources.map((source) => source.mappingFile))) {

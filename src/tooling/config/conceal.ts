@@ -1,0 +1,42 @@
+// Keeps the values of variables out of what is printed, generated or published.
+
+import { mapText } from "../../project/reading/data.js";
+import type { ProjectFiles } from "../../project/reading/files.js";
+import { variablesIn } from "../../project/reading/variables.js";
+
+export type Variable = [name: string, value: string];
+
+/** Numbers, addresses and switches are what a manifest is made of, and no secret. */
+const PUBLIC_VALUE = /^(\d{0,15}|0x[\da-f]{1,16}|0x[\da-f]{40}|true|false)$/i;
+const SECRET_NAME = /KEY|SECRET|PASS|AUTH|PRIVATE|MNEMONIC|TOKEN$/i;
+const SHORTEST = 4;
+
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
+/** The variables of `.env` and of the manifests whose values may be secret, longest first. */
+export function privateVariables({ chains, env, fileEnv, scriptVariables }: ProjectFiles): Variable[] {
+  const used = chains.flatMap(({ data }) => variablesIn(data)).map(({ name }) => [name, env[name]]);
+  return [...used, ...Object.entries(scriptVariables), ...Object.entries(fileEnv)]
+    .flatMap(([name = "", value = ""]): Variable[] => (value.length < SHORTEST ? [] : [[name, value]]))
+    .filter(([name, value]) => !PUBLIC_VALUE.test(value) || (isSecretName(name) && !value.startsWith("0x")))
+    .sort((a, b) => b[1].length - a[1].length);
+}
+
+/** Writes `${NAME}` wherever a variable's value stands. Keys are left alone, but for those that are URLs. */
+export function conceal(data: unknown, variables: Variable[]): unknown {
+  if (variables.length === 0) return data;
+  const names = new Map<string, string>();
+  for (const [name, value] of variables) {
+    // A script splits a list of URLs, and may encode a key for use in one.
+    const forms = [value, encodeURIComponent(value), ...(value.includes("://") ? value.split(",") : [])];
+    for (const form of forms.map((part) => part.trim()))
+      if (form.length >= SHORTEST && !names.has(form)) names.set(form, name);
+  }
+  const forms = [...names.keys()].sort((a, b) => b.length - a.length);
+  const pattern = new RegExp(forms.map((form) => form.replace(/[^\w]/g, "\\$&")).join("|"), "g");
+  return mapText(data, (text, _, isKey) =>
+    isKey && !text.includes("://") ? text : text.replace(pattern, (form) => `\${${names.get(form)}}`),
+  );
+}

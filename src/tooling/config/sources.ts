@@ -1,0 +1,37 @@
+// Data sources as a manifest writes them, for manifests that are made from other manifests.
+
+import { entriesOf, fileAt, type Manifest, type Path, type Table, valueAt } from "../../project/reading/data.js";
+
+/**
+ * The data sources or templates of a resolved manifest, with SubQuery's keys alone. `name` says what to write for
+ * each file that they refer to.
+ */
+export function writtenSources(
+  manifest: Manifest,
+  key: "dataSources" | "templates",
+  name: (file: string) => string,
+): Table[] {
+  return entriesOf(valueAt(manifest.data, key)).map(([at, source]) => {
+    const file = (...path: Path): Table => ({ file: name(fileAt(manifest, [key, Number(at), ...path, "file"])) });
+    const assets = entriesOf(valueAt(source, "assets")).map(([asset]) => [asset, file("assets", asset)]);
+    const options = pick(valueAt(source, "options"), "abi", "address");
+    const handlers = entriesOf(valueAt(source, "mapping", "handlers"));
+    return {
+      ...(key === "templates" && pick(source, "name")),
+      kind: "ethereum/Runtime",
+      ...pick(source, "startBlock", "endBlock"),
+      ...(Object.keys(options).length > 0 && { options }),
+      ...(assets.length > 0 && { assets: Object.fromEntries(assets) }),
+      mapping: {
+        ...file("mapping"),
+        handlers: handlers.map(([, handler]) => pick(handler, "kind", "handler", "filter")),
+      },
+    };
+  });
+}
+
+/** Those of the keys that have a value, in their usual spelling. */
+export function pick(table: unknown, ...keys: string[]): Table {
+  const entries = keys.map((key) => [key, valueAt(table, key)]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined && value !== null && value !== ""));
+}

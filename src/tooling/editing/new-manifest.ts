@@ -1,0 +1,109 @@
+// What `init` and `multi-chain:add` write for a chain.
+
+import { join } from "node:path";
+import { Document, isScalar, visit } from "yaml";
+import { ChainloomError } from "../../common/errors.js";
+import { addUrlSecrets, hideSecrets } from "../../common/secrets.js";
+import { GAP } from "../../project/checking/check.js";
+import { isEndpointUrl } from "../../project/checking/endpoints.js";
+import { readAddress, readChainId } from "../../project/checking/values.js";
+import type { Path, Table } from "../../project/reading/data.js";
+import { folded } from "../../project/spelling.js";
+import type { Changes } from "./changes.js";
+import { toYaml } from "./yaml-text.js";
+
+export interface KnownChain {
+  chainId: string;
+  /** For file and variable names, such as `base-sepolia`. */
+  label: string;
+  publicEndpoint?: string;
+}
+
+/** viem's name for a chain, by the name that people use. */
+const NICKNAMES: Record<string, string> = {
+  ethereum: "mainnet",
+  eth: "mainnet",
+  matic: "polygon",
+  op: "optimism",
+  bnb: "bsc",
+  local: "anvil",
+};
+const LABELS: Record<string, string> = { 1: "ethereum", 31337: "anvil" };
+
+/** Looks a name or an id up in viem's list. An id that is not there is still a chain. */
+export async function findChain(nameOrId: string): Promise<KnownChain | undefined> {
+  const chains = Object.entries(await import("viem/chains")).filter(([, chain]) => "rpcUrls" in chain);
+  const id = readChainId(nameOrId);
+  const name = folded(nameOrId.replaceAll(" ", ""));
+  const found = id
+    ? chains.filter(([, chain]) => String(chain.id) === id).sort(([a], [b]) => a.length - b.length)[0]
+    : (chains.find(([key]) => folded(key) === (NICKNAMES[name] ?? name)) ??
+      chains.find(([, chain]) => folded(chain.name.replaceAll(" ", "")) === name));
+  if (!found) return id ? { chainId: id, label: `chain-${id}` } : undefined;
+  const [key, chain] = found;
+  const label = LABELS[chain.id] ?? key.replace(/(?<=[a-z\d])[A-Z]/g, "-$&").toLowerCase();
+  return { chainId: String(chain.id), label, publicEndpoint: chain.rpcUrls.default.http[0] };
+}
+
+export function addressFlag(written: string): string {
+  const address = readAddress(written.trim());
+  if (address) return address;
+  throw new ChainloomError("bad-setting", `"${written}" is not an address. Write 0x and 40 hex digits.`);
+}
+
+export function endpointFlag(written: string): string {
+  const url = written.trim();
+  addUrlSecrets(url);
+  if (isEndpointUrl(url) && !url.includes("'")) return url;
+  throw new ChainloomError("bad-setting", "An endpoint is a URL that starts with http://, https://, ws:// or wss://.");
+}
+
+export function endpointVariable(label: string): string {
+  return `${label.toUpperCase().replace(/\W/g, "_").replace(/^\d/, "CHAIN_$&")}_RPC_URL`;
+}
+
+/** The manifest's `endpoint`. A URL that may hold a key goes into `.env`, since manifests get committed. */
+export function endpointSetting(
+  chain: Omit<KnownChain, "chainId">,
+  given: string | undefined,
+  root: string,
+  changes: Changes,
+): string {
+  const name = endpointVariable(chain.label);
+  const url = given === undefined ? chain.publicEndpoint : endpointFlag(given);
+  if (url === undefined) return `\${${name}}`;
+  if (given === undefined || (hideSecrets(url) === url && !/[?@${}]/.test(url))) return `\${${name}:-${url}}`;
+  changes.append(join(root, ".env"), `${name}='${url}'\n`);
+  return `\${${name}}`;
+}
+
+export const RUNNER = {
+  node: { name: "@subql/node-ethereum", version: ">=3.0.0" },
+  query: { name: "@subql/query", version: "*" },
+};
+
+export function multiChainYaml(members: string[]): string {
+  return toYaml({ specVersion: "1.0.0", query: RUNNER.query, projects: members });
+}
+
+const GAP_NOTES: Record<string, string> = {
+  chainId: "the chain's id, such as 8453",
+  address: "the contract's address on this chain",
+};
+
+/** YAML in which each gap says what belongs there. `notes` are further comments, each beside the value at its path. */
+export function manifestYaml(data: Table, notes: [path: Path, note: string][]): string {
+  const document = new Document(data, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node, ancestors) {
+      if (node.value !== GAP) return;
+      const { key } = ancestors.at(-1) as { key?: unknown };
+      node.comment = ` Fill in ${GAP_NOTES[String(key)] ?? "the value for this chain"}.`;
+    },
+  });
+  for (const [path, note] of notes) {
+    const node = document.getIn(path, true);
+    if (isScalar(node)) node.comment = ` ${note}`;
+  }
+  return document.toString({ lineWidth: 0 });
+}

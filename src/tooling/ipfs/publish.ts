@@ -1,0 +1,190 @@
+// Puts a project into SubQuery's deployment format, and writes it as a CAR file or gives it to an IPFS node.
+
+import { mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, posix, resolve } from "node:path";
+import * as carWriter from "@ipld/car/buffer-writer";
+import type { CID } from "multiformats/cid";
+import { stringify } from "yaml";
+import { ChainloomError } from "../../common/errors.js";
+import { checkProject, resolveManifest } from "../../project/load.js";
+import type { ChainManifest, Project } from "../../project/manifest.js";
+import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
+import {
+  findMultiChainManifest,
+  type ProjectFiles,
+  type ReadOptions,
+  readProjectFiles,
+} from "../../project/reading/files.js";
+import { readText, shownPath } from "../../project/text-file.js";
+import { buildProject } from "../build/build.js";
+import { generateCode } from "../codegen/generate.js";
+import { filesUnder } from "../codegen/output.js";
+import { loadWholeProject } from "../codegen/whole-project.js";
+import { conceal, privateVariables } from "../config/conceal.js";
+import { pick, writtenSources } from "../config/sources.js";
+import { pathFrom } from "../editing/changes.js";
+import { multiChainYaml, RUNNER } from "../editing/new-manifest.js";
+import { EXTRA_FILE } from "./deployment.js";
+import { callKubo } from "./kubo.js";
+import { leakCheck } from "./leaks.js";
+import { BlockSet, type Stored } from "./unixfs.js";
+
+export interface PublishOptions extends ReadOptions {
+  /** The URL of an IPFS node's API. */
+  ipfs?: string;
+  /** The CAR file. Without `ipfs`, it is `deployment.car` in the project unless given. */
+  output?: string;
+  typeCheck?: boolean;
+}
+
+export interface Published {
+  /** Of the directory, or of the only chain's manifest. */
+  cid: string;
+  members: { name: string; chainId: string; cid: string }[];
+  carFile?: string;
+  warnings: string[];
+}
+
+/** Stores a text, unless it holds a secret. `name` is for that message. */
+type AddText = (text: string, name: string) => Stored;
+
+export async function publish(paths: string[], options: PublishOptions): Promise<Published> {
+  const files = await readProjectFiles(paths, options);
+  const project = await checkProject(files, { endpointsOptional: true });
+  // One member alone would generate code without its siblings' ABIs.
+  const isMember = !project.multiChainFile && findMultiChainManifest(project.root) !== undefined;
+  generateCode(isMember ? await loadWholeProject(project.chains[0].file) : project);
+  const { warnings } = await buildProject(project, { typeCheck: options.typeCheck });
+
+  const store = new BlockSet();
+  const refuseLeak = leakCheck(files, project);
+  // A manifest names its files in text and does not link to them, so each must be pinned as a root of its own.
+  const roots = new Map<string, CID>();
+  const addText: AddText = (text, name) => {
+    refuseLeak(text, name);
+    const stored = store.addFile(Buffer.from(text));
+    roots.set(String(stored.cid), stored.cid);
+    return stored;
+  };
+  const members = project.chains.map((chain, at) => {
+    const deployment = deploymentOf(chain, resolveManifest(files.chains[at], files.env, "none"), files, addText);
+    const text = stringify(deployment, {
+      sortMapEntries: true,
+      lineWidth: 0,
+      aliasDuplicateObjects: false,
+      compat: "yaml-1.1",
+    });
+    return { chain, name: memberName(chain, project), stored: addText(text, shownPath(chain.file)) };
+  });
+  const entries = new Map(members.map(({ name, stored }) => [name, stored]));
+  if (project.multiChainFile) {
+    const name = /^multichain\./i.test(basename(project.multiChainFile))
+      ? "multichain.yaml"
+      : "subquery-multichain.yaml";
+    entries.set(name, addText(multiChainYaml([...entries.keys()]), name));
+  }
+  const { cid } = project.multiChainFile ? store.addFolder(entries) : members[0].stored;
+  roots.delete(String(cid));
+  const car = toCar([cid, ...roots.values()], store);
+
+  if (options.ipfs) await upload(options.ipfs, car, [String(cid), ...roots.keys()]);
+  const carFile = options.output
+    ? resolve(options.output)
+    : options.ipfs
+      ? undefined
+      : join(project.root, "deployment.car");
+  if (carFile) {
+    mkdirSync(dirname(carFile), { recursive: true });
+    writeFileSync(carFile, car);
+  }
+  for (const { chain, stored } of members) {
+    writeFileSync(join(dirname(chain.file), `.${stemOf(chain.file)}-cid`), String(stored.cid));
+  }
+  return {
+    cid: String(cid),
+    members: members.map(({ chain, name, stored }) => ({ name, chainId: chain.chainId, cid: String(stored.cid) })),
+    carFile,
+    warnings,
+  };
+}
+
+function stemOf(file: string): string {
+  return basename(file).replace(/\.\w+$/, "");
+}
+
+/** The directory is flat, so manifests from several folders may need telling apart. */
+function memberName(chain: ChainManifest, { chains }: Project): string {
+  const nameOf = ({ file }: ChainManifest): string => stemOf(file).replace(/^\W|[^\w .-]/g, "_");
+  const isShared = chains.some(
+    (other) => other !== chain && nameOf(other).toLowerCase() === nameOf(chain).toLowerCase(),
+  );
+  return `${nameOf(chain)}${isShared ? `-${chain.chainId}` : ""}.yaml`;
+}
+
+function deploymentOf(chain: ChainManifest, manifest: Manifest, files: ProjectFiles, addText: AddText): Table {
+  const assets = [...chain.dataSources, ...chain.templates].flatMap((source) => Object.values(source.assets));
+  const references = new Map<string, string>();
+  function reference(file: string): string {
+    if (!references.has(file)) {
+      // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
+      const abi = assets.find((asset) => asset.file === file)?.abi;
+      const text = abi ? JSON.stringify(abi) : readText(file, "bundle");
+      references.set(file, `ipfs://${addText(text, shownPath(file)).cid}`);
+    }
+    return references.get(file) ?? "";
+  }
+  const templates = writtenSources(manifest, "templates", reference);
+  const extras = ["sql", "graphql"]
+    .flatMap((folder) => filesUnder(join(chain.root, folder)))
+    .map((file) => [posix.normalize(pathFrom(chain.root, file)), file])
+    .filter(([name]) => EXTRA_FILE.test(name));
+  const bypassBlocks = chain.bypassBlocks.map(([from, to]) => (from === to ? from : `${from}-${to}`));
+  return {
+    specVersion: "1.0.0",
+    runner: valueAt(manifest.data, "runner") ?? RUNNER,
+    schema: { file: reference(chain.schemaFile) },
+    network: { ...pick(chain, "chainId", "finalityDepth"), ...(bypassBlocks.length > 0 && { bypassBlocks }) },
+    dataSources: writtenSources(manifest, "dataSources", reference).map((source, at) => ({
+      ...source,
+      ...pick(chain.dataSources[at], "startBlock", "endBlock"),
+    })),
+    ...(templates.length > 0 && { templates }),
+    // SubQuery ignores the rest.
+    ...pick(manifest.data, "reindex", "immuneTables"),
+    ...(conceal(pick(manifest.data, "jobs"), privateVariables(files)) as Table),
+    ...(extras.length > 0 && { files: Object.fromEntries(extras.map(([name, file]) => [name, reference(file)])) }),
+  };
+}
+
+function toCar(roots: CID[], { blocks }: BlockSet): Uint8Array {
+  const size = [...blocks.values()].reduce(
+    (sum, block) => sum + carWriter.blockLength(block),
+    carWriter.headerLength({ roots }),
+  );
+  const writer = carWriter.createWriter(new ArrayBuffer(size), { roots });
+  for (const block of blocks.values()) writer.write(block);
+  return writer.close();
+}
+
+async function upload(url: string, car: Uint8Array, roots: string[]): Promise<void> {
+  const body = new FormData();
+  body.set("file", new Blob([new Uint8Array(car)]), "deployment.car");
+  const answer = await callKubo(url, {
+    command: "dag/import",
+    parameters: { "pin-roots": "true" },
+    body,
+    mostBytes: 2 ** 22,
+  });
+  // Kubo answers 200 before it has pinned anything, and then gives a line for each root.
+  const pinned = answer
+    .toString()
+    .split("\n")
+    .filter((line) => /"PinErrorMsg":\s*""/.test(line));
+  const missing = roots.find((root) => !pinned.some((line) => line.includes(root)));
+  if (missing) {
+    throw new ChainloomError(
+      "ipfs-refused",
+      `The IPFS node did not pin ${missing}. Check its log and free space, and publish again.`,
+    );
+  }
+}

@@ -1,0 +1,123 @@
+// A manifest for a new chain, with a sibling's handlers and none of its addresses or heights.
+
+import { basename, dirname } from "node:path";
+import { ChainloomError } from "../../common/errors.js";
+import { GAP } from "../../project/checking/check.js";
+import { resolveManifest } from "../../project/load.js";
+import { fileAt, type Manifest, mapText, type Path, type Table } from "../../project/reading/data.js";
+import type { ProjectFiles } from "../../project/reading/files.js";
+import { withUnsetAs } from "../../project/reading/variables.js";
+import { pick, writtenSources } from "../config/sources.js";
+import { type Changes, pathFrom } from "../editing/changes.js";
+import { addressFlag, endpointSetting, endpointVariable, findChain, manifestYaml } from "../editing/new-manifest.js";
+
+export interface ChainFlags {
+  chainId?: string;
+  endpoint?: string;
+  /** Stand in for the sibling's contracts, in order. */
+  address?: string[];
+  startBlock?: number;
+}
+
+/** An address, alone or as a topic. Those that are mostly zeros mean the same on every chain. */
+const ADDRESS = /^(0x)?(0{24})?(?!0{24})[\da-f]{40}$/i;
+
+/** `project-base.yaml` is `base`. */
+export function labelOf(file: string): string {
+  const stem = basename(file).replace(/\.\w+$/, "");
+  return (stem.replace(/^project[-_.]|[-_.]project$/i, "") || stem).toLowerCase().replace(/[^a-z\d]+/g, "-");
+}
+
+/** A manifest that may still have gaps, with its variables and templates filled in. */
+export function resolveWithGaps(manifest: Manifest, { env }: ProjectFiles): Manifest {
+  return resolveManifest(
+    manifest,
+    withUnsetAs(manifest.data, env, () => GAP),
+    "none",
+  );
+}
+
+/** Adds the manifest to `changes`, and returns it with what the user has yet to do. */
+export async function generateManifest(
+  file: string,
+  project: ProjectFiles,
+  flags: ChainFlags,
+  changes: Changes,
+): Promise<{ manifest: Manifest; notes: string[] }> {
+  if (!/\.(ya?ml|json)$/i.test(file)) {
+    throw new ChainloomError(
+      "bad-setting",
+      `${file} does not exist, and only YAML is generated. End its name in .yaml.`,
+    );
+  }
+  const label = labelOf(file);
+  const chain = await findChain(flags.chainId ?? label);
+  if (flags.chainId !== undefined && !chain) {
+    throw new ChainloomError(
+      "bad-setting",
+      `"${flags.chainId}" is not a chain's id or name. Write a number, such as 8453.`,
+    );
+  }
+  const sibling = resolveWithGaps(project.chains[0], project);
+  const nameFile = (target: string): string => pathFrom(dirname(file), target);
+  const addresses = addressReplacer(flags.address ?? []);
+  const sourcesOf = (key: "dataSources" | "templates"): Table[] =>
+    writtenSources(sibling, key, nameFile).map(({ startBlock: _, endBlock: __, ...source }) => {
+      const start = key === "dataSources" && { kind: source.kind, startBlock: flags.startBlock ?? 1 };
+      return mapText({ ...start, ...source }, addresses.replace) as Table;
+    });
+  const [dataSources, templates] = [sourcesOf("dataSources"), sourcesOf("templates")];
+  addresses.refuseLeftovers();
+  const endpoint = endpointSetting({ ...chain, label }, flags.endpoint, project.root, changes);
+  const data = {
+    specVersion: "1.0.0",
+    name: label,
+    ...pick(sibling.data, "version", "runner"),
+    schema: { file: nameFile(fileAt(sibling, ["schema", "file"])) },
+    network: { chainId: chain?.chainId ?? GAP, endpoint },
+    dataSources,
+    ...(templates.length > 0 && { templates }),
+    ...pick(sibling.data, "reindex", "immuneTables"),
+  };
+
+  const comments: [Path, string][] = [];
+  const notes: string[] = [];
+  if (JSON.stringify(data).includes(`"${GAP}"`)) notes.push(`Fill in the values marked ${GAP} in ${basename(file)}.`);
+  if (flags.startBlock === undefined) {
+    const note = `${GAP}: the block that the contract was deployed in, to skip those before it.`;
+    comments.push(...dataSources.map((_, at): [Path, string] => [["dataSources", at, "startBlock"], note]));
+  }
+  if (!flags.endpoint && !chain?.publicEndpoint) {
+    comments.push([["network", "endpoint"], `${GAP}: set this variable, in the environment or in .env.`]);
+    notes.push(`Set ${endpointVariable(label)} to the URL of the chain's endpoint.`);
+  }
+  changes.write(file, /\.json$/i.test(file) ? `${JSON.stringify(data, undefined, 2)}\n` : manifestYaml(data, comments));
+  return { manifest: { file, data }, notes };
+}
+
+/** Each of the sibling's contracts takes the next given address. Every other address becomes a gap. */
+function addressReplacer(given: string[]): {
+  replace(text: string, path: Path, isKey: boolean): string;
+  refuseLeftovers(): void;
+} {
+  const waiting = given.map(addressFlag);
+  const replacements = new Map<string, string>();
+  return {
+    replace(text, path, isKey) {
+      const key = text.toLowerCase();
+      const isContract = path.join(".") === "options.address" && !isKey;
+      if (!isContract) return ADDRESS.test(text) ? (replacements.get(key) ?? GAP) : text;
+      const address = replacements.get(key) ?? waiting.shift() ?? GAP;
+      if (text !== GAP) replacements.set(key, address);
+      return address;
+    },
+    refuseLeftovers() {
+      if (waiting.length === 0) return;
+      const problem = `The first chain has no contract for the address ${waiting[0]} to replace.`;
+      throw new ChainloomError(
+        "bad-setting",
+        `${problem} Leave it out, and add its source with "chainloom import-abi".`,
+      );
+    },
+  };
+}

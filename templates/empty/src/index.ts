@@ -1,0 +1,1 @@
+// Handlers are exported from here.
