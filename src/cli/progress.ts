@@ -1,5 +1,6 @@
 // A line for each chain, with its bar, rate and time left.
 
+import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
 import type { ChainStatus } from "../indexer/types.js";
 import { lagOf } from "../service/report.js";
@@ -7,6 +8,13 @@ import { keepFooter, setFooter } from "./terminal.js";
 
 const BAR_WIDTH = 16;
 const REDRAW_MS = 250;
+const LOG_EVERY_MS = 10_000;
+
+interface Logged {
+  condition: string;
+  position: string;
+  at: number;
+}
 
 const count = (value: number): string => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
 
@@ -23,6 +31,10 @@ function share({ state, startHeight, height, targetHeight }: ChainStatus): numbe
   return height >= targetHeight ? 1 : (height - startHeight + 1) / (targetHeight - startHeight + 1);
 }
 
+function blocksText({ height, targetHeight }: ChainStatus): string {
+  return targetHeight === undefined ? count(height) : `${count(height)}/${count(targetHeight)}`;
+}
+
 function activity(status: ChainStatus): string {
   const { state, eventsPerSecond, blocksPerSecond } = status;
   const rate = `${count(eventsPerSecond)} events/s`;
@@ -35,12 +47,11 @@ function activity(status: ChainStatus): string {
 export function progressLines(statuses: ChainStatus[]): string[] {
   const nameWidth = Math.max(...statuses.map(({ chainId }) => chainId.length));
   return statuses.flatMap((status) => {
-    const { chainId, height, targetHeight, error, waitingFor, healthy, state } = status;
+    const { chainId, error, waitingFor, healthy, state } = status;
     const filled = Math.floor(share(status) * BAR_WIDTH);
     const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
     const percent = `${Math.floor(share(status) * 100)}%`.padStart(4);
-    const blocks = targetHeight === undefined ? count(height) : `${count(height)}/${count(targetHeight)}`;
-    const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocks}  ${activity(status)}`;
+    const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocksText(status)}  ${activity(status)}`;
     // A chain at the head is always waiting for the next block.
     const note = error ?? (waitingFor && !(healthy && state === "following") ? `waiting for ${waitingFor}` : undefined);
     // An endpoint's words must not steer the terminal.
@@ -48,14 +59,32 @@ export function progressLines(statuses: ChainStatus[]): string[] {
   });
 }
 
-/** Keeps the chains' progress below the log, if that goes to a terminal. Returns the function that ends it. */
+/** Keeps the chains' progress below the log at a terminal, and in it elsewhere. Returns the function that ends it. */
 export function showProgress(statuses: () => ChainStatus[], heading: string[] = []): () => void {
-  if (!process.stdout.isTTY || process.env.TERM === "dumb") return () => {};
-  const lines = (): string[] => [...heading, ...progressLines(statuses())].map(hideSecrets);
-  const timer = setInterval(() => setFooter(lines()), REDRAW_MS).unref();
+  const hasScreen = process.stdout.isTTY && process.env.TERM !== "dumb";
+  const logged = new Map<string, Logged>();
+  function show(): void {
+    if (hasScreen) setFooter([...heading, ...progressLines(statuses())].map(hideSecrets));
+    else for (const status of statuses()) logProgress(status, logged);
+  }
+  const timer = setInterval(show, REDRAW_MS).unref();
   return () => {
     clearInterval(timer);
-    setFooter(lines());
+    // If nothing ever began, an error says all that there is to say.
+    if (statuses().every(({ state }) => state === "starting")) setFooter([]);
+    else show();
     keepFooter();
   };
+}
+
+function logProgress(status: ChainStatus, logged: Map<string, Logged>): void {
+  const { chainId, state, healthy, height, targetHeight, waitingFor } = status;
+  const [condition, position] = [`${state} ${healthy}`, `${height} ${waitingFor}`];
+  const last = logged.get(chainId) ?? { condition: "starting true", position: "", at: Date.now() };
+  logged.set(chainId, last);
+  if (condition === last.condition && (position === last.position || Date.now() - last.at < LOG_EVERY_MS)) return;
+  logged.set(chainId, { condition, position, at: Date.now() });
+  const waiting = waitingFor ? `, waiting for ${waitingFor}` : "";
+  const text = `Block ${blocksText(status)}: ${activity(status).replace("  ", ", ")}${waiting}`;
+  log[healthy || state === "stopped" ? "info" : "warn"]({ chain: chainId, state, height, targetHeight }, text);
 }

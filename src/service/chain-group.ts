@@ -9,6 +9,7 @@ import type { DatabaseTarget, Layout } from "../database/types.js";
 import { startIndexer } from "../indexer/indexer.js";
 import type { ChainStatus, Indexer } from "../indexer/types.js";
 import type { ChainManifest, Project } from "../project/manifest.js";
+import { shownPath } from "../project/text-file.js";
 import { createChainSync } from "../sync/chain-sync.js";
 import type { ChainSync } from "../sync/types.js";
 import { patiently, unlessAborted, withConnection } from "./database.js";
@@ -43,6 +44,15 @@ export function schemaRequest(project: Project, settings: NodeSettings, chains: 
     development: settings.development,
     logger: log,
   };
+}
+
+async function connectLink(link: Link, signal: AbortSignal): Promise<void> {
+  try {
+    link.genesisHash = (await link.sync.connect(signal)).genesisHash;
+  } catch (error) {
+    if (!(error instanceof ChainloomError)) throw error;
+    throw new ChainloomError(error.code, `${shownPath(link.manifest.file)}: ${error.message}`);
+  }
 }
 
 /** The chains of one indexer: one chain, or all of them in ordered mode. It outlives changes of the schema. */
@@ -115,7 +125,7 @@ export class ChainGroup {
       const options = syncOptions(manifest, settings, this.#needsTimes);
       return { manifest, sync: createChainSync(manifest, options, log.child({ chain: chainId })) };
     });
-    const connecting = this.links.map(async (link) => Object.assign(link, await link.sync.connect(signal)));
+    const connecting = this.links.map((link) => connectLink(link, signal));
     this.connected = unlessAborted(Promise.all(connecting), signal);
     // It is awaited later.
     this.connected.catch(() => {});

@@ -51,6 +51,10 @@ const METRICS: Record<string, [help: string, Reading]> = {
     "Calls of each handler",
     (it) => Object.entries(it.handlers).map(([handler, { calls }]) => [{ handler }, calls]),
   ],
+  handler_skipped_total: [
+    "Logs with a handler's first topic that were another event",
+    (it) => Object.entries(it.handlers).map(([handler, { skipped = 0 }]) => [{ handler }, skipped]),
+  ],
   handler_seconds_total: [
     "Time in each handler, estimated from a sample",
     (it) => Object.entries(it.handlers).map(([handler, timing]) => [{ handler }, timing.seconds]),

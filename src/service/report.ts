@@ -1,5 +1,5 @@
 import type { ChainStatus } from "../indexer/types.js";
-import type { ChainManifest } from "../project/manifest.js";
+import { type ChainManifest, firstHeight } from "../project/manifest.js";
 import type { SyncStatus } from "../sync/types.js";
 
 /** Safe to show. */
@@ -30,10 +30,10 @@ export function idleStatus(chainId: string, startHeight: number, height: number)
   };
 }
 
-export function startingStatus({ chainId, dataSources }: ChainManifest, sync: SyncStatus, since: number): ChainStatus {
-  const startHeight = Math.min(...dataSources.map(({ startBlock }) => startBlock));
+export function startingStatus(manifest: ChainManifest, sync: SyncStatus, since: number): ChainStatus {
+  const startHeight = firstHeight(manifest);
   return {
-    ...idleStatus(chainId, startHeight, startHeight - 1),
+    ...idleStatus(manifest.chainId, startHeight, startHeight - 1),
     state: "starting",
     healthy: Date.now() - since < PATIENCE_MS,
     waitingFor: sync.waitingFor ?? "the endpoints and the schema",

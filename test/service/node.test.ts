@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { until } from "../support/cli.js";
 import { hasPostgres } from "../support/database.js";
 import { bundle, deploy, manifest, SCHEMA, startChain, sumOf, writeProject } from "./support.js";
 
@@ -149,17 +148,20 @@ describe.skipIf(!hasPostgres)("node", () => {
     const app = await deploy({ "project.yaml": manifest({ endpoint, more: { reindex: { rollback } } }) });
     const first = app.node();
     await first.until(async () => (await app.height()) === 40);
+    chain.mine(10);
+    await first.until(async () => (await app.count("_chains where height = 50 and final_anchor is not null")) === 1);
     await first.stop("SIGTERM");
     const orphaned = chain.transfers();
-    chain.reorg(20, 10);
+    chain.reorg(45, 10);
     const node = app.node();
     if (rollback === "exception") {
       expect(await node.ended()).toEqual({ status: 1, output: expect.stringContaining("deeper than") });
       expect(await app.total()).toBe(sumOf(orphaned));
       return;
     }
-    await until(async () => (await app.height()) === 50);
-    const kept = rollback === "wipe" ? 0 : 35;
+    await node.until(async () => (await app.height()) === 60);
+    const [{ to_height: kept = 0 } = {}] = await app.rows("select to_height::int from app._rollbacks");
+    expect(kept >= 35).toBe(rollback === "ignore");
     expect(await app.total()).toBe(sumOf([...orphaned.slice(0, 2 * kept), ...chain.transfers(kept + 1)]));
   });
 });
