@@ -54,7 +54,7 @@ function connect(url) {
  * @param {AbortSignal} signal
  * @returns {Promise<string>} Its URL.
  */
-async function startAnvil(chainId, timestamp, signal) {
+export async function startAnvil(chainId, timestamp, signal) {
   // The program itself: the package's launcher would be one more process to stop.
   const platform = `${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}`;
   const program = require.resolve(
