@@ -1,5 +1,6 @@
 // `filter` and `having` as SQL conditions. A part with no operator in it is left out, and compiles to undefined.
 
+import { getNamedType, isInputObjectType } from "graphql";
 import type { Aggregate } from "../../project/api/aggregates.js";
 import type { Relation } from "../../project/api/catalog.js";
 import { type Condition, conditions } from "../../project/api/choices.js";
@@ -16,7 +17,7 @@ type Filter = Sql | undefined;
 
 const DEEPEST_FILTER = 100;
 
-/** All the fields of `input` must hold. */
+/** All the fields of `input` must hold. In `having`, a null is left out unless it is an operand. */
 function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) => Filter): Filter {
   scope.statement.countPart();
   if (input.label.split(".").length > DEEPEST_FILTER) {
@@ -24,6 +25,7 @@ function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) 
   }
   const parts = fieldsOf(input).map(([name, part]) => {
     if (part.value !== null) return compile(name, part);
+    if (input.label.startsWith("having") && isInputObjectType(getNamedType(part.type))) return undefined;
     throw new BadInput(`${part.label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
   });
   return combine("and", parts);

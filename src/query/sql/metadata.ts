@@ -95,7 +95,7 @@ function writeChain(outer: Scope, field: Selected, chainId: string): Json {
 
 export function writeMetadata(scope: Scope, field: Selected): Json {
   const { chains } = scope.statement.environment.layout;
-  const asked = argumentsOf(scope.statement, field).chainId?.value;
+  const asked = argumentsOf(scope.statement, field).chainId?.value || undefined;
   const chainId = asked === undefined ? chains.at(0) : chains.find((known) => known === asked);
   if (chainId !== undefined) return writeChain(scope, field, chainId);
   if (asked === undefined) return ["null"];

@@ -45,15 +45,21 @@ export function encodeBytes(value: unknown): string {
   return digits;
 }
 
-const DATE = /^(\d{4,6})-(\d\d?)-(\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?)?/.source;
+const DATE = /^(\d{4,6})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?)?/.source;
 const ZONE = / ?(?:Z|UTC|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?( BC)?$/.source;
 const DATE_TIME = new RegExp(DATE + ZONE, "i");
 const EARLIEST_YEAR = -4712;
 
+/** Also takes `20240131`, and what a JavaScript date prints, which names its zone. */
+function inIsoForm(text: string): string {
+  if (text.includes(" GMT")) return new Date(text).toJSON() ?? text;
+  return text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3");
+}
+
 /** In UTC. `Date.parse` will not do: it takes a time without a zone as local, and drops microseconds. */
 export function encodeDate(value: unknown): string {
   const wanted = 'a date such as "2024-01-31" or "2024-01-31T12:00:00Z"';
-  const match = typeof value === "string" ? DATE_TIME.exec(value.trim()) : null;
+  const match = typeof value === "string" ? DATE_TIME.exec(inIsoForm(value.trim())) : null;
   if (!match) refuse(value, wanted);
   const [year, month, day, hour, minute, second] = match.slice(1, 7).map((digits) => Number(digits ?? 0));
   const [fraction = "", sign, zoneHours = "0", zoneMinutes = "0", beforeChrist] = match.slice(7);

@@ -8,7 +8,7 @@ import { enter, pointChecks } from "./history.js";
 import type { Input } from "./input.js";
 import { meter } from "./limits.js";
 import { writeMetadata, writeMetadatas } from "./metadata.js";
-import { BadInput, OverLimit } from "./refusal.js";
+import { OverLimit } from "./refusal.js";
 import { lastVersion, rowsOf, rowWithId } from "./rows.js";
 import { matching } from "./search.js";
 import { argumentsOf, collect, type Selected, subfields } from "./selection.js";
@@ -20,6 +20,8 @@ import { kindOf, type ValueKind } from "./value-kinds.js";
 export const ROOT_NODE_ID = "query";
 
 const NOT_A_NODE_ID = "It is not a node id of this API. Take one from a row's `nodeId`.";
+
+const NO_ROW = sql`null`;
 
 export interface CompiledOperation {
   columns: Sql[];
@@ -43,10 +45,7 @@ function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?:
   scope.statement.countValues(String(nodeId.value).length);
   const token = readToken(nodeId.value);
   const table = scope.statement.environment.tables.get(String(token[0]));
-  if (!table || token.length !== 2) throw new BadInput(`nodeId: ${NOT_A_NODE_ID}`);
-  if (expected && table !== expected) {
-    throw new BadInput(`nodeId: It is the id of a row of ${table.types.row}, not of ${expected.types.row}.`);
-  }
+  if (!table || (expected && table !== expected)) return NO_ROW;
   const { type, encode } = idKind(scope, table);
   const id = scope.statement.parameter(nodeId, { type, encode: encodeFromToken(0, encode, NOT_A_NODE_ID) });
   return selectRow(scope, field, rowWithId(scope, table, id));
@@ -59,7 +58,7 @@ function selectRoot(outer: Scope, field: Selected): Sql {
   const { scope, args } = enter(outer, field);
   const root = scope.statement.environment.rootFields.get(field.name);
   if (args.nodeId) return selectByNodeId(scope, field, args.nodeId, root?.table);
-  if (!root) throw new BadInput(`nodeId: ${NOT_A_NODE_ID}`);
+  if (!root) return NO_ROW;
   if (args.id) return selectById(scope, field, root.table, args.id);
   const rows = rowsOf(scope, root.table);
   return asText(writeConnection(scope, field, args, root.isSearch ? matching(scope, rows, args.search) : rows));

@@ -39,9 +39,8 @@ function orderingValue(scope: Scope, rows: Rows, ordering: Ordering): Value {
 /** `rows` are unique under `keys`. With `distinct`, `keys` are its fields, and `tieBreaks` choose each one's row. */
 export function orderOf(scope: Scope, rows: Rows, args: Arguments): { keys: Key[]; tieBreaks?: Key[] } {
   const { table } = rows;
-  const nulls = args.orderByNull?.value;
   const asked = new Map<string, Key>();
-  function keyOf(enumName: string, ordering: Ordering, descending: boolean): Key {
+  function keyOf(enumName: string, ordering: Ordering, descending: boolean, nulls?: unknown): Key {
     const name = ordering.kind === "column" ? ordering.column.name : enumName;
     const nullsFirst = nulls ? nulls === "NULLS_FIRST" : descending;
     return asked.get(name) ?? { ...orderingValue(scope, rows, ordering), name, descending, nullsFirst };
@@ -51,7 +50,7 @@ export function orderOf(scope: Scope, rows: Rows, args: Arguments): { keys: Key[
     const { name, descending } = splitDirection(value);
     const ordering = orderings(table).get(name);
     if (!ordering) continue;
-    const key = keyOf(name, ordering, descending);
+    const key = keyOf(name, ordering, descending, args.orderByNull?.value);
     asked.set(key.name, key);
   }
   const all = [...asked.values()];

@@ -10,6 +10,7 @@ import { fromClause, type Rows, where } from "./rows.js";
 import type { Arguments } from "./selection.js";
 import type { Scope } from "./statement.js";
 import { writeToken } from "./tokens.js";
+import { KINDS } from "./value-kinds.js";
 
 /** A row's place on the page, counted in the direction of travel, and the number of rows fetched. */
 const PLACE = identifier("#place");
@@ -18,6 +19,11 @@ const FETCHED = identifier("#fetched");
 export function sizeOf(input: Input | undefined): number | undefined {
   if (Number(input?.value) < 0) throw new BadInput(`${input?.label}: It cannot be negative.`);
   return input && Number(input.value);
+}
+
+function encodeNoOffset(value: unknown): string {
+  if (value !== 0) throw new BadInput("It cannot be used with `last`. Use `before`, or `first`.");
+  return "0";
 }
 
 export class Page {
@@ -46,7 +52,6 @@ export class Page {
     const { statement } = scope;
     const { queryLimit, unsafe } = statement.environment.settings;
     if (args.last && args.first) throw new BadInput("Give `first` or `last`, not both.");
-    if (args.last && args.offset) throw new BadInput("`offset` cannot be used with `last`. Use `before`, or `first`.");
     const asked = sizeOf(args.first ?? args.last);
     this.limited = asked === undefined ? !unsafe : asked > queryLimit;
     this.size = this.limited ? queryLimit : asked;
@@ -57,9 +62,12 @@ export class Page {
     this.keys = keys;
     this.rows = tieBreaks ? distinctRows(filtered, keys, tieBreaks) : filtered;
     this.purpose = cursorPurpose(filtered.table, keys);
-    this.after = args.after && positionOf(statement, args.after, this.purpose, keys);
-    this.before = args.before && positionOf(statement, args.before, this.purpose, keys);
-    this.offset = args.offset && statement.offset(args.offset, scope.times);
+    const position = (cursor?: Input): Position | undefined =>
+      cursor?.value ? positionOf(statement, cursor, this.purpose, keys) : undefined;
+    this.after = position(args.after);
+    this.before = position(args.before);
+    if (args.offset && args.last) statement.parameter(args.offset, { ...KINDS.Int, encode: encodeNoOffset });
+    else if (args.offset) this.offset = statement.offset(args.offset, scope.times);
   }
 
   /** An aggregate over `source()`: the JSON list of an item for each row. */
@@ -140,7 +148,7 @@ export class Page {
     const skipped = !next && this.offset;
     return [
       next !== this.backwards ? this.hasMore() : undefined,
-      skipped ? sql`(${skipped} > 0 and (count(*) > 0 or ${anyOf(this.between(), this.keys)}))` : undefined,
+      skipped ? sql`${skipped} > 0` : undefined,
       bound && anyOf(where(this.rows, beyond(keys, bound, true)), keys),
     ];
   }

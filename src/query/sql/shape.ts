@@ -27,7 +27,7 @@ const presentOrPast: Describe = (value) => (value === PRESENT ? "now" : "then");
 
 /** What a token is for, and which of its values are null. */
 const tokenOutline: Describe = (value) => {
-  if (value === ROOT_NODE_ID) return value;
+  if (value === "" || value === ROOT_NODE_ID) return value;
   return JSON.stringify(readToken(value).map((item, i) => (i === 0 || item === null ? item : 0)));
 };
 

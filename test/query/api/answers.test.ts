@@ -69,6 +69,8 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
     ['madeAt: { equalTo: "2024-02-01T08:00:00+08:00" }', "b"],
     ['madeAt: { equalTo: "2024-01-31T18:29:30.250-0530" }', "a"],
     ['madeAt: { greaterThan: "2024-02-01", lessThan: "2024-02-05 00:01Z" }', "c"],
+    ['madeAt: { in: ["2024/02/01", "Mon, 05 Feb 2024 00:00:59 GMT"] }', "bc"],
+    ['madeAt: { equalTo: "20240201" }', "b"],
     ["extra: { contains: { rank: 2 } }", "b"],
     ["extra: { containedBy: { rank: 3, more: true } }", "c"],
     ['extra: { containsKey: "note" }', "b"],
@@ -95,6 +97,15 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
     expect(await answer({ b: "b", rank: 2, filter: null })).toEqual(["ab", "b", "abcde"]);
     expect(await answer({ b: "c", rank: 3, filter: null })).toEqual(["ac", "c", "abcde"]);
     expect(await answer({ b: "c", rank: 3, size: 5, filter: {} })).toEqual(["a", "c", "abcde"]);
+  });
+
+  test("the blank values that front ends start with mean nothing", async () => {
+    const query = `query ($after: Cursor, $offset: Int) { trades(after: $after, last: 2, offset: $offset) { nodes { id }
+      groupedAggregates(groupBy: BLOCK, having: { sum: null, OR: null }) { count } } _metadata(chainId: "") { __typename } }`;
+    const { trades } = await data(query, { after: "", offset: 0 });
+    expect([ids(trades), trades.groupedAggregates]).toEqual(["de", [{ count: 5 }]]);
+    expect(await error(query, { after: "", offset: 1 })).toMatch(/cannot be used with `last`/);
+    expect(await error(query, { after: "?", offset: 0 })).toMatch(/not a cursor/);
   });
 
   test.each(["MADE_AT", "HASH", "TIERS", "EXTRA", "PRICE"])("cursors by %s visit each row once", async (column) => {
@@ -138,7 +149,8 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
     expect((await data(query, { id: pool.nodeId })).node).toEqual({ __typename: "Pool", ...pool, id: 7 });
     expect((await data(query, { id: nodeId })).node).toEqual({ __typename: "Query", nodeId, pools: { totalCount: 2 } });
     expect(await data(`{ poolByNodeId(nodeId: "${pool.nodeId}") { id } }`)).toEqual({ poolByNodeId: { id: 7 } });
-    expect(await error(`{ tradeByNodeId(nodeId: "${pool.nodeId}") { id } }`)).toMatch(/of Pool, not of Trade/);
+    expect(await data(`{ tradeByNodeId(nodeId: "${pool.nodeId}") { id } }`)).toEqual({ tradeByNodeId: null });
+    expect(await data(query, { id: "nonsense" })).toEqual({ node: null });
   });
 
   test("fragments merge, directives apply, and any alias or number of fields works", async () => {

@@ -191,13 +191,13 @@ class World {
 
 export const orderingNames = (type) => Object.keys(new World().orderings(type));
 
-function comparator(values, keys, nulls) {
+function comparator(values, keys, nullsOf = () => undefined) {
   return (a, b) => {
     for (const value of values) {
       const descending = value.endsWith("_DESC");
       const key = keys[value.replace(/_(ASC|DESC)$/, "")];
       const [x, y] = [key(a), key(b)];
-      const nullsFirst = nulls ? nulls === "NULLS_FIRST" : descending;
+      const nullsFirst = nullsOf(value) ? nullsOf(value) === "NULLS_FIRST" : descending;
       if ((x === null) !== (y === null)) return (x === null) === nullsFirst ? -1 : 1;
       if (sign(x, y) !== 0) return descending ? sign(y, x) : sign(x, y);
     }
@@ -212,9 +212,10 @@ function connection(world, type, candidates, args, { limit, cursors }) {
   const leading = (args.distinct ?? []).map(
     (name) => asked.find((value) => [`${name}_ASC`, `${name}_DESC`].includes(value)) ?? `${name}_ASC`,
   );
-  const compare = comparator(leading.length > 0 ? leading : asked, keys, args.orderByNull);
+  const nullsOf = (value) => asked.includes(value) && args.orderByNull;
+  const compare = comparator(leading.length > 0 ? leading : asked, keys, nullsOf);
   const rows = filtered
-    .toSorted(comparator([...leading, ...asked], keys, args.orderByNull))
+    .toSorted(comparator([...leading, ...asked], keys, nullsOf))
     .filter((row, i, sorted) => i === 0 || compare(sorted[i - 1], row) !== 0);
 
   const at = (cursor) => world.rows(type).find(({ id }) => id === cursors.get(cursor));
@@ -233,7 +234,7 @@ function connection(world, type, candidates, args, { limit, cursors }) {
     edges: nodes.map((node) => ({ cursor, node })),
     totalCount: rows.length,
     pageInfo: {
-      hasPreviousPage: early.length > 0 || start > 0,
+      hasPreviousPage: early.length > 0 || start > 0 || args.offset > 0,
       hasNextPage: late.length > 0 || more,
       truncated: wanted > limit && (args.last === undefined ? more : start > 0),
       startCursor: cursor,
@@ -276,7 +277,7 @@ function groups(type, rows, { groupBy, having = {}, orderBy = [], first, offset 
   );
   return [...byKeys.values()]
     .filter((group) => [true, undefined].includes(testMeasures(type, group, having)))
-    .sort((a, b) => comparator(orderBy, measured, "NULLS_LAST")(a, b) || byKey(a, b))
+    .sort((a, b) => comparator(orderBy, measured, () => "NULLS_LAST")(a, b) || byKey(a, b))
     .slice(offset, offset + first)
     .map((group) => measures(type, group, printed(group[0])));
 }

@@ -36,20 +36,19 @@ describe("a bad value fails its own field, and says why", () => {
     [filter("size: { equalTo: null }"), "filter.size.equalTo is null"],
     [filter("pool: null"), "filter.pool is null"],
     [list("first: 1, last: 1"), "not both"],
-    [list("last: 1, offset: 1"), "`offset` cannot be used with `last`"],
+    [list("last: 1, offset: 1"), "offset: It cannot be used with `last`"],
     [list("last: -1"), "last: It cannot be negative"],
     [list("offset: -1"), "offset: It cannot be negative"],
     [list('before: "nonsense"'), "before: It is not a cursor"],
     [list('blockHeight: "1.5"'), "is not an integer"],
     [list('blockHeight: "99999999999999999999"'), "is not an integer"],
-    ['node(nodeId: "nonsense") { nodeId }', "It is not a node id"],
     [`poolByNodeId(nodeId: "${btoa('["pools","seven"]')}") { id }`, "nodeId: It is not a node id"],
     [`searchBadges(search: "${"a ".repeat(600)}") { totalCount }`, "longer than 1000 characters"],
     [
       'trades { groupedAggregates(groupBy: ID, having: { sum: { madeAt: { lessThan: "2024-01-01" } } }) { keys } }',
       "no sum of madeAt",
     ],
-    ['trader(id: "ann") { trades(offset: 1, after: "") { totalCount } }', "after: It is not a cursor"],
+    ['trader(id: "ann") { trades(offset: 1, after: "?") { totalCount } }', "after: It is not a cursor"],
   ])("%s", async (field, message) => {
     expect(
       await ask(`{ before: trade(id: "t1") { id } bad: ${field} query { trade(id: "t2") { id } } }`),
