@@ -10,6 +10,7 @@ const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, 
 
 export interface ProjectFlags {
   subquery?: string[];
+  envFile?: string[];
   dbSchema?: string;
   subqueryName?: string;
   pgCa?: string;
@@ -64,6 +65,7 @@ export function addProjectFlags(command: Command): Command {
     .addOption(listFlag("-f, --subquery <path>", "project folder or manifest; later files override earlier ones"))
     .option("--db-schema <name>", "database schema (default: the project folder's name)")
     .addOption(new Option("--subquery-name <name>").hideHelp())
+    .addOption(listFlag("-e, --env-file <file>", "further variables, as in .env; may be repeated"))
     .option("-c, --config <file>", "YAML or JSON file of options");
   return asService(addTlsFlags(command), "SUBQL_NODE");
 }
@@ -74,6 +76,8 @@ export function addIndexingFlags(command: Command): Command {
     .addOption(listFlag("--network-endpoint-config <json>", "settings of the endpoint in the same position"))
     .option("--primary-network-endpoint <url>", "a further endpoint, preferred while it is healthy")
     .option("--primary-network-endpoint-config <json>", "its settings")
+    .option("--ipfs <url>", "for -f ipfs://<cid>: the API of an IPFS node, or a CAR file")
+    .addOption(booleanFlag("--trust-deployment", "for -f ipfs://<cid>: run its code without asking"))
     .addOption(booleanFlag("--multi-chain", "share the schema with other chains"))
     .addOption(booleanFlag("--ordered", "handle the events of all chains in one order of time"))
     .addOption(
@@ -88,7 +92,7 @@ export function addIndexingFlags(command: Command): Command {
         "history to keep: blocks, or for history by time, such as 30d",
       ).argParser(parseRetention),
     )
-    .addOption(booleanFlag("--unfinalized-blocks", "follow the head and undo reorgs (default: true)"))
+    .addOption(booleanFlag("--unfinalized-blocks", "follow the head and undo reorgs (on unless false)"))
     .addOption(numberFlag("--block-confirmations <blocks>", "depth of finality where the chain does not tell it"))
     .addOption(numberFlag("--timeout <seconds>", "time allowed for one call of a handler or hook", 1).default(900))
     .addOption(numberFlag("--query-limit <rows>", "most rows that one query returns", 1).default(100))

@@ -39,7 +39,11 @@ export async function projectLoader(flags: IndexingFlags): Promise<() => Promise
     paths[0] = await openDeployment(paths[0], flags);
   }
   return async () => {
-    const project = await loadProject(paths, { endpoints, endpointsOptional: primary.length > 0 });
+    const project = await loadProject(paths, {
+      endpoints,
+      envFiles: flags.envFile,
+      endpointsOptional: primary.length > 0,
+    });
     if (primary.length === 0) return project;
     if (project.chains.length > 1) {
       throw new ChainloomError(

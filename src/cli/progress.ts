@@ -41,7 +41,7 @@ function activity(status: ChainStatus): string {
   if (state === "following") return `${rate}  following`;
   if (state !== "backfilling") return state;
   const lag = lagOf(status);
-  return lag && blocksPerSecond > 0 ? `${rate}  ${duration(lag / blocksPerSecond)} left` : rate;
+  return lag && blocksPerSecond > 0 ? `${rate}  ${duration(lag / blocksPerSecond)} left` : `${rate}  ${state}`;
 }
 
 export function progressLines(statuses: ChainStatus[]): string[] {
@@ -79,6 +79,7 @@ export function showProgress(statuses: () => ChainStatus[], heading: string[] = 
 
 function logProgress(status: ChainStatus, logged: Map<string, Logged>): void {
   const { chainId, state, healthy, height, targetHeight, waitingFor } = status;
+  if (state === "backfilling" && healthy && targetHeight === undefined && !waitingFor) return;
   const [condition, position] = [`${state} ${healthy}`, `${height} ${waitingFor}`];
   const last = logged.get(chainId) ?? { condition: "starting true", position: "", at: Date.now() };
   logged.set(chainId, last);

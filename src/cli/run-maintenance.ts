@@ -36,7 +36,8 @@ interface Subject {
 }
 
 async function findSubject(flags: ProjectFlags): Promise<Subject> {
-  const loading = deploymentId(flags) ? undefined : loadProject(flags.subquery ?? [], { endpointsOptional: true });
+  const options = { envFiles: flags.envFile, endpointsOptional: true };
+  const loading = deploymentId(flags) ? undefined : loadProject(flags.subquery ?? [], options);
   const project = await loading?.catch((error: unknown) => {
     if (codeOf(error) !== "no-project" || flags.subquery || !(flags.dbSchema ?? flags.subqueryName)) throw error;
     return undefined;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { hasPostgres } from "../support/database.js";
-import { bundle, deploy, manifest, SCHEMA, startChain, sumOf, writeProject } from "./support.js";
+import { bundle, deploy, handler, launch, manifest, SCHEMA, startChain, sumOf, writeProject } from "./support.js";
 
 const ENDS = [{ endBlock: 30 }];
 
@@ -145,23 +145,33 @@ describe.skipIf(!hasPostgres)("node", () => {
 
   test.each(["exception", "wipe", "ignore"])("a reorg below the final block, with rollback: %s", async (rollback) => {
     const { chain, endpoint } = await startChain();
-    const app = await deploy({ "project.yaml": manifest({ endpoint, more: { reindex: { rollback } } }) });
-    const first = app.node();
-    await first.until(async () => (await app.height()) === 40);
-    chain.mine(10);
-    await first.until(async () => (await app.count("_chains where height = 50 and final_anchor is not null")) === 1);
-    await first.stop("SIGTERM");
-    const orphaned = chain.transfers();
-    chain.reorg(45, 10);
-    const node = app.node();
-    if (rollback === "exception") {
-      expect(await node.ended()).toEqual({ status: 1, output: expect.stringContaining("deeper than") });
-      expect(await app.total()).toBe(sumOf(orphaned));
-      return;
-    }
-    await node.until(async () => (await app.height()) === 60);
-    const [{ to_height: kept = 0 } = {}] = await app.rows("select to_height::int from app._rollbacks");
-    expect(kept >= 35).toBe(rollback === "ignore");
-    expect(await app.total()).toBe(sumOf([...orphaned.slice(0, 2 * kept), ...chain.transfers(kept + 1)]));
+    const app = await deploy({ "project.yaml": manifest({ endpoint, sources: ENDS }) });
+    await app.node().exited;
+    const orphaned = chain.transfers(1, 30);
+    chain.reorg(30, 10);
+    app.write({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 44 }], more: { reindex: { rollback } } }) });
+    const { status, output } = await app.node().ended();
+    expect(output).toContain("deeper than");
+    expect(status).toBe(rollback === "exception" ? 1 : 0);
+    const expected = {
+      exception: orphaned,
+      wipe: chain.transfers(1, 44),
+      ignore: [...orphaned, ...chain.transfers(31, 44)],
+    };
+    expect(await app.total()).toBe(sumOf(expected[rollback]));
+  });
+
+  test("a published project runs only once it is trusted", async () => {
+    const { endpoint } = await startChain();
+    const app = await deploy({ "project.yaml": manifest({ sources: ENDS }), "src/index.ts": `export ${handler()}` });
+    const cid = (await launch(["publish", "--silent"], app.folder).ended()).output.trim();
+    const flags = ["-f", `ipfs://${cid}`, "--ipfs=deployment.car", `--network-endpoint=${endpoint}`];
+    expect(await app.node(...flags).ended()).toEqual({
+      status: 1,
+      output: expect.stringContaining("--trust-deployment"),
+    });
+    expect(await app.hasSchema()).toBe(false);
+    expect(await app.node(...flags, "--trust-deployment").ended()).toMatchObject({ status: 0 });
+    expect(await app.count("transfers")).toBe(60);
   });
 });
