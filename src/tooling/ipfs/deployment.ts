@@ -1,6 +1,6 @@
 // Turns a published deployment into a project on disk. Nothing of it is run here, and it chooses no path on this machine.
 
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { CID } from "multiformats/cid";
 import { entriesOf, type Manifest, mapText, type Path, refuseAt, valueAt } from "../../project/reading/data.js";
@@ -62,6 +62,8 @@ function parseCid(text: string): CID | undefined {
 
 /** Nodes of several chains may fetch one deployment at the same moment. */
 function save(file: string, content: string | Buffer): string {
+  // A file that is written again would pass for a newer project than the one in the database.
+  if (existsSync(file) && readFileSync(file).equals(Buffer.from(content))) return file;
   const partial = `${file}.${process.pid}.partial`;
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(partial, content);
