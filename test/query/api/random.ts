@@ -3,7 +3,7 @@
 import fc from "fast-check";
 import { COLUMNS, FORWARD, measuresOf, orderingNames, REVERSE, shout, TIERS } from "./evaluator.js";
 
-export const LAST_POINT = 8;
+const LAST_POINT = 8;
 
 // Few values of each kind, so that ties and matches are common. Floats are exact in binary.
 const VALUES = {
