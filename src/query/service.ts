@@ -1,10 +1,8 @@
 // The query service: GraphQL, REST and the status page over one schema. It needs nothing but the database.
 
-import { once } from "node:events";
-import { createServer, type Server } from "node:http";
-import { type AddressInfo, isIPv6 } from "node:net";
+import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { listen } from "../common/listen.js";
 import { type Logger, log } from "../common/log.js";
 import { createReader } from "../database/reader.js";
 import type { DatabaseTarget } from "../database/types.js";
@@ -14,7 +12,7 @@ import { createListener } from "./http/listener.js";
 import { operationsPages } from "./http/pages.js";
 import { playgroundPage } from "./http/playground.js";
 import { createRestHandler } from "./http/rest.js";
-import { serveWebSockets } from "./http/websocket.js";
+import { serveWebSockets, UpgradableRequest } from "./http/websocket.js";
 import { createMetrics } from "./metrics.js";
 import { Engine } from "./request/engine.js";
 import { DEFAULT_SETTINGS, type QuerySettings } from "./settings.js";
@@ -41,11 +39,11 @@ export interface QueryService {
   close(): Promise<void>;
 }
 
-const FIRST_PORT = 3000;
-const LAST_PORT = 3099;
-const FIRST_LOOK_MS = 5_000;
+const IDLE_MS = 60_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const DRAIN_MS = 3_000;
 const HTTP_SETTINGS = {
+  IncomingMessage: UpgradableRequest,
   // A GET request has its whole query in the first line.
   maxHeaderSize: 65_536,
   headersTimeout: 20_000,
@@ -72,7 +70,9 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
     rest: createRestHandler(engine, catalog, settings, logger),
     graphql: createGraphqlHandler(engine, settings),
   };
-  const server = createServer(HTTP_SETTINGS, createListener(routes, engine, metrics));
+  const server = createServer(HTTP_SETTINGS, createListener(routes, catalog, engine, metrics));
+  // A client that stops reading would hold its response in memory for ever.
+  server.timeout = Math.min(IDLE_MS + 2 * settings.timeoutMs, LONGEST_TIMER_MS);
   const closeWebSockets = serveWebSockets(server, engine, settings);
 
   async function close(): Promise<void> {
@@ -89,34 +89,13 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
   }
 
   try {
-    await Promise.race([catalog.refresh(), sleep(FIRST_LOOK_MS, undefined, { ref: false })]);
-    await listen(server, host, port);
+    await catalog.awaitSchema();
+    const url = await listen(server, host, port);
+    void catalog.follow();
+    void reporter.follow();
+    return { url, refresh: () => catalog.refresh(), close };
   } catch (error) {
     await close();
     throw error;
   }
-  void catalog.follow();
-  void reporter.follow();
-  return { url: urlOf(server), refresh: () => catalog.refresh(), close };
-}
-
-async function listen(server: Server, host: string, port: number | undefined): Promise<void> {
-  for (let candidate = port ?? FIRST_PORT; ; candidate++) {
-    try {
-      await once(server.listen(candidate, host), "listening");
-      return;
-    } catch (error) {
-      if (port === undefined && codeOf(error) === "EADDRINUSE" && candidate < LAST_PORT) continue;
-      throw new ChainloomError(
-        "cannot-listen",
-        `The API cannot listen on ${host}, port ${candidate}: ${messageOf(error)}. Choose another --port or --host.`,
-      );
-    }
-  }
-}
-
-function urlOf(server: Server): string {
-  const { address, port } = server.address() as AddressInfo;
-  const host = address === "0.0.0.0" || address === "::" ? "localhost" : address;
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
