@@ -14,13 +14,21 @@ export function findOption(command: Command, name: string): Option | undefined {
 }
 
 export function normalizeArguments(program: Command, given: string[]): string[] {
-  const words = given[0] === "" ? given.slice(1) : given;
+  const words = withoutBlank(given);
   if (words.length === 0 || PROGRAM_FLAGS.includes(words[0])) return words;
-  const [name, ...rest] = words[0].startsWith("-") ? withCommandFirst(words) : words;
+  const nodeWords = words[0] === DEFAULT_COMMAND ? withoutBlank(words.slice(1)) : words[0].startsWith("-") && words;
+  const [name, ...rest] = nodeWords ? withCommandFirst(nodeWords) : words;
   const command = program.commands.find((candidate) => candidate.name() === name);
   if (!command) return [name, ...rest];
+  // As with codegen and build, the project may be given without -f.
+  if (findOption(command, "subquery") && /^[^-]/.test(rest[0] ?? "")) rest.unshift("-f");
   const subcommand = command.commands.find((candidate) => candidate.name() === rest[0]);
   return [name, ...rest.flatMap((word) => respell(subcommand ?? command, word))];
+}
+
+/** Compose files pass an empty word where no subcommand is set. */
+function withoutBlank(words: string[]): string[] {
+  return words[0] === "" ? words.slice(1) : words;
 }
 
 function withCommandFirst(words: string[]): string[] {

@@ -5,6 +5,7 @@ import { ChainloomError, messageOf } from "../common/errors.js";
 import { findOption } from "./arguments.js";
 import { setUpLogging } from "./logging.js";
 
+const LOOPBACK = "127.0.0.1";
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
 
 export function parseBoolean(text: string): boolean {
@@ -41,11 +42,14 @@ export function choiceFlag(flags: string, description: string, choices: string[]
   });
 }
 
-/** `--port` and `--host`. */
-export function addListenFlags(command: Command): Command {
+/** `--port`, which `portVariable` may set too, and `--host`. */
+export function addListenFlags(command: Command, portVariable?: string): Command {
+  const port = numberFlag("-p, --port <number>", "HTTP port", 0, 65_535);
+  // Node takes an empty address, as from a variable that is set to nothing, for every interface.
+  const host = new Option("--host <address>", "address to listen on").argParser((text) => text.trim() || LOOPBACK);
   return command
-    .addOption(numberFlag("-p, --port <number>", "HTTP port", 0, 65_535))
-    .addOption(new Option("--host <address>", "address to listen on").env("CHAINLOOM_HOST").default("127.0.0.1"));
+    .addOption(portVariable && process.env[portVariable] ? port.env(portVariable) : port)
+    .addOption(host.env("CHAINLOOM_HOST").default(LOOPBACK));
 }
 
 /** `--pg-ca`, `--pg-key` and `--pg-cert`. */
@@ -67,8 +71,7 @@ export function asService(command: Command, envPrefix: "SUBQL_NODE" | "SUBQL_QUE
     .allowUnknownOption()
     .allowExcessArguments()
     .hook("preAction", async () => {
-      // A value may hold a key, so only names are shown.
-      const ignored = command.args.filter((word) => /^--?[a-z]/i.test(word)).map((word) => word.split("=")[0]);
+      const ignored = unknownFlags(command);
       for (const [variable, value] of Object.entries(process.env)) {
         if (!variable.startsWith(`${envPrefix}_`) || !value) continue;
         if (!fillIn(command, variable.slice(envPrefix.length + 1), value, variable)) ignored.push(variable);
@@ -83,6 +86,17 @@ export function asService(command: Command, envPrefix: "SUBQL_NODE" | "SUBQL_QUE
       const log = await setUpLogging(command.opts());
       if (ignored.length > 0) log.warn(`These settings have no meaning here and are ignored: ${ignored.join(", ")}`);
     });
+}
+
+/** Their names alone, since a value may hold a key. */
+function unknownFlags(command: Command): string[] {
+  const isFlag = (word = ""): boolean => /^--?[a-z]/i.test(word);
+  const { args } = command;
+  if (args.some((word, at) => word !== "" && !isFlag(word) && (!isFlag(args[at - 1]) || args[at - 1].includes("=")))) {
+    const advice = `Check the spaces and quotes, or see "chainloom ${command.name()} --help".`;
+    throw new ChainloomError("bad-setting", `The command line has a value that belongs to no flag. ${advice}`);
+  }
+  return args.filter(isFlag).map((word) => word.split("=")[0]);
 }
 
 /** Sets an option that nothing of higher rank has set. False if there is no such option. */

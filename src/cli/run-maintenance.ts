@@ -9,7 +9,7 @@ import { namesPostgres } from "../database/target.js";
 import type { Connection } from "../database/types.js";
 import type { ChainStatus } from "../indexer/types.js";
 import { loadProject } from "../project/load.js";
-import type { ChainManifest } from "../project/manifest.js";
+import type { ChainManifest, Project } from "../project/manifest.js";
 import { withConnection } from "../service/database.js";
 import { readDeploymentStatus } from "../service/deployment-status.js";
 import { openDatabase, readNote } from "../service/embedded.js";
@@ -35,13 +35,17 @@ interface Subject {
   folder?: string;
 }
 
-async function findSubject(flags: ProjectFlags): Promise<Subject> {
-  const options = { envFiles: flags.envFile, endpointsOptional: true };
-  const loading = deploymentId(flags) ? undefined : loadProject(flags.subquery ?? [], options);
-  const project = await loading?.catch((error: unknown) => {
-    if (codeOf(error) !== "no-project" || flags.subquery || !(flags.dbSchema ?? flags.subqueryName)) throw error;
-    return undefined;
-  });
+/** A schema that is named can do without the project: `needsProject` reads it only if the folder has one. */
+async function findSubject(flags: ProjectFlags, needsProject = true): Promise<Subject> {
+  const isOptional = !flags.subquery && Boolean(flags.dbSchema ?? flags.subqueryName);
+  let project: Project | undefined;
+  try {
+    if (!deploymentId(flags) && (needsProject || !isOptional)) {
+      project = await loadProject(flags.subquery ?? [], { envFiles: flags.envFile, endpointsOptional: true });
+    }
+  } catch (error) {
+    if (!isOptional || codeOf(error) !== "no-project") throw error;
+  }
   const root = project?.root ?? process.cwd();
   const folder = stateFolder(root, "database");
   const isEmbedded = !namesPostgres(process.env) && existsSync(folder);
@@ -58,7 +62,7 @@ async function inDatabase<Result>(
 }
 
 export async function status(flags: MaintenanceFlags): Promise<void> {
-  const subject = await findSubject(flags);
+  const subject = await findSubject(flags, false);
   const statuses =
     (subject.folder && readNote<ChainStatus[]>(subject.folder)) ||
     (await inDatabase(flags, subject, (sql) => readDeploymentStatus(sql, subject.schema)));

@@ -22,6 +22,10 @@ export async function withConnection<Result>(
   }
 }
 
+export function isPassing(error: unknown): boolean {
+  return isSchemaBusy(error) || isConnectionLoss(error);
+}
+
 /** Like `withConnection`, but waits out other sessions' locks and a database that is away. `work` must be repeatable. */
 export async function patiently<Result>(
   target: DatabaseTarget,
@@ -32,7 +36,7 @@ export async function patiently<Result>(
     try {
       return await withConnection(target, work, signal);
     } catch (error) {
-      if (!isSchemaBusy(error) && !isConnectionLoss(error)) throw error;
+      if (!isPassing(error)) throw error;
       if (said !== messageOf(error)) log.warn(`${messageOf(error)} Trying again until it works.`);
       said = messageOf(error);
     }

@@ -1,4 +1,4 @@
-import { relative } from "node:path";
+import { relative, resolve } from "node:path";
 import { messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import type { IndexingOptions } from "./chain-group.js";
@@ -12,14 +12,14 @@ export async function develop(
   root: string,
   options: Omit<IndexingOptions, "project">,
 ): Promise<void> {
-  const { reload, signal } = options;
+  const { reload, settings, signal } = options;
   const showError = (error: unknown): void => log.error(`${messageOf(error)}\nWaiting for the next save.`);
   let outputs: string[] = [];
   let stopIndexing = async (): Promise<void> => {};
 
   async function rebuild(): Promise<void> {
     const project = await reload();
-    outputs = outputFolders(project);
+    outputs = [...outputFolders(project), ...(settings.cache?.folder ? [resolve(settings.cache.folder)] : [])];
     await compileProject(project);
     // Only now, so that after a mistake the last good build goes on.
     await stopIndexing();

@@ -1,11 +1,14 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { prepareSchema } from "../database/setup/prepare.js";
-import { isSchemaBusy } from "../database/setup/transaction.js";
-import type { Layout } from "../database/types.js";
+import type { Connection, Layout } from "../database/types.js";
+import type { Project } from "../project/manifest.js";
+import { shownPath } from "../project/text-file.js";
 import { ChainGroup, type IndexingOptions, schemaRequest } from "./chain-group.js";
-import { patiently, withConnection } from "./database.js";
+import { isPassing, patiently, withConnection } from "./database.js";
+import { mappingFiles } from "./project-files.js";
 import type { ChainReport } from "./report.js";
 import { wantedHistory } from "./settings.js";
 
@@ -66,15 +69,18 @@ async function prepare(
   { project, settings, target, signal }: IndexingOptions,
   groups: ChainGroup[],
 ): Promise<{ layout: Layout; checked: ChainGroup[] }> {
+  requireBundles(project);
   let checked: ChainGroup[] = [];
-  const attempt: Parameters<typeof withConnection<Layout>>[1] = async (connection) => {
+  let reached = false;
+  async function attempt(connection: Connection): Promise<Layout> {
+    reached = true;
     checked = await firstConnected(groups);
     const links = groups.flatMap((group) => group.links);
     return prepareSchema(connection, schemaRequest(project, settings, links));
-  };
+  }
   // A database that is away at the start is taken for a wrong setting, and is not waited for.
   const layout = await withConnection(target, attempt, signal).catch((error: unknown) => {
-    if (!isSchemaBusy(error)) throw error;
+    if (!reached || !isPassing(error)) throw error;
     return patiently(target, attempt, signal);
   });
   const wanted = wantedHistory(project, settings);
@@ -82,6 +88,14 @@ async function prepare(
   const note = layout.history === wanted ? "" : ", as at its first start, which outranks the flags";
   log.info(`The schema "${layout.schema}" is ready, with ${history}${note}`);
   return { layout, checked };
+}
+
+/** A project that cannot run must not be the cause of a change, let alone a wipe. */
+function requireBundles({ chains }: Project): void {
+  const missing = mappingFiles(chains).find((file) => !existsSync(file));
+  if (!missing) return;
+  const message = `The mapping file ${shownPath(missing)} does not exist. Run "chainloom codegen" and "chainloom build".`;
+  throw new ChainloomError("mapping-missing", message);
 }
 
 /** The groups whose endpoints answer in good time: at least one. An endpoint of another chain fails them all. */

@@ -21,6 +21,8 @@ test("flags are read as SubQuery's node reads them", () => {
   expect(name).toBe("node");
   expect(flags).toMatchObject({ subquery: ["/app"], dbSchema: "test", multiChain: true, unfinalizedBlocks: false });
   expect(parse(["-f", ".", "reindex"]).name).toBe("reindex");
+  expect(parse(["node", "reindex", "-f=."]).name).toBe("reindex");
+  expect(parse(["node", "project.yaml"]).flags.subquery).toEqual(["project.yaml"]);
 });
 
 test.each([
@@ -35,11 +37,13 @@ test.each([
 });
 
 test("a bad value is refused by the name that it was given under", async () => {
-  const [flag, variable, version] = await Promise.all([
+  const [stray, flag, variable, version] = await Promise.all([
+    runCli(["node", "--db-schema=my", "app"]),
     runCli(["node", "--port=80a"]),
     runCli(["node"], { env: { SUBQL_NODE_MULTI_CHAIN: "maybe" } }),
     runCli(["--version"]),
   ]);
+  expect(stray).toEqual({ status: 1, output: expect.stringContaining("belongs to no flag") });
   expect(flag).toEqual({ status: 1, output: expect.stringMatching(/--port.*whole number/) });
   expect(variable).toEqual({ status: 1, output: "Error: SUBQL_NODE_MULTI_CHAIN is not valid. Write true or false.\n" });
   expect(version.output.trim()).toBe(JSON.parse(readFileSync("package.json", "utf8")).version);

@@ -16,8 +16,9 @@ test("start builds, indexes and serves on the embedded database, where a failing
     "sql/on_restart/seed.sql": "insert into accounts (id, received) values ('seed', 7) on conflict do nothing",
     ...source({ first: 'if (chainId === "137" && log.blockNumber === 11) throw new Error("no luck")' }),
   });
-  const first = launch(["start"], folder, { PORT: "0" });
+  const first = launch(["start"], folder, { PORT: "0", CHAINLOOM_HOST: "" });
   let url = await first.apiUrl();
+  expect(url).toMatch(/127.0.0.1:(?!3000$)/);
   await first.until(async () => first.output().includes("no luck") && (await count(url)) === 80 + 20);
   good.chain.mine();
   await first.until(async () => (await count(url)) === 82 + 20);

@@ -1,16 +1,11 @@
 import type { Command } from "commander";
-import { findOption } from "../arguments.js";
 import { addListenFlags, booleanFlag, numberFlag } from "../flags.js";
 import { addIndexingFlags, addProjectFlags } from "../node-flags.js";
 import type { StartFlags } from "../run-start.js";
 import { untilStopped } from "../signals.js";
 
 function addCommand(program: Command, name: "start" | "dev", description: string): Command {
-  const command = addListenFlags(addIndexingFlags(addProjectFlags(program.command(name))));
-  if (process.env.PORT) findOption(command, "port")?.env("PORT");
-  // Commander listens for a variable only if the option had it when it was added.
-  command.on("optionEnv:port", (text: string) => command.emit("option:port", text));
-  return command
+  return addListenFlags(addIndexingFlags(addProjectFlags(program.command(name))), "PORT")
     .description(description)
     .addOption(
       numberFlag("--monitor-port <number>", "also serve a node's /health, /metrics and /admin here", 0, 65_535),

@@ -10,7 +10,7 @@ import { quote } from "../../database/names.js";
 import type { Connection, Sql } from "../../database/types.js";
 import type { ChainManifest } from "../../project/manifest.js";
 import { unlessAborted } from "../database.js";
-import { readFolder } from "../project-files.js";
+import { mappingFiles, readFolder } from "../project-files.js";
 import type { FromHook, HookCall, HookFacts, HookOutcome, SqlAnswer } from "./messages.js";
 
 export interface Hook {
@@ -33,8 +33,7 @@ type InSession = <Result>(work: (sql: Sql) => Promise<Result>) => Promise<Result
 
 /** Those of `names` that the project may have. */
 export function findHooks(manifests: ChainManifest[], names: string[]): Map<string, Hook> {
-  const sources = manifests.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
-  const bundles = [...new Set(sources.map(({ mappingFile }) => mappingFile))]
+  const bundles = mappingFiles(manifests)
     .filter((file) => existsSync(file))
     .map((file) => ({ file, code: readFileSync(file) }));
   const hooks = names.map((name) => ({
