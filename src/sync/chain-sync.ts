@@ -2,7 +2,7 @@ import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { createRpcClient } from "../rpc/client.js";
-import { RpcError } from "../rpc/error.js";
+import { expectRpcError } from "../rpc/error.js";
 import type { RpcClient } from "../rpc/types.js";
 import { createContext, type SyncContext } from "./context.js";
 import type { SyncRequest } from "./protocol.js";
@@ -24,7 +24,7 @@ async function readGenesisHash(rpc: RpcClient, signal: AbortSignal | undefined):
     });
     return block?.hash?.toLowerCase() ?? "";
   } catch (error) {
-    if (signal?.aborted || !(error instanceof RpcError)) throw error;
+    expectRpcError(error);
     return "";
   }
 }

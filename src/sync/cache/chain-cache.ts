@@ -26,6 +26,7 @@ interface OpenFile {
   bytes: number;
 }
 
+const REMEMBERED_ADDRESSES = 100_000;
 const OPEN_BYTES = 12 * 1024 * 1024;
 /** Past this, asking for the rest of a query in pieces costs more than asking for all of it. */
 const MOST_PIECES = 4;
@@ -37,7 +38,10 @@ export class ChainCache {
   readonly #loaded: Promise<void>;
   readonly #finalBlock: () => BlockRef | undefined;
   /** The query of the range files with each tag. */
-  readonly #queries = new LRUCache<string, LogQuery>({ max: 256 });
+  readonly #queries = new LRUCache<string, LogQuery>({
+    maxSize: REMEMBERED_ADDRESSES,
+    sizeCalculation: (query) => 16 + (query.addresses?.length ?? 0),
+  });
   readonly #open = new LRUCache<CacheFile, OpenFile>({ maxSize: OPEN_BYTES, sizeCalculation: (file) => file.bytes });
   readonly #opening = new Map<CacheFile, Promise<OpenFile | undefined>>();
 

@@ -25,8 +25,15 @@ export interface PartOptions {
 export const BATCH_BYTES = 4 * 1024 * 1024;
 /** What a call costs besides its answer, counted in bytes. */
 const CALL_BYTES = 8 * 1024;
+/** The transactions of others that are worth reading past to save one call. */
+const BYTES_WORTH_A_CALL = 32 * 1024;
+const TRANSACTION_BYTES = 1500;
 const TIME: PartName = { kind: "time", id: "" };
 const BLOCK: PartName = { kind: "block", id: "" };
+
+function mean(before: number, sample: number): number {
+  return before + (sample - before) / 8;
+}
 
 function idsOf(names: readonly PartName[], kind: PartKind): string[] {
   return names.filter((name) => name.kind === kind).map((name) => name.id);
@@ -41,6 +48,7 @@ export class BlockParts {
   readonly #receipts: Receipts;
   /** Running means, which begin as those of a busy chain. */
   readonly #sizes: Partial<Record<PartKind, number>> = { header: 8000, block: 200_000, logs: 200_000, receipt: 3000 };
+  #transactionsPerBlock = 0;
 
   constructor(rpc: RpcClient, headers: Headers, fetcher: LogFetcher, store: PartStore) {
     this.#rpc = rpc;
@@ -54,7 +62,8 @@ export class BlockParts {
   weigh(wants: readonly PartName[]): number {
     const transactions = idsOf(wants, "transaction").length;
     const others = wants.filter((want) => want.kind !== "transaction");
-    const forTransactions = Math.min(transactions * CALL_BYTES, this.#cost("block"));
+    const wholeBlock = CALL_BYTES + (this.#transactionsPerBlock * TRANSACTION_BYTES || this.#cost("block"));
+    const forTransactions = Math.min(transactions * BYTES_WORTH_A_CALL, wholeBlock);
     return others.reduce((sum, { kind }) => sum + this.#cost(kind), forTransactions);
   }
 
@@ -72,8 +81,8 @@ export class BlockParts {
   }
 
   #learnSize(kind: PartKind, bytes: number): void {
-    const mean = this.#sizes[kind];
-    if (mean !== undefined) this.#sizes[kind] = mean + (bytes - mean) / 8;
+    const before = this.#sizes[kind];
+    if (before !== undefined) this.#sizes[kind] = mean(before, bytes);
   }
 
   async #fetchOne(wanted: BlockWants, stored: StoredParts, options: PartOptions): Promise<FetchedBlock | undefined> {
@@ -112,14 +121,18 @@ export class BlockParts {
     const wantsKind = (kind: PartKind): boolean => wants.some((want) => want.kind === kind);
     const transactionIds = idsOf(wants, "transaction");
     const needsHeader = wantsKind("time") || wantsKind("header");
-    const separateCalls = transactionIds.length + (needsHeader ? 1 : 0);
+    const calls = transactionIds.length + (needsHeader ? 1 : 0);
     const full =
-      wantsKind("block") || (transactionIds.length > 0 && separateCalls * CALL_BYTES > this.#cost("block") / 4);
+      wantsKind("block") || (calls > 1 && calls * BYTES_WORTH_A_CALL > this.#transactionsPerBlock * TRANSACTION_BYTES);
 
     const block = full || needsHeader ? await this.#block(height, hash, full, options) : undefined;
     const ref = block ? headerOf(block) : hash && { height, hash };
     if (!ref) return undefined;
-    if (block && full && !wantsKind("block")) this.#learnSize("block", block.transactions.length * 1500);
+    if (block)
+      this.#transactionsPerBlock = mean(
+        this.#transactionsPerBlock || block.transactions.length,
+        block.transactions.length,
+      );
 
     const receiptIds = idsOf(wants, "receipt");
     const [transactions, receipts, logs] = await Promise.all([
@@ -129,7 +142,7 @@ export class BlockParts {
     ]);
     const parts = [
       ...transactionIds.map((id, i) => makePart(height, { kind: "transaction", id }, transactions[i])),
-      ...receiptIds.map((id, i) => makePart(height, { kind: "receipt", id }, receipts[i])),
+      ...receiptIds.flatMap((id, i) => (receipts[i] ? makePart(height, { kind: "receipt", id }, receipts[i]) : [])),
     ];
     if (logs) parts.push(makePart(height, { kind: "logs", id: "" }, logs));
     if (block && wantsKind("block")) parts.push(makePart(height, BLOCK, block));

@@ -1,6 +1,7 @@
-import { RpcError } from "../../rpc/error.js";
+import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
-import { type Headers, toQuantity } from "../head/headers.js";
+import type { Headers } from "../head/headers.js";
+import { toHex } from "../logs/query.js";
 import { orphaned } from "../payload/log-blocks.js";
 import { makePart, type PartName, partValue } from "../payload/payload.js";
 import type { Call, CallOutcome } from "../protocol.js";
@@ -42,7 +43,7 @@ export class Calls {
 
   async #pinned(call: PinnedCall, options: RequestOptions): Promise<CallOutcome> {
     const { method, params, block } = call;
-    const byNumber = [...params, toQuantity(block.height)];
+    const byNumber = [...params, toHex(block.height)];
     if (block.final) return this.#send(method, byNumber, options);
 
     const byHash = this.#refusalsOfHash < REFUSALS_OF_HASH ? await this.#tryHash(call, options) : undefined;
@@ -66,7 +67,7 @@ export class Calls {
         throwOn: ["unknown", "tag-unsupported", "method-unsupported"],
       });
     } catch (error) {
-      if (options.signal?.aborted || !(error instanceof RpcError)) throw error;
+      expectRpcError(error);
       return undefined;
     }
   }
@@ -79,8 +80,9 @@ export class Calls {
     try {
       return { result: (await this.#rpc.request(method, params, options)) ?? null };
     } catch (error) {
-      if (!(error instanceof RpcError) || error.meaning !== "execution-failed") throw error;
-      return { revert: { message: error.message, rpcCode: error.rpcCode, rpcData: error.rpcData } };
+      const { meaning, message, rpcCode, rpcData } = expectRpcError(error);
+      if (meaning !== "execution-failed") throw error;
+      return { revert: { message, rpcCode, rpcData } };
     }
   }
 }

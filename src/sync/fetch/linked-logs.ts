@@ -8,7 +8,16 @@ import { selectorOf, unite } from "../plan/queries.js";
 
 /** For a few blocks, the logs of strangers cost less than naming more contracts than this. */
 const MOST_NAMED = 500;
+/** An unknown hash here is as likely an orphan as a lagging replica, and a new head tells which. */
+const QUICK_RETRIES = [0, 0];
 const REMEMBERED_BYTES = 8 * 1024 * 1024;
+
+/** Many children are not named, nor picked out here: the handlers' thread has to look each log up anyway. */
+export function wideTemplates(needs: readonly LogNeed[]): string[] {
+  return needs.flatMap(({ query, template }) =>
+    template && (query.addresses?.length ?? 0) > MOST_NAMED ? template : [],
+  );
+}
 
 /** One request for several needs. */
 export class Selection {
@@ -17,9 +26,9 @@ export class Selection {
   readonly #selectors: ReturnType<typeof selectorOf>[] | undefined;
 
   constructor(needs: readonly LogNeed[]) {
-    // Many children are not named, nor picked out here: the handlers' thread has to look each log up anyway.
-    const queries = needs.map(({ query, template }) =>
-      template && (query.addresses?.length ?? 0) > MOST_NAMED ? { topics: query.topics } : query,
+    const wide = wideTemplates(needs);
+    const queries = needs.map(({ query, template = "" }) =>
+      wide.includes(template) ? { topics: query.topics } : query,
     );
     this.query = unite(queries);
     this.key = JSON.stringify(queries);
@@ -79,9 +88,6 @@ export class LinkedLogs {
     return block;
   }
 }
-
-/** An unknown hash here is as likely an orphan as a lagging replica, and a new head tells which. */
-const QUICK_RETRIES = [0, 0];
 
 /**
  * A log with a block's hash shows that the node had that block, and so all before it. The answer says nothing about

@@ -1,7 +1,7 @@
 import type { Logger } from "../../common/log.js";
-import { RpcError } from "../../rpc/error.js";
+import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
-import type { AnyBlock, Header, Headers } from "./headers.js";
+import { type AnyBlock, type Header, type Headers, headerOf } from "./headers.js";
 
 /** Blocks behind the head that count as final on an endpoint without the `finalized` tag, by chain id. */
 const DEPTHS: Record<string, number> = {
@@ -41,7 +41,7 @@ export interface FinalitySettings {
   blockConfirmations: number | undefined;
 }
 
-/** Which block is final. It never moves back. */
+/** Which block is final. It never moves back on one chain. */
 export class Finality {
   block: Header | undefined;
   readonly #rpc: RpcClient;
@@ -63,6 +63,14 @@ export class Finality {
     const found =
       finalityDepth === undefined ? await this.#byTag(tip, signal) : await this.#byDepth(tip, finalityDepth, signal);
     if (found && found.height > (this.block?.height ?? -1)) this.block = found;
+  }
+
+  async dropIfOrphaned(signal: AbortSignal): Promise<boolean> {
+    const { block } = this;
+    const found = block && (await this.#headers.tryHeight(block.height, false, { signal, urgent: true }));
+    if (!block || !found || headerOf(found).hash === block.hash) return false;
+    this.block = undefined;
+    return true;
   }
 
   async #byTag(tip: Header, signal: AbortSignal): Promise<Header | undefined> {
@@ -91,7 +99,7 @@ export class Finality {
       const block = await this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["finalized", false], options);
       return block?.hash ? this.#headers.remember(block) : undefined;
     } catch (error) {
-      if (signal.aborted || !(error instanceof RpcError)) throw error;
+      expectRpcError(error);
       return undefined;
     }
   }

@@ -3,7 +3,7 @@ import { ChainloomError } from "../../common/errors.js";
 import type { RpcClient } from "../../rpc/types.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import type { Finality } from "./finality.js";
-import { type AnyBlock, type Header, type Headers, persist } from "./headers.js";
+import { type AnyBlock, type Header, type Headers, headerOf, persist } from "./headers.js";
 import { Pace } from "./pace.js";
 
 /** A replica is taken to lag by less than the longer of these, unless one has been seen to lag more. */
@@ -75,7 +75,7 @@ export class Head {
   /** Takes a header from `newHeads`. */
   push(block: unknown): void {
     try {
-      this.#offer(this.#headers.remember(block as AnyBlock), performance.now());
+      this.#offer(block as AnyBlock, performance.now());
     } catch {
       // What was pushed is unusable, but it says that a poll would find something.
       this.#heardAt = Number.NEGATIVE_INFINITY;
@@ -91,7 +91,7 @@ export class Head {
       signal,
     );
     if (!block) throw new ChainloomError(BLOCK_UNAVAILABLE, "The endpoints have no latest block.");
-    this.#offer(this.#headers.remember(block), askedAt);
+    this.#offer(block, askedAt);
   }
 
   /** Asks for the final block if that is due, which it is after every new block for one who waits for it. */
@@ -104,10 +104,16 @@ export class Head {
       ? blocks > 0 || millis > FINALITY_MILLIS
       : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MILLIS) || millis > FINALITY_LONGEST_MILLIS;
     if (!due) return;
+    const before = this.final;
     await this.#finality.refresh(tip, signal);
     this.#finalityAsked = { at: performance.now(), tipHeight: tip.height };
     const { final } = this;
-    if (final && final.height > tip.height && tip === this.tip) this.#moveTo(final);
+    if (final && final !== before && final.height > (this.tip ?? tip).height) this.#moveTo(final);
+  }
+
+  /** For when the final block's data cannot be had: a dev chain can be taken back past it. */
+  async doubtFinality(signal: AbortSignal): Promise<void> {
+    if (await this.#finality.dropIfOrphaned(signal)) this.#finalityAsked.at = Number.NEGATIVE_INFINITY;
   }
 
   /** Returns after the next poll or push, whether or not that changed the tip `seen`. */
@@ -137,20 +143,23 @@ export class Head {
     signal.throwIfAborted();
   }
 
-  #offer(header: Header, at: number): void {
+  #offer(block: AnyBlock, at: number): void {
     const { tip } = this;
+    const isNew = !this.#headers.known(headerOf(block).hash);
+    const header = this.#headers.remember(block);
     this.#heardAt = at;
     this.#pace.observe(header.height, at);
-    if (!tip || header.height >= tip.height) {
-      this.#lowerHeads = 0;
-      if (header.hash !== tip?.hash) this.#moveTo(header);
-      return;
-    }
-    const lag = tip.height - header.height;
+    if (header.hash === tip?.hash) this.#lowerHeads = 0;
+    else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew)) this.#moveTo(header);
+  }
+
+  /** Whether a head that is no higher than the tip is news, rather than the view of a replica that lags. */
+  #replaces(tip: Header, header: Header, isNew: boolean): boolean {
     const ours = this.#headers.recallHash(tip, header.height);
-    const forked = ours !== undefined && ours !== header.hash;
-    if (!forked && lag < LARGEST_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
-    if (forked || ++this.#lowerHeads >= LOWER_HEADS_BELIEVED) this.#moveTo(header);
+    if (isNew && ours !== undefined && ours !== header.hash) return true;
+    const lag = tip.height - header.height;
+    if (lag < LARGEST_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
+    return ++this.#lowerHeads >= LOWER_HEADS_BELIEVED;
   }
 
   #moveTo(header: Header): void {

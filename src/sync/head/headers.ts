@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { ChainloomError, messageOf } from "../../common/errors.js";
-import { RpcError } from "../../rpc/error.js";
-import type { RequestOptions, RpcClient } from "../../rpc/types.js";
+import { ChainloomError } from "../../common/errors.js";
+import { expectRpcError } from "../../rpc/error.js";
+import type { RequestOptions, RpcClient, RpcMeaning } from "../../rpc/types.js";
+import { toHex } from "../logs/query.js";
 import { BLOCK_UNAVAILABLE, orphaned } from "../payload/log-blocks.js";
 import type { BlockRef, RpcBlock } from "../types.js";
 
@@ -19,10 +20,6 @@ const REMEMBERED_REPLIES = 64;
 const RETRY_MILLIS = [0, 0, 0, 20, 50, 150, 400, 800];
 /** The longest run of heights without a block that is stepped over. */
 const LONGEST_GAP = 1024;
-
-export function toQuantity(height: number): string {
-  return `0x${height.toString(16)}`;
-}
 
 export function headerOf(block: AnyBlock): Header {
   const header = {
@@ -83,7 +80,7 @@ export class Headers {
 
   /** One request. Undefined if the node that answered has no block at that height. */
   async tryHeight(height: number, full: boolean, options: RequestOptions): Promise<AnyBlock | undefined> {
-    const block = await this.#request("eth_getBlockByNumber", [toQuantity(height), full], { height, ...options });
+    const block = await this.#request("eth_getBlockByNumber", [toHex(height), full], { height, ...options });
     return block && Number(block.number) === height ? block : undefined;
   }
 
@@ -174,13 +171,20 @@ export class Headers {
     throw new ChainloomError(BLOCK_UNAVAILABLE, `No endpoint has block ${height}.`);
   }
 
-  async #request(method: string, params: unknown[], options: RequestOptions): Promise<AnyBlock | undefined> {
+  /** Lotus refuses a height without a block in words of its own, so the first refusal in unknown words is read. */
+  async #request(
+    method: string,
+    params: unknown[],
+    options: RequestOptions,
+    toRead: RpcMeaning[] = ["unknown"],
+  ): Promise<AnyBlock | undefined> {
     try {
-      const throwOn = [...(options.throwOn ?? []), "block-not-yet-known" as const];
+      const throwOn: RpcMeaning[] = [...(options.throwOn ?? []), "block-not-yet-known", ...toRead];
       return (await this.#rpc.request<AnyBlock | null>(method, params, { ...options, throwOn })) ?? undefined;
     } catch (error) {
-      const absent = error instanceof RpcError && error.meaning === "block-not-yet-known";
-      if (absent || /null round/i.test(messageOf(error))) return undefined;
+      const { meaning, message } = expectRpcError(error);
+      if (meaning === "block-not-yet-known" || /null round/i.test(message)) return undefined;
+      if (toRead.includes(meaning)) return this.#request(method, params, options, []);
       throw error;
     }
   }

@@ -1,4 +1,5 @@
-import { orphaned } from "../payload/log-blocks.js";
+import { ChainloomError } from "../../common/errors.js";
+import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
 import type { Sources } from "../plan/sources.js";
 import type { BlockWants, Coverage, PartsRequest, Watch } from "../protocol.js";
@@ -156,7 +157,9 @@ export class ReadSegment implements Segment, BlockHost {
 
   #absorbMissed(answer: Uint8Array, block: SegmentBlock, name: PartName): void {
     this.#absorb(readPayload(answer), block);
-    if (!block.has(name)) throw orphaned(block);
+    if (block.has(name)) return;
+    const what = `the ${name.kind}${name.id && ` of ${name.id}`} in block ${block.height} (${block.hash})`;
+    throw new ChainloomError(BLOCK_UNAVAILABLE, `No endpoint has ${what}.`);
   }
 
   /** `earlier` is a block that has been taken and that a handler still reads. */

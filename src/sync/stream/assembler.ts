@@ -12,6 +12,8 @@ export interface Stretch {
   from: number;
   to: number;
   needs: Needs;
+  /** The templates whose logs came from every contract. */
+  wide: string[];
   blocks: LogBlock[];
   /** `blocks` has each block that a handler wants, so a height that it lacks has no block. */
   listsAll?: boolean;

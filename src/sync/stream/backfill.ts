@@ -4,8 +4,8 @@ import { packPayload } from "../payload/payload.js";
 import type { Coverage } from "../protocol.js";
 import type { BlockRef, PackedSegment } from "../types.js";
 import { childController, mayBeDropped } from "./abort.js";
-import type { Draft } from "./assembler.js";
-import { type LoadedStretch, RangeQueue } from "./range-queue.js";
+import type { Draft, Stretch } from "./assembler.js";
+import { RangeQueue } from "./range-queue.js";
 
 const SEGMENTS_AHEAD = 2;
 
@@ -30,7 +30,7 @@ export class Backfill {
   readonly #controller: AbortController;
   readonly #ranges: RangeQueue;
   readonly #ahead: Promise<Started | undefined>[] = [];
-  #uncut: LoadedStretch | undefined;
+  #uncut: Stretch | undefined;
 
   constructor(context: SyncContext, after: number, signal: AbortSignal) {
     this.#context = context;

@@ -1,5 +1,5 @@
 import type { SyncContext } from "../context.js";
-import { Selection } from "../fetch/linked-logs.js";
+import { Selection, wideTemplates } from "../fetch/linked-logs.js";
 import { type Header, refOf } from "../head/headers.js";
 import { blocksWithin, emptyBlock, mergeBlocks, orphaned } from "../payload/log-blocks.js";
 import type { LogBlock } from "../payload/log-codec.js";
@@ -12,12 +12,8 @@ import { targetOf } from "./backfill.js";
 import { adviceAt } from "./range-queue.js";
 import type { Trail } from "./trail.js";
 
-interface Step extends Contents {
-  from: number;
-  to: number;
+interface Step extends Stretch, Contents {
   last: Header;
-  needs: Needs;
-  wide: string[];
 }
 
 /** The blocks of a parent-linked chain that have logs or that a handler wants. */
@@ -62,29 +58,25 @@ export class Follower {
     const limit = Math.min(top.height, plan.spanAt(from).to);
     const { settled } = head;
     const strides = limit <= settled || settled - cursor >= head.margin;
-    const step = await (strides
-      ? this.#stride(from, Math.min(limit, settled), top)
-      : this.#link(from, limit, top, final));
+    const step = await (strides ? this.#stride(from, Math.min(limit, settled)) : this.#link(from, limit, top));
     if (!step || "kind" in step) return step;
 
     const { to, last, needs, wide, blocks, parts } = step;
     this.#lastFound = blocks.at(-1)?.height ?? this.#lastFound;
-    const ranges = needs.logs.map(({ query }) => ({ query, from, to, blocks: blocks.filter((b) => b.count > 0) }));
-    const hashes = blocks.map((block) => block.hash);
-    this.#context.unsettled.hold(last, ranges, hashes);
+    this.#context.unsettled.hold(last, step);
     const atHead = to === targetOf(this.#context) || (to === top.height && !final) || (to === settled && this.isQuiet);
     const payload = packPayload({ meta: { version: needs.version, wide }, blocks, parts });
     return { kind: "segment", segment: { from, to, final, atHead, last: refOf(last), payload } };
   }
 
-  async #stride(from: number, limit: number, top: Header): Promise<Step | StreamEvent> {
+  async #stride(from: number, limit: number): Promise<Step | StreamEvent> {
     const { plan, headers, rangeLogs } = this.#context;
     const asked = { signal: this.#signal, urgent: true };
     const upTo = Math.min(limit, from + adviceAt(this.#context, from, limit).width - 1);
     const end = await headers.atOrBelow(upTo, asked);
     const needs = plan.needsOf(from, upTo);
     const fetching = mayBeDropped(rangeLogs.readSome(needs.logs, from, upTo, { final: false, signal: this.#signal }));
-    const reorg = await this.#trail.check(top);
+    const reorg = await this.#trail.check(end, 0);
     if (reorg) return reorg;
 
     const fetched = await fetching;
@@ -97,11 +89,11 @@ export class Follower {
     return { from, to, last, needs, wide: fetched.wide, ...contents };
   }
 
-  async #link(from: number, limit: number, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
+  async #link(from: number, limit: number, top: Header): Promise<Step | StreamEvent | undefined> {
     const { plan, headers, linkedLogs } = this.#context;
     const signal = this.#signal;
     const needs = plan.needsOf(from, limit);
-    const idles = this.isQuiet && !final && limit < plan.end && nextWantedHeight(needs, from) > limit;
+    const idles = this.isQuiet && limit < plan.end && nextWantedHeight(needs, from) > limit;
     if (idles && this.#glancedAt === top) return undefined;
     // Goes out together with the requests for the headers.
     const glances = needs.logs.length > 0 && (idles || (limit > from && !headers.known(top.parentHash)));
@@ -117,9 +109,10 @@ export class Follower {
     const reorg = await this.#trail.check(top);
     if (reorg) return reorg;
     const blocks = await readLinked(this.#context, needs, chain, signal, await glancing);
-    const { to, ...contents } = await this.#assemble({ from, to: limit, needs, blocks, listsAll: true });
+    const wide = wideTemplates(needs.logs);
+    const { to, ...contents } = await this.#assemble({ from, to: limit, needs, wide, blocks, listsAll: true });
     const last = chain.findLast((header) => header.height <= to) ?? (await headers.atOrBelow(to, { signal }));
-    return { from, to, last, needs, wide: [], ...contents };
+    return { from, to, last, needs, wide, ...contents };
   }
 
   async #assemble(stretch: Stretch): Promise<Contents & { to: number }> {

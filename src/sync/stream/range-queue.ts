@@ -3,15 +3,11 @@ import { sizeOfBlocks } from "../payload/log-codec.js";
 import { mayBeDropped } from "./abort.js";
 import type { Stretch } from "./assembler.js";
 
-export interface LoadedStretch extends Stretch {
-  wide: string[];
-}
-
 interface Slot {
   from: number;
   to: number;
   /** Absent until it is asked for. */
-  loaded?: Promise<LoadedStretch>;
+  loaded?: Promise<Stretch>;
 }
 
 const BUFFERED_BYTES = 16 * 1024 * 1024;
@@ -55,7 +51,7 @@ export class RangeQueue {
   }
 
   /** Undefined at the limit. One call at a time. */
-  async take(): Promise<LoadedStretch | undefined> {
+  async take(): Promise<Stretch | undefined> {
     this.#signal.throwIfAborted();
     const stretch = await this.#slots[0]?.loaded;
     if (!stretch) return undefined;
@@ -89,7 +85,7 @@ export class RangeQueue {
     slot.to = to;
   }
 
-  async #load(slot: Slot): Promise<LoadedStretch> {
+  async #load(slot: Slot): Promise<Stretch> {
     const { plan, rangeLogs } = this.#context;
     const needs = plan.needsOf(slot.from, slot.to);
     this.#running++;

@@ -42,6 +42,7 @@ export class Stream implements BlockStream {
       signal.throwIfAborted();
       try {
         if (failures > 0) await this.#context.head.poll(signal);
+        if (failures >= FAILURES_REPORTED) await this.#context.head.doubtFinality(signal);
         const event = this.#last ?? (await this.#advance());
         signal.throwIfAborted();
         failures = 0;
@@ -97,9 +98,12 @@ export class Stream implements BlockStream {
     if (event) return event;
     if (this.#cursor >= plan.end && this.#trail.allFinal) return { kind: "end" };
 
+    if (this.#cursor < Math.min(settled - head.margin, unfinalizedBlocks ? plan.end : finalHeight)) this.#refreshHead();
     const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
     if (backfilled) return backfilled;
-    const top = final && this.#cursor < finalHeight ? final : tip;
+    // Final blocks get segments of their own, unless that would cost calls that a quiet chain is spared.
+    const separate = this.#cursor < finalHeight && !(unfinalizedBlocks && this.#follower.isQuiet);
+    const top = final && separate && final.height <= tip.height ? final : tip;
     const follows = this.#cursor < Math.min(top.height, plan.end) && (top === final || unfinalizedBlocks);
     const found = follows
       ? await this.#follower.step(this.#cursor, top, top === final)
@@ -128,7 +132,6 @@ export class Stream implements BlockStream {
       upTo = await rangeLogs.cachedThrough(plan.needsOf(from, to).logs, from, to);
     }
     if (from <= upTo) this.#backfill ??= new Backfill(this.#context, this.#cursor, this.#controller.signal);
-    if (this.#backfill) this.#refreshHead();
     const segment = await this.#backfill?.next(upTo);
     if (!segment) this.#dropBackfill();
     return segment && { kind: "segment", segment };

@@ -31,11 +31,15 @@ export class Trail {
     if (final) this.#settleThrough(above);
   }
 
-  /** A reorg event if the newest block that is not above `top` is not on its chain. */
-  async check(top: Header): Promise<StreamEvent | undefined> {
+  /** A reorg event if the trail is not on `top`'s chain, as far as blocks at the same heights show. */
+  async check(top: Header, reach = this.#context.head.margin): Promise<StreamEvent | undefined> {
     const index = this.#newestUpTo(top.height);
-    if (index < 0 || (await this.#isCanonical(index, top, this.#context.head.margin))) return undefined;
-    return this.#findFork(index, top);
+    if (index >= 0 && !(await this.#isCanonical(index, top, reach))) return this.#findFork(index, top);
+    // The chain may have got shorter, and end at a height within a segment.
+    const { headers, head } = this.#context;
+    const above = top === head.tip ? headers.known(this.#refs[index + 1]?.hash ?? "") : undefined;
+    const ours = above && headers.recallHash(above, top.height);
+    return ours === undefined || ours === top.hash ? undefined : { kind: "reorg", ancestor: this.#refs[index] };
   }
 
   /** The event that is due now that `final` is the final block, if one is. */
@@ -73,8 +77,7 @@ export class Trail {
       });
       return found.hash === hash;
     } catch (error) {
-      const lacking =
-        codeOf(error) === BLOCK_UNAVAILABLE || (error as { meaning?: string }).meaning === "history-pruned";
+      const lacking = codeOf(error) === BLOCK_UNAVAILABLE || codeOf(error) === "rpc-history-pruned";
       // Only the oldest can be the final one, which an endpoint is free to have pruned.
       if (!lacking || index > 0 || height > Math.min(head.settled, head.final?.height ?? -1)) throw error;
       logger.warn(`No endpoint has block ${height} any more, so its hash could not be checked.`);

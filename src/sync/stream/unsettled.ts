@@ -4,6 +4,7 @@ import type { LogRange } from "../cache/write-buffer.js";
 import type { PartStore } from "../fetch/part-store.js";
 import { sizeOfBlocks } from "../payload/log-codec.js";
 import type { BlockRef } from "../types.js";
+import type { Stretch } from "./assembler.js";
 
 interface Held {
   ranges: LogRange[];
@@ -28,11 +29,17 @@ export class Unsettled {
     this.#store = store;
   }
 
-  /** `hashes` are those of the segment's blocks. */
-  hold(last: BlockRef, ranges: LogRange[], hashes: string[]): void {
+  /** `last` is the last block of the segment that the stretch belongs to. */
+  hold(last: BlockRef, { from, to, needs, wide, blocks }: Stretch): void {
     if (!this.#cache) return;
+    const withLogs = blocks.filter((block) => block.count > 0);
+    const ranges = needs.logs.map(({ query, template }) => {
+      const asked = template && wide.includes(template) ? { topics: query.topics } : query;
+      return { query: asked, from, to, blocks: withLogs };
+    });
     const before = this.#byLastHash.peek(last.hash) ?? { ranges: [], hashes: [] };
-    this.#byLastHash.set(last.hash, { ranges: [...before.ranges, ...ranges], hashes: [...before.hashes, ...hashes] });
+    const hashes = [...before.hashes, ...blocks.map((block) => block.hash)];
+    this.#byLastHash.set(last.hash, { ranges: [...before.ranges, ...ranges], hashes });
   }
 
   /** The segment that ends in `last` is canonical and final. */

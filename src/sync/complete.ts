@@ -1,0 +1,75 @@
+// Fetches what a segment lacks for dynamic sources that were created after it was planned.
+
+import type { SyncContext } from "./context.js";
+import type { Header } from "./head/headers.js";
+import { blocksWithin, mergeBlocks, orphaned } from "./payload/log-blocks.js";
+import type { LogBlock } from "./payload/log-codec.js";
+import { packPayload } from "./payload/payload.js";
+import type { Needs } from "./plan/plan.js";
+import type { CompleteRequest, Coverage } from "./protocol.js";
+import { readLinked } from "./stream/follower.js";
+
+export async function completeSegment(
+  context: SyncContext,
+  request: CompleteRequest,
+  signal: AbortSignal,
+): Promise<Uint8Array> {
+  const { plan, breadth, assembler, rangeLogs, headers, unsettled } = context;
+  const { from, to, final, last, coverage } = request;
+  for (const template of request.widen) breadth.widen(template);
+  const watches = [...plan.watchesSince(coverage.version), ...request.guesses];
+  const uncovered = watches.filter(({ template }) => !coverage.wide.includes(template));
+  const needs = plan.addedNeeds(uncovered, from, to, coverage.version);
+  const meta: Coverage = { version: needs.version, wide: coverage.wide };
+  if (needs.logs.length + needs.blocks.length === 0) return packPayload({ meta, blocks: [], parts: [] });
+
+  const rangedTo = await believedThrough(context, needs, request);
+  const [ranged, linked] = await Promise.all([
+    rangedTo >= from ? rangeLogs.readAll(needs.logs, from, rangedTo, { final, signal }) : undefined,
+    rangedTo < to ? readNearHead(context, needs, request, rangedTo, signal) : [],
+  ]);
+  const blocks = mergeBlocks([ranged?.blocks ?? [], linked]);
+  const draft = assembler.draft({ from, to, needs, wide: [], blocks }, true);
+  const contents = await assembler.fill(draft, { final, signal, urgent: true });
+
+  // What was asked for by height belongs to the segment only if the segment is still canonical.
+  if (ranged && !final && last) {
+    if ((await headers.atOrBelow(last.height, { signal, urgent: true })).hash !== last.hash) throw orphaned(last);
+  }
+  const uncached = final ? Math.max(from, rangedTo + 1) : from;
+  if (last && uncached <= to) {
+    unsettled.hold(last, { from: uncached, to, needs, wide: [], blocks: blocksWithin(contents.blocks, uncached, to) });
+    if (final) unsettled.settle(last);
+  }
+  if (ranged && rangedTo === to) meta.wide = [...coverage.wide, ...ranged.wide];
+  return packPayload({ meta, ...contents });
+}
+
+/** The height up to which a range can be believed. */
+async function believedThrough(
+  context: SyncContext,
+  needs: Needs,
+  { from, to, final }: CompleteRequest,
+): Promise<number> {
+  const { settled } = context.head;
+  if (to <= settled) return to;
+  return Math.max(settled, final ? await context.rangeLogs.cachedThrough(needs.logs, from, to) : from - 1);
+}
+
+async function readNearHead(
+  context: SyncContext,
+  needs: Needs,
+  request: CompleteRequest,
+  after: number,
+  signal: AbortSignal,
+): Promise<LogBlock[]> {
+  const chain = await context.headers.link(await topOf(context, request, signal), after, signal);
+  return readLinked(context, needs, chain, signal);
+}
+
+async function topOf({ headers }: SyncContext, request: CompleteRequest, signal: AbortSignal): Promise<Header> {
+  const { to, final, last } = request;
+  const options = { signal, urgent: true };
+  if (!last || (final && last.height < to)) return headers.atOrBelow(to, options);
+  return headers.known(last.hash) ?? headers.remember(await headers.blockOf(last, false, options));
+}
