@@ -94,14 +94,11 @@ export class ChainRunner {
     this.feed.passed(block);
   }
 
-  get hasAdvanced(): boolean {
-    return this.feed.position.height !== this.#sealed.height;
-  }
-
   seal(): Batch["advances"][number] {
     const { position, atHead } = this.feed;
     const before = this.#sealed;
     this.#sealed = { ...position, mappingState: structuredClone(this.mapping.state()) };
+    this.feed.seal();
     this.following ||= atHead;
     return {
       chainId: this.chainId,

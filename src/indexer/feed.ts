@@ -33,6 +33,7 @@ export class Feed {
   #current: Segment | undefined;
   #newest: PackedSegment | undefined;
   #finalHeight = -1;
+  #sealedHeight = 0;
 
   /** `wake` is called when something has arrived. */
   constructor(chainId: string, host: RemoteHost, reader: ChainReader, wake: () => void) {
@@ -45,6 +46,7 @@ export class Feed {
   /** Goes back to the last committed position, keeping the stream. */
   replay(committed: Position): void {
     this.position = { height: committed.height, anchor: committed.anchor, time: committed.time };
+    this.#sealedHeight = committed.height;
     this.#begun = 0;
     this.#current = this.#newest = undefined;
     this.atHead = false;
@@ -85,15 +87,26 @@ export class Feed {
     };
   }
 
-  /** Moves on through the segments that have arrived, until one has a block. False if it has not moved at all. */
-  async advance(): Promise<boolean> {
-    let moved = false;
-    while (!this.peek() && (this.#current || this.#begun < this.#tape.length)) {
-      moved = true;
+  /** Moves on through the segments that have arrived, until one has a block or the batch should end. */
+  async advance(): Promise<void> {
+    while (!this.peek() && (this.#current || (this.#begun < this.#tape.length && !this.#leavesFinalBlocks()))) {
       if (this.#current) this.#finishSegment();
       else await this.#beginSegment();
     }
-    return moved;
+  }
+
+  /** It has moved since the last batch was sealed. */
+  get hasAdvanced(): boolean {
+    return this.position.height !== this.#sealedHeight;
+  }
+
+  seal(): void {
+    this.#sealedHeight = this.position.height;
+  }
+
+  /** It has no block now, and waiting for one is no reason to keep a batch open. */
+  get endsBatch(): boolean {
+    return !this.peek() && !this.ended && (this.atHead || this.failure !== undefined || this.#leavesFinalBlocks());
   }
 
   /** Why no more blocks will come, if that is a failure. It counts only after those that did come. */
@@ -109,6 +122,11 @@ export class Feed {
   get witness(): Anchor | undefined {
     const last = this.#newest?.final ? undefined : this.#newest?.last;
     return last && last.height > this.#finalHeight ? { height: last.height, hash: last.hash } : undefined;
+  }
+
+  /** Final blocks get a commit of their own, which needs no undo record and which no reorg takes back. */
+  #leavesFinalBlocks(): boolean {
+    return this.hasAdvanced && this.#newest?.final === true && this.#tape[this.#begun]?.final === false;
   }
 
   #isDrained(): boolean {

@@ -106,7 +106,7 @@ export class Loop {
     for (let pollAt = performance.now() + IDLE_POLL_MS; ; ) {
       await this.#advanceFeeds();
       this.#passOnFinality();
-      if (this.#chains.some(({ hasAdvanced }) => hasAdvanced)) return true;
+      if (this.#chains.some(({ feed }) => feed.hasAdvanced)) return true;
       const next = nextInOrder(this.#chains);
       if (next && !this.#isHalted(next)) return true;
 
@@ -143,7 +143,7 @@ export class Loop {
     await this.#runBlocks(base);
     // A rejection that a handler left unhandled surfaces here, before its block can be committed.
     await nextTurn();
-    if (!this.#chains.some(({ hasAdvanced }) => hasAdvanced)) return;
+    if (!this.#chains.some(({ feed }) => feed.hasAdvanced)) return;
     const live = this.#chains.some(({ following, feed }) => following || feed.witness);
     const sealed = this.#store.seal();
     const endsAt = this.#chains.map((chain) => chain.seal());
@@ -164,10 +164,8 @@ export class Loop {
       if (!chain?.feed.peek()) await this.#advanceFeeds();
       const now = performance.now();
       if (!nextInOrder(this.#chains)) {
-        const expectsMore = this.#chains.every(
-          ({ feed }) => feed.peek() || feed.ended || !(feed.atHead || feed.failure),
-        );
-        if (now >= deadline || !expectsMore || this.#chains.every(({ feed }) => feed.ended)) return;
+        const feeds = this.#chains.map(({ feed }) => feed);
+        if (now >= deadline || feeds.some(({ endsBatch }) => endsBatch) || feeds.every(({ ended }) => ended)) return;
         await this.#untilWoken(deadline);
       } else if (now >= yieldAt) {
         // While the database is busy, a larger batch costs nothing and saves it work.

@@ -12,11 +12,16 @@ describe.skipIf(!hasPostgres)("on anvil", () => {
     const running = new AbortController();
     onTestFinished(() => running.abort());
     const url = await startAnvil("1", 1_700_000_000, running.signal);
-    const client = createTestClient({ mode: "anvil", transport: http(url) })
+    const client = createTestClient({ mode: "anvil", chain: { id: 1 }, transport: http(url) })
       .extend(walletActions)
       .extend(publicActions);
     const [account, first, second] = await client.getAddresses();
-    const hash = await client.deployContract({ ...token, account, args: ["Token", "TOK", 1000n, account] });
+    const hash = await client.deployContract({
+      abi: token.abi,
+      bytecode: token.bytecode,
+      account,
+      args: ["Token", "TOK", 1000n, account],
+    });
     await client.mine({ blocks: 10 });
     const { contractAddress: address } = await client.getTransactionReceipt({ hash });
     const transfer = (to, value) => ({

@@ -20,16 +20,13 @@ describe.skipIf(!hasPostgres)("one chain", () => {
     const app = await deploy({ "project.yaml": manifest({ endpoint }) });
     const node = app.node();
     await node.until(async () => (await app.height()) === 40);
-    chain.mine(10);
-    await node.until(async () => (await app.height()) === 50);
-    await node.until(async () => (await app.rows("select from app._chains where final_anchor is not null")).length);
     const total = await app.total();
     chain.reorg(30);
     expect(await node.ended()).toEqual({
       status: 1,
       output: expect.stringContaining("deeper than what can be undone"),
     });
-    expect([await app.height(), await app.total()]).toEqual([50, total]);
+    expect([await app.height(), await app.total()]).toEqual([40, total]);
   });
 
   test("indexes final blocks alone with --unfinalized-blocks=false", async () => {
