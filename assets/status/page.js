@@ -74,7 +74,7 @@ function trend(label, key, chain, now) {
   const line = points.map(
     (point) => `${100 - ((now - point.at) / (span || 1)) * 100},${40 - (point[key] / (peak || 1)) * 38}`,
   );
-  const caption = `Peak ${short(peak)} in the last ${duration(span / 1000)}`;
+  const caption = `Peak ${short(peak)} in ${duration(span / 1000)}`;
   const chart = shape("svg", {
     class: "chart",
     viewBox: "0 0 100 40",
@@ -159,10 +159,7 @@ function rollbackRow({ chainId, from, to, reason, at }, now) {
 function exampleCard({ title, query }, hasPlayground) {
   const link = element("a", "", "Run →");
   Object.assign(link, { href: `${ROOT}?${new URLSearchParams({ query })}`, ariaLabel: `Run: ${title}` });
-  const heading = element("div", "spread", element("h3", "", title), hasPlayground && link);
-  // A list of plain fields reads as well on one line.
-  const brief = query.replace(/\{\n([\w\s]+)\}/g, (_, fields) => `{ ${fields.trim().split(/\s+/).join(" ")} }`);
-  return element("article", "card example", heading, element("pre", "", brief));
+  return element("li", "example", element("h3", "", title), element("code", "", query), hasPlayground && link);
 }
 
 function summarize({ chains, problem }) {

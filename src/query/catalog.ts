@@ -11,7 +11,7 @@ import type { Reader } from "../database/reader-types.js";
 import type { Layout } from "../database/types.js";
 import type { UserSql } from "../database/user-sql.js";
 import { buildApi } from "./api.js";
-import { unavailable } from "./errors.js";
+import { isFinal, unavailable } from "./errors.js";
 import { Documents } from "./request/documents.js";
 import type { QuerySettings } from "./settings.js";
 import type { Api } from "./types.js";
@@ -37,7 +37,9 @@ interface Marks {
 }
 
 const POLL_MS = 250;
-const NO_SUCH_TABLE = "42P01";
+const LONGEST_WAIT_MS = 5_000;
+const NO_SUCH_TABLE_OR_SCHEMA = ["42P01", "3F000"];
+const UNREACHABLE = "The database cannot be reached.";
 
 export class Catalog {
   served: Served | undefined;
@@ -45,6 +47,7 @@ export class Catalog {
   problem: string | undefined = "The service is starting.";
   private readonly stopping = new AbortController();
   private lastLook: Promise<void> = Promise.resolve();
+  private extraLook: Promise<void> | undefined;
   private lastLogged = "";
 
   constructor(
@@ -64,6 +67,14 @@ export class Catalog {
   refresh(): Promise<void> {
     this.lastLook = this.lastLook.then(() => this.look()).catch((error) => this.noteFailure(error));
     return this.lastLook;
+  }
+
+  /** While there is nothing to serve, looks again, so that a request right after the schema's creation is answered. */
+  async awaitSchema(): Promise<void> {
+    if (this.problem === UNREACHABLE) return;
+    this.extraLook ??= Promise.race([this.refresh(), sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
+    await this.extraLook;
+    this.extraLook = undefined;
   }
 
   async follow(): Promise<void> {
@@ -107,7 +118,7 @@ export class Catalog {
       );
       return { generation: String(generation), chains: JSON.parse(String(chains)) };
     } catch (error) {
-      if (codeOf(error) === NO_SUCH_TABLE || codeOf(error) === "3F000") return undefined;
+      if (NO_SUCH_TABLE_OR_SCHEMA.includes(codeOf(error) ?? "")) return undefined;
       throw error;
     }
   }
@@ -125,7 +136,11 @@ export class Catalog {
     let { schema } = api;
     if (user_sql.views.length + user_sql.functions.length > 0) {
       const { addUserSql } = await import("./user-sql/graft.js");
-      schema = await addUserSql(schema, { reader, layout, objects: user_sql, settings, logger });
+      schema = await addUserSql(schema, { reader, layout, objects: user_sql, settings, logger }).catch((error) => {
+        if (isFinal(error)) throw error;
+        logger.error({ err: error }, "The views and functions of sql/views/ cannot be added to the API");
+        return api.schema;
+      });
     }
     const generated = api.schema.getQueryType()?.getFields() ?? {};
     const userFields = Object.keys(schema.getQueryType()?.getFields() ?? {}).filter((name) => !generated[name]);
@@ -138,7 +153,7 @@ export class Catalog {
     if (this.stopping.signal.aborted || codeOf(error) === "overloaded") return;
     this.problem =
       codeOf(error) === "database-unreachable"
-        ? "The database cannot be reached."
+        ? UNREACHABLE
         : "The schema cannot be read. The service's log has the cause.";
     this.logOnce("error", messageOf(error));
   }

@@ -1,4 +1,5 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Catalog } from "../catalog.js";
 import { requestError } from "../errors.js";
 import type { Metrics } from "../metrics.js";
 import type { Engine } from "../request/engine.js";
@@ -26,7 +27,7 @@ function pageFor({ method, headers }: IncomingMessage, path: string, routes: Rou
   );
 }
 
-export function createListener(routes: Routes, engine: Engine, metrics: Metrics): RequestListener {
+export function createListener(routes: Routes, catalog: Catalog, engine: Engine, metrics: Metrics): RequestListener {
   return async (request: IncomingMessage, response: ServerResponse) => {
     const startedAt = performance.now();
     const { method = "", url = "/" } = request;
@@ -41,6 +42,7 @@ export function createListener(routes: Routes, engine: Engine, metrics: Metrics)
         throw requestError("Use GET or POST.", "BAD_REQUEST", 405);
       }
       if (page) return await page(response);
+      if (!catalog.served) await catalog.awaitSchema();
       await (isRest ? routes.rest(request, response, path, search) : routes.graphql(request, response, search));
     } catch (error) {
       if (response.headersSent) response.destroy();

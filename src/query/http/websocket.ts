@@ -1,6 +1,6 @@
 // GraphQL over WebSocket, in the graphql-transport-ws protocol.
 
-import type { IncomingMessage, Server } from "node:http";
+import { IncomingMessage, type Server } from "node:http";
 import type { ExecutionArgs, ExecutionResult, FormattedExecutionResult, GraphQLFormattedError } from "graphql";
 import { CloseCode, handleProtocols, makeServer } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
@@ -11,6 +11,19 @@ import { publicErrors } from "./exchange.js";
 
 const MOST_OPERATIONS_PER_SOCKET = 500;
 const GOING_AWAY = 1001;
+
+/** Node hands over any request that offers an upgrade. One that offers HTTP/2, as Java's do, must stay a request. */
+export class UpgradableRequest extends IncomingMessage {
+  declare private offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && this.headers.upgrade?.toLowerCase() === "websocket";
+  }
+
+  set upgrade(offers: boolean) {
+    this.offersUpgrade = offers;
+  }
+}
 
 /** Returns a function that closes every socket. */
 export function serveWebSockets(server: Server, engine: Engine, settings: QuerySettings): () => void {

@@ -16,7 +16,7 @@ import {
 } from "graphql";
 import { requestError } from "../errors.js";
 import type { Limits } from "../settings.js";
-import { measure, parseWithinLimits } from "./limits.js";
+import { measure, parseWithinLimits, type Size } from "./limits.js";
 
 /** Parsed, within the limits, and valid. */
 export interface CheckedDocument {
@@ -29,7 +29,7 @@ export interface CheckedDocument {
 
 export interface CheckedOperation {
   node: OperationDefinitionNode;
-  complexity: number;
+  size: Size;
 }
 
 /** The request cannot be run at all. */
@@ -62,10 +62,10 @@ function fragmentsOf({ definitions }: DocumentNode): Record<string, FragmentDefi
   return fragments;
 }
 
-/** Takes a syntax tree that is known to be valid, and the complexity of each of its operations. */
-export function describeDocument(ast: DocumentNode, complexities: number[]): CheckedDocument {
+/** Takes a syntax tree that is known to be valid, and the size of each of its operations. */
+export function describeDocument(ast: DocumentNode, sizes: Size[]): CheckedDocument {
   const nodes = ast.definitions.filter((node) => node.kind === Kind.OPERATION_DEFINITION);
-  const operations = nodes.map((node, index) => ({ node, complexity: complexities[index] }));
+  const operations = nodes.map((node, index) => ({ node, size: sizes[index] }));
   return { id: ++documentCount, ast, fragments: fragmentsOf(ast), operations };
 }
 
@@ -83,13 +83,13 @@ export function checkDocument(text: string, schema: GraphQLSchema, limits: Limit
     if (errors.length > 0) throw new InvalidRequest(errors, "GRAPHQL_VALIDATION_FAILED");
   }
   check(FIRST_RULES);
-  const complexities = measure(ast, fragmentsOf(ast), limits);
-  for (const { operation } of complexities.keys()) {
+  const sizes = measure(ast, fragmentsOf(ast), limits);
+  for (const { operation } of sizes.keys()) {
     if (!schema.getRootType(operation))
       throw requestError(`This API has no ${operation}s.`, "GRAPHQL_VALIDATION_FAILED", 400);
   }
   check(OTHER_RULES);
-  return describeDocument(ast, [...complexities.values()]);
+  return describeDocument(ast, [...sizes.values()]);
 }
 
 export function chooseOperation({ operations }: CheckedDocument, name: string | null | undefined): CheckedOperation {

@@ -20,7 +20,7 @@ import type { Subscriptions } from "../subscriptions.js";
 import type { ApiContext, Plan, Variables } from "../types.js";
 import { type CheckedOperation, chooseOperation, InvalidRequest, MOST_ERRORS } from "./document.js";
 import type { Equivalent } from "./documents.js";
-import { checkNesting } from "./limits.js";
+import { checkIntrospection, checkNesting } from "./limits.js";
 import { createParamsReader, type Params } from "./params.js";
 
 /** One request, or one batch of them. */
@@ -30,6 +30,7 @@ export interface Visit {
   size: number;
   /** The fields that it asked for. */
   complexity: number;
+  introspection: number;
 }
 
 /** Why the fast way gave up, so that the ordinary way need not find out again. */
@@ -60,21 +61,19 @@ export interface EngineParts {
 }
 
 const MOST_PLANS = 2_000;
-const MOST_PLAN_TEXT = 10_000_000;
+const MOST_PLAN_BYTES = 64_000_000;
+/** A plan keeps the syntax tree and the variables that it was made from. */
+const BYTES_PER_CHARACTER = 50;
 
 export function newVisit(caller: Caller): Visit {
-  return { caller, size: 0, complexity: 0 };
+  return { caller, size: 0, complexity: 0, introspection: 0 };
 }
 
 export class Engine {
   readonly readParams = createParamsReader();
   readonly answered = { fast: 0, ordinary: 0 };
   private readonly mask: Mask;
-  private readonly plans = new LRUCache<string, { plan?: Plan }>({
-    max: MOST_PLANS,
-    maxSize: MOST_PLAN_TEXT,
-    sizeCalculation: ({ plan }, key) => key.length + (plan?.text.length ?? 0),
-  });
+  private readonly plans = new LRUCache<string, { plan?: Plan }>({ max: MOST_PLANS, maxSize: MOST_PLAN_BYTES });
 
   constructor(private readonly parts: EngineParts) {
     this.mask = createMask(parts.settings, parts.logger);
@@ -101,7 +100,7 @@ export class Engine {
       const text = plan.respond(row, variables);
       if (text === undefined || visit.size + text.length > this.parts.settings.maxResponseBytes) return {};
       visit.size += text.length;
-      visit.complexity += written.complexity;
+      visit.complexity += written.size.fields;
       this.answered.fast++;
       return text;
     } catch (failure) {
@@ -136,8 +135,11 @@ export class Engine {
 
   async run(prepared: Prepared, visit: Visit, { failure }: Setback = {}): Promise<Answer> {
     const { reader } = this.parts;
+    const { fields, introspection } = prepared.operation.size;
+    visit.complexity += fields;
+    visit.introspection += introspection;
+    if (introspection > 0) checkIntrospection(visit.introspection);
     this.answered.ordinary++;
-    visit.complexity += prepared.operation.complexity;
     if (prepared.operation.node.operation === OperationTypeNode.SUBSCRIPTION)
       return this.subscribe(prepared.args, visit);
     if (failure) return this.execute(prepared.args, visit, () => Promise.reject(failure));
@@ -169,7 +171,10 @@ export class Engine {
     let known = this.plans.get(key);
     if (!known) {
       known = { plan: api.plan(node, document.fragments, variables) };
-      this.plans.set(key, known);
+      const characters = params.query.length + JSON.stringify(variables).length;
+      this.plans.set(key, known, {
+        size: characters * BYTES_PER_CHARACTER + key.length + (known.plan?.text.length ?? 0),
+      });
       if (known.plan && this.parts.settings.explain) this.parts.logger.info({ sql: known.plan.text }, "A new plan");
     }
     return known.plan;

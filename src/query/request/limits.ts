@@ -21,10 +21,41 @@ const OPENING = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
 const CLOSING = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
 /** Finding an error's line reads the text from its start, and an error may point at every token. */
 const MOST_LINES_TIMES_TOKENS = 2_000_000;
-/** Tools send about 220. They are exempt from depth and complexity, so that tight limits do not break GraphiQL. */
-const MOST_INTROSPECTION_FIELDS = 500;
+/**
+ * Introspection is exempt from depth and complexity, so that tight limits do not break GraphiQL. It is answered without
+ * a pause, so it has a budget of its own, of which the query that tools send takes two thirds.
+ */
+const INTROSPECTION_BUDGET = 500;
+/** These go through the members of every type. */
+const MEMBER_LISTS = ["fields", "inputFields", "enumValues", "interfaces", "possibleTypes"];
+const HEAVY_FIELD = 20;
 /** Validation compares each pair of fields that have one name in one place. This many comparisons for each field allowed. */
 const COMPARISONS_PER_FIELD = 20;
+
+export interface Size {
+  fields: number;
+  aliases: number;
+  introspection: number;
+}
+
+/** Where a field stands: in data, in the introspection of one type or of all, or among the members of all. */
+type Realm = "data" | "__type" | "__schema" | "members";
+
+export function checkIntrospection(spent: number): void {
+  if (spent <= INTROSPECTION_BUDGET) return;
+  throw requestError("The request introspects too much. Ask for the schema once.", "LIMIT_EXCEEDED", 400);
+}
+
+function realmOf({ name }: FieldNode, outer: Realm): Realm {
+  if (name.value === "__schema" || name.value === "__type") return name.value;
+  return outer === "__schema" && MEMBER_LISTS.includes(name.value) ? "members" : outer;
+}
+
+function introspectionCost({ name, alias }: FieldNode, outer: Realm): number {
+  const isList = MEMBER_LISTS.includes(name.value);
+  if (outer === "members" && isList) return HEAVY_FIELD * 10;
+  return outer !== "data" && outer !== "__type" && (alias || isList) ? HEAVY_FIELD : 1;
+}
 
 export function parseWithinLimits(text: string, limits: Limits): DocumentNode {
   const source = new Source(text);
@@ -55,15 +86,15 @@ function costToCompare(given: readonly ArgumentNode[] = []): number {
   return given.reduce((sum, { value }) => sum + 10 * sizeOf(value), 1);
 }
 
-/** Each operation's number of fields, with its fragments expanded. The fragments must be free of cycles. */
+/** Each operation's size, with its fragments expanded. The fragments must be free of cycles. */
 export function measure(
   document: DocumentNode,
   fragments: Record<string, FragmentDefinitionNode>,
   limits: Limits,
-): Map<OperationDefinitionNode, number> {
+): Map<OperationDefinitionNode, Size> {
   const mostWork = Math.max(limits.maxComplexity, LIMITS.maxComplexity.default) * COMPARISONS_PER_FIELD;
   let work = 0;
-  let count = { fields: 0, aliases: 0, introspection: 0 };
+  let count: Size = { fields: 0, aliases: 0, introspection: 0 };
 
   function spend(amount: number): void {
     work += amount;
@@ -93,33 +124,30 @@ export function measure(
     }
   }
 
-  function walk(sets: SelectionSetNode[], depth: number, inIntrospection: boolean): void {
+  function walk(sets: SelectionSetNode[], depth: number, outer: Realm): void {
     const groups = new Map<string, FieldNode[]>();
     const spread = new Set<string>();
     for (const set of sets) collect(set, groups, spread, 1);
     for (const group of groups.values()) {
-      const isIntrospection = inIntrospection || ["__schema", "__type"].includes(group[0].name.value);
-      if (group[0].alias && ++count.aliases > limits.maxAliases) throw overLimit("maxAliases", limits);
-      if (!isIntrospection && depth > limits.maxDepth) throw overLimit("maxDepth", limits);
-      if (!isIntrospection && ++count.fields > limits.maxComplexity) throw overLimit("maxComplexity", limits);
-      if (isIntrospection && ++count.introspection > MOST_INTROSPECTION_FIELDS) {
-        throw requestError(
-          `Over the limit of ${MOST_INTROSPECTION_FIELDS} fields of introspection.`,
-          "LIMIT_EXCEEDED",
-          400,
-        );
-      }
-      const below = group.flatMap((field) => field.selectionSet ?? []);
-      if (below.length > 0) walk(below, depth + 1, isIntrospection);
+      const [field] = group;
+      const realm = realmOf(field, outer);
+      if (field.alias && ++count.aliases > limits.maxAliases) throw overLimit("maxAliases", limits);
+      if (realm !== "data") {
+        count.introspection += introspectionCost(field, outer);
+        checkIntrospection(count.introspection);
+      } else if (depth > limits.maxDepth) throw overLimit("maxDepth", limits);
+      else if (++count.fields > limits.maxComplexity) throw overLimit("maxComplexity", limits);
+      const below = group.flatMap(({ selectionSet }) => selectionSet ?? []);
+      if (below.length > 0) walk(below, depth + 1, realm);
     }
   }
 
-  const complexities = new Map<OperationDefinitionNode, number>();
+  const sizes = new Map<OperationDefinitionNode, Size>();
   for (const definition of document.definitions) {
     if (definition.kind !== Kind.OPERATION_DEFINITION) continue;
     count = { fields: 0, aliases: 0, introspection: 0 };
-    walk([definition.selectionSet], 0, false);
-    complexities.set(definition, count.fields);
+    walk([definition.selectionSet], 0, "data");
+    sizes.set(definition, count);
   }
-  return complexities;
+  return sizes;
 }

@@ -37,13 +37,15 @@ export interface Template {
 }
 
 const VARIABLE_PREFIX = "__literal";
+/** Outlining comes before the limits are checked. */
+const LONGEST_TEXT = 50_000;
 /** A comment, a string, or a number that is not part of a name. */
 const TOKEN = /#[^\n\r]*|"[^"\n\r]*"|(?<![\w.-])-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\w.])/g;
 /** With these, two literals can be written differently and still be equal, or a string may not be what it seems. */
 const UNUSUAL = /[\\\0\ud800-\udfff]|"""|__literal/;
 
 export function outlineOf(text: string): Outline | undefined {
-  if (UNUSUAL.test(text)) return undefined;
+  if (text.length > LONGEST_TEXT || UNUSUAL.test(text)) return undefined;
   const literals: string[] = [];
   const firstPlaces = new Map<string, number>();
   const key = text.replace(TOKEN, (token) => {
@@ -116,8 +118,8 @@ export function widen(template: Template, outline: Outline, schema: GraphQLSchem
       leave: (node) => ({ ...node, variableDefinitions: [...(node.variableDefinitions ?? []), ...definitions] }),
     },
   });
-  const complexities = template.original.operations.map(({ complexity }) => complexity);
-  const widened = { ...template, lifted, document: describeDocument(ast, complexities) };
+  const sizes = template.original.operations.map(({ size }) => size);
+  const widened = { ...template, lifted, document: describeDocument(ast, sizes) };
   return position + 1 === outline.literals.length && fits(widened, outline) ? widened : undefined;
 }
 

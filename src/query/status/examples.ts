@@ -59,7 +59,7 @@ function ofView({ schema }: Served, name: string): Example[] {
       .slice(0, MOST_COLUMNS)
       .map((column) => column.name)
       .join(" ") || "__typename";
-  return [{ title: `The project's own ${name}`, query: `{ ${name}(first: 10) { nodes { ${selection} } } }` }];
+  return [{ title: `${name}, from the project's own SQL`, query: `{ ${name}(first: 10) { nodes { ${selection} } } }` }];
 }
 
 export function exampleQueries(served: Served): Example[] {

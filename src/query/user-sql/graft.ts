@@ -74,6 +74,8 @@ function findClash(base: GraphQLSchema, field: Field): string | undefined {
 export async function addUserSql(base: GraphQLSchema, parts: GraftParts): Promise<GraphQLSchema> {
   const { reader, layout, objects, settings, logger } = parts;
   providePromiseWithResolvers();
+  // Without it, PostGraphile prints advice into the log.
+  process.env.GRAPHILE_ENV ??= "production";
   const [{ reflect }, { createDelegate }] = await Promise.all([import("./reflect.js"), import("./delegate.js")]);
   const reflection = await reflect(reader, layout, objects);
   const root = reflection.schema.getQueryType();

@@ -1,4 +1,7 @@
 import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { buildClientSchema, getIntrospectionQuery } from "graphql";
 import { auditServer } from "graphql-http";
 import { GraphQLClient } from "graphql-request";
@@ -41,6 +44,35 @@ describe.each(KINDS)("GraphQL over HTTP on %s", (kind) => {
       },
     });
     expect(await api.metric(FAST)).toBe(before + 1);
+  });
+
+  test("values that are pasted into the text go the fast way, and a wrong one gets its own error", async () => {
+    const paste = (id, first, least) =>
+      `{ account(id: ${id}) { orders(first: ${first}, filter: { amount: { greaterThan: ${least} } }) { nodes { block } } } }`;
+    const blocks = async (...values) =>
+      (await api.data(paste(...values))).account.orders.nodes.map(({ block }) => block);
+    const before = await api.metric(FAST);
+    expect(await blocks('"a1"', 1, '"0"')).toEqual([5]);
+    expect(await blocks('"a2"', 1, '"0"')).toEqual([1]);
+    expect(await blocks('"a3"', 2, '"100"')).toEqual([12, 17]);
+    expect(await blocks('"a4"', 3, '"2900"')).toEqual([293, 298]);
+    expect(await api.metric(FAST)).toBe(before + 4);
+    expect((await api.ask(paste('"a4"', 2 ** 31, '"0"'))).status).toBe(400);
+    expect((await api.ask(paste('"a4"', 1, '"many"'))).errors[0].path).toEqual(["account"]);
+  });
+
+  test("a request that offers to upgrade to HTTP/2 is answered as it is", async () => {
+    const headers = {
+      "content-type": "application/json",
+      connection: "Upgrade, HTTP2-Settings",
+      upgrade: "h2c",
+      "http2-settings": "",
+    };
+    const [response] = await once(
+      request(api.url, { method: "POST", headers }).end(JSON.stringify({ query: COUNT })),
+      "response",
+    );
+    expect(await json(response)).toEqual({ data: { accounts: { totalCount: 5 } } });
   });
 
   test("no answer is kept", async () => {

@@ -23,7 +23,7 @@ test.each(KINDS)("on %s it starts before any node, and follows new chains, entit
   await database.prepare();
   await database.fill();
   const bySize = "{ orders(filter: { size: { equalTo: SMALL } }) { totalCount } }";
-  expect(await answers(bySize)).toEqual({ orders: { totalCount: 150 } });
+  expect(await api.data(bySize)).toEqual({ orders: { totalCount: 150 } });
   expect(await api.get("/ready")).toMatchObject({ status: 200, ready: true });
   expect(await api.get("/health")).toMatchObject({
     status: 200,

@@ -51,7 +51,17 @@ test.each([
 
 test("tight limits let tools introspect, but an operation's name exempts nothing", async () => {
   const api = await serveShop({ maxDepth: 1, maxComplexity: 2 });
-  expect((await api.post({ query: getIntrospectionQuery() })).status).toBe(200);
+  const everything = {
+    specifiedByUrl: true,
+    directiveIsRepeatable: true,
+    schemaDescription: true,
+    inputValueDeprecation: true,
+    oneOf: true,
+  };
+  const introspection = { query: getIntrospectionQuery(everything) };
+  const [once, again] = await (await api.post([introspection, introspection])).json();
+  expect(once.data.__schema.queryType.name).toBe("Query");
+  expect(again.errors[0].message).toContain("introspects too much");
   expect((await api.ask("query IntrospectionQuery { accounts { nodes { id } } }")).status).toBe(400);
 });
 
@@ -121,7 +131,7 @@ describe.skipIf(!hasPostgres)("under attack", () => {
       ["--query-max-cost", { query: "{ orders(offset: 2000000000) { nodes { id } } }" }],
       ["--query-batch-limit", Array(5000).fill({ query: COUNT })],
       ["--query-max-body-bytes", { query: COUNT + " ".repeat(3_000_000) }],
-      ["of introspection", { query: `{ ${times(200, (i) => `s${i}: __schema { types { fields { name } } }`)} }` }],
+      ["introspects too much", { query: `{ ${times(200, (i) => `s${i}: __schema { types { fields { name } } }`)} }` }],
       [
         "only one argument",
         { query: `${"\n".repeat(400_000)}{ orders(${times(9000, () => "first: 1")}) { totalCount } }` },
