@@ -73,6 +73,18 @@ describe("api", () => {
     expect(result).toMatchObject({ code: "CALL_EXCEPTION", ...expected });
   });
 
+  test("kept from when the bundle loaded, it follows the block", async () => {
+    const heights = [];
+    const { run } = setUp({
+      sources: [{ handlers: [onBlock("handle")] }],
+      code: `const kept = api; exports.handle = () => kept.getCode("${TOKEN}");`,
+      request: async (_method, _params, block) => heights.push(block.height),
+    });
+    await run(7);
+    await run(8);
+    expect(heights).toEqual([7, 8]);
+  });
+
   test("refuses what is not pinned", async () => {
     const { result, requests } = await inHandler(({ api }) => api.getBlockNumber());
     expect(result.message).toMatch(/getBlockNumber is not supported/);

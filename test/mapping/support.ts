@@ -7,7 +7,7 @@ import { toChainLog } from "../../src/mapping/views/receipt.js";
 import { TestChain, TOKEN, TRANSFER } from "../support/chain.js";
 import { writeFiles } from "../support/cli.js";
 
-export const ERC20 = parseAbi([
+const ERC20 = parseAbi([
   "event Transfer(address indexed from, address indexed to, uint256 value)",
   "function transfer(address to, uint256 value)",
 ]);

@@ -28,7 +28,7 @@ export function componentsOf(parameter: AbiParameter): readonly AbiParameter[] {
 }
 
 /** Undefined for a type that the ABI encoding does not have, such as a library's storage reference. */
-export function shapeOf(parameter: AbiParameter): Shape | undefined {
+function shapeOf(parameter: AbiParameter): Shape | undefined {
   const { type } = parameter;
   const array = ARRAY_TYPE.exec(type);
   if (array) {

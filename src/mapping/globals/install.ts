@@ -2,23 +2,12 @@ import type { HandlerGlobals } from "../arguments.js";
 
 export type Globals = Record<keyof HandlerGlobals, unknown>;
 
-const NAMES = [
-  "store",
-  "logger",
-  "chainId",
-  "cache",
-  "api",
-  "unsafeApi",
-  "client",
-  "createDynamicDatasource",
-] as const satisfies (keyof Globals)[];
-
 let active: Globals | undefined;
 
 /** Makes these the thread's globals, until another chain's mapping takes its turn. */
 export function useGlobals(globals: Globals): void {
   if (!active) {
-    for (const name of NAMES) {
+    for (const name of Object.keys(globals) as (keyof Globals)[]) {
       Object.defineProperty(globalThis, name, {
         configurable: true,
         get: () => active?.[name],
