@@ -65,7 +65,10 @@ async function serving(
     const database = await openDatabase(folder, tlsFiles(flags));
     endings.push(() => database.close());
     const { host, queryLimit, port = DEFAULT_PORT } = flags;
-    const api = await startQueryService({ target: database.target, schema, host, port, queryLimit });
+    // The API's news of the schema would only repeat the node's.
+    const logger = log.child({}, { level: log.level === "info" ? "warn" : log.level });
+    const api = await startQueryService({ target: database.target, schema, host, port, queryLimit, logger });
+    node.onPrepared = api.refresh;
     endings.push(() => api.close());
     log.info(`The API is at ${api.url}, and the status page at ${api.url}/status`);
     if (flags.monitorPort !== undefined) await node.listen({ ...flags, port: flags.monitorPort });

@@ -55,6 +55,14 @@ async function connectLink(link: Link, signal: AbortSignal): Promise<void> {
   }
 }
 
+function damaged({ schema }: Layout): ChainloomError {
+  return new ChainloomError(
+    "schema-damaged",
+    `A table of the schema "${schema}" is missing, as if dropped or renamed by hand. Put it back, or run ` +
+      '"chainloom force-clean" and index again.',
+  );
+}
+
 /** The chains of one indexer: one chain, or all of them in ordered mode. It outlives changes of the schema. */
 export class ChainGroup {
   links: Link[] = [];
@@ -67,6 +75,8 @@ export class ChainGroup {
   #openedAt = 0;
   #indexer?: Indexer;
   #failure?: string;
+  /** The revision at which a table was last found missing. */
+  #damagedRevision?: number;
 
   constructor(options: IndexingOptions, chainIds: string[]) {
     this.#options = options;
@@ -181,6 +191,11 @@ export class ChainGroup {
     const current = await withConnection(target, (sql) => readLayout(sql, layout.schema), signal).catch(() => layout);
     if (!current) {
       throw new ChainloomError("schema-removed", `The schema "${layout.schema}" was removed while this node ran.`);
+    }
+    // `layout` itself stands in for a database that could not be read.
+    if (code === "schema-changed" && current !== layout && current.revision === layout.revision) {
+      if (this.#damagedRevision === layout.revision) throw damaged(layout);
+      this.#damagedRevision = layout.revision;
     }
     if (code === "schema-changed" || current.revision !== layout.revision) {
       log.info(`The schema "${layout.schema}" has changed, so the project is read again`);

@@ -16,6 +16,7 @@ export async function withConnection<Result>(
 ): Promise<Result> {
   const connection = await connect(target, "chainloom service");
   try {
+    signal?.throwIfAborted();
     return await unlessAborted(work(connection), signal);
   } finally {
     await connection.close();

@@ -7,6 +7,8 @@ import type { ChainReport } from "./report.js";
 
 /** What outlives one run of the indexers: the HTTP endpoints, and a place to ask for progress. */
 export class IndexingNode {
+  /** Called each time the schema has been made ready for a run. */
+  onPrepared?: () => Promise<void>;
   #current?: { indexing: Indexing; options: IndexingOptions };
   #ready = false;
   #closeServer?: () => void;
@@ -19,12 +21,12 @@ export class IndexingNode {
   index(options: IndexingOptions): Promise<void> {
     const indexing = startIndexing(options);
     this.#current = { indexing, options };
-    indexing.prepared.then(
-      () => {
-        this.#ready = true;
-      },
-      () => {},
-    );
+    const announce = async (): Promise<void> => {
+      this.#ready = true;
+      await this.onPrepared?.();
+    };
+    // `done` reports a failure.
+    indexing.prepared.then(announce).catch(() => {});
     return indexing.done;
   }
 

@@ -11,7 +11,7 @@ describe.skipIf(!hasPostgres)("node", () => {
     const { chain, endpoint } = await startChain();
     const app = await deploy({
       "project.yaml": manifest({ sources: ENDS }),
-      "options.yml": "historical: false\nworkers: 2",
+      "options.yml": "\uFEFFhistorical: false\r\nworkers: 2",
     });
     const flags = [
       "",
@@ -159,6 +159,15 @@ describe.skipIf(!hasPostgres)("node", () => {
       ignore: [...orphaned, ...chain.transfers(31, 44)],
     };
     expect(await app.total()).toBe(sumOf(expected[rollback]));
+  });
+
+  test("a table that was dropped by hand stops it, rather than being waited for", async () => {
+    const { endpoint } = await startChain();
+    const app = await deploy({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 10 }] }) });
+    await app.node().exited;
+    await app.rows("drop table app.accounts");
+    app.write({ "project.yaml": manifest({ endpoint, sources: ENDS }) });
+    expect(await app.node().ended()).toEqual({ status: 1, output: expect.stringContaining("is missing") });
   });
 
   test("a published project runs only once it is trusted", async () => {

@@ -51,6 +51,33 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     expect(await start.stop("SIGTERM")).toBe(0);
   });
 
+  test("start creates nothing if one endpoint serves the wrong chain, but does not wait for a silent one", async () => {
+    const [good, other] = await Promise.all([startChain(), startChain({ chainId: 5 })]);
+    const app = await deploy({
+      "multichain.yaml": "projects: [good.yaml, other.yaml]",
+      "good.yaml": manifest(good),
+      "other.yaml": manifest({ ...other, chainId: 137 }),
+    });
+    const flags = ["start", "--port=0", "--no-build"];
+    expect(await app.command(flags).ended()).toEqual({
+      status: 1,
+      output: expect.stringContaining("Error: other.yaml"),
+    });
+    expect(await app.hasSchema()).toBe(false);
+
+    let answer = () => {};
+    const silence = new Promise<void>((resolve) => (answer = resolve));
+    other.server.options.override = () => silence;
+    app.write({ "other.yaml": manifest(other) });
+    const start = app.command(flags);
+    await start.until(async () => (await app.count("transfers")) === 80);
+    answer();
+    await start.until(async () => (await app.count("transfers")) === 160);
+    expect(await app.rows("select value from app._metadata_5 where key = 'genesisHash'")).toEqual([
+      { value: other.chain.hash(0) },
+    ]);
+  });
+
   test("dev indexes again from the cache at each save, and waits out mistakes", async () => {
     const { endpoint, server } = await startChain();
     const app = await deploy({ "project.yaml": "{ broken", ...source() });

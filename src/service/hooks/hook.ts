@@ -31,6 +31,8 @@ export interface HookRun {
 
 type InSession = <Result>(work: (sql: Sql) => Promise<Result>) => Promise<Result>;
 
+const NOT_EXPORTED: HookOutcome = { exported: false, wantsReindex: false };
+
 /** Those of `names` that the project may have. */
 export function findHooks(manifests: ChainManifest[], names: string[]): Map<string, Hook> {
   const bundles = mappingFiles(manifests)
@@ -53,6 +55,7 @@ export async function runHook({ name, scripts, files }: Hook, run: HookRun): Pro
   let place = "";
   try {
     for (const [file, text] of Object.entries(scripts)) {
+      signal.throwIfAborted();
       place = ` in sql/${name}/${file}`;
       const running = inSession((sql) => sql.exec(text));
       await unlessAborted(running, signal).catch((error: unknown) => {
@@ -62,8 +65,11 @@ export async function runHook({ name, scripts, files }: Hook, run: HookRun): Pro
       });
     }
     place = "";
-    if (files.length === 0) return { exported: false, wantsReindex: false };
-    return await callExport({ files, name, facts: run.facts, env: run.env, logLevel: log.level }, inSession, signal);
+    const call = { files, name, facts: run.facts, env: run.env, logLevel: log.level };
+    const outcome = files.length > 0 ? await callExport(call, inSession, signal) : NOT_EXPORTED;
+    // A transaction that it left open would take with it the record that the hook has run.
+    if (!run.connection.embedded) await run.connection.exec("commit");
+    return outcome;
   } catch (error) {
     if (run.signal.aborted || isConnectionLoss(error)) throw error;
     const cause = timeout.aborted ? `it did not end within --timeout (${run.timeoutSeconds} s)` : messageOf(error);
