@@ -23,11 +23,60 @@ export interface RequestOptions {
   urgent?: boolean;
   /** The block that the call is about, which rules out endpoints that lag behind it or have pruned it. */
   height?: number;
-  /** Failures to throw at once, because the caller has a better reaction than trying again. */
+  /**
+   * Failures to throw at once, because the caller has a better reaction than trying again. When the failure is that
+   * an endpoint lacks a block, method or tag, the other working endpoints are asked first.
+   */
   throwOn?: RpcMeaning[];
   /** Gives up after this many attempts. By default, passing faults are tried again until the signal aborts. */
   attempts?: number;
 }
+
+export interface EndpointOptions {
+  url: string;
+  headers?: Record<string, string>;
+  batchSize?: number;
+  rateLimit?: number;
+  primary?: boolean;
+  sync?: { backoffMillis?: number; queryTimeoutMillis?: number };
+}
+
+export interface Reply {
+  result: unknown;
+  /** This call's share of the reply, after decompression. */
+  bytes: number;
+  milliseconds: number;
+}
+
+/** An endpoint, as a caller that shapes its calls for each one sees it. */
+export interface EndpointHandle {
+  readonly name: string;
+  readonly options: EndpointOptions;
+  readonly up: boolean;
+  /** Its newest block, as far as its answers have shown. */
+  readonly head: number;
+  /** Whether it has reached `height`. It is asked unless that is known. */
+  reached(height: number): Promise<boolean>;
+  /** Whether it has lately served the block with this hash. */
+  served(hash: string): boolean;
+  /** Whether it has lately shown that it cannot answer such a call. */
+  lacks(method: string, height?: number): boolean;
+  /** Sends such calls elsewhere for a while. */
+  avoidFor(method: string): void;
+}
+
+export interface Route extends RequestOptions {
+  method: string;
+  /** The oldest block that the call is about, if that is not `height`. */
+  oldest?: number;
+  /** No other endpoint will do. */
+  only?: EndpointHandle;
+  /** How many calls the job would take on an endpoint. */
+  effort?(endpoint: EndpointHandle): number;
+}
+
+/** One try of one call. A reply over `maxBytes` is dropped as too large. */
+export type Send = (method: string, params: unknown[], maxBytes?: number) => Promise<Reply>;
 
 export interface EndpointStatus {
   /** Safe to show: it holds no key. */
@@ -45,6 +94,9 @@ export interface RpcClient {
   connect(signal?: AbortSignal): Promise<void>;
   /** Batches, retries and fails over. A null result is returned as it is. Rejects with an `RpcError`. */
   request<Result>(method: string, params: unknown[], options?: RequestOptions): Promise<Result>;
+  /** Runs `attempt` on the best endpoint, and again wherever `request` would if it rejects with an `RpcError`. */
+  route<Result>(route: Route, attempt: (endpoint: EndpointHandle, send: Send) => Promise<Result>): Promise<Result>;
+  readonly handles: readonly EndpointHandle[];
   /** Pushes `newHeads` while a WebSocket endpoint is connected. Returns the function that ends it. */
   onNewHead(listener: (header: unknown) => void): () => void;
   /** Whether new heads are being pushed right now. */

@@ -1,0 +1,105 @@
+import { ChainloomError } from "../common/errors.js";
+import type { Logger } from "../common/log.js";
+import { addUrlSecrets, publicUrl } from "../common/secrets.js";
+import { usesFinalityTag } from "./classify.js";
+import { Endpoint } from "./endpoint.js";
+import { expectRpcError } from "./error.js";
+import { NewHeads } from "./new-heads.js";
+import { Router } from "./router.js";
+import type { EndpointOptions, RequestOptions, RpcClient } from "./types.js";
+
+/** How long `connect` waits for the other endpoints' chain ids, once it has one. */
+const STRAGGLERS_MS = 500;
+
+interface ClientOptions {
+  chainId: string;
+  endpoints: EndpointOptions[];
+  logger: Logger;
+}
+
+function checkUrls(chainId: string, endpoints: EndpointOptions[]): void {
+  if (endpoints.length === 0) {
+    throw new ChainloomError("no-endpoint", `Chain ${chainId} has no endpoint. Set network.endpoint in its manifest.`);
+  }
+  for (const [index, { url }] of endpoints.entries()) {
+    addUrlSecrets(url);
+    if (/^(http|ws)s?:$/.test(URL.parse(url)?.protocol ?? "")) continue;
+    const problem = `Endpoint ${index + 1} of chain ${chainId} is not a URL that starts with http, https, ws or wss.`;
+    throw new ChainloomError("bad-endpoint", `${problem} Correct network.endpoint.`);
+  }
+}
+
+/** Two endpoints on one host differ only in parts that cannot be shown, so they get numbers. */
+function namesOf(endpoints: EndpointOptions[]): string[] {
+  const hosts = endpoints.map(({ url }) => publicUrl(url));
+  return hosts.map((host, index) => (hosts.indexOf(host) === hosts.lastIndexOf(host) ? host : `${host} #${index + 1}`));
+}
+
+export function createRpcClient({ chainId, endpoints: settings, logger }: ClientOptions): RpcClient {
+  checkUrls(chainId, settings);
+  const context = {
+    chainId,
+    logger,
+    hasPeers: settings.length > 1,
+    changed(): void {
+      router.wake();
+      heads.renew();
+    },
+    newHead: (header: unknown): void => heads.deliver(header),
+  };
+  const endpoints = namesOf(settings).map((name, index) => new Endpoint(name, settings[index], context));
+  const router = new Router(endpoints, logger);
+  const heads = new NewHeads(endpoints, logger);
+  let started = false;
+
+  const route: Router["run"] = (wanted, attempt) => {
+    if (!started) for (const endpoint of endpoints) void endpoint.check();
+    started = true;
+    return router.run(wanted, attempt);
+  };
+
+  async function connect(signal?: AbortSignal): Promise<void> {
+    await route({ method: "eth_chainId", signal }, async () => {});
+    const deadline = performance.now() + STRAGGLERS_MS;
+    while (endpoints.some(({ up, problem }) => !up && !problem) && performance.now() < deadline) {
+      await router.sleep(deadline - performance.now(), signal);
+      signal?.throwIfAborted();
+    }
+    for (const { wrongChain } of endpoints) if (wrongChain) throw wrongChain;
+  }
+
+  async function request(method: string, params: unknown[], options: RequestOptions = {}): Promise<unknown> {
+    const { height } = options;
+    const [first, { result }] = await route({ ...options, method }, async (endpoint, send) => {
+      return [endpoint, await send(method, params)] as const;
+    });
+    if (result !== null || (height === undefined && !usesFinalityTag({ method, params }))) return result;
+    // Null may only mean that this endpoint lags, has pruned the block, or does not know the tag.
+    for (const only of endpoints) {
+      if (only === first || !only.up || only.holdings.isBehind(height ?? 0)) continue;
+      const asked = route({ ...options, method, only, attempts: 1 }, (_, send) => send(method, params));
+      const other = await asked.catch((error) => void expectRpcError(error));
+      if (!other || other.result === null) continue;
+      first.dispatcher.speed.ended(true, performance.now());
+      return other.result;
+    }
+    return null;
+  }
+
+  return {
+    connect,
+    request: request as RpcClient["request"],
+    route,
+    handles: endpoints,
+    onNewHead: (listener) => heads.listen(listener),
+    get pushesHeads() {
+      return heads.active;
+    },
+    endpoints: () => endpoints.map((endpoint) => endpoint.status()),
+    waitingFor: () => router.waitingFor(),
+    async close() {
+      router.close();
+      for (const endpoint of endpoints) endpoint.close();
+    },
+  };
+}

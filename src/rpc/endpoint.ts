@@ -1,0 +1,200 @@
+import { ChainloomError } from "../common/errors.js";
+import type { Logger } from "../common/log.js";
+import type { CallOptions } from "./call-queue.js";
+import { describeFailure } from "./classify.js";
+import { Dispatcher } from "./dispatcher.js";
+import { RpcError } from "./error.js";
+import { Holdings } from "./holdings.js";
+import { createHttpTransport } from "./http.js";
+import type { EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning } from "./types.js";
+import { WebSocketTransport } from "./websocket.js";
+
+const FAULTS_UNTIL_DOWN = 3;
+const REFUSALS_UNTIL_DEAD_KEY = 3;
+const LONGEST_WAIT_MS = 3_600_000;
+/** The first and the longest wait before an endpoint that is out of use is checked again. */
+const RECHECK_MS: Partial<Record<RpcMeaning, [number, number]>> = {
+  "quota-exhausted": [1000, 60_000],
+  unauthorized: [100, 60_000],
+};
+const RECHECK_AFTER_FAULT_MS = [50, 5000];
+
+/** Gives a call back unsent, to be routed afresh. It counts as no attempt. */
+export class TurnedAway extends RpcError {
+  constructor(reason: RpcError) {
+    super(reason.meaning, reason.message, { unheard: true });
+  }
+}
+
+export interface EndpointContext {
+  chainId: string;
+  logger: Logger;
+  /** Whether there are other endpoints. */
+  hasPeers: boolean;
+  /** It has been checked, or has gone out of use. */
+  changed(): void;
+  newHead(header: unknown): void;
+}
+
+/** One endpoint and its health. It is in use from when it reports the right chain id until it fails repeatedly. */
+export class Endpoint implements EndpointHandle {
+  readonly name: string;
+  readonly options: EndpointOptions;
+  readonly dispatcher: Dispatcher;
+  readonly holdings = new Holdings();
+  readonly canPush: boolean;
+  up = false;
+  /** Why it is not up. Undefined until the first check has ended. */
+  problem: RpcError | undefined;
+  wrongChain: ChainloomError | undefined;
+  /** Counts its WebSocket connections, each of which needs its own subscription. */
+  connection = 0;
+  readonly #context: EndpointContext;
+  #faults = 0;
+  /** Waits since it last answered anything but a check. */
+  #outages = 0;
+  #keyRefusals = 0;
+  #reported: RpcMeaning | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #askingHead: Promise<unknown> | undefined;
+  #closed = false;
+
+  constructor(name: string, options: EndpointOptions, context: EndpointContext) {
+    this.name = name;
+    this.options = options;
+    this.#context = context;
+    this.canPush = new URL(options.url).protocol.startsWith("ws");
+    const transport = this.canPush
+      ? new WebSocketTransport(options, {
+          notified: (header) => this.#notified(header),
+          disconnected: () => this.#disconnected(),
+        })
+      : createHttpTransport(options);
+    this.dispatcher = new Dispatcher(name, options, transport, {
+      ended: (failure) => this.#ended(failure),
+      slowed: (reason) => context.hasPeers && this.up && this.dispatcher.turnAway(new TurnedAway(reason)),
+    });
+  }
+
+  get head(): number {
+    return this.holdings.head;
+  }
+
+  /** Waiting for it is of no use. It is still checked now and then. */
+  get hopeless(): boolean {
+    return this.wrongChain !== undefined || this.#keyRefusals >= REFUSALS_UNTIL_DEAD_KEY;
+  }
+
+  async call(method: string, params: unknown[], options: CallOptions): Promise<Reply> {
+    if (!this.up && this.problem) throw new TurnedAway(this.problem);
+    const reply = await this.dispatcher.call(method, params, options);
+    this.holdings.saw({ method, params }, reply.result);
+    return reply;
+  }
+
+  async reached(height: number): Promise<boolean> {
+    if (this.holdings.hasReached(height)) return true;
+    const options = { urgent: true, impatient: this.#context.hasPeers && this.#faults === 0 };
+    this.#askingHead ??= this.call("eth_blockNumber", [], options).finally(() => {
+      this.#askingHead = undefined;
+    });
+    await this.#askingHead;
+    return this.holdings.hasReached(height);
+  }
+
+  served(hash: string): boolean {
+    return this.holdings.served(hash);
+  }
+
+  lacks(method: string, height?: number): boolean {
+    return this.holdings.lacks(method, height);
+  }
+
+  avoidFor(method: string): void {
+    this.holdings.noteLack(method);
+  }
+
+  status(): EndpointStatus {
+    const { calls, errors } = this.dispatcher.counts;
+    const problem = this.up ? undefined : (this.problem?.message ?? "It has not answered yet.");
+    return { name: this.name, healthy: this.up, calls, errors: { ...errors }, problem };
+  }
+
+  /** Asks for the chain id, and goes on asking until it is the right one. */
+  async check(): Promise<void> {
+    try {
+      const { result } = await this.dispatcher.call("eth_chainId", [], { urgent: true });
+      this.#verifyChain(result);
+      if (this.#reported) this.#context.logger.info(`${this.name} answers again.`);
+      this.up = true;
+      this.wrongChain = undefined;
+      this.#reported = undefined;
+      this.#faults = 0;
+      this.#keyRefusals = 0;
+      this.#context.changed();
+    } catch (error) {
+      if (!(error instanceof RpcError)) return;
+      this.#keyRefusals = error.meaning === "unauthorized" ? this.#keyRefusals + 1 : 0;
+      this.#rest(error);
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.dispatcher.close();
+  }
+
+  #verifyChain(result: unknown): void {
+    const reported = Number(result ?? Number.NaN);
+    const { chainId } = this.#context;
+    if (reported === Number(chainId)) return;
+    if (!Number.isInteger(reported)) {
+      throw new RpcError("server-error", describeFailure(this.name, "server-error", "eth_chainId", "no chain id"));
+    }
+    const problem = `${this.name} serves chain ${reported}, but the manifest's chain id is ${chainId}`;
+    this.wrongChain = new ChainloomError("wrong-chain", `${problem}. Correct network.endpoint or network.chainId.`);
+    throw new RpcError("server-error", problem);
+  }
+
+  #ended(failure: RpcError | undefined): void {
+    if (!this.up) return;
+    if (failure?.meaning === "unauthorized" || failure?.meaning === "quota-exhausted") this.#rest(failure);
+    else if (failure?.meaning === "server-error" || failure?.meaning === "timeout") {
+      if (++this.#faults >= FAULTS_UNTIL_DOWN) this.#rest(failure);
+    } else {
+      this.#faults = 0;
+      this.#outages = 0;
+    }
+  }
+
+  #rest(problem: RpcError): void {
+    if (this.#closed) return;
+    this.up = false;
+    this.problem = problem;
+    this.holdings.forgetHead();
+    this.dispatcher.turnAway(new TurnedAway(problem));
+    const [first, longest] = RECHECK_MS[problem.meaning] ?? RECHECK_AFTER_FAULT_MS;
+    const learned = Math.min(longest, first * 2 ** this.#outages++);
+    const waitMs = Math.max(this.options.sync?.backoffMillis ?? learned, problem.hint.waitMs ?? 0);
+    this.#timer = setTimeout(() => void this.check(), Math.min(LONGEST_WAIT_MS, waitMs));
+    // A hiccup is not worth a line.
+    if (waitMs >= 400 && this.#reported !== problem.meaning) {
+      this.#reported = problem.meaning;
+      this.#context.logger.warn(`${problem.message}. It gets no calls until it works again.`);
+    }
+    this.#context.changed();
+  }
+
+  #notified(header: unknown): void {
+    if (!this.up) return;
+    this.#outages = 0;
+    this.holdings.sawBlock(header, true);
+    this.#context.newHead(header);
+  }
+
+  #disconnected(): void {
+    this.connection++;
+    if (this.up) this.#rest(new RpcError("server-error", `${this.name} closed the connection`));
+  }
+}

@@ -1,0 +1,110 @@
+const SECOND = 1000;
+/** One refusal can be a stray fault. A second within this many replies is a limit. */
+const EVIDENCE_REPLIES = 8;
+const LOWEST_RATE = 0.5;
+/** A refusal may come before there has been enough traffic to measure. */
+const LOWEST_FIRST_RATE = 10;
+const FORGOTTEN_ABOVE = 20_000;
+const SHORTEST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 10_000;
+const FIRST_DOUBLING_MS = 2000;
+const LONGEST_DOUBLING_MS = 30_000;
+
+/**
+ * Paces the calls to one endpoint, at the rate that was set or at a lower one learned from refusals. A learned rate
+ * creeps up again: slowly at first, to stay near the limit, then quickly, in case the limit is gone.
+ * Times are in milliseconds.
+ */
+export class RateLimit {
+  readonly #configured: number;
+  #learned: { rate: number; at: number; doublingMs: number } | undefined;
+  #tokens = 1;
+  #filledAt = 0;
+  #pausedUntil = 0;
+  #pause = { at: Number.NEGATIVE_INFINITY, milliseconds: 0 };
+  #acceptedSincePause = true;
+  #repliesSinceRefusal = Number.POSITIVE_INFINITY;
+  readonly #lastSecond: { at: number; calls: number }[] = [];
+
+  constructor(configured: number | undefined) {
+    this.#configured = configured || Number.POSITIVE_INFINITY;
+  }
+
+  /** Calls a second. */
+  rate(now: number): number {
+    if (!this.#learned) return this.#configured;
+    const { rate, at, doublingMs } = this.#learned;
+    const grown = rate * 2 ** ((Math.max(0, now - at) / doublingMs) ** 2);
+    if (grown > FORGOTTEN_ABOVE) this.#learned = undefined;
+    return Math.min(this.#configured, grown);
+  }
+
+  paused(now: number): boolean {
+    return now < this.#pausedUntil;
+  }
+
+  /** How long until `calls` more may have been sent. */
+  delay(now: number, calls: number): number {
+    const { tokens, perSecond } = this.#fill(now);
+    const refill = tokens >= calls ? 0 : ((calls - tokens) / perSecond) * SECOND;
+    return Math.max(0, this.#pausedUntil - now) + refill;
+  }
+
+  /** The most calls that may go together. */
+  burst(now: number): number {
+    return Math.max(1, Math.floor(this.rate(now) / 10));
+  }
+
+  spend(calls: number): void {
+    this.#tokens -= calls;
+  }
+
+  accepted(now: number, calls: number): void {
+    this.#repliesSinceRefusal++;
+    this.#acceptedSincePause = true;
+    this.#lastSecond.push({ at: now, calls });
+    while (this.#lastSecond[0].at < now - SECOND) this.#lastSecond.shift();
+  }
+
+  /** Returns whether the refusal has paused the endpoint. */
+  refused(now: number, sentAt: number, waitMs = 0): boolean {
+    const isolated = this.#repliesSinceRefusal >= EVIDENCE_REPLIES && !this.#learned;
+    this.#repliesSinceRefusal = 0;
+    if (isolated) return false;
+    this.#pausedUntil = Math.max(this.#pausedUntil, now + waitMs);
+    // Calls that were on their way when the pause began are no news.
+    if (sentAt <= this.#pause.at) return false;
+    const milliseconds = this.#acceptedSincePause
+      ? SHORTEST_PAUSE_MS
+      : Math.min(LONGEST_PAUSE_MS, this.#pause.milliseconds * 2);
+    this.#pause = { at: now, milliseconds };
+    this.#pausedUntil = Math.max(this.#pausedUntil, now + milliseconds);
+    // While nothing at all is accepted, there is nothing to learn about the rate.
+    if (this.#acceptedSincePause) this.#slowDown(now);
+    else if (this.#learned) this.#learned.at = this.#pausedUntil;
+    this.#acceptedSincePause = false;
+    return true;
+  }
+
+  #slowDown(now: number): void {
+    const measured = this.#lastSecond.reduce((sum, { at, calls }) => sum + (at >= now - SECOND ? calls : 0), 0);
+    const current = this.rate(now);
+    const earlier = this.#learned;
+    const rate = earlier
+      ? 0.8 * Math.min(current, Math.max(measured, earlier.rate * 0.75))
+      : Math.min(current * 0.8, Math.max(LOWEST_FIRST_RATE, measured / 2));
+    const doublingMs = earlier ? Math.min(LONGEST_DOUBLING_MS, earlier.doublingMs * 2) : FIRST_DOUBLING_MS;
+    this.#learned = { rate: Math.max(LOWEST_RATE, rate), at: this.#pausedUntil, doublingMs };
+  }
+
+  #fill(now: number): { tokens: number; perSecond: number } {
+    const rate = this.rate(now);
+    if (rate === Number.POSITIVE_INFINITY) return { tokens: rate, perSecond: rate };
+    // The burst comes out of the rate, so that no one second holds more than the rate.
+    const burst = this.burst(now);
+    const perSecond = rate - burst + 1;
+    this.#tokens = Math.min(burst, Math.max(0, this.#tokens) + ((now - this.#filledAt) / SECOND) * perSecond);
+    this.#filledAt = now;
+    return { tokens: this.#tokens, perSecond };
+  }
+}

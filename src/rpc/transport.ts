@@ -1,0 +1,77 @@
+import { unescape as decodePercents } from "node:querystring";
+import { addSecret, addUrlSecrets } from "../common/secrets.js";
+import type { EndpointOptions } from "./types.js";
+
+/** The largest reply that is read, after decompression. */
+export const MAX_REPLY_BYTES = 256 * 2 ** 20;
+const PUBLIC_HEADERS = /^(accept.*|content-type|user-agent|origin|referer|host|connection|cache-control)$/;
+
+export interface Request {
+  /** A JSON-RPC call, or an array of them. */
+  body: string;
+  /** The id of the first call. */
+  id: number;
+  maxBytes: number;
+  /** Part of the reply has arrived. */
+  onProgress(): void;
+}
+
+export interface Response {
+  status: number;
+  retryAfter?: string;
+  /** Parsed if it is JSON, else its text. */
+  body: unknown;
+  bytes: number;
+}
+
+export interface Transport {
+  /** How many requests may be under way at once. */
+  readonly concurrency: number;
+  readonly batches: boolean;
+  /** After `cancel`, the response may never settle. */
+  send(request: Request): { response: Promise<Response>; cancel(): void };
+  close(): void;
+}
+
+export class TransportError extends Error {
+  readonly reason: "unreachable" | "too-large" | "cut-off";
+
+  constructor(reason: TransportError["reason"], message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export function tooLarge(maxBytes: number): TransportError {
+  return new TransportError("too-large", `over the limit of ${Math.round(maxBytes / 2 ** 20)} MB`);
+}
+
+export function parseBody(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Moves a login from the URL into a header, and registers all that may be a key as a secret. */
+export function addressOf(options: EndpointOptions): { url: URL; headers: Record<string, string> } {
+  const url = new URL(options.url);
+  const headers: Record<string, string> = { "user-agent": "chainloom" };
+  addUrlSecrets(options.url);
+  if (url.username || url.password) {
+    const [user, password] = [decodePercents(url.username), decodePercents(url.password)];
+    addSecret(password || user);
+    headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+    url.username = "";
+    url.password = "";
+  }
+  for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value;
+  for (const [name, value] of Object.entries(headers)) {
+    if (PUBLIC_HEADERS.test(name)) continue;
+    addSecret(value);
+    // The token of "Bearer <token>" may be echoed alone.
+    addSecret(value.split(" ").at(-1));
+  }
+  return { url, headers };
+}

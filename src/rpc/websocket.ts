@@ -1,0 +1,131 @@
+import type { WebSocket } from "ws";
+import { codeOf, messageOf } from "../common/errors.js";
+import {
+  addressOf,
+  MAX_REPLY_BYTES,
+  parseBody,
+  type Request,
+  type Response,
+  type Transport,
+  TransportError,
+  tooLarge,
+} from "./transport.js";
+import type { EndpointOptions } from "./types.js";
+
+const CONCURRENCY = 128;
+const HANDSHAKE_MS = 10_000;
+const PING_MS = 15_000;
+
+interface Events {
+  notified(result: unknown): void;
+  /** An open connection has ended, and its subscriptions with it. */
+  disconnected(): void;
+}
+
+interface Waiter {
+  request: Request;
+  resolve(response: Response): void;
+  reject(error: unknown): void;
+}
+
+/** Connects when there is something to send, and so again after each loss. */
+export class WebSocketTransport implements Transport {
+  readonly concurrency = CONCURRENCY;
+  /** Calls share the connection anyway. */
+  readonly batches = false;
+  readonly #address: ReturnType<typeof addressOf>;
+  readonly #events: Events;
+  readonly #waiters = new Map<number, Waiter>();
+  #socket: WebSocket | undefined;
+  #connecting = false;
+  #closed = false;
+
+  constructor(options: EndpointOptions, events: Events) {
+    this.#address = addressOf(options);
+    this.#events = events;
+  }
+
+  send(request: Request): { response: Promise<Response>; cancel(): void } {
+    const response = new Promise<Response>((resolve, reject) => {
+      this.#waiters.set(request.id, { request, resolve, reject });
+    });
+    if (this.#socket && !this.#connecting) this.#socket.send(request.body);
+    else if (!this.#connecting) this.#connect().catch((error) => this.#lose(error));
+    return { response, cancel: () => this.#waiters.delete(request.id) };
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#socket?.terminate();
+  }
+
+  async #connect(): Promise<void> {
+    this.#connecting = true;
+    const { WebSocket } = await import("ws");
+    if (this.#closed) return;
+    const { url, headers } = this.#address;
+    const socket = new WebSocket(url, { headers, maxPayload: MAX_REPLY_BYTES, handshakeTimeout: HANDSHAKE_MS });
+    this.#socket = socket;
+    let failure: Error = new Error("the connection closed");
+    socket.on("open", () => {
+      this.#connecting = false;
+      keepAlive(socket);
+      for (const { request } of this.#waiters.values()) socket.send(request.body);
+    });
+    socket.on("unexpected-response", (_, { statusCode = 0, statusMessage, headers: { "retry-after": retryAfter } }) => {
+      this.#answerAll({ status: statusCode, retryAfter, body: statusMessage, bytes: 0 });
+      socket.terminate();
+    });
+    socket.on("message", (data) => this.#receive(String(data)));
+    socket.on("error", (error) => {
+      failure = codeOf(error) === "WS_ERR_UNSUPPORTED_MESSAGE_LENGTH" ? tooLarge(MAX_REPLY_BYTES) : error;
+    });
+    socket.on("close", () => this.#lose(failure));
+  }
+
+  #lose(error: unknown): void {
+    const wasOpen = !this.#connecting;
+    this.#socket = undefined;
+    this.#connecting = false;
+    for (const { reject } of this.#waiters.values()) {
+      reject(wasOpen ? error : new TransportError("unreachable", messageOf(error)));
+    }
+    this.#waiters.clear();
+    if (wasOpen && !this.#closed) this.#events.disconnected();
+  }
+
+  #receive(text: string): void {
+    const body = parseBody(text);
+    const { id, method, params } = Object(body) as { id?: unknown; method?: unknown; params?: { result?: unknown } };
+    const response = { status: 200, body, bytes: text.length };
+    if (method !== undefined) {
+      if (method === "eth_subscription") this.#events.notified(params?.result);
+    } else if (id === undefined || id === null) {
+      // There is no telling which call it is about.
+      this.#answerAll(response);
+    } else {
+      this.#waiters.get(Number(id))?.resolve(response);
+      this.#waiters.delete(Number(id));
+    }
+  }
+
+  #answerAll(response: Response): void {
+    for (const { resolve } of this.#waiters.values()) resolve(response);
+    this.#waiters.clear();
+  }
+}
+
+/** A connection that has silently died would otherwise look like a chain without new blocks. */
+function keepAlive(socket: WebSocket): void {
+  let heard = true;
+  const hear = (): void => {
+    heard = true;
+  };
+  const timer = setInterval(() => {
+    if (heard) socket.ping();
+    else socket.terminate();
+    heard = false;
+  }, PING_MS);
+  socket.on("pong", hear).on("message", hear);
+  socket.on("close", () => clearInterval(timer));
+}

@@ -1,0 +1,234 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "../../common/log.js";
+import { expectRpcError, RpcError, TOO_BIG } from "../../rpc/error.js";
+import type { EndpointHandle, RpcClient, RpcMeaning, Send } from "../../rpc/types.js";
+import type { RpcLog } from "../types.js";
+import { cleanLogs } from "./clean.js";
+import { Probe } from "./probe.js";
+import { breadthOf, GET_LOGS, matcherOf, type Span, splitQuery } from "./query.js";
+import { logsFromReceipts } from "./receipts.js";
+import { LogSource } from "./source.js";
+import type { LogFetcher, LogQuery } from "./types.js";
+
+const FEWEST_IN_FLIGHT = 3;
+const MOST_IN_FLIGHT = 12;
+/** Slower answers get more ranges in flight, so that about one range starts in this time. */
+const RANGE_EVERY_MS = 14;
+const PARTS_AT_ONCE = 8;
+/** The newest blocks of an endpoint that lags may be on a fork, or missing from its replicas. */
+const NEAR_HEAD_BLOCKS = 32;
+/** Failures that may come from the size of a call although they do not say so. */
+const UNCLEAR: RpcMeaning[] = ["unknown", "server-error", "timeout", "batch-refused"];
+const FAILURES_UNTIL_SPLIT = 4;
+const SMALLEST_RESULT_CAP = 100;
+const RETRY_MS = 250;
+
+interface Fetched {
+  to: number;
+  logs: RpcLog[];
+}
+
+/** What to do instead of the call that was planned. */
+type Detour = { again: true } | { parts: LogQuery[]; to: number } | { receiptsAfter: RpcError; source: LogSource };
+
+interface Job {
+  query: LogQuery;
+  span: Span;
+  signal: AbortSignal;
+  unclearFailures: Map<LogSource, number>;
+}
+
+class Fetcher implements LogFetcher {
+  readonly #rpc: RpcClient;
+  readonly #logger: Logger;
+  readonly #sources = new Map<EndpointHandle, LogSource>();
+  readonly #warned = new Set<string>();
+
+  constructor(rpc: RpcClient, logger: Logger) {
+    this.#rpc = rpc;
+    this.#logger = logger;
+  }
+
+  advice(query: LogQuery): { width: number; inFlight: number } {
+    const all = this.#rpc.handles.map((endpoint) => this.#sourceOf(endpoint));
+    const usable = all.filter(({ endpoint }) => endpoint.up && !endpoint.lacks(GET_LOGS));
+    const primary = usable.filter(({ endpoint }) => endpoint.options.primary);
+    const candidates = [primary, usable, all].find((sources) => sources.length > 0) ?? all;
+    const proven = candidates.filter((source) => source.hasAnswered(firstPart(query, source)));
+    const widths = (proven.length > 0 ? proven : candidates).map((source) => source.width(firstPart(query, source)));
+    const wanted = proven.map(({ latency }) => Math.max(FEWEST_IN_FLIGHT, Math.round(latency / RANGE_EVERY_MS)));
+    const inFlight = wanted.reduce((sum, count) => sum + count, 0);
+    return { width: Math.max(...widths), inFlight: Math.min(MOST_IN_FLIGHT, Math.max(1, inFlight)) };
+  }
+
+  fetchFrom(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<Fetched> {
+    return this.#fetch(query, { from, to: upTo }, signal);
+  }
+
+  async fetchBlock(
+    query: LogQuery,
+    { height, hash }: { height: number; hash: string },
+    signal: AbortSignal,
+  ): Promise<RpcLog[] | undefined> {
+    try {
+      return (await this.#fetch(query, { from: height, to: height, hash }, signal)).logs;
+    } catch (error) {
+      if (expectRpcError(error).meaning === "block-not-yet-known") return undefined;
+      throw error;
+    }
+  }
+
+  async #fetch(query: LogQuery, span: Span, signal: AbortSignal): Promise<Fetched> {
+    const job = { query, span, signal, unclearFailures: new Map() };
+    for (;;) {
+      const outcome = await this.#rpc.route(
+        {
+          method: GET_LOGS,
+          signal,
+          height: span.to,
+          oldest: span.from,
+          urgent: span.hash !== undefined || span.from > this.#bestHead() - NEAR_HEAD_BLOCKS,
+          throwOn: span.hash === undefined ? [] : ["block-not-yet-known"],
+          effort: (endpoint) => effortOf(this.#sourceOf(endpoint), job),
+        },
+        (endpoint, send) => this.#attempt(this.#sourceOf(endpoint), send, job),
+      );
+      if ("logs" in outcome) return outcome;
+      if ("again" in outcome) continue;
+      const fetched = await ("parts" in outcome
+        ? this.#fetchParts(outcome.parts, { ...span, to: outcome.to }, signal)
+        : this.#readReceipts(job, outcome.source, outcome.receiptsAfter));
+      if (fetched) return fetched;
+      await sleep(RETRY_MS, undefined, { signal });
+    }
+  }
+
+  async #attempt(source: LogSource, send: Send, job: Job): Promise<Fetched | Detour> {
+    const { query, span, signal } = job;
+    const { from, hash } = span;
+    const to = from + source.take(firstPart(query, source), span.to - from + 1) - 1;
+    if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
+    // An endpoint answers for blocks that it does not have yet with no logs, and no error.
+    const needed = Math.max(to, Math.min(to + NEAR_HEAD_BLOCKS, this.#bestHead()));
+    const { endpoint } = source;
+    if (hash === undefined && !(await endpoint.reached(needed))) {
+      if (endpoint.head < Math.max(to, Math.min(needed, this.#bestHead()))) {
+        throw source.failure("block-not-yet-known", `it is at block ${endpoint.head}, and block ${to} is wanted`);
+      }
+    }
+    try {
+      const probe = new Probe(this.#rpc, endpoint, signal);
+      if (hash === undefined) return { to, logs: await source.read(send, probe, query, { from, to }) };
+      const byHash = (job.unclearFailures.get(source) ?? 0) < 2;
+      return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }, byHash) };
+    } catch (error) {
+      return this.#react(source, job, to - from + 1, expectRpcError(error));
+    }
+  }
+
+  /** Throws the error on if the reaction is to try again, after a wait or elsewhere. */
+  #react(source: LogSource, { query, span, unclearFailures }: Job, width: number, error: RpcError): Detour {
+    const { meaning } = error;
+    const breadth = breadthOf(query);
+    const isTooBig = TOO_BIG.includes(meaning);
+    if (error.unheard || !(isTooBig || UNCLEAR.includes(meaning))) throw error;
+    const failures = (unclearFailures.get(source) ?? 0) + Number(!isTooBig);
+    unclearFailures.set(source, failures);
+
+    if (meaning === "too-many-addresses" && breadth > 1) {
+      source.breadthRefused(query, error);
+      return { again: true };
+    }
+    if (width > 1) {
+      // One fault can be chance. A time-out seldom is.
+      if (isTooBig || meaning === "timeout" || failures > 1) source.rangeRefused(query, width, error);
+      if (!isTooBig) throw error;
+      this.#logger.debug(`${error.message}. Asking for fewer than ${width} blocks.`);
+      return { again: true };
+    }
+    if (!isTooBig && failures < FAILURES_UNTIL_SPLIT) throw error;
+    const isCrowded = meaning === "too-many-results" || meaning === "response-too-large";
+    if (breadth > 1 && (meaning === "range-too-wide" || meaning === "unknown")) source.breadthRefused(query, error);
+    if (breadth > 1 && (isCrowded || meaning === "range-too-wide" || meaning === "unknown")) {
+      return { parts: splitQuery(query, Math.ceil(breadth / 2)), to: span.from };
+    }
+    return { receiptsAfter: error, source };
+  }
+
+  /** Undefined if the parts saw different blocks at one height. */
+  async #fetchParts([first, ...others]: LogQuery[], span: Span, signal: AbortSignal): Promise<Fetched | undefined> {
+    // The first part finds out how far one call gets, and whether the parts are small enough.
+    const { to, logs } = await this.#fetch(first, span, signal);
+    const found = [logs];
+    const work = async (): Promise<void> => {
+      for (let part = others.pop(); part; part = others.pop()) {
+        for (let from = span.from; from <= to; ) {
+          const fetched = await this.#fetch(part, { ...span, from, to }, signal).catch((error) => {
+            others.length = 0;
+            throw error;
+          });
+          found.push(fetched.logs);
+          from = fetched.to + 1;
+        }
+      }
+    };
+    await Promise.all(Array.from({ length: PARTS_AT_ONCE }, work));
+    const merged = cleanLogs(found.flat(), span.from, to);
+    return typeof merged === "string" ? undefined : { to, logs: merged.logs };
+  }
+
+  /** The last resort for one block. Undefined if it should be tried again. */
+  async #readReceipts({ query, span, signal }: Job, source: LogSource, cause: RpcError): Promise<Fetched | undefined> {
+    const { from, hash } = span;
+    const all = await logsFromReceipts(this.#rpc.request, span, { signal }).catch((error) => {
+      const { meaning, message } = expectRpcError(error);
+      const problem = `The logs of block ${from} cannot be read. ${cause.message}, and its receipts failed too: ${message}`;
+      if (TOO_BIG.includes(cause.meaning)) throw new RpcError(meaning, problem);
+      this.#warnOnce("no receipts", `${problem} Still trying.`);
+    });
+    if (!all && hash !== undefined) throw source.failure("block-not-yet-known", `no receipts for block ${from}`);
+    const cleaned = all && cleanLogs(all.filter(matcherOf(query)), from, from);
+    if (typeof cleaned !== "object") {
+      this.#warnOnce("waiting", `${cause.message}, and block ${from} has no usable receipts yet. Still trying.`);
+      return undefined;
+    }
+    if (cleaned.logs.length < SMALLEST_RESULT_CAP && !TOO_BIG.includes(cause.meaning)) {
+      source.endpoint.avoidFor(GET_LOGS);
+      const advice =
+        "Logs are read from receipts meanwhile, which is slow. Add another endpoint under network.endpoint.";
+      this.#warnOnce(source.endpoint.name, `${cause.message}, even for one block: it may be switched off. ${advice}`);
+    }
+    return { to: from, logs: cleaned.logs };
+  }
+
+  #warnOnce(key: string, message: string): void {
+    if (!this.#warned.has(key)) this.#logger.warn(message);
+    this.#warned.add(key);
+  }
+
+  #bestHead(): number {
+    return Math.max(...this.#rpc.handles.map(({ up, head }) => (up ? head : -1)));
+  }
+
+  #sourceOf(endpoint: EndpointHandle): LogSource {
+    const source = this.#sources.get(endpoint) ?? new LogSource(endpoint);
+    this.#sources.set(endpoint, source);
+    return source;
+  }
+}
+
+/** A query with too many addresses moves at the pace of its first part. */
+function firstPart(query: LogQuery, source: LogSource): LogQuery {
+  return breadthOf(query) > source.mostAddresses
+    ? firstPart(splitQuery(query, source.mostAddresses)[0], source)
+    : query;
+}
+
+function effortOf(source: LogSource, { query, span }: Job): number {
+  const ranges = Math.ceil((span.to - span.from + 1) / source.width(firstPart(query, source)));
+  return ranges * Math.max(1, Math.ceil(breadthOf(query) / source.mostAddresses));
+}
+
+export function createLogFetcher(rpc: RpcClient, logger: Logger): LogFetcher {
+  return new Fetcher(rpc, logger);
+}

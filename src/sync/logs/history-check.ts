@@ -1,0 +1,68 @@
+import { expectRpcError } from "../../rpc/error.js";
+import type { RpcBlock, RpcLog } from "../types.js";
+import { EVERY_LOG, type Probe, unlessRefused } from "./probe.js";
+import { type Span, toHex } from "./query.js";
+import { logsFromReceipts } from "./receipts.js";
+import type { LogQuery } from "./types.js";
+
+/** Every node keeps at least this many of the newest blocks. */
+const ALWAYS_KEPT = 128;
+/** Some chains have heights with no block, but not this many in a row. */
+const LONGEST_GAP = 30;
+
+type Finding = "kept" | "pruned" | "unknown";
+
+/** Finds out whether an endpoint has pruned old logs and answers for them with nothing. */
+export class HistoryCheck {
+  /** The endpoint is believed from this height on. */
+  #keptFrom = Number.POSITIVE_INFINITY;
+  #sampled = false;
+
+  async isPruned(probe: Probe, query: LogQuery, span: Span, logs: RpcLog[]): Promise<boolean> {
+    if (span.from >= this.#keptFrom) return false;
+    const firstLog = logs.length > 0 ? Number(logs[0].blockNumber) : Number.POSITIVE_INFINITY;
+    this.#keptFrom = Math.min(this.#keptFrom, firstLog);
+    const to = Math.min(span.to, this.#keptFrom - 1, probe.endpoint.head - ALWAYS_KEPT);
+    const silent = { from: Math.max(1, span.from), to };
+    if (silent.from > silent.to) return false;
+
+    let finding = this.#sampled ? "unknown" : await sampleBlocks(probe, silent);
+    if (finding === "unknown") {
+      this.#sampled = true;
+      finding = await askPeers(probe, query, silent);
+    }
+    if (finding === "kept") this.#keptFrom = Math.min(this.#keptFrom, span.from);
+    return finding === "pruned";
+  }
+}
+
+/** Looks for a block whose header says that it has logs, and asks for them. */
+async function sampleBlocks(probe: Probe, { from, to }: Span): Promise<Finding> {
+  let missingSince: number | undefined;
+  for (const height of new Set([from, Math.floor((from + to) / 2), to])) {
+    const block = await unlessRefused(probe.ask<RpcBlock | null>("eth_getBlockByNumber", [toHex(height), false]));
+    missingSince = block === null ? (missingSince ?? height) : undefined;
+    if (height - (missingSince ?? height) > LONGEST_GAP) return "pruned";
+    if (!block || !/[1-9a-f]/i.test(String(block.logsBloom ?? "")) || block.transactions?.length === 0) continue;
+
+    const span = { from: height, to: height };
+    const logs = await unlessRefused(probe.logs(EVERY_LOG, span));
+    if (logs === undefined) return "unknown";
+    if (logs.length > 0) return "kept";
+    // A bloom can be wrong. It was, if the receipts are there and hold no log either.
+    const inReceipts = await unlessRefused(logsFromReceipts(probe.ask, span, {}).then((found) => found ?? null));
+    if (inReceipts === null || inReceipts?.length) return "pruned";
+  }
+  return "unknown";
+}
+
+async function askPeers(probe: Probe, query: LogQuery, span: Span): Promise<Finding> {
+  for (const peer of await probe.peers(span.to)) {
+    try {
+      if ((await peer.logs(query, span)).length > 0) return "pruned";
+    } catch (error) {
+      if (expectRpcError(error).meaning === "too-many-results") return "pruned";
+    }
+  }
+  return "unknown";
+}

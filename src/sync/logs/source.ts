@@ -1,0 +1,174 @@
+import type { RangeSettings } from "../../project/manifest.js";
+import { afterAccepted, afterRefused, afterStated, allowedBy, type Ceiling } from "../../rpc/ceiling.js";
+import { describeFailure } from "../../rpc/classify.js";
+import { type Hint, RpcError } from "../../rpc/error.js";
+import type { EndpointHandle, Reply, RpcMeaning, Send } from "../../rpc/types.js";
+import type { RpcBlock, RpcLog } from "../types.js";
+import { cleanLogs } from "./clean.js";
+import { EmptyRangeCheck } from "./empty-range-check.js";
+import { HistoryCheck } from "./history-check.js";
+import { badReply, type Probe } from "./probe.js";
+import { breadthOf, filterOf, GET_LOGS, keyOf, type Span, toHex } from "./query.js";
+import {
+  afterAnswer,
+  afterRefusal,
+  firstPace,
+  type Limits,
+  nextWidth,
+  type Pace,
+  type RangeState,
+} from "./range-controller.js";
+import { TruncationCheck } from "./truncation-check.js";
+import type { LogQuery } from "./types.js";
+
+/** geth's default limit on the addresses of a filter, and on its topics at one position. */
+const MOST_ADDRESSES = 1000;
+/** A larger reply is dropped while it can still be asked for in parts. */
+const MAX_RANGE_BYTES = 48 * 2 ** 20;
+const QUERIES_KEPT = 2000;
+/** A range may be this much wider than what fits best, to save a call for the remainder. */
+const STRETCH = 1.15;
+
+/** One endpoint as a source of logs: what it allows, and whether its answers can be believed. */
+export class LogSource {
+  readonly endpoint: EndpointHandle;
+  /** The usual time of an answer, in milliseconds. */
+  latency = 0;
+  readonly #settings: RangeSettings;
+  readonly #paces = new Map<string, Pace>();
+  readonly #truncation = new TruncationCheck();
+  readonly #emptyRanges = new EmptyRangeCheck();
+  readonly #history = new HistoryCheck();
+  #limits: Limits = { answered: 0 };
+  #addresses: Ceiling | undefined;
+  /** Ranges under way that are wider than any it has answered. */
+  #trials = 0;
+  #sendsStrays = false;
+
+  constructor(endpoint: EndpointHandle) {
+    this.endpoint = endpoint;
+    this.#settings = endpoint.options.sync ?? {};
+  }
+
+  get mostAddresses(): number {
+    const ceiling = this.#addresses;
+    const searching = ceiling && ceiling.accepted === 0 && ceiling.left > 0;
+    return Math.min(MOST_ADDRESSES, searching ? Math.max(1, ceiling.refused >> 1) : allowedBy(ceiling));
+  }
+
+  hasAnswered(query: LogQuery): boolean {
+    return this.#state(query).pace.answered > 0;
+  }
+
+  /** One range at a time tries a new width, so that a limit costs one refusal and not one for each range in flight. */
+  width(query: LogQuery): number {
+    const width = nextWidth(this.#settings, this.#state(query));
+    const { answered } = this.#limits;
+    const waits = this.#trials > 0 && answered > 0 && this.#settings.accelerationAdditive === undefined;
+    return waits ? Math.min(width, answered) : width;
+  }
+
+  /** How many of `wanted` blocks to ask for. */
+  take(query: LogQuery, wanted: number): number {
+    const width = this.width(query);
+    const { limits, pace } = this.#state(query);
+    const isLearned = Object.keys(this.#settings).length === 0 && pace.answered > 0;
+    const allowed = Math.min(width * STRETCH, limits.answered, allowedBy(limits.blocks), allowedBy(pace.crowded));
+    return isLearned && wanted <= allowed ? wanted : Math.min(wanted, width);
+  }
+
+  /** One try. Rejects with an `RpcError` if the endpoint refuses or its answer cannot be believed. */
+  async read(send: Send, probe: Probe, query: LogQuery, span: Span): Promise<RpcLog[]> {
+    const width = span.to - span.from + 1;
+    const trial = Number(width > this.#limits.answered);
+    this.#trials += trial;
+    try {
+      const reply = await send(GET_LOGS, [filterOf(query, span)], width > 1 ? MAX_RANGE_BYTES : undefined);
+      const logs = this.#clean(reply.result, span);
+      await this.#check(probe, query, span, logs, reply);
+      this.#learn(query, span, logs, reply);
+      return logs;
+    } finally {
+      this.#trials -= trial;
+    }
+  }
+
+  /** The logs of the block with `span.hash`. Without `byHash`, for a node that has no such filter, it asks by height. */
+  async readBlock(send: Send, probe: Probe, query: LogQuery, span: Required<Span>, byHash: boolean): Promise<RpcLog[]> {
+    const logs = await this.read(send, probe, query, byHash ? span : { from: span.from, to: span.to });
+    let hash = logs.at(0)?.blockHash ?? (byHash && this.endpoint.served(span.hash) ? span.hash : undefined);
+    if (hash === undefined) {
+      // Some nodes answer for a block that they do not have with no logs.
+      const { result } = await send("eth_getBlockByNumber", [toHex(span.from), false]);
+      hash = (result as RpcBlock | null)?.hash;
+    }
+    if (hash?.toLowerCase() === span.hash.toLowerCase()) return logs;
+    throw this.failure("block-not-yet-known", `block ${span.from} with hash ${span.hash}`);
+  }
+
+  rangeRefused(query: LogQuery, width: number, { meaning, hint }: RpcError): void {
+    this.#keep(query, afterRefusal(this.#settings, this.#state(query), { width, meaning, hint }));
+  }
+
+  breadthRefused(query: LogQuery, { meaning, hint }: RpcError): void {
+    const breadth = breadthOf(query);
+    if (meaning === "too-many-addresses") {
+      this.#addresses = afterStated(this.#addresses, breadth, hint.limit);
+      return;
+    }
+    // The refusals that narrowed the range to one block were about the addresses all along.
+    this.#addresses = afterRefused(this.#addresses, breadth, 0, 16);
+    this.#limits = { ...this.#limits, blocks: undefined };
+    this.#paces.delete(keyOf(query));
+  }
+
+  failure(meaning: RpcMeaning, detail: string, hint?: Hint): RpcError {
+    return new RpcError(meaning, describeFailure(this.endpoint.name, meaning, GET_LOGS, detail), { hint });
+  }
+
+  #clean(result: unknown, { from, to }: Span): RpcLog[] {
+    const cleaned = cleanLogs(result, from, to);
+    if (typeof cleaned === "string") throw badReply(this.endpoint, cleaned);
+    const { logs, strays } = cleaned;
+    if (strays.length === 0) return logs;
+    // The first time, it may be the answer to another question. After that it is a habit, if the range was heeded at all.
+    const isHabit = this.#sendsStrays && (logs.length > 0 || strays.every((at) => at === from - 1 || at === to + 1));
+    this.#sendsStrays = true;
+    if (isHabit) return logs;
+    throw badReply(this.endpoint, `it sent a log of block ${strays[0]} for blocks ${from} to ${to}`);
+  }
+
+  async #check(probe: Probe, query: LogQuery, span: Span, logs: RpcLog[], reply: Reply): Promise<void> {
+    const count = (reply.result as unknown[]).length;
+    const refusesOpenly = this.#limits.results !== undefined;
+    if (await this.#truncation.isCut(probe, query, span, logs, count, refusesOpenly)) {
+      const blocks = Number(logs[logs.length - 1].blockNumber) - span.from || 1;
+      throw this.failure("too-many-results", `it cuts results off at ${count} logs`, { limit: count - 1, blocks });
+    }
+    if (span.hash !== undefined) return;
+    if (await this.#emptyRanges.isFalselyEmpty(probe, span, logs)) {
+      throw this.failure("range-too-wide", "it answers so wide a range with no logs");
+    }
+    if (await this.#history.isPruned(probe, query, span, logs)) {
+      throw this.failure("history-pruned", `it leaves out logs from block ${span.from} on`);
+    }
+  }
+
+  #learn(query: LogQuery, span: Span, logs: RpcLog[], { bytes, milliseconds }: Reply): void {
+    this.#addresses = afterAccepted(this.#addresses, breadthOf(query));
+    if (span.hash !== undefined) return;
+    this.latency = this.latency === 0 ? milliseconds : this.latency + (milliseconds - this.latency) / 8;
+    const answer = { width: span.to - span.from + 1, logs: logs.length, bytes, milliseconds };
+    this.#keep(query, afterAnswer(this.#settings, this.#state(query), answer));
+  }
+
+  #state(query: LogQuery): RangeState {
+    return { limits: this.#limits, pace: this.#paces.get(keyOf(query)) ?? firstPace(this.#settings) };
+  }
+
+  #keep(query: LogQuery, { limits, pace }: RangeState): void {
+    if (this.#paces.size >= QUERIES_KEPT) this.#paces.clear();
+    this.#limits = limits;
+    this.#paces.set(keyOf(query), pace);
+  }
+}
