@@ -68,6 +68,23 @@ describe.skipIf(!hasPostgres)("hooks", () => {
     expect(new Set(runs).size).toBe(runs.length);
   });
 
+  test("a cron job keeps its time across a restart, and makes up for missed ones by one run", async () => {
+    const { endpoint } = await startChain();
+    const app = await deploy({
+      ...CALLS,
+      "project.yaml": manifest({ endpoint, more: { jobs: { yearly: { crontab: "5 0 1 1 *" } } } }),
+      "sql/yearly/1.sql": "insert into calls (what) values ('ran')",
+    });
+    const next = new Date(Date.UTC(new Date(Date.now() - 300_000).getUTCFullYear() + 1, 0, 1, 0, 5));
+    const due = async () => (await app.rows("select due_at from app._tasks where name = 'job yearly'"))[0]?.due_at;
+    const first = app.node();
+    expect(await first.until(due)).toEqual(next);
+    await first.stop("SIGTERM");
+    await app.rows("update app._tasks set due_at = due_at - interval '3 years' where name = 'job yearly'");
+    await app.node().until(async () => (await calls(app)).length > 0);
+    expect([await calls(app), await due()]).toEqual([["ran"], next]);
+  });
+
   test("one that loops leaves the node answering, and ends at --timeout before anything is indexed", async () => {
     const { endpoint } = await startChain();
     const app = await deploy({

@@ -4,6 +4,8 @@ import { hasPostgres } from "../support/database.js";
 import { ask, deploy, handler, launch, manifest, SCHEMA, startChain, writeProject } from "./support.js";
 
 const source = (options = {}, more = "") => ({ "src/index.ts": `export ${handler(options)}\n${more}` });
+const GROW = `export const grow = ({ sql, args }) =>
+  sql("update accounts set received = received + $1 where id = 'seed' and received < 9", [args.by]);`;
 const count = async (url: string, filter = "{}") =>
   (await ask(url, `{ transfers(filter: ${filter}) { totalCount } }`)).transfers.totalCount;
 
@@ -11,10 +13,10 @@ test("start builds, indexes and serves on the embedded database, where a failing
   const [good, bad] = await Promise.all([startChain(), startChain({ chainId: 137 })]);
   const folder = writeProject({
     "multichain.yaml": "projects: [good.yaml, bad.yaml]",
-    "good.yaml": manifest(good),
+    "good.yaml": manifest({ ...good, more: { jobs: { grow: { interval: 0.2, args: { by: 1 } } } } }),
     "bad.yaml": manifest({ ...bad, sources: [{ endBlock: 30 }] }),
     "sql/on_restart/seed.sql": "insert into accounts (id, received) values ('seed', 7) on conflict do nothing",
-    ...source({ first: 'if (chainId === "137" && log.blockNumber === 11) throw new Error("no luck")' }),
+    ...source({ first: 'if (chainId === "137" && log.blockNumber === 11) throw new Error("no luck")' }, GROW),
   });
   const first = launch(["start"], folder, { PORT: "0", CHAINLOOM_HOST: "" });
   let url = await first.apiUrl();
@@ -22,7 +24,7 @@ test("start builds, indexes and serves on the embedded database, where a failing
   await first.until(async () => first.output().includes("no luck") && (await count(url)) === 80 + 20);
   good.chain.mine();
   await first.until(async () => (await count(url)) === 82 + 20);
-  expect(await ask(url, '{ account(id: "seed") { received } }')).toEqual({ account: { received: "7" } });
+  await first.until(async () => (await ask(url, '{ account(id: "seed") { received } }')).account.received === "9");
 
   const second = await launch(["start", "--port=0"], folder).ended();
   expect(second).toEqual({ status: 1, output: expect.stringContaining(`Process ${first.child.pid} has the embedded`) });
@@ -31,7 +33,7 @@ test("start builds, indexes and serves on the embedded database, where a failing
   );
 
   await first.stop("SIGKILL");
-  writeFiles(source(), folder);
+  writeFiles(source({}, GROW), folder);
   const again = launch(["start", "--port=0"], folder);
   url = await again.apiUrl();
   await again.until(async () => (await count(url)) === 82 + 60);
