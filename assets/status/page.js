@@ -24,10 +24,9 @@ const STATES = {
   failed: ["Failed", "bad"],
 };
 const REASONS = {
-  reorg: "reorg",
-  rewind: "rewound by hand",
-  dependency: "built on another chain's reorg",
-  stopped: "not final when its node stopped",
+  rewind: "Rewound by hand",
+  dependency: "They built on rows that another chain took back",
+  stopped: "They were not final when their node stopped",
 };
 const UNITS = [
   ["d", 86400],
@@ -147,12 +146,12 @@ function chainCard(chain, now) {
 }
 
 function row(left, right) {
-  return element("li", "spread", element("span", "", ...left), right);
+  return element("li", "row", element("div", "", ...left), right);
 }
 
 function rollbackRow({ chainId, from, to, reason, at }, now) {
   const what = ` ${counted(from - to, "block")} undone, back to ${whole(to)} `;
-  const why = reason !== "reorg" && element("span", "quiet", `(${REASONS[reason] ?? reason})`);
+  const why = reason !== "reorg" && element("div", "quiet", REASONS[reason] ?? reason);
   return row([element("strong", "", nameOf(chainId)), what, why], element("span", "quiet", ago(at, now)));
 }
 

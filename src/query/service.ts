@@ -1,7 +1,5 @@
 // The query service: GraphQL, REST and the status page over one schema. It needs nothing but the database.
 
-import { createServer } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { listen } from "../common/listen.js";
 import { type Logger, log } from "../common/log.js";
 import { createReader } from "../database/reader.js";
@@ -12,7 +10,8 @@ import { createListener } from "./http/listener.js";
 import { operationsPages } from "./http/pages.js";
 import { playgroundPage } from "./http/playground.js";
 import { createRestHandler } from "./http/rest.js";
-import { serveWebSockets, UpgradableRequest } from "./http/websocket.js";
+import { createHttpServer } from "./http/server.js";
+import { serveWebSockets } from "./http/websocket.js";
 import { createMetrics } from "./metrics.js";
 import { Engine } from "./request/engine.js";
 import { DEFAULT_SETTINGS, type QuerySettings } from "./settings.js";
@@ -39,19 +38,6 @@ export interface QueryService {
   close(): Promise<void>;
 }
 
-const IDLE_MS = 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const DRAIN_MS = 3_000;
-const HTTP_SETTINGS = {
-  IncomingMessage: UpgradableRequest,
-  // A GET request has its whole query in the first line.
-  maxHeaderSize: 65_536,
-  headersTimeout: 20_000,
-  requestTimeout: 60_000,
-  // Longer than load balancers keep a connection, so that they are the ones to close it.
-  keepAliveTimeout: 75_000,
-};
-
 /** Starts whether or not the database and the schema are there yet, and answers 503 until they are. */
 export async function startQueryService(options: QueryServiceOptions): Promise<QueryService> {
   const { target, schema, host = "127.0.0.1", port, logger = log, ...chosen } = options;
@@ -70,9 +56,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
     rest: createRestHandler(engine, catalog, settings, logger),
     graphql: createGraphqlHandler(engine, settings),
   };
-  const server = createServer(HTTP_SETTINGS, createListener(routes, catalog, engine, metrics));
-  // A client that stops reading would hold its response in memory for ever.
-  server.timeout = Math.min(IDLE_MS + 2 * settings.timeoutMs, LONGEST_TIMER_MS);
+  const { server, drain } = createHttpServer(createListener(routes, catalog, engine, metrics), settings.timeoutMs);
   const closeWebSockets = serveWebSockets(server, engine, settings);
 
   async function close(): Promise<void> {
@@ -80,11 +64,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
     reporter.stop();
     closeWebSockets();
     subscriptions.close();
-    const closed = new Promise((resolve) => server.close(resolve));
-    const closeIdle = setInterval(() => server.closeIdleConnections(), 20);
-    await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
-    clearInterval(closeIdle);
-    server.closeAllConnections();
+    await drain();
     await reader.close();
   }
 

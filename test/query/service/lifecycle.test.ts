@@ -1,8 +1,11 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, describe, expect, test } from "vitest";
 import { runCli, startCli, until } from "../../support/cli.js";
 import { hasPostgres } from "../../support/database.js";
-import { freePort } from "../../support/postgres-server.js";
-import { clientOf, KINDS, openDatabase, openShop, SHOP, serve } from "./support.js";
+import { freePort, postgresPrograms, startPostgresServer } from "../../support/postgres-server.js";
+import { clientOf, firstEvent, KINDS, openDatabase, openShop, SHOP, serve } from "./support.js";
 
 const cleanups: (() => unknown)[] = [];
 afterEach(async () => {
@@ -53,6 +56,36 @@ test("without a database it answers 503, and says where only in its log", async 
   expect([answer.status, health.status, health.reason]).toEqual([503, 503, "The database cannot be reached."]);
   expect(JSON.stringify(answer)).not.toContain(String(port));
   expect(api.logged.filter((line) => line.includes(`127.0.0.1:${port}`))).toHaveLength(1);
+});
+
+test.skipIf(!postgresPrograms())("queries, views and subscriptions work on a streaming replica", async () => {
+  const primary = await startPostgresServer();
+  cleanups.push(primary.remove);
+  primary.halt("fast");
+  execFileSync("cp", ["-Rp", "data", "replica"], { cwd: primary.folder });
+  writeFileSync(join(primary.folder, "replica/standby.signal"), "");
+  primary.start();
+  const port = await freePort();
+  const source = `host=127.0.0.1 port=${primary.port} user=postgres`;
+  const control = (...args: string[]) => primary.run("pg_ctl", "-D", "replica", "-l", "replica.log", "-w", ...args);
+  control("-o", `-p ${port} -k ${primary.folder} -h 127.0.0.1 -F -c primary_conninfo='${source}'`, "start");
+  cleanups.push(() => control("-m", "immediate", "stop"));
+
+  const database = await openDatabase("postgres", primary.port);
+  cleanups.push(database.close);
+  await database.prepare({ views: { "rich.sql": "create view rich as select id from accounts where balance > 4e20" } });
+  await database.fill();
+  const api = await serve({ kind: "postgres", config: { ...database.target.config, port } });
+  cleanups.push(api.close);
+
+  await until(async () => (await api.data("{ orders { totalCount } }")).orders.totalCount > 0);
+  expect(await api.data("{ rich { nodes { id } } orders { totalCount } }")).toEqual({
+    rich: { nodes: [{ id: "a5" }] },
+    orders: { totalCount: 300 },
+  });
+  const events = await api.post({ query: "subscription { accounts { _entity { balance } } }" });
+  await database.commit("Account", { updated: ["a1"] }, "update app.accounts set balance = 42 where id = 'a1'");
+  expect(await firstEvent(events)).toEqual({ data: { accounts: { _entity: { balance: "42" } } } });
 });
 
 describe.skipIf(!hasPostgres)("the query command", () => {

@@ -4,7 +4,7 @@ import { createClient } from "graphql-ws";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import WebSocket from "ws";
 import { until } from "../../support/cli.js";
-import { KINDS, openShop, SHOP, serve } from "./support.js";
+import { firstEvent, KINDS, openShop, SHOP, serve } from "./support.js";
 
 describe.each(KINDS)("subscriptions on %s", (kind) => {
   let shop: Awaited<ReturnType<typeof openShop>>;
@@ -76,12 +76,7 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
     const response = await fetch(`${api.url}/?query=subscription{orders{_entity{block}}}`);
     expect(response.headers.get("content-type")).toBe("text/event-stream");
     await shop.commit("Order", { updated: ["o009"] });
-    let text = "";
-    for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
-      text += chunk;
-      if (text.endsWith("}\n\n")) break;
-    }
-    expect(text).toContain('event: next\ndata: {"data":{"orders":{"_entity":{"block":9}}}}');
+    expect(await firstEvent(response)).toEqual({ data: { orders: { _entity: { block: 9 } } } });
     await until(async () => (await api.metric("subscriptions")) === 0);
   });
 

@@ -146,3 +146,13 @@ export async function serve(target, options = {}) {
   const service = await startQueryService({ target, schema: "app", port: 0, logger, ...options });
   return { ...service, ...clientOf(service.url), logged };
 }
+
+/** Reads server-sent events up to the first result, and hangs up. */
+export async function firstEvent(response: Response) {
+  let text = "";
+  for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
+    text += chunk;
+    const [, data] = /event: next\ndata: (.*)\n\n/.exec(text) ?? [];
+    if (data) return JSON.parse(data);
+  }
+}

@@ -17,6 +17,7 @@ const views = {
       as $$ select * from orders where amount > least_amount order by id $$;
     create function erase() returns int volatile language sql as $$ delete from orders; select 1 $$;
     create function sneaky() returns int stable language sql as $$ select erase() $$;
+    create function picky() returns int stable language plpgsql as $$ begin raise exception 'Ask nicely.'; end $$;
     create view accounts_edges as select 1 as one;`,
 };
 const namedQueries = {
@@ -104,6 +105,10 @@ describe.each(KINDS)("the project's own SQL and queries on %s", (kind) => {
     ]);
     expect(data).toEqual({ sneaky: null, accounts: { totalCount: 5 }, bigDays: { totalCount: 0 } });
     expect(await api.data("{ orders { totalCount } }")).toEqual({ orders: { totalCount: 300 } });
+  });
+
+  test("a function's own exception reaches the client", async () => {
+    expect((await api.ask("{ picky }")).errors).toMatchObject([{ message: "Ask nicely.", path: ["picky"] }]);
   });
 
   test("a view whose name is taken is left out, and the log says so", () => {
