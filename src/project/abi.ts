@@ -28,7 +28,7 @@ export async function readAbi(file: string, namedAt?: string): Promise<Abi> {
   const items: unknown[] = signatures ? await parseSignatures(entries, refuse) : entries;
   return items.map((item, at) => {
     const name = valueAt(item, "name");
-    return readEntry(item, (problem) => refuse(`entry ${at + 1}${name ? ` (${name})` : ""}: ${problem}`));
+    return readEntry(item, (problem) => refuse(`entry ${at + 1}${isIdentifier(name) ? ` (${name})` : ""}: ${problem}`));
   });
 }
 
@@ -37,11 +37,17 @@ function parseJson(text: string, file: string): unknown {
     return JSON.parse(text);
   } catch (error) {
     const cause = messageOf(error).replace(/\s+/g, " ");
-    const offset = /at position (\d+)/.exec(cause)?.[1];
-    const place = offset ? placeInText(file, text, Number(offset)) : shownPath(file);
-    const problem = `The ABI is not valid JSON: ${cause.replace(/ in JSON at position.*/, "")}.`;
+    const place = placeInText(file, text, offsetOfMistake(messageOf(error), text));
+    const problem = `The ABI is not valid JSON: ${cause.replace(/ in JSON at position.*|, (\.{3})?".*/, "")}.`;
     throw new ChainloomError("bad-abi", `${place}: ${problem} Correct it, or export it again from the compiler.`);
   }
+}
+
+/** V8 gives either the position, or an excerpt that begins ten characters before it. */
+function offsetOfMistake(message: string, text: string): number {
+  const [, position, excerpt] = /at position (\d+)|, \.{3}"(.*)"(?:\.{3})? is not valid JSON$/s.exec(message) ?? [];
+  if (excerpt) return text.indexOf(excerpt) + 10;
+  return position ? Number(position) : message.includes("end of JSON") ? text.length : 0;
 }
 
 async function parseSignatures(signatures: string[], refuse: Refuse): Promise<unknown[]> {
@@ -87,13 +93,9 @@ function readParameters(parameters: unknown, refuse: Refuse, depth = 0): AbiPara
       refuse(`${JSON.stringify(parameter.name)} is not a parameter's name, as Solidity writes it. Correct it.`);
     }
     if (typeof (parameter.indexed ?? false) !== "boolean") refuse('"indexed" must be true or false, without quotes.');
-    const [, base, suffix] = /^([^[]*)((?:\[\d*\])*)$/.exec(parameter.type) ?? [];
+    const [, base, suffix] = /^([^[]*)((?:\[\d*\])*)$/.exec(parameter.type.trim().toLowerCase()) ?? [];
     if (base === "tuple") {
-      return {
-        ...parameter,
-        type: parameter.type,
-        components: readParameters(parameter.components, refuse, depth + 1),
-      };
+      return { ...parameter, type: base + suffix, components: readParameters(parameter.components, refuse, depth + 1) };
     }
     // A library's ABI gives enums and contracts by name.
     const named = { enum: "uint8", contract: "address" }[String(parameter.internalType).split(" ")[0]];

@@ -38,7 +38,10 @@ export async function checkProject(files: ProjectFiles, options: LoadOptions): P
 }
 
 export async function checkChains(files: ProjectFiles, options: LoadOptions): Promise<ChainManifest[]> {
-  const { root, env } = files;
+  const { root, env, multiChain } = files;
+  if (multiChain && files.chains.length === 0) {
+    refuseAt(multiChain, ["projects"], 'It lists no chain. Add one with "chainloom multi-chain:add".');
+  }
   const abis = new Map<string, Abi>();
   const chains: ChainManifest[] = [];
   for (const written of files.chains) {

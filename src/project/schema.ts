@@ -27,7 +27,7 @@ export function parseSchema(text: string, file: string): Model {
   const entityTypes = types.filter(({ directives }) => directives.entity);
   const jsonTypes = types.filter(({ directives }) => directives.jsonField);
   if (entityTypes.length === 0) {
-    const fix = "Add one, such as: type Transfer @entity { id: ID! }";
+    const fix = 'Run "chainloom import-abi", or add one such as: type Transfer @entity { id: ID! }';
     throw new ChainloomError("bad-schema", `${shownPath(file)}:1:1: The schema has no entity. ${fix}`);
   }
   const scope = scopeOf(definitions, entityTypes, jsonTypes);

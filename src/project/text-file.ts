@@ -16,7 +16,7 @@ export function shownPath(file: string): string {
 
 /** `file:line:column` of an offset in the file's text. */
 export function placeInText(file: string, text: string, offset: number): string {
-  const lines = text.slice(0, offset).split("\n");
+  const lines = text.slice(0, offset).split(/\r\n?|\n/);
   return `${shownPath(file)}:${lines.length}:${lines[lines.length - 1].length + 1}`;
 }
 

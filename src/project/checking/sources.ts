@@ -11,6 +11,7 @@ import { check } from "./check.js";
 import { type CheckedHandler, type CheckedSource, filterShapes } from "./shape.js";
 
 const WORD_DIGITS = 64;
+const ADDRESS_DIGITS = 40;
 const MOST_TOPICS = 4;
 
 export interface SourceContext {
@@ -104,6 +105,14 @@ function readTopics(context: FilterContext): TopicFilter[] {
     }
     const word = digits.replace(/^0+/, "").padStart(WORD_DIGITS, "0");
     if (word.length > WORD_DIGITS) refuseAt(manifest, [...path, at], `A topic has at most ${WORD_DIGITS} hex digits.`);
+    // A hash with a digit missing would match nothing, in silence. Anonymous events have any value here.
+    if (at === 0 && digits.length < WORD_DIGITS && digits.length > ADDRESS_DIGITS) {
+      refuseAt(
+        manifest,
+        [...path, at],
+        `An event's topic has ${WORD_DIGITS} hex digits, and this has ${digits.length}. Copy it again.`,
+      );
+    }
     return `0x${word}`;
   });
 }

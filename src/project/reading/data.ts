@@ -28,6 +28,11 @@ export interface Manifest {
 export const MOST_VALUES = 1_000_000;
 export const DEEPEST = 64;
 
+/** How many values a text counts as, since a long one that is repeated costs as much as many short ones. */
+export function weightOf(text = ""): number {
+  return 1 + Math.floor(text.length / 100);
+}
+
 const origins = new WeakMap<object, Map<string, Origin | undefined>>();
 
 export function isTable(value: unknown): value is Table {

@@ -12,6 +12,7 @@ import { parseYaml } from "./yaml.js";
 
 const EXTENSIONS = [".ts", ".yaml", ".yml", ".json"];
 const MULTI_CHAIN_NAMES = ["multichain", "subquery-multichain"];
+const CHAIN_KEYS = ["network", "dataSources", "templates", "reindex", "immuneTables", "jobs"];
 const MOST_FILES = 1000;
 /** SubQuery's header for the YAML that it makes from a script, and ours. */
 const GENERATED = /^#[ /]*Auto-generated/;
@@ -21,6 +22,8 @@ export interface ReadOptions {
   env?: Environment;
   /** Further files like `.env`. A later one outranks an earlier one. */
   envFiles?: string[];
+  /** For the command that generates them. */
+  skipMissingMembers?: boolean;
 }
 
 /** A project's manifests, merged, but neither substituted nor checked. */
@@ -102,21 +105,34 @@ export async function readProjectFiles(paths: string[], options: ReadOptions = {
   const file = sourceOf(findManifest(path));
   const project = await openProject(rootOf(file), options);
   const main = await readManifest(project, file);
-  if (entryOf(main.data, "projects")) {
-    project.multiChain = substituteVariables(main, project.env);
-    const members = memberFiles(project.multiChain);
-    if (members.length === 0)
-      refuseAt(main, ["projects"], 'It lists no chain. Add one with "chainloom multi-chain:add".');
-    for (const [at, member] of members.entries()) {
-      const chain = await readManifest(project, member, placeAt(main, ["projects", at]));
-      if (entryOf(chain.data, "projects")) {
-        refuseAt(main, ["projects", at], "This is a multi-chain manifest itself. List its chains here instead.");
-      }
-      project.chains.push(chain);
-    }
-  } else project.chains.push(main);
+  if (entryOf(main.data, "projects")) await readMembers(project, main, options);
+  else project.chains.push(main);
   for (const overlayPath of overlayPaths) applyOverlay(project, await readManifest(project, resolve(overlayPath)));
   return project;
+}
+
+async function readMembers(
+  project: ProjectFiles,
+  written: Manifest,
+  { skipMissingMembers }: ReadOptions,
+): Promise<void> {
+  const misplaced = CHAIN_KEYS.find((key) => entryOf(written.data, key));
+  if (misplaced) {
+    const fix = 'Move it to the chains\' manifests, or to a file that each of them names under "extends".';
+    refuseAt(written, [misplaced], `A node reads only its own chain's manifest, so it would miss this. ${fix}`);
+  }
+  project.multiChain = substituteVariables(written, project.env);
+  for (const [at, member] of memberFiles(project.multiChain).entries()) {
+    const path = ["projects", at];
+    if (project.chains.some(({ file }) => file === member))
+      refuseAt(written, path, "This is listed twice. Remove one.");
+    if (skipMissingMembers && !existsSync(member)) continue;
+    const chain = await readManifest(project, member, placeAt(written, path));
+    if (entryOf(chain.data, "projects")) {
+      refuseAt(written, path, "This is a multi-chain manifest itself. List its chains here instead.");
+    }
+    project.chains.push(chain);
+  }
 }
 
 /** A project with its variables, and no manifest read yet. */

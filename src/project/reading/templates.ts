@@ -4,6 +4,7 @@ import { choices } from "../spelling.js";
 import {
   type Entry,
   entriesOf,
+  entryOf,
   isTable,
   listOf,
   type Manifest,
@@ -12,7 +13,9 @@ import {
   type Path,
   refuseAt,
   type Table,
+  tableOf,
   valueAt,
+  weightOf,
   without,
   withValue,
 } from "./data.js";
@@ -31,7 +34,7 @@ function defineFrom(template: unknown): Definition {
   const placeholders = new Set<string>();
   let size = 0;
   mapText(data, (text) => {
-    size++;
+    size += weightOf(text);
     for (const [, name] of text.matchAll(PLACEHOLDER)) placeholders.add(name);
     return text;
   });
@@ -90,8 +93,15 @@ function fill({ data, placeholders }: Definition, values: unknown, manifest: Man
   }
   const missing = placeholders.find((name) => !Object.hasOwn(values, name));
   if (missing) refuseAt(manifest, path, `The template's <${missing}> has no value. Add "${missing}" under values.`);
-  return mapText(data, (text) => {
-    const whole = placeholders.find((name) => text === `<${name}>`);
-    return whole ? values[whole] : text.replace(PLACEHOLDER, (_, name: string) => String(values[name]));
-  }) as Table;
+  const fillText = (text: string): string => text.replace(PLACEHOLDER, (_, name: string) => String(values[name]));
+  // A value that stands alone keeps its type, and a mistake in it is reported where the value is written.
+  function fillEntry([key, value, origin]: Entry): Entry {
+    const whole = placeholders.find((name) => value === `<${name}>`);
+    const [, given, givenAt] = (whole && entryOf(values, whole)) || [];
+    if (whole) return [fillText(key), given, givenAt];
+    if (Array.isArray(value)) return [fillText(key), listOf(entriesOf(value).map(fillEntry)), origin];
+    if (isTable(value)) return [fillText(key), tableOf(entriesOf(value).map(fillEntry)), origin];
+    return [fillText(key), typeof value === "string" ? fillText(value) : value, origin];
+  }
+  return tableOf(entriesOf(data).map(fillEntry));
 }

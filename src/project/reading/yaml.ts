@@ -13,11 +13,13 @@ import {
 } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { placeInText } from "../text-file.js";
-import { DEEPEST, type Entry, entriesOf, isTable, listOf, MOST_VALUES, type Table, tableOf } from "./data.js";
+import { DEEPEST, type Entry, entriesOf, isTable, listOf, MOST_VALUES, type Table, tableOf, weightOf } from "./data.js";
 import { VARIABLE } from "./variables.js";
 
 /** Unicode's private use area stands in for the punctuation of a variable, which YAML would read as its own. */
 const PRIVATE_USE = 0xe000;
+
+const TOO_DEEP = `This is nested over ${DEEPEST} levels deep, or an alias contains itself. Flatten it.`;
 
 function maskVariables(text: string): string {
   return text.replace(VARIABLE, (variable) =>
@@ -35,12 +37,17 @@ function refuse(file: string, text: string, offset: number | undefined, problem:
 
 /** The syntax tree of YAML or JSON, whose offsets are those of `text`. Its strings need `unmaskVariables`. */
 export function parseYamlTree(text: string, file: string): Document.Parsed {
+  // Text that was copied from a web page has no-break spaces, and the library takes no bare CR for a line end.
+  const plain = maskVariables(text)
+    .replaceAll("\u00a0", " ")
+    .replace(/\r(?!\n)/g, "\n");
   // The library's own check for repeated keys takes quadratic time, and its excerpts could show a secret.
-  const document = parseDocument(maskVariables(text), { uniqueKeys: false, prettyErrors: false });
+  const document = parseDocument(plain, { uniqueKeys: false, prettyErrors: false });
   const [error] = document.errors;
   if (error?.code === "MULTIPLE_DOCS") {
     refuse(file, text, error.pos[0], 'The file holds several YAML documents. Remove this "---", or split the file.');
   }
+  if (error?.code === "RESOURCE_EXHAUSTION") refuse(file, text, error.pos[0], TOO_DEEP);
   if (error) {
     const cause = unmaskVariables(error.message).replace(/: .*/s, "");
     refuse(
@@ -61,8 +68,9 @@ export function parseYaml(text: string, file: string): Table {
   let values = 0;
 
   function read(node: unknown, depth: number): unknown {
-    if (++values > MOST_VALUES) fail(node, `Its aliases expand to over ${MOST_VALUES} values. Use fewer of them.`);
-    if (depth > DEEPEST) fail(node, `This is nested over ${DEEPEST} levels deep, or an alias contains itself.`);
+    values += weightOf(isScalar(node) ? node.source : "");
+    if (values > MOST_VALUES) fail(node, `Its aliases expand to over ${MOST_VALUES} values. Use fewer of them.`);
+    if (depth > DEEPEST) fail(node, TOO_DEEP);
     if (isAlias(node)) {
       const problem = `There is no anchor &${node.source} above this alias. Define it, or put the text in quotes.`;
       return read(targets.get(node) ?? fail(node, problem), depth + 1);
@@ -90,6 +98,7 @@ export function parseYaml(text: string, file: string): Table {
   }
 
   const data = read(document.contents, 0);
+  if (data === null) fail(document.contents, "The file is empty. Check that it was saved.");
   return isTable(data) ? data : fail(document.contents, 'Expected a mapping of settings, written as "name: value".');
 }
 
@@ -115,8 +124,10 @@ function readScalar({ value, source = "", tag }: Scalar): unknown {
   // YAML takes a bare !null for a tag on an empty value, which would match everything.
   if (tag === "!null") return tag;
   if (typeof value === "string") return unmaskVariables(value);
-  // As a number, an address or a topic would lose its digits.
-  if (typeof value === "number")
-    return /^0\w/.test(source) || Math.abs(value) > Number.MAX_SAFE_INTEGER ? source : value;
+  if (typeof value === "number") {
+    // As a number, an address or a topic would lose its digits, and 1.000 would pass for 1 where 1000 was meant.
+    const isExact = !/^0\w|^\d+\.000$/.test(source) && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+    return isExact ? value : source;
+  }
   return typeof value === "boolean" || value === null ? value : source;
 }

@@ -93,6 +93,8 @@ function parseDefinitions(text: string, file: string): readonly DefinitionNode[]
   try {
     return parse(new Source(text, file)).definitions;
   } catch (error) {
+    // A file that is empty, or all comments, is reported as having no entity.
+    if (text.replace(/#.*/g, "").trim() === "") return [];
     const offset = (error as GraphQLError).positions?.[0];
     const problem =
       offset === undefined

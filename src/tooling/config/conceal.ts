@@ -15,13 +15,20 @@ export function isSecretName(name: string): boolean {
   return SECRET_NAME.test(name);
 }
 
-/** The variables of `.env` and of the manifests whose values may be secret, longest first. */
-export function privateVariables({ chains, env, fileEnv, scriptVariables }: ProjectFiles): Variable[] {
+/** True unless the URL is plainly public: no login, no query, and only short words in its path. */
+export function mayHoldKey(url: string): boolean {
+  return !/^\w+:\/\/[\w.:[\]-]+(\/([a-z]{1,11}|v?\d{1,8})?)*$/.test(url);
+}
+
+/** Those of the manifests' variables, and of `others`, whose values may be secret. */
+export function privateVariables(
+  { chains, env, scriptVariables }: ProjectFiles,
+  others: Record<string, string> = {},
+): Variable[] {
   const used = chains.flatMap(({ data }) => variablesIn(data)).map(({ name }) => [name, env[name]]);
-  return [...used, ...Object.entries(scriptVariables), ...Object.entries(fileEnv)]
+  return [...used, ...Object.entries(scriptVariables), ...Object.entries(others)]
     .flatMap(([name = "", value = ""]): Variable[] => (value.length < SHORTEST ? [] : [[name, value]]))
-    .filter(([name, value]) => !PUBLIC_VALUE.test(value) || (isSecretName(name) && !value.startsWith("0x")))
-    .sort((a, b) => b[1].length - a[1].length);
+    .filter(([name, value]) => !PUBLIC_VALUE.test(value) || (isSecretName(name) && !value.startsWith("0x")));
 }
 
 /** Writes `${NAME}` wherever a variable's value stands. Keys are left alone, but for those that are URLs. */
@@ -36,7 +43,9 @@ export function conceal(data: unknown, variables: Variable[]): unknown {
   }
   const forms = [...names.keys()].sort((a, b) => b.length - a.length);
   const pattern = new RegExp(forms.map((form) => form.replace(/[^\w]/g, "\\$&")).join("|"), "g");
-  return mapText(data, (text, _, isKey) =>
-    isKey && !text.includes("://") ? text : text.replace(pattern, (form) => `\${${names.get(form)}}`),
-  );
+  return mapText(data, (text, path, isKey) => {
+    // A variable may well be "ethereum", which these say whatever it is.
+    const isFixed = isKey ? !text.includes("://") : path.at(-1) === "kind" || text.startsWith("@subql/");
+    return isFixed ? text : text.replace(pattern, (form) => `\${${names.get(form)}}`);
+  });
 }

@@ -8,7 +8,7 @@ import { valueOfVariable, variablesIn, withUnsetAs } from "../../project/reading
 import { folded } from "../../project/spelling.js";
 import { shownPath } from "../../project/text-file.js";
 import { toYaml } from "../editing/yaml-text.js";
-import { conceal, isSecretName, privateVariables, type Variable } from "./conceal.js";
+import { conceal, isSecretName, mayHoldKey, privateVariables, type Variable } from "./conceal.js";
 
 interface ShowOptions extends ReadOptions {
   /** Shows secrets too. */
@@ -66,7 +66,9 @@ export async function listVariables(paths: string[], options: ShowOptions): Prom
     const fallback = ofName.find((use) => use.fallback)?.fallback ?? "";
     const isRequired = ofName.some((use) => use.fallback === undefined);
     const real = files.scriptVariables[name] ?? valueOfVariable({ name, fallback }, files.env) ?? "";
-    const value = options.unsafe ? real : isSecretName(name) && fallback ? MASK : maskUrls(fallback);
+    const isSecret = isSecretName(name) || (fallback.includes("://") && mayHoldKey(fallback));
+    // Left empty, the variable still gets its default.
+    const value = options.unsafe ? real : isSecret ? "" : fallback;
     return `# ${describe(name, isRequired, files)}\n${name}=${/[\s#"]/.test(value) ? `'${value}'` : value}\n`;
   });
   return lines.join("") || "# The manifests use no variables.\n";

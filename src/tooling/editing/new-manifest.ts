@@ -3,12 +3,13 @@
 import { join } from "node:path";
 import { Document, isScalar, visit } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
-import { addUrlSecrets, hideSecrets } from "../../common/secrets.js";
+import { addUrlSecrets } from "../../common/secrets.js";
 import { GAP } from "../../project/checking/check.js";
 import { isEndpointUrl } from "../../project/checking/endpoints.js";
 import { readAddress, readChainId } from "../../project/checking/values.js";
 import type { Path, Table } from "../../project/reading/data.js";
 import { folded } from "../../project/spelling.js";
+import { mayHoldKey } from "../config/conceal.js";
 import type { Changes } from "./changes.js";
 import { toYaml } from "./yaml-text.js";
 
@@ -72,7 +73,7 @@ export function endpointSetting(
   const name = endpointVariable(chain.label);
   const url = given === undefined ? chain.publicEndpoint : endpointFlag(given);
   if (url === undefined) return `\${${name}}`;
-  if (given === undefined || (hideSecrets(url) === url && !/[?@${}]/.test(url))) return `\${${name}:-${url}}`;
+  if (given === undefined || !(mayHoldKey(url) || /[${}]/.test(url))) return `\${${name}:-${url}}`;
   changes.append(join(root, ".env"), `${name}='${url}'\n`);
   return `\${${name}}`;
 }

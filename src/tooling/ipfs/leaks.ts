@@ -34,7 +34,7 @@ function secretsIn(value: string, isNamedSecret: boolean): string[] {
 /** Returns a check that refuses a text with a secret of the project's in it. */
 export function leakCheck(files: ProjectFiles, { chains }: Project): (text: string, name: string) => void {
   const sources: [what: string, secrets: string[]][] = [
-    ...privateVariables(files).map(([name, value]): [string, string[]] => [
+    ...privateVariables(files, files.fileEnv).map(([name, value]): [string, string[]] => [
       `the value of ${name}`,
       secretsIn(value, isSecretName(name)),
     ]),

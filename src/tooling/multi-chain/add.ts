@@ -5,6 +5,7 @@ import { fileAt, type Manifest, refuseAt, valueAt } from "../../project/reading/
 import {
   findMultiChainManifest,
   isScript,
+  memberFiles,
   type ProjectFiles,
   readManifest,
   readProjectFiles,
@@ -18,6 +19,8 @@ import { appendToArray, setSchemaFile } from "../editing/script-text.js";
 import { appendItem, setValue } from "../editing/yaml-text.js";
 import { addComposeService } from "./compose.js";
 import { type ChainFlags, generateManifest, resolveWithGaps } from "./generate.js";
+
+const READING = { skipMissingMembers: true };
 
 export interface Outcome {
   changed: string[];
@@ -45,26 +48,27 @@ export async function addChain(location: string, chainPath: string, flags: Chain
   const composeNote = addComposeService(project.root, siblings, manifest, changes);
 
   await changes.apply(async () => {
-    const added = (await readProjectFiles([multiChainFile])).chains.find((chain) => chain.file === file);
+    const added = (await readProjectFiles([multiChainFile], READING)).chains.find((chain) => chain.file === file);
     if (added && schemaOf(added) === schema) return;
     const fix = `List ${shownPath(file)} in ${shownPath(multiChainFile)} and point it at ${shownPath(schema)} by hand.`;
     throw new ChainloomError("cannot-edit", `The manifests are written in a way that cannot be edited. ${fix}`);
   });
-  return { changed: changes.files, notes: composeNote ? [...notes, composeNote] : notes };
+  const changed = changes.files;
+  return { changed, notes: composeNote && changed.length > 0 ? [...notes, composeNote] : notes };
 }
 
 /** A project of one chain has no multi-chain manifest yet, even if `-f` already names it. */
 async function openForAdding(location: string): Promise<ProjectFiles> {
   const isYetToBe = !existsSync(location) && /^(subquery-)?multichain\.yaml$/.test(basename(location));
-  const project = await readProjectFiles([isYetToBe ? dirname(location) : location]);
+  const project = await readProjectFiles([isYetToBe ? dirname(location) : location], READING);
   const listing = project.multiChain ? undefined : findMultiChainManifest(project.root);
-  return listing ? readProjectFiles([listing]) : project;
+  return listing ? readProjectFiles([listing], READING) : project;
 }
 
-/** Relative to the current folder, unless that puts a new file outside the project. */
+/** Relative to the current folder, unless that leads out of the project unasked, perhaps to a namesake in another. */
 function chainFileOf(path: string, root: string): string {
   const file = resolve(path);
-  return existsSync(file) || !relative(root, file).startsWith("..") ? file : resolve(root, path);
+  return path.startsWith("..") || !relative(root, file).startsWith("..") ? file : resolve(root, path);
 }
 
 async function readChainManifest(project: ProjectFiles, file: string): Promise<Manifest> {
@@ -104,7 +108,7 @@ function pointAtSchema(file: string, schema: string, changes: Changes): void {
 function listChain({ root, multiChain, chains }: ProjectFiles, chainFile: string, changes: Changes): string {
   const file = multiChain?.file ?? join(root, "multichain.yaml");
   const entryFor = (member: string): string => posix.normalize(pathFrom(dirname(file), member));
-  const members = chains.map((chain) => chain.file);
+  const members = multiChain ? memberFiles(multiChain) : chains.map((chain) => chain.file);
   const text = changes.read(file);
   const entry = entryFor(chainFile);
   if (!multiChain) changes.write(file, multiChainYaml([...new Set([...members, chainFile])].map(entryFor)));

@@ -6,7 +6,7 @@ import { Document, isMap, isNode, isScalar, type Node, Pair, visit, YAMLMap } fr
 import { entriesOf, isTable, type Manifest, type Table, valueAt } from "../../project/reading/data.js";
 import { variablesIn } from "../../project/reading/variables.js";
 import { parseYaml, unmaskVariables } from "../../project/reading/yaml.js";
-import { findInFolder, shownPath } from "../../project/text-file.js";
+import { shownPath } from "../../project/text-file.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
 import { appendItem, insertEntry, nodeAt, setValue, type YamlText } from "../editing/yaml-text.js";
 import { labelOf } from "./generate.js";
@@ -30,9 +30,8 @@ export function addComposeService(
   chain: Manifest,
   changes: Changes,
 ): string | undefined {
-  const found = COMPOSE_NAMES.map((name) => findInFolder(root, name)).find(Boolean);
-  if (!found) return undefined;
-  const file = join(root, found);
+  const file = COMPOSE_NAMES.map((name) => join(root, name)).find((path) => changes.read(path) !== "");
+  if (!file) return "The project has no docker-compose.yml, so no service was added.";
   const services = valueAt(parseYaml(changes.read(file), file), "services");
   const nodes = entriesOf(services).flatMap(([name, data]) => asNode(name, data, root, [...siblings, chain]) ?? []);
   if (nodes.some(({ manifest }) => manifest === chain)) return undefined;

@@ -50,6 +50,10 @@ export async function generateManifest(
       `${file} does not exist, and only YAML is generated. End its name in .yaml.`,
     );
   }
+  if (project.chains.length === 0) {
+    const fix = 'Write it, or make a project with "chainloom init".';
+    throw new ChainloomError("bad-setting", `${file} does not exist, and there is no chain to model it on. ${fix}`);
+  }
   const label = labelOf(file);
   const chain = await findChain(flags.chainId ?? label);
   if (flags.chainId !== undefined && !chain) {
