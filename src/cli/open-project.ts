@@ -2,7 +2,7 @@
 
 import { ChainloomError } from "../common/errors.js";
 import { addSecret } from "../common/secrets.js";
-import type { TlsFiles } from "../database/target.js";
+import type { TlsFiles } from "../database/tls.js";
 import { readEndpoints, registerSecrets, selectEndpoints } from "../project/checking/endpoints.js";
 import { loadProject } from "../project/load.js";
 import type { EndpointSettings, Project } from "../project/manifest.js";

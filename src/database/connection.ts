@@ -3,6 +3,7 @@ import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
 import pg from "pg";
 import { from as copyFrom } from "pg-copy-streams";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { openClient } from "./tls.js";
 import type { Connection, DatabaseTarget, Sql } from "./types.js";
 
 const CONNECTION_LOST = "database-unreachable";
@@ -20,19 +21,19 @@ export async function connect(target: DatabaseTarget, name = "chainloom"): Promi
 }
 
 async function connectPostgres(config: pg.ClientConfig, name: string): Promise<Connection> {
-  const client = new pg.Client({ ...config, application_name: name });
-  const place = `PostgreSQL at ${client.host}:${client.port} (database "${client.database}", user "${client.user}")`;
+  const { host, port, database, user } = new pg.Client(config);
+  const place = `PostgreSQL at ${host}:${port} (database "${database}", user "${user}")`;
   const explain = (error: unknown): never => {
+    if (error instanceof ChainloomError) throw error;
     if (error instanceof pg.DatabaseError && !SESSION_ENDED.test(error.code ?? "")) throw error;
     const advice = "Check that it is running, and DATABASE_URL or the DB_* variables.";
     throw new ChainloomError(CONNECTION_LOST, `Cannot reach ${place}: ${messageOf(error)}. ${advice}`);
   };
-  // The next statement reports the loss.
-  client.on("error", () => {});
+  let client: pg.Client;
   try {
-    await client.connect().catch(explain);
+    client = await openClient({ ...config, application_name: name }).catch(explain);
   } catch (error) {
-    if (isConnectionLoss(error)) throw error;
+    if (error instanceof ChainloomError) throw error;
     const advice = "Check DATABASE_URL or DB_USER, DB_PASS and DB_DATABASE.";
     throw new ChainloomError("database-refused", `${place} refused the connection: ${messageOf(error)}. ${advice}`);
   }

@@ -5,6 +5,7 @@ import pg from "pg";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { newStatementName, parameterText, statementCache } from "./reader-statements.js";
 import type { ReadSession, RunStatement, TextRow } from "./reader-types.js";
+import { openClient } from "./tls.js";
 
 /** What a session is told at its start, by which its statement can be cancelled. */
 type KeyedClient = pg.Client & { processID: number; secretKey: number };
@@ -84,15 +85,19 @@ function sendCancelRequest(client: KeyedClient): void {
 }
 
 export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: number): Promise<ReadSession> {
-  const client = new pg.Client({ ...config, application_name: "chainloom query" }) as KeyedClient;
   let usable = true;
+  const client = (await openClient({ ...config, application_name: "chainloom query" }).catch((error) =>
+    Promise.reject(unreachable(error)),
+  )) as KeyedClient;
   client.on("error", () => (usable = false));
 
   function unreachable(error: unknown): ChainloomError {
     usable = false;
+    if (error instanceof ChainloomError) return new ChainloomError("database-unreachable", error.message);
+    const { host, port, database } = new pg.Client(config);
     return new ChainloomError(
       "database-unreachable",
-      `Cannot read from PostgreSQL at ${client.host}:${client.port} (database "${client.database}"): ` +
+      `Cannot read from PostgreSQL at ${host}:${port} (database "${database}"): ` +
         `${messageOf(error)}. Check that it is running, and DATABASE_URL or the DB_* variables.`,
     );
   }
@@ -112,7 +117,6 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
 
   let isDirect: boolean;
   try {
-    await client.connect();
     // A pooler hands out a process id of its own making. Behind one, nothing may outlive a transaction.
     isDirect = (await client.query("select pg_backend_pid() as id")).rows[0].id === client.processID;
     if (isDirect) await client.query(settingsSql(timeoutMs, "session"));

@@ -1,15 +1,9 @@
-import { readFileSync } from "node:fs";
+import { unescape as percentDecode } from "node:querystring";
 import type { ClientConfig } from "pg";
 import { ChainloomError } from "../common/errors.js";
 import { addSecret } from "../common/secrets.js";
+import { type TlsFiles, takeTlsSettings } from "./tls.js";
 import type { DatabaseTarget } from "./types.js";
-
-/** Paths of PEM files. */
-export interface TlsFiles {
-  ca?: string;
-  key?: string;
-  cert?: string;
-}
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -19,17 +13,18 @@ export function namesPostgres(env: NodeJS.ProcessEnv): boolean {
 
 /** The server that `DATABASE_URL` or the `DB_*` variables name. */
 export function postgresTarget(env: NodeJS.ProcessEnv, tls: TlsFiles = {}): DatabaseTarget {
-  const config: ClientConfig = { keepAlive: true, connectionTimeoutMillis: CONNECT_TIMEOUT_MS };
-  if (tls.ca || tls.cert) {
-    const read = (file?: string): Buffer | undefined => (file ? readFileSync(file) : undefined);
-    config.ssl = { ca: read(tls.ca), key: read(tls.key), cert: read(tls.cert) };
-  }
-  if (env.DATABASE_URL) {
-    const url = URL.parse(env.DATABASE_URL);
-    if (!url)
-      throw new ChainloomError("bad-setting", "DATABASE_URL is not a URL. Write postgres://user:password@host/name.");
-    if (url.password !== "postgres") addSecret(url.password);
-    return { kind: "postgres", config: { ...config, connectionString: env.DATABASE_URL } };
+  const url = env.DATABASE_URL ? URL.parse(env.DATABASE_URL) : undefined;
+  if (url === null)
+    throw new ChainloomError("bad-setting", "DATABASE_URL is not a URL. Write postgres://user:password@host/name.");
+  const config: ClientConfig = {
+    keepAlive: true,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    ...takeTlsSettings(tls, url?.searchParams ?? new URLSearchParams(), env),
+  };
+  if (url) {
+    const password = url.searchParams.get("password") ?? percentDecode(url.password);
+    if (password !== "postgres") for (const form of [password, url.password]) addSecret(form);
+    return { kind: "postgres", config: { ...config, connectionString: url.href } };
   }
   // The default is no secret, and masking it would mangle messages.
   if (env.DB_PASS !== "postgres") addSecret(env.DB_PASS);

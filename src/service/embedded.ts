@@ -4,7 +4,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { join } from "node:path";
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { hideSecrets } from "../common/secrets.js";
-import { embeddedTarget, namesPostgres, postgresTarget, type TlsFiles } from "../database/target.js";
+import { embeddedTarget, namesPostgres, postgresTarget } from "../database/target.js";
+import type { TlsFiles } from "../database/tls.js";
 import type { DatabaseTarget } from "../database/types.js";
 
 export interface OpenDatabase {
