@@ -26,6 +26,8 @@ const RETRY_MS = 250;
 interface Fetched {
   to: number;
   logs: RpcLog[];
+  pieced?: true;
+
 }
 
 /** What to do instead of the call that was planned. */
@@ -174,7 +176,7 @@ class Fetcher implements LogFetcher {
     };
     await Promise.all(Array.from({ length: PARTS_AT_ONCE }, work));
     const merged = cleanLogs(found.flat(), span.from, to);
-    return typeof merged === "string" ? undefined : { to, logs: merged.logs };
+    return typeof merged === "string" ? undefined : { to, logs: merged.logs, pieced: true };
   }
 
   /** The last resort for one block. Undefined if it should be tried again. */

@@ -13,8 +13,16 @@ export interface LogQuery {
 export interface LogFetcher {
   /** How many blocks the next range of this query should span, and how many ranges are worth having in flight. */
   advice(query: LogQuery): { width: number; inFlight: number };
-  /** The logs of `from..to`, where `to` is at most `upTo`: after a refusal it answers for a shorter range. */
-  fetchFrom(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<{ to: number; logs: RpcLog[] }>;
+    /**
+   * The logs of `from..to`, where `to` is at most `upTo`: after a refusal it answers for a shorter range. They are
+   * `pieced` if the query was split, and then different nodes may have answered.
+   */
+  fetchFrom(
+    query: LogQuery,
+    from: number,
+    upTo: number,
+    signal: AbortSignal,
+  ): Promise<{ to: number; logs: RpcLog[]; pieced?: true }>;
   /** The logs of one block, tied to its hash. Undefined if no endpoint knows that hash just now. */
   fetchBlock(
     query: LogQuery,
