@@ -27,3 +27,9 @@ const ESCAPES: Record<string, string> = { "\\": "\\\\", "\t": "\\t", "\n": "\\n"
 export function copyText(text: string): string {
   return NEEDS_ESCAPE.test(text) ? text.replace(/[\\\t\n\r]/g, (character) => ESCAPES[character]) : text;
 }
+
+const UNESCAPES = Object.fromEntries(Object.entries(ESCAPES).map(([character, escaped]) => [escaped, character]));
+
+export function fromCopyText(cell: string): string | null {
+  return cell === "\\N" ? null : cell.replace(/\\./g, (escaped) => UNESCAPES[escaped]);
+}

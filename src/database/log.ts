@@ -135,6 +135,8 @@ export async function moveCheckpoint(
     lastProcessedTimestamp: Date.now(),
     lastProcessedBlockTimestamp: time ?? undefined,
     processedBlockCount: processedBlocks,
+    // The lease's renewals keep it fresh, but at the head they would trail the checkpoint.
+    targetHeight: progress === "head" ? height : undefined,
   });
 }
 

@@ -65,6 +65,11 @@ export class Progress {
     this.#leadingSince = Date.now();
   }
 
+  /** It has led for long enough that standing still would have shown. */
+  get isProven(): boolean {
+    return Date.now() - this.#leadingSince > STALLED_AFTER_MS;
+  }
+
   /** Where the database says that it stands. */
   standsAt(checkpoint: Checkpoint): void {
     this.#checkpoint = checkpoint;

@@ -167,7 +167,7 @@ export class Term {
       }
       await writeMetadata(reader, layout, chainId, {
         targetHeight: status.targetHeight,
-        indexerHealthy: status.healthy,
+        indexerHealthy: progress.isProven || !status.healthy ? status.healthy : undefined,
       });
     }
   }

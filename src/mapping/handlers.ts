@@ -1,6 +1,5 @@
 // The manifest's handlers, each joined to its code and to what is counted about it.
 
-import { ChainloomError } from "../common/errors.js";
 import type { ChainManifest, DataSource, Handler, Template } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
 import { CronCursor } from "./cron.js";
@@ -17,7 +16,7 @@ export class BoundHandler<Spec extends Handler = Handler> {
   /** Logs and transactions that were not delivered because they did not decode. */
   skipped = 0;
   #code: unknown;
-  #exports: unknown;
+  #exports: Record<string, unknown> = {};
   #timedCalls = 0;
   #timedMillis = 0;
 
@@ -33,18 +32,22 @@ export class BoundHandler<Spec extends Handler = Handler> {
   bind(exports: Record<string, unknown>): void {
     this.#exports = exports;
     this.#code = exports[this.spec.name];
-    if (typeof this.#code === "function") return;
-    const offered = Object.keys(exports).filter((name) => typeof exports[name] === "function");
-    throw new ChainloomError(
-      "handler-missing",
+  }
+
+  /** Why it cannot be called, if it cannot. */
+  get problem(): string | undefined {
+    if (typeof this.#code === "function") return undefined;
+    const offered = Object.keys(this.#exports).filter((name) => typeof this.#exports[name] === "function");
+    return (
       `The manifest names the handler "${this.spec.name}", but ${this.bundle.file} does not export it (it exports ` +
-        `${offered.join(", ") || "no function"}). Export it from the mapping's index.ts and run "chainloom build".`,
+      `${offered.join(", ") || "no function"}). Export it from the mapping's index.ts and run "chainloom build".`
     );
   }
 
   call(argument: object): unknown {
+    if (typeof this.#code !== "function") throw new Error(this.problem);
     this.calls++;
-    return (this.#code as (argument: object) => unknown).call(this.#exports, argument);
+    return this.#code.call(this.#exports, argument);
   }
 
   /** Whether the next call is one to time. */
@@ -104,6 +107,10 @@ export class Handlers {
     }
     const positions = (state.cron ?? {}) as Record<string, number | null | undefined>;
     for (const [name, cursor] of this.cursors) cursor.position = positions[name];
+  }
+
+  problems(): Set<string> {
+    return new Set(this.#all.flatMap(({ problem }) => problem ?? []));
   }
 
   state(): MappingState {

@@ -35,6 +35,7 @@ class ChainMapping implements Mapping, Turn {
   /** Asked for while no block was being handled, by code that nothing awaited. They start with the next block. */
   #lateSources: [name: string, args: unknown][] = [];
   #unfetchedSources = false;
+  #loadedBefore = false;
   /** Why a source could not be created. It fails the handler, whether or not that awaited the creation. */
   #refusal: unknown;
 
@@ -64,6 +65,11 @@ class ChainMapping implements Mapping, Turn {
     this.#globals = this.#createGlobals();
     useGlobals(this.#globals);
     this.#handlers.load(state);
+    // Working SubQuery projects name handlers that they lack, for events that never come.
+    for (const problem of this.#loadedBefore ? [] : this.#handlers.problems()) {
+      this.#options.logger.warn(`${problem} The chain will stop at the first block that needs it.`);
+    }
+    this.#loadedBefore = true;
   }
 
   async runBlock(block: ChainBlock, segment: Segment): Promise<number> {

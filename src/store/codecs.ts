@@ -65,7 +65,10 @@ function listCodec(item: Codec, { type, nullableItems }: Property): Codec {
       return items.includes(undefined) ? undefined : JSON.stringify(items);
     },
     give: (text) => (JSON.parse(text as string) as unknown[]).map(fromJson),
-    toSql: type.kind === "enum" ? (text) => `{${(text as string).slice(1, -1)}}` : undefined,
+    ...(type.kind === "enum" && {
+      toSql: (text) => `{${(text as string).slice(1, -1)}}`,
+      fromSql: (text) => `[${text.slice(1, -1)}]`,
+    }),
     fromText: (text) => text,
     compare: byText,
   };

@@ -45,8 +45,8 @@ export class PendingWrites {
       ids,
       flags,
       firstBlocks: new Uint32Array(this.#firstBlocks),
-      rows: rows.take(),
-      versions: this.#versions.take(),
+      rows: rows.toBytes(),
+      versions: this.#versions.toBytes(),
     };
   }
 }

@@ -2,7 +2,7 @@
 
 import { inspect } from "node:util";
 import { ChainloomError } from "../common/errors.js";
-import { copyText } from "../database/columns.js";
+import { copyText, fromCopyText } from "../database/columns.js";
 import type { Entity, Field, Model } from "../project/model.js";
 import { codecOf } from "./codecs.js";
 import type { Codec, Kept } from "./scalars.js";
@@ -79,6 +79,11 @@ export class RowShape {
       if (text !== null) row[i] = this.codecs[i].fromText(text);
     }
     return row;
+  }
+
+  fromCopy(line: string): Row {
+    const texts = line.split("\t").map(fromCopyText);
+    return this.codecs.map(({ fromSql, fromText }, i) => (texts[i] === null ? null : (fromSql ?? fromText)(texts[i])));
   }
 
   toSql(i: number, kept: Kept | null): string | null {

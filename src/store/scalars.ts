@@ -15,6 +15,8 @@ export interface Codec {
   give?(kept: Kept): unknown;
   /** Absent where PostgreSQL reads `String(kept)`. */
   toSql?(kept: Kept): string;
+  /** The inverse of `toSql`, and present where that is. */
+  fromSql?(text: string): Kept;
   /** From the database's `columnText`. */
   fromText(text: string): Kept;
   compare(a: Kept, b: Kept): number;
@@ -83,6 +85,12 @@ function dateToSql(time: Kept): string {
   return String(year > 0 ? year : 1 - year).padStart(4, "0") + rest + (year > 0 ? "" : " BC");
 }
 
+function dateFromSql(text: string): number {
+  const [year, rest, era] = text.split(/(-\S+)/);
+  // A leap year stands in until the real one is set.
+  return new Date(`2000${rest}Z`).setUTCFullYear(era ? 1 - Number(year) : Number(year));
+}
+
 function keepBytes(value: unknown): string | undefined {
   if (value instanceof Uint8Array) return `0x${Buffer.from(value).toString("hex")}`;
   const hex = typeof value === "string" ? value.toLowerCase() : "";
@@ -115,6 +123,7 @@ export const SCALARS: Record<ScalarType, Codec> = {
     keep: keepDate,
     give: (time) => new Date(time as number),
     toSql: dateToSql,
+    fromSql: dateFromSql,
     fromText: Number,
     compare: ascending,
   },
@@ -122,6 +131,7 @@ export const SCALARS: Record<ScalarType, Codec> = {
     expected: 'whole bytes in hex, beginning "0x"',
     keep: keepBytes,
     toSql: (hex) => `\\x${(hex as string).slice(2)}`,
+    fromSql: (text) => `0x${text.slice(2)}`,
     fromText: same,
     compare: ascending,
   },

@@ -200,7 +200,7 @@ export class Store {
     const { table, loader } = open;
     const kept = given === null || given === undefined ? undefined : table.shape.codecs[0].keep(given);
     if (kept === undefined) return Promise.resolve(undefined);
-    table.isRead = true;
+    table.openForReading();
     const id = typeof kept === "string" ? kept : String(kept);
     const slot = table.find(id);
     if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#get(open, given));
@@ -211,7 +211,7 @@ export class Store {
 
   #lookUp(entity: string, conditions: Condition[], options?: PageOptions): Promise<EntityData[]> {
     const { table, loader } = this.#open(entity);
-    table.isRead = true;
+    table.openForReading();
     const lookup = new Lookup(table, conditions, options ?? {}, this.#settings.queryLimit);
     const answer = (): Promise<EntityData[]> => Promise.resolve(lookup.answer().map(table.shape.toData));
     if (!lookup.isCached()) return this.#afterLoad(lookup.load(loader), answer);

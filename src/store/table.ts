@@ -1,6 +1,7 @@
 // One entity's cache. It holds part of the table, or all of it, as it stands after every write so far.
 
 import { type Reads, type RowChanges, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
+import { AppendedRows } from "./appended-rows.js";
 import { FieldIndex } from "./field-index.js";
 import { PendingWrites } from "./pending-writes.js";
 import type { Row, RowShape } from "./row-shape.js";
@@ -26,8 +27,6 @@ export class Table {
   complete = false;
   /** Ids that were dropped because they changed, and are worth loading together. */
   readonly stale = new Set<string>();
-  /** Handlers read this entity. Otherwise its rows are forgotten as soon as they are committed. */
-  isRead = false;
   /** Raised whenever something is dropped, after which a load that began earlier may be out of date. */
   generation = 0;
   readonly #clock: Clock;
@@ -38,12 +37,28 @@ export class Table {
   #uncommitted: { batch: number; slots: Slot[] }[] = [];
   #reads: Reads | undefined;
   #textBytes = 100;
+  #isRead = false;
+  /** In place of slots, until handlers do anything but add rows: this batch's, and those of the one being committed. */
+  #appended: AppendedRows | undefined;
+  #appendedUncommitted: { batch: number; rows: AppendedRows }[] = [];
 
   constructor(shape: RowShape, clock: Clock, options: TableOptions) {
     this.shape = shape;
     this.#clock = clock;
     this.#options = options;
     this.#pending = new PendingWrites(shape);
+    this.#appended = new AppendedRows(shape);
+  }
+
+  /** Handlers read this entity. Otherwise its rows are forgotten as soon as they are committed. */
+  get isRead(): boolean {
+    return this.#isRead;
+  }
+
+  /** Before any read. */
+  openForReading(): void {
+    this.#isRead = true;
+    if (this.#appended) this.#stopAppending(this.#appended);
   }
 
   get rowBytes(): number {
@@ -55,7 +70,7 @@ export class Table {
   }
 
   get pendingBytes(): number {
-    return this.#pending.slots.length * this.rowBytes + this.#pending.versionBytes;
+    return this.#appended?.bytes ?? this.#pending.slots.length * this.rowBytes + this.#pending.versionBytes;
   }
 
   /** The slot, if the database need not be asked for it. */
@@ -84,6 +99,10 @@ export class Table {
   }
 
   write(id: string, row: Row | null, mark: Mark): void {
+    if (this.#appended) {
+      if (row && this.#appended.add(id, row, mark)) return;
+      this.#stopAppending(this.#appended);
+    }
     const known = this.find(id);
     const slot = known ?? this.#add(id);
     const { writtenBy } = slot;
@@ -126,6 +145,12 @@ export class Table {
 
   /** Ends the batch. Its rows stay cached at least until `confirm`. */
   seal(): RowChanges | undefined {
+    if (this.#appended) {
+      const rows = this.#appended;
+      this.#appendedUncommitted.push({ batch: this.#clock.batch, rows });
+      this.#appended = new AppendedRows(this.shape);
+      return rows.encode();
+    }
     const { slots } = this.#pending;
     const changes = slots.length > 0 ? this.#pending.encode() : undefined;
     if (changes) this.#uncommitted.push({ batch: this.#clock.batch, slots });
@@ -142,6 +167,7 @@ export class Table {
 
   /** The oldest sealed batch is in the database, and the clock says so. */
   confirm(): void {
+    this.#appendedUncommitted = this.#appendedUncommitted.filter(({ batch }) => batch > this.#clock.committed);
     if (this.#uncommitted[0]?.batch !== this.#clock.committed) return;
     const [{ slots }] = this.#uncommitted.splice(0, 1);
     if (this.isRead) return;
@@ -153,6 +179,8 @@ export class Table {
   discard(): void {
     const written = this.#uncommitted.flatMap(({ slots }) => slots).concat(this.#pending.slots);
     this.#uncommitted = [];
+    this.#appendedUncommitted = [];
+    this.#appended &&= new AppendedRows(this.shape);
     this.#pending = new PendingWrites(this.shape);
     this.#reads = undefined;
     if (written.length > 0) this.invalidate(this.isRead ? written.map(({ id }) => id) : undefined);
@@ -181,6 +209,15 @@ export class Table {
     }
     this.#loseCompleteness();
     this.#forgetLookups();
+  }
+
+  #stopAppending(current: AppendedRows): void {
+    this.#appended = undefined;
+    for (const { batch, rows } of this.#appendedUncommitted.splice(0)) {
+      const slots = rows.decode().map(({ id, row, mark }) => Object.assign(this.#add(id), { row, writtenBy: mark }));
+      this.#uncommitted.push({ batch, slots });
+    }
+    for (const { id, row, mark } of current.decode()) this.write(id, row, mark);
   }
 
   #loseCompleteness(): void {

@@ -3,7 +3,7 @@ const CHUNK_CHARACTERS = 16_384;
 
 /** Collects many short texts as UTF-8. */
 export class TextBuffer {
-  #chunks: Buffer[] = [];
+  readonly #chunks: Buffer[] = [];
   #text = "";
   #bytes = 0;
 
@@ -16,14 +16,12 @@ export class TextBuffer {
     if (this.#text.length > CHUNK_CHARACTERS) this.#encode();
   }
 
-  /** Empties it. The result owns its memory, so it can be handed to another thread. */
-  take(): Uint8Array {
+  /** The result owns its memory, so it can be handed to another thread. */
+  toBytes(): Buffer {
     this.#encode();
     const all = Buffer.allocUnsafeSlow(this.#bytes);
     let offset = 0;
     for (const chunk of this.#chunks) offset += chunk.copy(all, offset);
-    this.#chunks = [];
-    this.#bytes = 0;
     return all;
   }
 

@@ -72,11 +72,15 @@ test("a failure names the handler, block and transaction, and the place in the s
 });
 
 test.each([
-  ["exports.other = () => {};", /names the handler "handle".*it exports other/],
   ["throw new Error('at load');", /failed to load[\s\S]*at load/],
   ["exports.handle = (", /failed to load[\s\S]*SyntaxError/],
 ])("a bundle that cannot run is reported before any block: %s", (code, message) => {
   expect(() => setUp({ sources, code })).toThrow(message);
+});
+
+test("a handler that is not exported fails the first block that needs it", async () => {
+  const { run } = withNotes("exports.other = () => {};");
+  await expect(run(1)).rejects.toThrow(/names the handler "handle".*it exports other/);
 });
 
 test("a missing bundle says to build", () => {

@@ -67,8 +67,10 @@ function computedValue(scope: Scope, field: Selected, chainId: string): Json {
       ];
     }
     case "indexerHealthy":
+      // As in SubQuery, it is null while a new chain is too young to have been found healthy.
       return orNull(sql`(select (status ->> 'healthy' is distinct from 'false'
-        and (progress = 'ended' or coalesce(expires_at > now(), false)))::text
+        and (progress = 'ended' or coalesce(expires_at > now(), false)
+          and (select true from ${trusted(metadataTable(layout, chainId))} where key = 'indexerHealthy')))::text
         from ${bookkeeping(layout, "_chains")} left join ${leases} using (chain_id) ${ofChain})`);
     default: {
       const key = literal(field.name === "lastError" ? "error" : "waitingFor");

@@ -264,6 +264,7 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
     ["ended", { left: "-1 second", status: { healthy: true } }, { indexerHealthy: true }],
   ])("the health of a chain that is %s with the lease %o", async (progress, lease, expected) => {
     await setChain(progress, 0, lease);
+    await writeMetadata(database.sql, timed, "o'p", { indexerHealthy: true });
     const { _metadata } = await timedClient.data(
       `{ _metadata(chainId: "o'p") { indexerHealthy waitingFor lastError } }`,
     );
