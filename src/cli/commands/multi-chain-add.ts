@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { ChainloomError } from "../../common/errors.js";
-import type { Outcome } from "../../tooling/multi-chain/add.js";
+import type { Outcome } from "../../tooling/editing/changes.js";
 import type { ChainFlags } from "../../tooling/multi-chain/generate.js";
 import { listFlag, numberFlag } from "../flags.js";
 

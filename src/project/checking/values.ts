@@ -22,7 +22,7 @@ function scalar<Value>(expected: string, forms: object[], read: (text: string) =
 }
 
 /** Decimal, hex, or in groups of three digits with underscores. */
-export function readWholeNumber(text: string): number | undefined {
+function readWholeNumber(text: string): number | undefined {
   // "1,000" and "1.000" could be fractions, but "1,000,000" cannot.
   const digits = /^\d{1,3}(([,. ])\d{3})(\2\d{3})+$|^\d+(_\d+)+$/.test(text) ? text.replace(/\D/g, "") : text;
   const value = /^(\d+|0x[\da-f]+)$/i.test(digits) ? Number(digits) : Number.NaN;

@@ -107,7 +107,7 @@ function originAt({ file, data }: Manifest, path: Path): Origin {
   return nearest;
 }
 
-export function shownOrigin({ file, text, offset }: Origin): string {
+function shownOrigin({ file, text, offset }: Origin): string {
   return offset === undefined ? shownPath(file) : placeInText(file, text, offset);
 }
 

@@ -18,6 +18,12 @@ import { readText, shownPath } from "../../project/text-file.js";
 
 const BYTE_ORDER_MARK = "\ufeff";
 
+/** The files that a command wrote, and what the user should know. */
+export interface Outcome {
+  changed: string[];
+  notes: string[];
+}
+
 /** A path as a manifest in `folder` writes it. */
 export function pathFrom(folder: string, file: string): string {
   const path = relative(folder, file).split(sep).join("/");

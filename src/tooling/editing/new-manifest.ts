@@ -75,6 +75,8 @@ export function endpointSetting(
   if (url === undefined) return `\${${name}}`;
   if (given === undefined || !(mayHoldKey(url) || /[${}]/.test(url))) return `\${${name}:-${url}}`;
   changes.append(join(root, ".env"), `${name}='${url}'\n`);
+  const ignoreFile = join(root, ".gitignore");
+  if (!/^[/*]*\.env\*?\s*$/m.test(changes.read(ignoreFile))) changes.append(ignoreFile, ".env\n");
   return `\${${name}}`;
 }
 

@@ -1,11 +1,11 @@
-import { ChainloomError, messageOf } from "../../common/errors.js";
+import { ChainloomError } from "../../common/errors.js";
 import { log } from "../../common/log.js";
 import type { EndpointSettings } from "../../project/manifest.js";
 import { createRpcClient } from "../../rpc/client.js";
 import type { RpcClient } from "../../rpc/types.js";
 
 const TIMEOUT_MS = 90_000;
-const CONNECT_TIMEOUT_MS = 10_000;
+const CONNECT_TIMEOUT_MS = 8_000;
 /** Few enough for any endpoint's `eth_getLogs`. */
 const BLOCKS_TO_CONFIRM = 10;
 
@@ -51,7 +51,10 @@ async function headWithContract(rpc: RpcClient, ask: Ask, chainId: string, addre
     await rpc.connect(AbortSignal.timeout(CONNECT_TIMEOUT_MS));
     if (await hasCode(ask, address, "latest")) return Number(await ask<string>("eth_blockNumber"));
   } catch (error) {
-    const cause = (error instanceof ChainloomError ? undefined : rpc.waitingFor()) ?? messageOf(error);
+    const silent = rpc
+      .endpoints()
+      .map(({ name, problem }) => `${name} gave no answer${problem ? ` (${problem})` : ""}`);
+    const cause = error instanceof ChainloomError ? error.message : `${silent.join("; ")}.`;
     throw new ChainloomError(
       "no-first-block",
       `The contract's first block could not be looked up: ${cause}\nCheck the endpoint, ${fix}`,

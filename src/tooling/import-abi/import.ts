@@ -11,9 +11,9 @@ import { choices } from "../../project/spelling.js";
 import { findInFolder, shownPath } from "../../project/text-file.js";
 import { mappingFolders } from "../build/folders.js";
 import { type Contract, contractNameOf, describeContract } from "../codegen/abi-members.js";
-import { Changes, pathFrom } from "../editing/changes.js";
+import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
 import { addressFlag, endpointFlag, findChain } from "../editing/new-manifest.js";
-import type { Outcome } from "../multi-chain/add.js";
+
 import { handlersHeader, type Imported, nameMembers, STORABLE, storingCode, typeNamer } from "./code.js";
 import { findFirstBlock, NO_OLD_STATE } from "./first-block.js";
 import { addSource } from "./source.js";

@@ -1,15 +1,14 @@
 import { existsSync, readFileSync } from "node:fs";
-import { basename, join, relative, resolve, sep } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
-import { VERSION } from "../../common/version.js";
 import { loadProject } from "../../project/load.js";
 import type { Manifest, Path } from "../../project/reading/data.js";
 import { shownPath } from "../../project/text-file.js";
 import { CHAINLOOM_FOLDER } from "../build/packages.js";
 import { filesUnder } from "../codegen/output.js";
-import { Changes } from "../editing/changes.js";
+import { Changes, type Outcome } from "../editing/changes.js";
 import { endpointSetting, endpointVariable, manifestYaml, multiChainYaml, RUNNER } from "../editing/new-manifest.js";
-import type { Outcome } from "../multi-chain/add.js";
+
 import { addComposeService } from "../multi-chain/compose.js";
 import { type ChainChoices, chooseChains, type NewChain } from "./chains.js";
 
@@ -89,12 +88,11 @@ function readTemplate(template: string, values: Record<string, string>): [path: 
 }
 
 function packageJson(name: string, author: string | undefined): string {
-  // Run from a clone, the project depends on that clone.
-  const isInstalled = CHAINLOOM_FOLDER.split(sep).includes("node_modules");
   const scripts = Object.fromEntries(
     ["start", "dev", "codegen", "build"].map((script) => [script, `chainloom ${script}`]),
   );
-  const dependencies = { chainloom: isInstalled ? `^${VERSION}` : `file:${CHAINLOOM_FOLDER}` };
+  // A link to the copy that is running. A version would fetch whatever has this name on the registry.
+  const dependencies = { chainloom: `file:${CHAINLOOM_FOLDER}` };
   const content = {
     name,
     version: "0.1.0",

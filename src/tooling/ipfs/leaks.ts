@@ -8,26 +8,23 @@ import { isSecretName, privateVariables } from "../config/conceal.js";
 /** Anything shorter turns up in a bundle by chance. */
 const SHORTEST_NAMED_SECRET = 6;
 const SHORTEST_KEY = 12;
+const LONGEST_WORD = 23;
 const COMMON_PASSWORDS = ["postgres", "password", "secret"];
 
-/** Words such as `arbitrum-sepolia` are in any bundle that has a list of chains. Keys have digits or capitals. */
+/** Words such as `arbitrum-sepolia` are in any bundle with a list of chains. Keys are longer, or have digits or capitals. */
 function looksLikeKey(text: string): boolean {
-  return text.length >= SHORTEST_KEY && /\d|[a-z].*[A-Z]/.test(text) && !/^0x[\da-f]{40}$/i.test(text);
+  if (text.length < SHORTEST_KEY || /^0x[\da-f]{40}$/i.test(text)) return false;
+  return text.length > LONGEST_WORD || /\d|[A-Z]/.test(text) || isSecretName(text);
 }
 
 function secretsIn(value: string, isNamedSecret: boolean): string[] {
   const urls = value.split(",").flatMap((part) => (part.includes("://") ? (URL.parse(part.trim()) ?? []) : []));
   const named = [...(isNamedSecret ? [value] : []), ...urls.map((url) => url.password)];
-  const parts =
-    urls.length > 0
-      ? urls.flatMap((url) => [url.username, ...url.pathname.split("/"), ...url.searchParams.values()])
-      : value.split(" ");
-  // A URL with a path is the user's own, and as good as a key.
-  const whole = urls.filter((url) => url.pathname.length > SHORTEST_KEY).map((url) => url.href);
+  const partsOf = (url: URL): string[] => [url.username, ...url.pathname.split("/"), ...url.searchParams.values()];
+  const parts = urls.length > 0 ? urls.flatMap(partsOf) : value.split(" ");
   return [
     ...named.filter((text) => text.length >= SHORTEST_NAMED_SECRET && !COMMON_PASSWORDS.includes(text)),
     ...parts.filter(looksLikeKey),
-    ...whole,
   ];
 }
 

@@ -13,7 +13,7 @@ import {
   writtenChainId,
 } from "../../project/reading/files.js";
 import { shownPath } from "../../project/text-file.js";
-import { Changes, pathFrom } from "../editing/changes.js";
+import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
 import { multiChainYaml } from "../editing/new-manifest.js";
 import { appendToArray, setSchemaFile } from "../editing/script-text.js";
 import { appendItem, setValue } from "../editing/yaml-text.js";
@@ -21,11 +21,6 @@ import { addComposeService } from "./compose.js";
 import { type ChainFlags, generateManifest, resolveWithGaps } from "./generate.js";
 
 const READING = { skipMissingMembers: true };
-
-export interface Outcome {
-  changed: string[];
-  notes: string[];
-}
 
 /** Makes a chain a member of the project at `location`. Manifests are not checked in full, since they may have gaps. */
 export async function addChain(location: string, chainPath: string, flags: ChainFlags): Promise<Outcome> {

@@ -104,6 +104,7 @@ test("flags fill the gaps, and an endpoint's key goes into .env alone", async ()
   expect(Object.entries(contentsOf(folder)).filter(([, text]) => text.includes("hush"))).toEqual([
     [".env", `A=1\nMINE_RPC_URL='${endpoint}'\n`],
   ]);
+  expect(read(folder, ".gitignore")).toBe(".env\n");
   expect(services(folder)["node-mine"].command).toContain("-f=/app/chains/mine.yaml");
 });
 
