@@ -51,9 +51,7 @@ async function headWithContract(rpc: RpcClient, ask: Ask, chainId: string, addre
     await rpc.connect(AbortSignal.timeout(CONNECT_TIMEOUT_MS));
     if (await hasCode(ask, address, "latest")) return Number(await ask<string>("eth_blockNumber"));
   } catch (error) {
-    const silent = rpc
-      .endpoints()
-      .map(({ name, problem }) => `${name} gave no answer${problem ? ` (${problem})` : ""}`);
+    const silent = rpc.endpoints().map(({ name, problem }) => problem ?? `${name} gave no answer`);
     const cause = error instanceof ChainloomError ? error.message : `${silent.join("; ")}.`;
     throw new ChainloomError(
       "no-first-block",
