@@ -18,12 +18,12 @@ import {
   visit,
   visitWithTypeInfo,
 } from "graphql";
-import { execute, isSafeError } from "postgraphile/grafast";
 import { requestError } from "../errors.js";
 import { textCache } from "../request/documents.js";
 import type { Context } from "../request/engine.js";
 import type { QuerySettings } from "../settings.js";
 import { cutPagesNote } from "../sql/response.js";
+import { execute, isSafeError } from "./postgraphile.js";
 import { type Reflection, withPgClientOf } from "./reflect.js";
 
 const PAGE_KEY = "_chainloomPage";

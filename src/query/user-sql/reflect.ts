@@ -1,11 +1,10 @@
 // Has PostGraphile describe the project's own views and functions.
 
 import type { GraphQLSchema } from "graphql";
-import { makeSchema } from "postgraphile";
-import { PostGraphileAmberPreset } from "postgraphile/presets/amber";
 import type { Reader } from "../../database/reader-types.js";
 import type { Layout } from "../../database/types.js";
 import type { UserSql } from "../../database/user-sql.js";
+import { makeSchema, PostGraphileAmberPreset } from "./postgraphile.js";
 
 export interface Reflection {
   schema: GraphQLSchema;
