@@ -1,17 +1,15 @@
 import { spawn } from "node:child_process";
-import { chmodSync, existsSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { delimiter, join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { createReader } from "../../src/database/reader.js";
 import { embeddedTarget } from "../../src/database/target.js";
 import { until, writeFiles } from "../support/cli.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
 import { freePort, postgresPrograms, startPostgresServer } from "../support/postgres-server.js";
+import { findProgram } from "../support/programs.js";
 
-const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
-const pgbouncer = folders.map((folder) => join(folder, "pgbouncer")).find(existsSync);
-if (!pgbouncer) console.warn("pgbouncer is not on PATH: the tests behind a connection pooler are skipped.");
+const pgbouncer = findProgram("pgbouncer", "reading through a connection pooler");
 
 const cleanups: (() => unknown)[] = [];
 afterEach(async () => {

@@ -3,7 +3,11 @@ import { execFileSync } from "node:child_process";
 import { appendFileSync, chownSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
-import { freePort, startPostgresServer } from "../support/postgres-server.js";
+import { postgresPrograms, startPostgresServer } from "../support/postgres-server.js";
+import { findProgram } from "../support/programs.js";
+
+const openssl = findProgram("openssl", "TLS");
+export const canSecureServer = Boolean(openssl && postgresPrograms());
 
 export const PASSWORD = "s3cret p@ss/word";
 
@@ -11,12 +15,12 @@ function makeCertificates(folder: string) {
   const request = (name: string, ...more: string[]) => {
     const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", `${name}.key`];
     const args = ["req", "-x509", ...key, "-out", `${name}.crt`, "-subj", `/CN=${name}`, ...more];
-    execFileSync("openssl", args, { cwd: folder, stdio: "pipe" });
+    execFileSync(openssl, args, { cwd: folder, stdio: "pipe" });
   };
   const signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"];
   request("ca");
   request("other-ca");
-  request("server", ...signed, "-addext", "subjectAltName=DNS:localhost");
+  request("server", ...signed, "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.2");
   request("by-certificate", ...signed);
   const { uid, gid } = statSync(join(folder, "data"));
   chownSync(join(folder, "server.key"), uid, gid);
@@ -26,8 +30,8 @@ function makeCertificates(folder: string) {
 export async function startSecuredServer() {
   const server = await startPostgresServer();
   const file = (name: string) => join(server.folder, name);
-  async function asAdmin(text: string, port = server.port) {
-    const client = new pg.Client({ host: server.folder, port, user: "postgres" });
+  async function asAdmin(text: string) {
+    const client = new pg.Client({ host: server.folder, port: server.port, user: "postgres" });
     await client.connect();
     return (await client.query(text).finally(() => client.end())).rows;
   }
@@ -49,8 +53,9 @@ export async function startSecuredServer() {
     port: server.port,
     file,
     asAdmin,
-    /** Gives the port of a streaming replica. */
-    async startReplica() {
+    halt: server.halt,
+    /** Starts a streaming replica, on the same port of another address, and gives that. */
+    startReplica() {
       const source = ["-h", server.folder, "-p", String(server.port), "-U", "postgres"];
       server.run(
         "pg_basebackup",
@@ -61,10 +66,9 @@ export async function startSecuredServer() {
         "--checkpoint=fast",
         "--no-sync",
       );
-      const port = await freePort();
-      control("-o", `-p ${port} -k ${server.folder} -h 127.0.0.1 -F`, "start");
+      control("-o", `-p ${server.port} -k '' -h 127.0.0.2 -F`, "start");
       hasReplica = true;
-      return port;
+      return "127.0.0.2";
     },
     remove() {
       if (hasReplica) control("-m", "immediate", "stop");

@@ -4,7 +4,7 @@ import { openPostgresSession } from "../../src/database/reader-postgres.js";
 import { postgresTarget } from "../../src/database/target.js";
 import { launch, manifest, startChain, writeProject } from "../service/support.js";
 import { postgresPrograms, startPostgresServer } from "../support/postgres-server.js";
-import { PASSWORD, startSecuredServer } from "./secured-server.js";
+import { canSecureServer, PASSWORD, startSecuredServer } from "./secured-server.js";
 
 const IS_ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
 
@@ -24,7 +24,7 @@ async function isEncrypted(env: Record<string, string>, files = {}) {
   return node instanceof Error ? node.message : node;
 }
 
-describe.skipIf(!postgresPrograms())("a server that requires TLS", () => {
+describe.skipIf(!canSecureServer)("a server that requires TLS", () => {
   let server: Awaited<ReturnType<typeof startSecuredServer>>;
   beforeAll(async () => {
     server = await startSecuredServer();

@@ -19,7 +19,7 @@ export function postgresPrograms(): string | undefined {
   const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => Number(b) - Number(a)) : [];
   const folders = [process.env.POSTGRES_BIN ?? [], process.env.PATH?.split(delimiter) ?? []].flat();
   return [...folders, ...versions.map((version) => join(debian, version, "bin"))].find((folder) =>
-    existsSync(join(folder, "initdb")),
+    ["initdb", "pg_ctl", "pg_basebackup"].every((program) => existsSync(join(folder, program))),
   );
 }
 

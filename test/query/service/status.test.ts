@@ -1,15 +1,10 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { until } from "../../support/cli.js";
+import { findProgram } from "../../support/programs.js";
 import { openShop, serve } from "./support.js";
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-  .find(existsSync);
-if (!executablePath) console.warn("Chromium is not on PATH: the tests of the status page and GraphiQL are skipped.");
+const executablePath = findProgram(["chromium", "chromium-browser", "google-chrome"], "the status page and GraphiQL");
 
 const MARKUP = `<img src=x onerror="document.title='broken'"></script>${"w".repeat(200)}`;
 

@@ -1,4 +1,4 @@
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
@@ -14,10 +14,10 @@ import { BlockSet } from "../../../src/tooling/ipfs/unixfs.js";
 import { edit, MANIFEST, multiChain, onChain, projectWith, variable } from "../../project/support.js";
 import { runCli, until, writeFiles } from "../../support/cli.js";
 import { freePort } from "../../support/postgres-server.js";
+import { findProgram } from "../../support/programs.js";
 
 const KEY = "hush0123456789abcdef";
-const hasKubo = spawnSync("ipfs", ["version"]).status === 0;
-if (!hasKubo) console.warn("`ipfs` (Kubo) is not on PATH: the tests of publishing to a real IPFS node are skipped.");
+const hasKubo = findProgram("ipfs", "publishing to Kubo") !== undefined;
 
 const twoChains = (files = {}) =>
   projectWith({
