@@ -73,7 +73,7 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   },
   {
     meaning: "range-too-wide",
-    pattern: excessOf(String.raw`range|\bblocks\b|\bspan|distance|interval|window`),
+    pattern: excessOf(String.raw`range|\bblocks\b|\bspan|distance|interval|window|toblock ?- ?fromblock`),
     logs: true,
   },
   {

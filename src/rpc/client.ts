@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import { addUrlSecrets, publicUrl } from "../common/secrets.js";
@@ -10,6 +11,8 @@ import type { EndpointOptions, RequestOptions, RpcClient } from "./types.js";
 
 /** How long `connect` waits for the other endpoints' chain ids, once it has one. */
 const STRAGGLERS_MS = 500;
+/** How often the endpoints that are not being polled are asked for their heads: while the head moves, and when not. */
+const COMPARE_HEADS_MS = { moving: 30_000, still: 3000 };
 
 interface ClientOptions {
   chainId: string;
@@ -42,6 +45,7 @@ export function createRpcClient({ chainId, endpoints: settings, logger }: Client
     logger,
     hasPeers: settings.length > 1,
     changed(): void {
+      for (const { wrongChain } of endpoints) if (wrongChain) mismatch.abort(wrongChain);
       router.wake();
       heads.renew();
     },
@@ -50,6 +54,7 @@ export function createRpcClient({ chainId, endpoints: settings, logger }: Client
   const endpoints = namesOf(settings).map((name, index) => new Endpoint(name, settings[index], context));
   const router = new Router(endpoints, logger);
   const heads = new NewHeads(endpoints, logger);
+  const mismatch = new AbortController();
   let started = false;
 
   const route: Router["run"] = (wanted, attempt) => {
@@ -58,22 +63,34 @@ export function createRpcClient({ chainId, endpoints: settings, logger }: Client
     return router.run(wanted, attempt);
   };
 
-  async function connect(signal?: AbortSignal): Promise<void> {
+  /** Without this, an endpoint that lags or has stopped would pass for the chain's head for as long as it is fastest. */
+  function compareHeads(olderThanMs: number): Promise<unknown> {
+    const stale = endpoints.filter(({ up, holdings }) => context.hasPeers && up && holdings.headAge > olderThanMs);
+    return Promise.allSettled(stale.map((endpoint) => endpoint.askHead()));
+  }
+
+  async function connect(stop?: AbortSignal): Promise<void> {
+    const signal = AbortSignal.any(stop ? [stop, mismatch.signal] : [mismatch.signal]);
     await route({ method: "eth_chainId", signal }, async () => {});
     const deadline = performance.now() + STRAGGLERS_MS;
-    while (endpoints.some(({ up, problem }) => !up && !problem) && performance.now() < deadline) {
+    while (endpoints.some(({ up, problem }) => !up && !problem) && performance.now() < deadline && !signal.aborted) {
       await router.sleep(deadline - performance.now(), signal);
-      signal?.throwIfAborted();
     }
-    for (const { wrongChain } of endpoints) if (wrongChain) throw wrongChain;
+    signal.throwIfAborted();
+    await Promise.race([compareHeads(0), sleep(STRAGGLERS_MS, undefined, { ref: false })]);
   }
 
   async function request(method: string, params: unknown[], options: RequestOptions = {}): Promise<unknown> {
     const { height } = options;
-    const [first, { result }] = await route({ ...options, method }, async (endpoint, send) => {
-      return [endpoint, await send(method, params)] as const;
+    const asksHead = method === "eth_blockNumber" || (method === "eth_getBlockByNumber" && params[0] === "latest");
+    const asksTag = usesFinalityTag({ method, params });
+    const [first, result] = await route({ ...options, method, newest: asksHead || asksTag }, async (endpoint, send) => {
+      const before = endpoint.head;
+      const reply = await send(method, params);
+      if (asksHead) void compareHeads(endpoint.head > before ? COMPARE_HEADS_MS.moving : COMPARE_HEADS_MS.still);
+      return [endpoint, reply.result] as const;
     });
-    if (result !== null || (height === undefined && !usesFinalityTag({ method, params }))) return result;
+    if (result !== null || (height === undefined && !asksTag)) return result;
     // Null may only mean that this endpoint lags, has pruned the block, or does not know the tag.
     for (const only of endpoints) {
       if (only === first || !only.up || only.holdings.isBehind(height ?? 0)) continue;

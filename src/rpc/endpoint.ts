@@ -10,7 +10,10 @@ import type { EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning
 import { WebSocketTransport } from "./websocket.js";
 
 const FAULTS_UNTIL_DOWN = 3;
-const REFUSALS_UNTIL_DEAD_KEY = 3;
+/** A key that has worked gets more chances, since gateways have spells of refusing everyone. */
+const REFUSALS_UNTIL_DEAD_KEY = { untried: 3, hasWorked: 6 };
+/** A shorter outage is not worth a line in the log. */
+const REPORTED_FROM_MS = 400;
 const LONGEST_WAIT_MS = 3_600_000;
 /** The first and the longest wait before an endpoint that is out of use is checked again. */
 const RECHECK_MS: Partial<Record<RpcMeaning, [number, number]>> = {
@@ -54,6 +57,7 @@ export class Endpoint implements EndpointHandle {
   /** Waits since it last answered anything but a check. */
   #outages = 0;
   #keyRefusals = 0;
+  #keyChances = REFUSALS_UNTIL_DEAD_KEY.untried;
   #reported: RpcMeaning | undefined;
   #timer: NodeJS.Timeout | undefined;
   #askingHead: Promise<unknown> | undefined;
@@ -82,7 +86,7 @@ export class Endpoint implements EndpointHandle {
 
   /** Waiting for it is of no use. It is still checked now and then. */
   get hopeless(): boolean {
-    return this.wrongChain !== undefined || this.#keyRefusals >= REFUSALS_UNTIL_DEAD_KEY;
+    return this.wrongChain !== undefined || this.#keyRefusals >= this.#keyChances;
   }
 
   async call(method: string, params: unknown[], options: CallOptions): Promise<Reply> {
@@ -93,13 +97,16 @@ export class Endpoint implements EndpointHandle {
   }
 
   async reached(height: number): Promise<boolean> {
-    if (this.holdings.hasReached(height)) return true;
+    if (!this.holdings.hasReached(height)) await this.askHead();
+    return this.holdings.hasReached(height);
+  }
+
+  askHead(): Promise<unknown> {
     const options = { urgent: true, impatient: this.#context.hasPeers && this.#faults === 0 };
     this.#askingHead ??= this.call("eth_blockNumber", [], options).finally(() => {
       this.#askingHead = undefined;
     });
-    await this.#askingHead;
-    return this.holdings.hasReached(height);
+    return this.#askingHead;
   }
 
   served(hash: string): boolean {
@@ -131,6 +138,7 @@ export class Endpoint implements EndpointHandle {
       this.#reported = undefined;
       this.#faults = 0;
       this.#keyRefusals = 0;
+      this.#keyChances = REFUSALS_UNTIL_DEAD_KEY.hasWorked;
       this.#context.changed();
     } catch (error) {
       if (!(error instanceof RpcError)) return;
@@ -178,8 +186,7 @@ export class Endpoint implements EndpointHandle {
     const learned = Math.min(longest, first * 2 ** this.#outages++);
     const waitMs = Math.max(this.options.sync?.backoffMillis ?? learned, problem.hint.waitMs ?? 0);
     this.#timer = setTimeout(() => void this.check(), Math.min(LONGEST_WAIT_MS, waitMs));
-    // A hiccup is not worth a line.
-    if (waitMs >= 400 && this.#reported !== problem.meaning) {
+    if (waitMs >= REPORTED_FROM_MS && this.#reported !== problem.meaning) {
       this.#reported = problem.meaning;
       this.#context.logger.warn(`${problem.message}. It gets no calls until it works again.`);
     }

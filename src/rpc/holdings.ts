@@ -16,6 +16,7 @@ export class Holdings {
   readonly #lacking = new Map<string, { upTo: number; at: number }>();
 
   saw({ method, params }: Call, result: unknown): void {
+    if (this.#lacking.get(method)?.upTo === Number.POSITIVE_INFINITY) this.#lacking.delete(method);
     if (method === "eth_blockNumber") this.#sawHeight(Number(result ?? Number.NaN), true);
     else if (method.startsWith("eth_getBlockBy")) this.sawBlock(result, params[0] === "latest");
   }
@@ -43,7 +44,12 @@ export class Holdings {
   }
 
   isBehind(height: number): boolean {
-    return this.head < height && performance.now() - this.#headAskedAt < LAG_TRUSTED_MS;
+    return this.head < height && this.headAge < LAG_TRUSTED_MS;
+  }
+
+  /** Milliseconds since it last said which block is its newest. */
+  get headAge(): number {
+    return performance.now() - this.#headAskedAt;
   }
 
   /** Without a height, it lacks the method altogether. */

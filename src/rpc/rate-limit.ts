@@ -1,13 +1,16 @@
 const SECOND = 1000;
-/** One refusal can be a stray fault. A second within this many replies is a limit. */
-const EVIDENCE_REPLIES = 8;
+/** Refusals can be stray faults. Two in a row, or three within this many replies, are a limit. */
+const EVIDENCE_REPLIES = 12;
+/** Refusals that begin at about the same rate as last time confirm the limit. */
+const SAME_LIMIT_SHARE = 0.8;
 const LOWEST_RATE = 0.5;
 /** A refusal may come before there has been enough traffic to measure. */
 const LOWEST_FIRST_RATE = 10;
 const FORGOTTEN_ABOVE = 20_000;
 const SHORTEST_PAUSE_MS = 200;
 const LONGEST_PAUSE_MS = 10_000;
-const FIRST_DOUBLING_MS = 2000;
+const FEWEST_CALLS_PER_DOUBLING = 50;
+const SHORTEST_DOUBLING_MS = 2000;
 const LONGEST_DOUBLING_MS = 30_000;
 
 /**
@@ -17,13 +20,15 @@ const LONGEST_DOUBLING_MS = 30_000;
  */
 export class RateLimit {
   readonly #configured: number;
-  #learned: { rate: number; at: number; doublingMs: number } | undefined;
+  #learned: { rate: number; at: number; doublingMs: number; refusedRate: number } | undefined;
   #tokens = 1;
   #filledAt = 0;
   #pausedUntil = 0;
   #pause = { at: Number.NEGATIVE_INFINITY, milliseconds: 0 };
   #acceptedSincePause = true;
-  #repliesSinceRefusal = Number.POSITIVE_INFINITY;
+  #replies = 0;
+  /** The numbers of the last two replies that were refusals. */
+  #refusals = [Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY];
   readonly #lastSecond: { at: number; calls: number }[] = [];
 
   constructor(configured: number | undefined) {
@@ -39,8 +44,8 @@ export class RateLimit {
     return Math.min(this.#configured, grown);
   }
 
-  paused(now: number): boolean {
-    return now < this.#pausedUntil;
+  get pausedUntil(): number {
+    return this.#pausedUntil;
   }
 
   /** How long until `calls` more may have been sent. */
@@ -60,7 +65,7 @@ export class RateLimit {
   }
 
   accepted(now: number, calls: number): void {
-    this.#repliesSinceRefusal++;
+    this.#replies++;
     this.#acceptedSincePause = true;
     this.#lastSecond.push({ at: now, calls });
     while (this.#lastSecond[0].at < now - SECOND) this.#lastSecond.shift();
@@ -68,9 +73,10 @@ export class RateLimit {
 
   /** Returns whether the refusal has paused the endpoint. */
   refused(now: number, sentAt: number, waitMs = 0): boolean {
-    const isolated = this.#repliesSinceRefusal >= EVIDENCE_REPLIES && !this.#learned;
-    this.#repliesSinceRefusal = 0;
-    if (isolated) return false;
+    const [older, newer] = this.#refusals;
+    const reply = ++this.#replies;
+    this.#refusals = [newer, reply];
+    if (reply - newer > 1 && reply - older >= EVIDENCE_REPLIES) return false;
     this.#pausedUntil = Math.max(this.#pausedUntil, now + waitMs);
     // Calls that were on their way when the pause began are no news.
     if (sentAt <= this.#pause.at) return false;
@@ -90,11 +96,23 @@ export class RateLimit {
     const measured = this.#lastSecond.reduce((sum, { at, calls }) => sum + (at >= now - SECOND ? calls : 0), 0);
     const current = this.rate(now);
     const earlier = this.#learned;
-    const rate = earlier
+    const lower = earlier
       ? 0.8 * Math.min(current, Math.max(measured, earlier.rate * 0.75))
       : Math.min(current * 0.8, Math.max(LOWEST_FIRST_RATE, measured / 2));
-    const doublingMs = earlier ? Math.min(LONGEST_DOUBLING_MS, earlier.doublingMs * 2) : FIRST_DOUBLING_MS;
-    this.#learned = { rate: Math.max(LOWEST_RATE, rate), at: this.#pausedUntil, doublingMs };
+    // Refusals that come at any rate are not cured by slowing down, so the way back up stays short.
+    const isConfirmed = earlier !== undefined && current >= earlier.refusedRate * SAME_LIMIT_SHARE;
+    const rate = Math.max(LOWEST_RATE, lower);
+    const doublingMs = Math.max(
+      (earlier?.doublingMs ?? 0) * (isConfirmed ? 2 : 0.5),
+      SHORTEST_DOUBLING_MS,
+      (FEWEST_CALLS_PER_DOUBLING / rate) * SECOND,
+    );
+    this.#learned = {
+      rate,
+      at: this.#pausedUntil,
+      doublingMs: Math.min(LONGEST_DOUBLING_MS, doublingMs),
+      refusedRate: earlier ? current : measured,
+    };
   }
 
   #fill(now: number): { tokens: number; perSecond: number } {

@@ -66,7 +66,8 @@ export class Router {
     for (const attempts of this.#heldUp) return attempts.describe();
     const now = performance.now();
     const inUse = this.#endpoints.filter((endpoint) => endpoint.up);
-    if (inUse.length === 0 || !inUse.every(({ dispatcher }) => dispatcher.rateLimit.paused(now))) return undefined;
+    if (inUse.length === 0 || !inUse.every(({ dispatcher }) => dispatcher.rateLimit.pausedUntil > now))
+      return undefined;
     return inUse.map(({ name }) => `${name} is limiting the rate of calls.`).join(" ");
   }
 
@@ -95,7 +96,7 @@ export class Router {
   }
 
   #waitForOne(endpoints: Endpoint[], attempts: Attempts, signal: AbortSignal | undefined): Promise<void> {
-    const times = endpoints.filter((endpoint) => endpoint.up).map((endpoint) => attempts.notBefore(endpoint));
+    const times = endpoints.filter((endpoint) => endpoint.up).map((it) => readyAt(it, endpoints, attempts));
     if (times.length === 0) attempts.foundNone();
     const milliseconds = Math.min(...times) - performance.now();
     if (milliseconds > 500) this.#noteHeldUp(attempts, times.length > 0 ? milliseconds : 0);
@@ -113,22 +114,30 @@ export class Router {
   }
 }
 
+/** A call waits in a paused endpoint's queue only if no other could take it meanwhile. */
+function readyAt(endpoint: Endpoint, endpoints: Endpoint[], attempts: Attempts): number {
+  return Math.max(attempts.notBefore(endpoint), endpoints.length > 1 ? endpoint.dispatcher.rateLimit.pausedUntil : 0);
+}
+
 function choose(endpoints: Endpoint[], route: Route, attempts: Attempts): Endpoint | undefined {
   const now = performance.now();
-  const ready = endpoints.filter((endpoint) => endpoint.up && attempts.notBefore(endpoint) <= now);
+  const ready = endpoints.filter((endpoint) => endpoint.up && readyAt(endpoint, endpoints, attempts) <= now);
   if (ready.length <= 1) return ready[0];
-  const costs = ready.map((endpoint) => costOf(endpoint, route, attempts.failuresOn(endpoint), now));
+  const bestHead = Math.max(...ready.map(({ head }) => head));
+  const costs = ready.map((endpoint) => {
+    const trails = route.newest === true && endpoint.head < bestHead;
+    return (attempts.failuresOn(endpoint) + Number(trails)) * 2 * RANK + costOf(endpoint, route, now);
+  });
   return ready[costs.indexOf(Math.min(...costs))];
 }
 
-function costOf(endpoint: Endpoint, route: Route, failures: number, now: number): number {
+function costOf(endpoint: Endpoint, route: Route, now: number): number {
   const { method, height, oldest = height, urgent = false } = route;
   const { dispatcher, holdings } = endpoint;
   const failureShare = dispatcher.speed.failureShare(now);
   const unable = holdings.lacks(method, oldest) || (height !== undefined && holdings.isBehind(height));
-  const preferred =
-    endpoint.options.primary && failureShare < PRIMARY_FAILURE_SHARE && !dispatcher.rateLimit.paused(now);
-  const rank = (unable ? 4 : 0) + failures * 2 + (preferred ? 0 : 1);
+  const preferred = endpoint.options.primary && failureShare < PRIMARY_FAILURE_SHARE;
+  const rank = (unable ? 4 : 0) + (preferred ? 0 : 1);
   const mayLag = height !== undefined && holdings.head < height;
   const calls = (route.effort?.(endpoint) ?? 1) + (mayLag ? 1 : 0);
   return rank * RANK + dispatcher.expectedTime(method, urgent, now) * calls * (1 + FAILURE_PENALTY * failureShare);
@@ -137,7 +146,7 @@ function costOf(endpoint: Endpoint, route: Route, failures: number, now: number)
 function blame(endpoint: Endpoint, { method, height, oldest = height }: Route, { meaning }: RpcError): void {
   if (meaning === "method-unsupported") endpoint.holdings.noteLack(method);
   else if (meaning === "history-pruned" && oldest !== undefined) endpoint.holdings.noteLack(method, oldest);
-  else if (meaning !== "execution-failed" && !TOO_BIG.includes(meaning)) {
+  if (meaning !== "execution-failed" && !TOO_BIG.includes(meaning)) {
     endpoint.dispatcher.speed.ended(true, performance.now());
   }
 }

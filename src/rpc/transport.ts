@@ -1,5 +1,7 @@
+import { validateHeaderName, validateHeaderValue } from "node:http";
 import { unescape as decodePercents } from "node:querystring";
-import { addSecret, addUrlSecrets } from "../common/secrets.js";
+import { ChainloomError } from "../common/errors.js";
+import { addSecret, addUrlSecrets, publicUrl } from "../common/secrets.js";
 import type { EndpointOptions } from "./types.js";
 
 /** The largest reply that is read, after decompression. */
@@ -54,11 +56,24 @@ export function parseBody(text: string): unknown {
   }
 }
 
+function checkHeader(address: string, name: string, value: string): void {
+  try {
+    validateHeaderName(name);
+    validateHeaderValue(name, value);
+  } catch {
+    // The name is cut short because a whole "name: value" line may have been given as one.
+    const header = `The header "${name.split(/[\s:]/)[0]}" of ${publicUrl(address)}`;
+    throw new ChainloomError("bad-endpoint", `${header} has a character that HTTP forbids. Correct network.endpoint.`);
+  }
+}
+
 /** Moves a login from the URL into a header, and registers all that may be a key as a secret. */
 export function addressOf(options: EndpointOptions): { url: URL; headers: Record<string, string> } {
   const url = new URL(options.url);
   const headers: Record<string, string> = { "user-agent": "chainloom" };
   addUrlSecrets(options.url);
+  // Error pages echo the path, in which a key can be too short to be told from a name.
+  if (/\d|.\/./.test(url.pathname)) addSecret(url.pathname);
   if (url.username || url.password) {
     const [user, password] = [decodePercents(url.username), decodePercents(url.password)];
     addSecret(password || user);
@@ -66,8 +81,9 @@ export function addressOf(options: EndpointOptions): { url: URL; headers: Record
     url.username = "";
     url.password = "";
   }
-  for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value;
+  for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value.trim();
   for (const [name, value] of Object.entries(headers)) {
+    checkHeader(options.url, name, value);
     if (PUBLIC_HEADERS.test(name)) continue;
     addSecret(value);
     // The token of "Bearer <token>" may be echoed alone.

@@ -69,6 +69,8 @@ export interface Route extends RequestOptions {
   method: string;
   /** The oldest block that the call is about, if that is not `height`. */
   oldest?: number;
+  /** It asks for the newest blocks, so the endpoints that are furthest ahead should answer. */
+  newest?: boolean;
   /** No other endpoint will do. */
   only?: EndpointHandle;
   /** How many calls the job would take on an endpoint. */

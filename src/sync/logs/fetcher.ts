@@ -27,7 +27,6 @@ interface Fetched {
   to: number;
   logs: RpcLog[];
   pieced?: true;
-
 }
 
 /** What to do instead of the call that was planned. */
@@ -108,24 +107,28 @@ class Fetcher implements LogFetcher {
   async #attempt(source: LogSource, send: Send, job: Job): Promise<Fetched | Detour> {
     const { query, span, signal } = job;
     const { from, hash } = span;
-    const to = from + source.take(firstPart(query, source), span.to - from + 1) - 1;
-    if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
-    // An endpoint answers for blocks that it does not have yet with no logs, and no error.
-    const needed = Math.max(to, Math.min(to + NEAR_HEAD_BLOCKS, this.#bestHead()));
     const { endpoint } = source;
-    if (hash === undefined && !(await endpoint.reached(needed))) {
-      if (endpoint.head < Math.max(to, Math.min(needed, this.#bestHead()))) {
-        throw source.failure("block-not-yet-known", `it is at block ${endpoint.head}, and block ${to} is wanted`);
-      }
-    }
+    const lastOf = (upTo: number): number => from + source.take(firstPart(query, source), upTo - from + 1) - 1;
+    const planned = lastOf(span.to);
+    if (hash === undefined) await this.#requireBlock(source, planned);
+    // Other ranges may have been sent or answered meanwhile.
+    const to = lastOf(planned);
+    if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
     try {
       const probe = new Probe(this.#rpc, endpoint, signal);
       if (hash === undefined) return { to, logs: await source.read(send, probe, query, { from, to }) };
-      const byHash = (job.unclearFailures.get(source) ?? 0) < 2;
-      return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }, byHash) };
+
+      return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }) };
     } catch (error) {
       return this.#react(source, job, to - from + 1, expectRpcError(error));
     }
+  }
+
+  /** An endpoint answers for blocks that it does not have yet with no logs, and no error. */
+  async #requireBlock(source: LogSource, height: number): Promise<void> {
+    const { endpoint } = source;
+    if (await endpoint.reached(Math.max(height, Math.min(height + NEAR_HEAD_BLOCKS, this.#bestHead())))) return;
+    throw source.failure("block-not-yet-known", `it is at block ${endpoint.head}, and block ${height} is wanted`);
   }
 
   /** Throws the error on if the reaction is to try again, after a wait or elsewhere. */
@@ -133,7 +136,9 @@ class Fetcher implements LogFetcher {
     const { meaning } = error;
     const breadth = breadthOf(query);
     const isTooBig = TOO_BIG.includes(meaning);
-    if (error.unheard || !(isTooBig || UNCLEAR.includes(meaning))) throw error;
+    // A node may lack only the filter by block hash.
+    const isUnclear = UNCLEAR.includes(meaning) || (meaning === "method-unsupported" && span.hash !== undefined);
+    if (error.unheard || !(isTooBig || isUnclear)) throw error;
     const failures = (unclearFailures.get(source) ?? 0) + Number(!isTooBig);
     unclearFailures.set(source, failures);
 
@@ -148,13 +153,12 @@ class Fetcher implements LogFetcher {
       this.#logger.debug(`${error.message}. Asking for fewer than ${width} blocks.`);
       return { again: true };
     }
-    if (!isTooBig && failures < FAILURES_UNTIL_SPLIT) throw error;
-    const isCrowded = meaning === "too-many-results" || meaning === "response-too-large";
-    if (breadth > 1 && (meaning === "range-too-wide" || meaning === "unknown")) source.breadthRefused(query, error);
-    if (breadth > 1 && (isCrowded || meaning === "range-too-wide" || meaning === "unknown")) {
-      return { parts: splitQuery(query, Math.ceil(breadth / 2)), to: span.from };
-    }
-    return { receiptsAfter: error, source };
+    if (!isTooBig && failures < FAILURES_UNTIL_SPLIT && !source.endpoint.lacks(GET_LOGS)) throw error;
+    // One block is no wide range, so these words can only be about the addresses.
+    const mayBeBreadth = meaning === "range-too-wide" || (meaning === "unknown" && span.hash === undefined);
+    if (breadth <= 1 || !(isTooBig || mayBeBreadth)) return { receiptsAfter: error, source };
+    if (mayBeBreadth) source.breadthRefused(query, error);
+    return { parts: splitQuery(query, Math.ceil(breadth / 2)), to: span.from };
   }
 
   /** Undefined if the parts saw different blocks at one height. */
@@ -194,7 +198,7 @@ class Fetcher implements LogFetcher {
       this.#warnOnce("waiting", `${cause.message}, and block ${from} has no usable receipts yet. Still trying.`);
       return undefined;
     }
-    if (cleaned.logs.length < SMALLEST_RESULT_CAP && !TOO_BIG.includes(cause.meaning)) {
+    if (hash === undefined && cleaned.logs.length < SMALLEST_RESULT_CAP && !TOO_BIG.includes(cause.meaning)) {
       source.endpoint.avoidFor(GET_LOGS);
       const advice =
         "Logs are read from receipts meanwhile, which is slow. Add another endpoint under network.endpoint.";
@@ -209,7 +213,9 @@ class Fetcher implements LogFetcher {
   }
 
   #bestHead(): number {
-    return Math.max(...this.#rpc.handles.map(({ up, head }) => (up ? head : -1)));
+    return Math.max(
+      ...this.#rpc.handles.map((endpoint) => (endpoint.up && !endpoint.lacks(GET_LOGS) ? endpoint.head : -1)),
+    );
   }
 
   #sourceOf(endpoint: EndpointHandle): LogSource {

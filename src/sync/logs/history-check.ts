@@ -9,6 +9,7 @@ import type { LogQuery } from "./types.js";
 const ALWAYS_KEPT = 128;
 /** Some chains have heights with no block, but not this many in a row. */
 const LONGEST_GAP = 30;
+const MOST_PEER_CALLS = 40;
 
 type Finding = "kept" | "pruned" | "unknown";
 
@@ -16,7 +17,7 @@ type Finding = "kept" | "pruned" | "unknown";
 export class HistoryCheck {
   /** The endpoint is believed from this height on. */
   #keptFrom = Number.POSITIVE_INFINITY;
-  #sampled = false;
+  #sampledFrom = Number.POSITIVE_INFINITY;
 
   async isPruned(probe: Probe, query: LogQuery, span: Span, logs: RpcLog[]): Promise<boolean> {
     if (span.from >= this.#keptFrom) return false;
@@ -26,9 +27,9 @@ export class HistoryCheck {
     const silent = { from: Math.max(1, span.from), to };
     if (silent.from > silent.to) return false;
 
-    let finding = this.#sampled ? "unknown" : await sampleBlocks(probe, silent);
+    let finding = silent.from >= this.#sampledFrom ? "unknown" : await sampleBlocks(probe, silent);
     if (finding === "unknown") {
-      this.#sampled = true;
+      this.#sampledFrom = Math.min(this.#sampledFrom, silent.from);
       finding = await askPeers(probe, query, silent);
     }
     if (finding === "kept") this.#keptFrom = Math.min(this.#keptFrom, span.from);
@@ -57,12 +58,22 @@ async function sampleBlocks(probe: Probe, { from, to }: Span): Promise<Finding> 
 }
 
 async function askPeers(probe: Probe, query: LogQuery, span: Span): Promise<Finding> {
-  for (const peer of await probe.peers(span.to)) {
+  for (const peer of await probe.peers(span.to)) if (await hasLogs(peer, query, span)) return "pruned";
+  return "unknown";
+}
+
+async function hasLogs(peer: Probe, query: LogQuery, span: Span): Promise<boolean> {
+  let width = span.to - span.from + 1;
+  for (let from = span.from, calls = 0; from <= span.to && calls < MOST_PEER_CALLS; calls++) {
     try {
-      if ((await peer.logs(query, span)).length > 0) return "pruned";
+      if ((await peer.logs(query, { from, to: Math.min(span.to, from + width - 1) })).length > 0) return true;
+      from += width;
     } catch (error) {
-      if (expectRpcError(error).meaning === "too-many-results") return "pruned";
+      const { meaning, hint } = expectRpcError(error);
+      if (meaning === "rate-limited") throw error;
+      if (meaning !== "range-too-wide") return meaning === "too-many-results";
+      width = hint.blocks !== undefined && hint.blocks < width ? hint.blocks : Math.ceil(width / 2);
     }
   }
-  return "unknown";
+  return false;
 }

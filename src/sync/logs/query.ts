@@ -51,7 +51,11 @@ export function splitQuery(query: LogQuery, most: number): LogQuery[] {
   });
 }
 
-/** Queries with one key are taken to be about as dense, so that a new address does not undo what was learned. */
-export function keyOf({ addresses = [], topics }: LogQuery): string {
-  return `${addresses[0]} ${Math.ceil(Math.log2(addresses.length))} ${topics.map((topic) => topic?.slice(0, 8)).join(" ")}`;
+/**
+ * Queries with one key are taken to be about as dense. The second key is looser, for a query that is new because
+ * addresses were added to it.
+ */
+export function keysOf({ addresses = [], topics }: LogQuery): [exact: string, similar: string] {
+  const similar = `${Math.ceil(Math.log2(addresses.length))} ${topics.map((topic) => topic?.slice(0, 8)).join(" ")}`;
+  return [`${addresses[0]} ${similar}`, similar];
 }

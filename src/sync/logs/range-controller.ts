@@ -8,6 +8,9 @@ import type { RpcMeaning } from "../../rpc/types.js";
 const FIRST_WIDTH = 10_000;
 const WIDEST = 10_000_000;
 const GROWTH = 4;
+const SLOWEST_GROWTH = 1.05;
+/** A reply emptier than this says too little about the density of logs. */
+const TELLING_FULLNESS = 0.03;
 const TARGET_BYTES = 5 * 2 ** 20;
 /** The shares of the result cap and of the time-out to aim at, which leave room for denser blocks. */
 const RESULTS_SHARE = 0.8;
@@ -80,15 +83,12 @@ export function afterAnswer(settings: RangeSettings, state: RangeState, answer: 
 
 /** Scales the range so that a reply as dense as this one would be as full as it should be. */
 function widthToFit(settings: RangeSettings, state: RangeState, answer: RangeAnswer, results = Infinity): number {
-  const fullness = Math.max(
-    answer.logs / (results * RESULTS_SHARE),
-    answer.bytes / TARGET_BYTES,
-    answer.milliseconds / ((settings.queryTimeoutMillis ?? DEFAULT_TIMEOUT_MS) * TIME_SHARE),
-  );
-  const current = state.pace.width;
-  if (fullness * GROWTH > 1) return Math.max(1, Math.floor(answer.width / fullness));
-  // A range that was short and nearly empty says little about a full-sized one.
-  return Math.max(current, Math.min(WIDEST, answer.width * GROWTH));
+  const fullness = Math.max(answer.logs / (results * RESULTS_SHARE), answer.bytes / TARGET_BYTES);
+  const fits = fullness > TELLING_FULLNESS ? answer.width / fullness : WIDEST;
+  // A slow answer only slows the growth, since the endpoint may be as slow with any range.
+  const timeToSpare = ((settings.queryTimeoutMillis ?? DEFAULT_TIMEOUT_MS) * TIME_SHARE) / answer.milliseconds;
+  const grown = Math.ceil(answer.width * Math.min(GROWTH, Math.max(SLOWEST_GROWTH, timeToSpare)));
+  return Math.max(1, Math.floor(Math.min(fits, Math.max(state.pace.width, grown))));
 }
 
 export function afterRefusal(settings: RangeSettings, state: RangeState, refusal: RangeRefusal): RangeState {

@@ -3,12 +3,12 @@ import { afterAccepted, afterRefused, afterStated, allowedBy, type Ceiling } fro
 import { describeFailure } from "../../rpc/classify.js";
 import { type Hint, RpcError } from "../../rpc/error.js";
 import type { EndpointHandle, Reply, RpcMeaning, Send } from "../../rpc/types.js";
-import type { RpcBlock, RpcLog } from "../types.js";
+import type { RpcLog } from "../types.js";
 import { cleanLogs } from "./clean.js";
 import { EmptyRangeCheck } from "./empty-range-check.js";
 import { HistoryCheck } from "./history-check.js";
 import { badReply, type Probe } from "./probe.js";
-import { breadthOf, filterOf, GET_LOGS, keyOf, type Span, toHex } from "./query.js";
+import { breadthOf, filterOf, GET_LOGS, keysOf, type Span } from "./query.js";
 import {
   afterAnswer,
   afterRefusal,
@@ -93,17 +93,18 @@ export class LogSource {
     }
   }
 
-  /** The logs of the block with `span.hash`. Without `byHash`, for a node that has no such filter, it asks by height. */
-  async readBlock(send: Send, probe: Probe, query: LogQuery, span: Required<Span>, byHash: boolean): Promise<RpcLog[]> {
-    const logs = await this.read(send, probe, query, byHash ? span : { from: span.from, to: span.to });
-    let hash = logs.at(0)?.blockHash ?? (byHash && this.endpoint.served(span.hash) ? span.hash : undefined);
-    if (hash === undefined) {
-      // Some nodes answer for a block that they do not have with no logs.
-      const { result } = await send("eth_getBlockByNumber", [toHex(span.from), false]);
-      hash = (result as RpcBlock | null)?.hash;
+  async readBlock(send: Send, probe: Probe, query: LogQuery, span: Required<Span>): Promise<RpcLog[]> {
+    const { from, hash } = span;
+    const wasServed = this.endpoint.served(hash);
+    let logs = await this.read(send, probe, query, span);
+    // Some nodes answer for a block that they do not have with no logs, or with those of another.
+    let hasBlock = wasServed || logs.length > 0;
+    if (!hasBlock && (await send("eth_getBlockByHash", [hash, false])).result !== null) {
+      hasBlock = true;
+      logs = await this.read(send, probe, query, span);
     }
-    if (hash?.toLowerCase() === span.hash.toLowerCase()) return logs;
-    throw this.failure("block-not-yet-known", `block ${span.from} with hash ${span.hash}`);
+    if (hasBlock && (logs.length === 0 || logs[0].blockHash.toLowerCase() === hash.toLowerCase())) return logs;
+    throw this.failure("block-not-yet-known", `block ${from} with hash ${hash}`);
   }
 
   rangeRefused(query: LogQuery, width: number, { meaning, hint }: RpcError): void {
@@ -119,7 +120,7 @@ export class LogSource {
     // The refusals that narrowed the range to one block were about the addresses all along.
     this.#addresses = afterRefused(this.#addresses, breadth, 0, 16);
     this.#limits = { ...this.#limits, blocks: undefined };
-    this.#paces.delete(keyOf(query));
+    this.#paces.clear();
   }
 
   failure(meaning: RpcMeaning, detail: string, hint?: Hint): RpcError {
@@ -142,7 +143,7 @@ export class LogSource {
     const count = (reply.result as unknown[]).length;
     const refusesOpenly = this.#limits.results !== undefined;
     if (await this.#truncation.isCut(probe, query, span, logs, count, refusesOpenly)) {
-      const blocks = Number(logs[logs.length - 1].blockNumber) - span.from || 1;
+      const blocks = Number(logs[logs.length - 1].blockNumber) - Number(logs[0].blockNumber) || 1;
       throw this.failure("too-many-results", `it cuts results off at ${count} logs`, { limit: count - 1, blocks });
     }
     if (span.hash !== undefined) return;
@@ -163,12 +164,13 @@ export class LogSource {
   }
 
   #state(query: LogQuery): RangeState {
-    return { limits: this.#limits, pace: this.#paces.get(keyOf(query)) ?? firstPace(this.#settings) };
+    const [exact, similar] = keysOf(query).map((key) => this.#paces.get(key));
+    return { limits: this.#limits, pace: exact ?? similar ?? firstPace(this.#settings) };
   }
 
   #keep(query: LogQuery, { limits, pace }: RangeState): void {
     if (this.#paces.size >= QUERIES_KEPT) this.#paces.clear();
     this.#limits = limits;
-    this.#paces.set(keyOf(query), pace);
+    for (const key of keysOf(query)) this.#paces.set(key, pace);
   }
 }

@@ -48,7 +48,8 @@ export class TruncationCheck {
     // Another caller's check may have failed or been aborted, which settles nothing.
     let cut = await this.#verdicts.get(shape)?.catch(() => undefined);
     if (cut === undefined) {
-      const verdict = findsMore(probe, query, span, logs, isRound(count) && !refusesOpenly);
+      const isSuspect = isRound(count) || this.#verdicts.size > 0;
+      const verdict = findsMore(probe, query, span, logs, isSuspect && !refusesOpenly);
       this.#verdicts.set(shape, verdict);
       cut = await verdict;
     }

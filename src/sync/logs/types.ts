@@ -13,7 +13,7 @@ export interface LogQuery {
 export interface LogFetcher {
   /** How many blocks the next range of this query should span, and how many ranges are worth having in flight. */
   advice(query: LogQuery): { width: number; inFlight: number };
-    /**
+  /**
    * The logs of `from..to`, where `to` is at most `upTo`: after a refusal it answers for a shorter range. They are
    * `pieced` if the query was split, and then different nodes may have answered.
    */
