@@ -53,9 +53,10 @@ export class LinkedLogs {
     this.#fetcher = fetcher;
   }
 
-  /** An answer for a range, which may lack blocks at its end or come from another fork. */
-  async glance(selection: Selection, from: number, to: number, signal: AbortSignal): Promise<LogBlock[]> {
-    return packLogs((await this.#fetcher.fetchFrom(selection.query, from, to, signal)).logs);
+  /** One node's answer for a range, which may lack blocks at its end or come from another fork. */
+  async glance(selection: Selection, from: number, to: number, signal: AbortSignal): Promise<LogBlock[] | undefined> {
+    const { logs, pieced } = await this.#fetcher.fetchFrom(selection.query, from, to, signal);
+    return pieced ? undefined : packLogs(logs);
   }
 
   /** The blocks of `chain` that have logs. `glanced` is a `glance` that begins no later than the chain. */
@@ -65,11 +66,11 @@ export class LinkedLogs {
       return remembered?.key === selection.key ? remembered.block : undefined;
     });
     const unknown = chain.filter((_, i) => !found[i]);
-    let answer = glanced ?? [];
+    let answer = glanced;
     if (!glanced && unknown.length > 1) {
       answer = await this.glance(selection, unknown[0].height, unknown[unknown.length - 1].height, signal);
     }
-    const proven = provenBy(answer, chain);
+    const proven = provenBy(answer ?? [], chain);
     const blocks = await Promise.all(
       chain.map(async (header, i) => {
         const block = found[i] ?? proven.get(header.height) ?? (await this.#fetchByHash(selection, header, signal));

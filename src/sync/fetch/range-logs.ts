@@ -81,12 +81,18 @@ export class RangeLogs {
   /** How far from `from` on the cache has all of these needs. */
   async cachedThrough(needs: readonly LogNeed[], from: number, upTo: number): Promise<number> {
     let to = upTo;
-    for (const { query } of needs) {
-      const cached = await this.#parts.cache?.logs(query, from, to);
-      if (!cached || cached.missing.length > 0) return from - 1;
+    for (const need of needs) {
+      const cached = await this.#parts.cache?.logs(need.query, from, to);
+      if (!cached || cached.missing.some((piece) => withoutUnborn(piece, need, cached.to).length > 0)) return from - 1;
       to = cached.to;
     }
     return to;
+  }
+
+  /** The times that logs carry are used only if one of them has been seen to be its block's. */
+  async dropFalseTimes(blocks: LogBlock[]): Promise<void> {
+    const timed = blocks.findLast((block) => block.time !== undefined);
+    if (timed && !(await this.#checkTimes(timed))) for (const block of blocks) block.time = undefined;
   }
 
   async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
@@ -108,10 +114,11 @@ export class RangeLogs {
     const { query, template } = need;
     const cache = options.final ? this.#parts.cache : undefined;
     const cached = (await cache?.logs(query, from, upTo)) ?? { to: upTo, ranges: [], missing: [query] };
-    if (cache) counts[cached.missing.length > 0 ? "misses" : "hits"]++;
+    const missing = cached.missing.flatMap((piece) => withoutUnborn(piece, need, cached.to));
+    if (cache) counts[missing.length > 0 ? "misses" : "hits"]++;
 
-    const goesWide = cached.missing.length > 0 && breadth.goesWide(need);
-    const asked = goesWide ? [this.#toAsk(need, query)] : cached.missing;
+    const goesWide = missing.length > 0 && breadth.goesWide(need);
+    const asked = goesWide ? [this.#toAsk(need, query)] : missing;
     const fetched = await Promise.all(asked.map((each) => this.#fetch(each, from, cached.to, options.signal)));
     cache?.put(fetched, []);
     if (template && goesWide) breadth.sample(template, fetched[0], fetcher.advice(query).width);
@@ -134,8 +141,7 @@ export class RangeLogs {
 
   async #fetch(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<LogRange> {
     const range = await this.#fetchPacked(query, from, upTo, signal);
-    const timed = range.blocks.findLast((block) => block.time !== undefined);
-    if (timed && !(await this.#checkTimes(timed))) for (const block of range.blocks) block.time = undefined;
+    await this.dropFalseTimes(range.blocks);
     return range;
   }
 
@@ -159,6 +165,13 @@ export class RangeLogs {
     );
     return this.#timesAreTrue;
   }
+}
+
+/** An earlier run had no reason to ask for a child's logs in the ranges before its creation, and nor has this one. */
+function withoutUnborn(query: LogQuery, { starts }: LogNeed, to: number): LogQuery[] {
+  if (!starts || !query.addresses) return [query];
+  const addresses = query.addresses.filter((address) => (starts.get(address) ?? to) <= to);
+  return addresses.length > 0 ? [{ ...query, addresses }] : [];
 }
 
 function joinPieces(needs: readonly LogNeed[], pieces: readonly Piece[], from: number, to: number): FetchedLogs {

@@ -125,11 +125,17 @@ export class Head {
     if (forFinality) await finality;
     while (this.tip === seen && (!forFinality || this.final === final)) {
       const pushed = this.#rpc.pushesHeads;
-      const dueAt = pushed ? this.#heardAt + IDLE_POLL_MILLIS : this.#pace.nextPollAt(quiet);
+      const dueAt = pushed ? this.#heardAt + this.#patience() : this.#pace.nextPollAt(quiet);
       const millis = dueAt - performance.now();
       if (millis < 1) return this.poll(signal);
       await this.#sleep(pushed ? Math.min(millis, PUSH_CHECK_MILLIS) : millis, signal);
     }
+  }
+
+  /** How long to do without a push, which can be lost, as when the connection is made anew. */
+  #patience(): number {
+    const idleFor = Date.now() - (this.movedAt ?? 0) - (performance.now() - this.#heardAt);
+    return Math.min(IDLE_POLL_MILLIS, Math.max(PUSH_CHECK_MILLIS, idleFor, 2.5 * (this.#pace.interval ?? 0)));
   }
 
   async #sleep(millis: number, signal: AbortSignal): Promise<void> {

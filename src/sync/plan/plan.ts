@@ -9,6 +9,8 @@ export interface LogNeed {
   query: LogQuery;
   /** Set when the addresses are a template's children. */
   template?: string;
+  /** The first height that is needed of each child. */
+  starts?: ReadonlyMap<string, number>;
 }
 
 /** Heights that a transaction or block handler is given. */
@@ -132,7 +134,7 @@ export class Plan {
       ({ startBlock, endBlock = NEVER }) => startBlock <= to && endBlock >= from,
     );
     const queries = active.flatMap(({ handlers, address }) => queriesOf(handlers, address ? [address] : undefined));
-    const dynamic = this.#dynamicNeeds(this.#watches, from, to, 0);
+    const dynamic = this.#dynamicNeeds(this.sources, from, to, 0);
     return {
       version: this.version,
       logs: [...shareRequests(queries).map((query) => ({ query })), ...dynamic.logs],
@@ -146,7 +148,10 @@ export class Plan {
 
   /** What `watches` add to a range that was fetched at an earlier version. */
   addedNeeds(watches: readonly Watch[], from: number, to: number, since: number): Needs {
-    return this.#dynamicNeeds(this.spanAt(from).idle ? [] : watches, from, to, since);
+    if (this.spanAt(from).idle) return { version: this.version, logs: [], blocks: [] };
+    const added = new Sources(this.#manifest);
+    for (const watch of watches) added.watch(watch);
+    return this.#dynamicNeeds(added, from, to, since);
   }
 
   /** Queries that dynamic sources may come to make, which bound the width of a range that has no other. */
@@ -154,7 +159,7 @@ export class Plan {
     return this.#manifest.templates.flatMap(({ handlers }) => shareRequests(queriesOf(handlers, undefined)));
   }
 
-  #dynamicNeeds(watches: readonly Watch[], from: number, to: number, since: number): Needs {
+  #dynamicNeeds(watched: Sources, from: number, to: number, since: number): Needs {
     const needs: Needs = { version: this.version, logs: [], blocks: [] };
     for (const template of this.#manifest.templates) {
       const { name, handlers, endBlock = NEVER } = template;
@@ -163,11 +168,12 @@ export class Plan {
       if (earliest <= to && (this.#earliestSince.get(name) ?? 0) > since) {
         needs.blocks.push(...blockNeeds(template, earliest));
       }
-      const children = watches.filter((watch) => watch.template === name && watch.from <= to);
-      if (children.length === 0) continue;
-      const addresses = children.flatMap((child) => child.address ?? []);
-      const queries = queriesOf(handlers, addresses.length < children.length ? undefined : addresses);
-      needs.logs.push(...shareRequests(queries).map((query) => ({ query, template: name })));
+      const { starts, everyContract } = watched.childrenOf(name);
+      const addresses: string[] = [];
+      for (const [address, start] of starts) if (start <= to) addresses.push(address);
+      if (addresses.length === 0 && everyContract > to) continue;
+      const queries = shareRequests(queriesOf(handlers, everyContract <= to ? undefined : addresses));
+      needs.logs.push(...queries.map((query) => ({ query, template: name, starts })));
     }
     return needs;
   }

@@ -34,7 +34,8 @@ export class ReadSegment implements Segment, BlockHost {
   #coverage: Coverage;
   /** The reader's watches before this index need nothing more. */
   #watchesChecked: number;
-  readonly #guessed = new Set<string>();
+  /** The height from which each guessed child has been fetched. */
+  readonly #guessed = new Map<string, number>();
   #requests = 0;
   #completing: Promise<void> | undefined;
   #fetching: Promise<void> | undefined;
@@ -113,7 +114,11 @@ export class ReadSegment implements Segment, BlockHost {
 
   #lacks(watch: ReaderWatch): boolean {
     if (watch.from > this.#bounds.to || this.#bounds.from > this.#bounds.to) return false;
-    return watch.earliest || !(this.#coverage.wide.includes(watch.template) || this.#guessed.has(childKey(watch)));
+    return watch.earliest || !(this.#coverage.wide.includes(watch.template) || this.#isGuessed(watch));
+  }
+
+  #isGuessed(watch: Watch): boolean {
+    return (this.#guessed.get(childKey(watch)) ?? Number.POSITIVE_INFINITY) <= watch.from;
   }
 
   #fetchChildren(missing: readonly ReaderWatch[]): Promise<void> {
@@ -121,7 +126,7 @@ export class ReadSegment implements Segment, BlockHost {
     const current = this.#current;
     const newest = missing[missing.length - 1];
     const isGuessing = current?.height === newest.from;
-    const guesses = isGuessing ? guessSiblings(newest, current).filter((g) => !this.#guessed.has(childKey(g))) : [];
+    const guesses = isGuessing ? guessSiblings(newest, current).filter((g) => !this.#isGuessed(g)) : [];
     const widen = ++this.#requests > REQUESTS_BEFORE_WIDENING ? [newest.template] : [];
     const from = current?.height ?? this.#bounds.from;
     const count = watches.list.length;
@@ -132,7 +137,7 @@ export class ReadSegment implements Segment, BlockHost {
       this.#absorb(contents);
       this.#coverage = contents.meta;
       this.#watchesChecked = count;
-      for (const guess of guesses) this.#guessed.add(childKey(guess));
+      for (const guess of guesses) this.#guessed.set(childKey(guess), guess.from);
     });
   }
 

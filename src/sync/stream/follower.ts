@@ -1,19 +1,21 @@
 import type { SyncContext } from "../context.js";
 import { Selection, wideTemplates } from "../fetch/linked-logs.js";
-import { type Header, refOf } from "../head/headers.js";
+import { type Header, headerOf, refOf } from "../head/headers.js";
 import { blocksWithin, emptyBlock, mergeBlocks, orphaned } from "../payload/log-blocks.js";
 import type { LogBlock } from "../payload/log-codec.js";
 import { packPayload } from "../payload/payload.js";
 import { type Needs, nextWantedHeight, partsAt } from "../plan/plan.js";
-import type { StreamEvent } from "../types.js";
+import type { BlockRef, StreamEvent } from "../types.js";
 import { mayBeDropped } from "./abort.js";
 import type { Contents, Stretch } from "./assembler.js";
 import { targetOf } from "./backfill.js";
 import { adviceAt } from "./range-queue.js";
 import type { Trail } from "./trail.js";
 
+type Unread = Omit<Stretch, "blocks">;
+
 interface Step extends Stretch, Contents {
-  last: Header;
+  last: BlockRef;
 }
 
 /** The blocks of a parent-linked chain that have logs or that a handler wants. */
@@ -30,14 +32,15 @@ export async function readLinked(
 
 /**
  * Makes the segments that a backfill cannot: those that may be reorganised, or that some replica may not have yet.
- * Within the head's margin every block is linked to its parent. Below it, a stride covers a range and ties only its
- * last block, whose hash is read before the logs: if they came from a later fork, that block shows as an orphan.
+ * There are three ways to tie them to one chain: `#stride` below the head's margin, and within it `#skim` on a fast
+ * chain and `#link` on any other.
  */
 export class Follower {
   readonly #context: SyncContext;
   readonly #trail: Trail;
   readonly #signal: AbortSignal;
-  #lastFound = Number.NEGATIVE_INFINITY;
+  /** The newest block that had something for the handlers. */
+  #lastFound: LogBlock | undefined;
   #glancedAt: Header | undefined;
 
   constructor(context: SyncContext, trail: Trail, signal: AbortSignal) {
@@ -46,9 +49,9 @@ export class Follower {
     this.#signal = signal;
   }
 
-  /** Blocks come fast and the last ones had nothing for the handlers, so they are not worth a call each. */
+  /** Blocks come fast and the last ones had nothing for the handlers, so polls can be few. */
   get isQuiet(): boolean {
-    return this.#context.head.isFast && this.#lastFound <= this.#context.head.settled;
+    return this.#context.head.isFast && (this.#lastFound?.height ?? -1) <= this.#context.head.settled;
   }
 
   /** A segment after `cursor` on `top`'s chain, or a reorg. Undefined if there is nothing worth a segment yet. */
@@ -58,17 +61,18 @@ export class Follower {
     const limit = Math.min(top.height, plan.spanAt(from).to);
     const { settled } = head;
     const strides = limit <= settled || settled - cursor >= head.margin;
-    const step = await (strides ? this.#stride(from, Math.min(limit, settled)) : this.#link(from, limit, top));
+    const step = await (strides ? this.#stride(from, Math.min(limit, settled)) : this.#near(from, limit, top, final));
     if (!step || "kind" in step) return step;
 
     const { to, last, needs, wide, blocks, parts } = step;
-    this.#lastFound = blocks.at(-1)?.height ?? this.#lastFound;
+    this.#lastFound = blocks.at(-1) ?? this.#lastFound;
     this.#context.unsettled.hold(last, step);
-    const atHead = to === targetOf(this.#context) || (to === top.height && !final) || (to === settled && this.isQuiet);
+    const atHead = to === targetOf(this.#context) || (!final && to >= (head.isFast ? settled : top.height));
     const payload = packPayload({ meta: { version: needs.version, wide }, blocks, parts });
     return { kind: "segment", segment: { from, to, final, atHead, last: refOf(last), payload } };
   }
 
+  /** Covers a range. Its last block is read before the logs: if they came from a later fork, it shows as an orphan. */
   async #stride(from: number, limit: number): Promise<Step | StreamEvent> {
     const { plan, headers, rangeLogs } = this.#context;
     const asked = { signal: this.#signal, urgent: true };
@@ -89,27 +93,67 @@ export class Follower {
     return { from, to, last, needs, wide: fetched.wide, ...contents };
   }
 
-  async #link(from: number, limit: number, top: Header): Promise<Step | StreamEvent | undefined> {
-    const { plan, headers, linkedLogs } = this.#context;
-    const signal = this.#signal;
+  async #near(from: number, limit: number, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
+    const { plan, head, headers } = this.#context;
     const needs = plan.needsOf(from, limit);
-    const idles = this.isQuiet && limit < plan.end && nextWantedHeight(needs, from) > limit;
-    if (idles && this.#glancedAt === top) return undefined;
+    const stretch = { from, to: limit, needs, wide: wideTemplates(needs.logs) };
+    const skims = head.isFast && limit === top.height && limit < plan.end && nextWantedHeight(needs, from) > limit;
+    if (skims) return this.#glancedAt === top ? undefined : this.#skim(stretch, top, final);
     // Goes out together with the requests for the headers.
-    const glances = needs.logs.length > 0 && (idles || (limit > from && !headers.known(top.parentHash)));
-    const glancing = glances
-      ? mayBeDropped(linkedLogs.glance(new Selection(needs.logs), from, limit, signal))
-      : undefined;
-    if (idles && !(await glancing)?.length) {
-      this.#glancedAt = top;
-      return undefined;
-    }
+    const glances = limit > from && !headers.known(top.parentHash);
+    return this.#link(stretch, top, glances ? mayBeDropped(this.#glance(needs, from, limit)) : undefined);
+  }
 
+  /**
+   * Takes one range and no headers. A log proves that the node had its block and all before it, so the segment ends at
+   * the last log. The range begins at the previous segment's last log, which proves that both are on one chain.
+   */
+  async #skim(stretch: Unread, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
+    const { head, headers, rangeLogs } = this.#context;
+    const { from, to: limit, needs } = stretch;
+    const previous = this.#lastFound?.height === from - 1 && this.#lastFound.count > 0 ? this.#lastFound : undefined;
+    const answer = await this.#glance(needs, previous?.height ?? from, limit);
+    if (!answer) return this.#link(stretch, top, undefined);
+    const found = answer.length > 0 ? new Selection(needs.logs).pick(blocksWithin(answer, from, limit)) : [];
+    const overlaps = previous !== undefined && answer[0]?.hash === previous.hash;
+    const newest = found.at(-1);
+    if (!newest) {
+      const reorg = overlaps || this.isQuiet ? undefined : await this.#trail.check(top, 0);
+      this.#glancedAt = top;
+      return reorg;
+    }
+    if (final || !this.#trail.endsBy(from - 1) || !(overlaps || from - 1 <= head.settled)) {
+      return this.#link({ ...stretch, to: newest.height }, top, Promise.resolve(answer));
+    }
+    const reorg = overlaps ? undefined : await this.#trail.check(top, 0);
+    if (reorg) return reorg;
+
+    await rangeLogs.dropFalseTimes(found);
+    const { blocks, parts } = await this.#assemble({ ...stretch, to: newest.height, blocks: found });
+    const end = blocks[blocks.length - 1];
+    const asked = { signal: this.#signal, urgent: true };
+    const last = end.time === undefined ? headerOf(await headers.blockOf(end, false, asked)) : end;
+    this.#glancedAt = end.height === newest.height ? top : undefined;
+    return { ...stretch, to: end.height, last, blocks, parts };
+  }
+
+  async #glance(needs: Needs, from: number, to: number): Promise<LogBlock[] | undefined> {
+    if (needs.logs.length === 0) return [];
+    return this.#context.linkedLogs.glance(new Selection(needs.logs), from, to, this.#signal);
+  }
+
+  /** Links every block to its parent, and gets its logs by hash unless a glance proves them. */
+  async #link(
+    { from, to: limit, needs, wide }: Unread,
+    top: Header,
+    glancing: Promise<LogBlock[] | undefined> | undefined,
+  ): Promise<Step | StreamEvent> {
+    const { headers } = this.#context;
+    const signal = this.#signal;
     const chain = (await headers.link(top, from - 1, signal)).filter((header) => header.height <= limit);
     const reorg = await this.#trail.check(top);
     if (reorg) return reorg;
     const blocks = await readLinked(this.#context, needs, chain, signal, await glancing);
-    const wide = wideTemplates(needs.logs);
     const { to, ...contents } = await this.#assemble({ from, to: limit, needs, wide, blocks, listsAll: true });
     const last = chain.findLast((header) => header.height <= to) ?? (await headers.atOrBelow(to, { signal }));
     return { from, to, last, needs, wide, ...contents };

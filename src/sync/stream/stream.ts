@@ -10,7 +10,7 @@ import { Follower } from "./follower.js";
 import { Trail } from "./trail.js";
 
 const LONGEST_RETRY_MILLIS = 5000;
-/** Fewer failures in a row than this are an ordinary reorg or a lagging replica, and not worth a word. */
+/** Fewer failures in a row than this are an ordinary reorg or a lagging replica, and not worth a warning. */
 const FAILURES_REPORTED = 5;
 
 /** Chooses, event by event, between backfilling, following the head and waiting for it. */
@@ -76,7 +76,7 @@ export class Stream implements BlockStream {
 
   async #backOff(failures: number, reason: string): Promise<void> {
     if (failures === FAILURES_REPORTED) this.#context.logger.warn(`${reason} Asking again until one has it.`);
-    if (failures >= FAILURES_REPORTED) this.waitingFor = `a block that the endpoints lack. ${reason}`;
+    this.waitingFor = `a block that the endpoints lack. ${reason}`;
     const millis = failures < 3 ? 0 : Math.min(LONGEST_RETRY_MILLIS, 10 * 2 ** failures);
     await sleep(millis, undefined, { signal: this.#controller.signal }).catch(() => {});
   }
@@ -101,8 +101,8 @@ export class Stream implements BlockStream {
     if (this.#cursor < Math.min(settled - head.margin, unfinalizedBlocks ? plan.end : finalHeight)) this.#refreshHead();
     const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
     if (backfilled) return backfilled;
-    // Final blocks get segments of their own, unless that would cost calls that a quiet chain is spared.
-    const separate = this.#cursor < finalHeight && !(unfinalizedBlocks && this.#follower.isQuiet);
+    // Final blocks get segments of their own, unless that would cost calls that a fast chain is spared.
+    const separate = this.#cursor < finalHeight && !(unfinalizedBlocks && head.isFast);
     const top = final && separate && final.height <= tip.height ? final : tip;
     const follows = this.#cursor < Math.min(top.height, plan.end) && (top === final || unfinalizedBlocks);
     const found = follows

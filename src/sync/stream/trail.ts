@@ -25,6 +25,10 @@ export class Trail {
     return this.#refs.every((ref) => ref.height <= this.#finalHeight);
   }
 
+  endsBy(height: number): boolean {
+    return (this.#refs.at(-1)?.height ?? -1) <= height;
+  }
+
   add(ref: BlockRef, final: boolean): void {
     const above = this.#refs.findLastIndex((each) => each.height <= ref.height) + 1;
     this.#refs.splice(above, 0, ref);
