@@ -37,6 +37,7 @@ export class Head {
   readonly #headers: Headers;
   readonly #finality: Finality;
   readonly #pace = new Pace();
+  #tipSince = 0;
   #heardAt = Number.NEGATIVE_INFINITY;
   #finalityAsked = { at: Number.NEGATIVE_INFINITY, tipHeight: 0 };
   #lowerHeads = 0;
@@ -134,7 +135,7 @@ export class Head {
 
   /** How long to do without a push, which can be lost, as when the connection is made anew. */
   #patience(): number {
-    const idleFor = Date.now() - (this.movedAt ?? 0) - (performance.now() - this.#heardAt);
+    const idleFor = this.#heardAt - this.#tipSince;
     return Math.min(IDLE_POLL_MILLIS, Math.max(PUSH_CHECK_MILLIS, idleFor, 2.5 * (this.#pace.interval ?? 0)));
   }
 
@@ -156,11 +157,13 @@ export class Head {
     this.#heardAt = at;
     this.#pace.observe(header.height, at);
     if (header.hash === tip?.hash) this.#lowerHeads = 0;
-    else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew)) this.#moveTo(header);
+    else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew, at)) this.#moveTo(header);
   }
 
   /** Whether a head that is no higher than the tip is news, rather than the view of a replica that lags. */
-  #replaces(tip: Header, header: Header, isNew: boolean): boolean {
+  #replaces(tip: Header, header: Header, isNew: boolean, askedAt: number): boolean {
+    // A push has overtaken the poll.
+    if (askedAt < this.#tipSince) return false;
     const ours = this.#headers.recallHash(tip, header.height);
     if (isNew && ours !== undefined && ours !== header.hash) return true;
     const lag = tip.height - header.height;
@@ -171,6 +174,7 @@ export class Head {
   #moveTo(header: Header): void {
     this.tip = header;
     this.movedAt = Date.now();
+    this.#tipSince = performance.now();
     this.#lowerHeads = 0;
   }
 }

@@ -1,0 +1,83 @@
+import { expect, test } from "vitest";
+import type { ChainBlock, ChainLog, ChainReader } from "../../src/sync/types.js";
+import { accountAddress, erc20Transfers, TOKEN, word } from "../support/chain.js";
+import { Refusal } from "../support/rpc-server.js";
+import { follow, type Setup, source, startNode } from "./harness.js";
+
+const ORACLE = accountAddress(77);
+const echo = ({ to, data }: { to: string; data: string }, height: number) =>
+  `${word(height)}${to.slice(2)}${data.slice(2)}`;
+const call = (reader: ChainReader, block: ChainBlock, to: string, data: string) =>
+  reader.request("eth_call", [{ to, data }], block);
+const upTo = (endBlock: number) => ({ dataSources: [source({ endBlock, address: undefined })] });
+
+/** Makes the call that `callOf` gives for each log, and checks each answer. */
+async function callForLogs(callOf: (log: ChainLog, height: number) => [string, string] | undefined) {
+  const contents = erc20Transfers({ perBlock: 3, accounts: 1e6, tokens: [TOKEN, accountAddress(8)] });
+  const node = await startNode({ head: 600, contents }, { call: echo });
+  const made = new Set<string>();
+  const onBlock: Setup["onBlock"] = async (block, _, reader) => {
+    for (const log of block.logs) {
+      const [to, data] = callOf(log, block.height) ?? [];
+      if (!to || !data) continue;
+      const expected = echo({ to, data }, block.height);
+      expect(await call(reader, block, to, data)).toBe(expected);
+      made.add(expected);
+    }
+  };
+  await (await follow(node.server, { manifest: upTo(500), onBlock })).toEnd();
+  return { made: made.size, sent: node.count("eth_call"), requests: node.server.stats.requests };
+}
+
+test.each<[string, Parameters<typeof callForLogs>[0]]>([
+  ["the same call", () => [ORACLE, "0x18160ddd"]],
+  ["a call to the log's contract", (log) => [log.address, "0x18160ddd"]],
+  ["a call about a topic", (log) => [log.address, `0x70a08231${log.topics[2].slice(2)}`]],
+  ["a call to a topic, with the data", (log) => [`0x${log.topics[1].slice(26)}`, `0x12345678${log.data.slice(2)}`]],
+])("%s in each handler is made ahead, in batches", async (_, callOf) => {
+  const { made, sent, requests } = await callForLogs(callOf);
+  expect(sent).toBeLessThanOrEqual(made + 10);
+  expect(requests).toBeLessThan(made / 5);
+});
+
+test("guessing stops when the calls do", async () => {
+  const { made, sent } = await callForLogs((log, height) =>
+    height < 5 || height % 50 === 0 ? [log.address, `0x70a08231${log.topics[2].slice(2)}`] : undefined,
+  );
+  expect(sent).toBeLessThan(made + 100);
+});
+
+test("calls that follow no pattern are not guessed", async () => {
+  const { made, sent } = await callForLogs((_, height) => (height < 60 ? [ORACLE, word(height * 7919)] : undefined));
+  expect(sent).toBe(made);
+});
+
+test("a revert reaches the handler with its data, and is no failure", async () => {
+  const revert = () => {
+    throw new Refusal(3, "execution reverted", "0xdead");
+  };
+  const node = await startNode({ head: 200 }, { call: revert });
+  const errors: unknown[] = [];
+  const onBlock: Setup["onBlock"] = (block, _, reader) =>
+    call(reader, block, TOKEN, "0x01").catch((e) => errors.push(e));
+  const run = await (await follow(node.server, { manifest: upTo(20), onBlock })).toEnd();
+  expect(errors).toEqual(Array(20).fill(expect.objectContaining({ rpcCode: 3, rpcData: "0xdead" })));
+  expect(run.reader.takeFailure()).toBeUndefined();
+});
+
+test.each([true, false])("a call at an orphaned block fails (hashes accepted: %s)", async (takesHashes) => {
+  const node = await startNode({}, { call: echo });
+  node.server.options.override = ({ method, params }) => {
+    if (!takesHashes && method === "eth_call" && typeof params[1] === "object") {
+      throw new Refusal(-32602, "invalid argument 1: json: cannot unmarshal object into Go value of type string");
+    }
+  };
+  const { blocks, reader } = await (await follow(node.server)).toHead(node.chain);
+  const last = blocks[99];
+  expect(await call(reader, last, TOKEN, "0x01")).toBe(echo({ to: TOKEN, data: "0x01" }, 100));
+  expect(node.calls.find(({ method }) => method === "eth_call")?.params[1]).toEqual({ blockHash: last.hash });
+  node.chain.reorg(1);
+  await expect(call(reader, last, TOKEN, "0x02")).rejects.toThrow(/Block 100 .* is not on/);
+  expect(reader.takeFailure()?.message).toMatch(/Block 100/);
+  expect(reader.takeFailure()).toBeUndefined();
+});

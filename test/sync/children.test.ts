@@ -1,0 +1,81 @@
+import { expect, test } from "vitest";
+import type { LogFilter, RpcCall } from "../support/rpc-server.js";
+import { canonicalFamily, childOf, deliveredFamily, factoryContents, factorySetup, STRANGER, SWAP } from "./factory.js";
+import { follow, logHandler, source, startNode, template } from "./harness.js";
+
+const asksEveryContract = ({ method, params }: RpcCall) =>
+  method === "eth_getLogs" && !(params[0] as LogFilter).address && (params[0] as LogFilter).topics?.[0] === SWAP;
+
+test("children that logs announce take two requests a segment, and no stranger's log is fetched", async () => {
+  const node = await startNode({ head: 600, contents: factoryContents() }, { maxRange: 100 });
+  const run = await (await follow(node.server, factorySetup(400))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
+  expect(run.requests).toBeLessThanOrEqual(2 * run.segments.length);
+  expect(node.calls.filter(asksEveryContract)).toEqual([]);
+});
+
+test("children that cannot be guessed are fetched by topic after a few requests", async () => {
+  const node = await startNode({ head: 600, contents: factoryContents({ announced: false }) }, { maxRange: 100 });
+  const run = await (await follow(node.server, factorySetup(400))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
+  expect(run.requests).toBeLessThan(20);
+});
+
+test("20,000 children take few calls on an endpoint that limits addresses", async () => {
+  const contents = factoryContents({ perBlock: 50 });
+  const node = await startNode({ head: 600, contents }, { maxAddresses: 100, maxLogs: 5000 });
+  const run = await (await follow(node.server, factorySetup(400))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
+  expect(node.calls.length).toBeLessThan(80);
+});
+
+test("children are named again when the topic turns out to be mostly strangers'", async () => {
+  const contents = factoryContents({ perBlock: 3, strangers: 100 });
+  const node = await startNode({ head: 3000, contents }, { maxRange: 50 });
+  const run = await (await follow(node.server, factorySetup(2000))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 2000));
+  const strangers = run.logs.filter((log) => log.includes(STRANGER)).length;
+  expect(strangers).toBeGreaterThan(0);
+  expect(strangers).toBeLessThan(2000 * 100 * 0.5);
+});
+
+test("no event of a child is missed at the head, through a reorg and a restart", async () => {
+  const node = await startNode({ contents: factoryContents({ announced: false }) });
+  const run = await (await follow(node.server, factorySetup())).toHead(node.chain);
+  node.chain.reorg(5, 3);
+  expect(deliveredFamily(await run.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
+
+  run.reopen();
+  node.chain.mine(200);
+  const restarted = (await follow(node.server, factorySetup())).resumeFrom(run);
+  for (const { height, logs } of run.blocks) {
+    for (const { topics } of logs) if (topics[1]) restarted.reader.watch("Child", childOf(Number(topics[1])), height);
+  }
+  expect(deliveredFamily(await restarted.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
+});
+
+test("a child with a block handler and no address adds blocks to the segment that created it", async () => {
+  const node = await startNode({
+    head: 300,
+    contents: (h, context) => (h === 30 ? factoryContents()(h, context) : []),
+  });
+  const handlers = [logHandler(SWAP, 1), { kind: "block" as const, key: 2, name: "block", modulo: 25 }];
+  const run = await follow(node.server, {
+    manifest: {
+      dataSources: [source({ ...factorySetup(30).manifest?.dataSources?.[0] })],
+      templates: [template("Child", handlers, { endBlock: 100 })],
+    },
+    onBlock(block, segment, reader) {
+      reader.watch("Child", undefined, block.height);
+      return segment.complete();
+    },
+  });
+  const { blocks } = await run.toEnd();
+  expect(blocks.map(({ height, logs }) => [height, logs.length])).toEqual([
+    [30, 4],
+    [50, 0],
+    [75, 0],
+    [100, 0],
+  ]);
+  expect(blocks[1].header(2)).toEqual(node.chain.block(50));
+});
