@@ -17,7 +17,7 @@ import { freePort } from "../../support/postgres-server.js";
 import { findProgram } from "../../support/programs.js";
 
 const KEY = "hush0123456789abcdef";
-const hasKubo = findProgram("ipfs", "publishing to Kubo") !== undefined;
+const kubo = findProgram("ipfs", "publishing to Kubo");
 
 const twoChains = (files = {}) =>
   projectWith({
@@ -131,9 +131,9 @@ describe("a deployment from a stranger", () => {
   });
 });
 
-describe.skipIf(!hasKubo)("with Kubo", () => {
+describe.skipIf(!kubo)("with Kubo", () => {
   const env = { ...process.env, IPFS_PATH: writeFiles({}), IPFS_TELEMETRY: "off" };
-  const ipfs = (args: string[], input?: Buffer) => execFileSync("ipfs", args, { env, input, encoding: "utf8" }).trim();
+  const ipfs = (args: string[], input?: Buffer) => execFileSync(kubo, args, { env, input, encoding: "utf8" }).trim();
   let ipfsUrl: string;
   let daemon: ReturnType<typeof spawn>;
 
@@ -141,7 +141,7 @@ describe.skipIf(!hasKubo)("with Kubo", () => {
     const port = await freePort();
     ipfs(["init", "--profile=test", "--empty-repo"]);
     ipfs(["config", "Addresses.API", `/ip4/127.0.0.1/tcp/${port}`]);
-    daemon = spawn("ipfs", ["daemon", "--offline"], { env, stdio: "ignore" });
+    daemon = spawn(kubo, ["daemon", "--offline"], { env, stdio: "ignore" });
     ipfsUrl = `http://127.0.0.1:${port}`;
     await until(async () => (await fetch(`${ipfsUrl}/api/v0/version`, { method: "POST" })).ok);
   });
