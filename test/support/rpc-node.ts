@@ -56,7 +56,7 @@ interface RenderedBlock {
 const renderings = new WeakMap<TestChain, { bytes: number; blocks: Map<number, RenderedBlock> }>();
 
 /** Undefined for a block without logs. */
-function render(chain: TestChain, height: number): RenderedBlock | undefined {
+function render(chain: TestChain, height: number, maxBytes = RENDERED_BYTES): RenderedBlock | undefined {
   const rendering = renderings.get(chain) ?? { bytes: 0, blocks: new Map<number, RenderedBlock>() };
   const fork = chain.fork(height);
   const kept = rendering.blocks.get(height);
@@ -71,14 +71,27 @@ function render(chain: TestChain, height: number): RenderedBlock | undefined {
     signatures: [...new Set(logs.map((log) => log.topics[0]))],
   };
   rendering.bytes += block.json.length;
-  if (rendering.bytes < RENDERED_BYTES) rendering.blocks.set(height, block);
+  if (rendering.bytes < maxBytes) rendering.blocks.set(height, block);
   renderings.set(chain, rendering);
   return block;
 }
 
-/** Renders the chain's logs ahead, so that a benchmark does not time the server. */
-export function prerender(chain: TestChain): void {
-  for (let height = 1; height <= chain.head; height++) render(chain, height);
+/** Blocks and transactions as JSON, by hash. A block with its transactions is under its hash and a plus. */
+const bodies = new WeakMap<TestChain, Map<unknown, string>>();
+
+/** Renders the chain's logs ahead, and its blocks if asked, so that a benchmark does not time the server. */
+export function prerender(chain: TestChain, { maxBytes = RENDERED_BYTES, blocks = false } = {}): void {
+  for (let height = 1; height <= chain.head && (renderings.get(chain)?.bytes ?? 0) < maxBytes; height++) {
+    render(chain, height, maxBytes);
+  }
+  if (!blocks) return;
+  const byHash = new Map<unknown, string>();
+  for (let height = 1; height <= chain.head; height++) {
+    byHash.set(chain.hash(height), JSON.stringify(chain.block(height)));
+    byHash.set(`${chain.hash(height)}+`, JSON.stringify(chain.block(height, true)));
+    for (const transaction of chain.transactions(height)) byHash.set(transaction.hash, JSON.stringify(transaction));
+  }
+  bodies.set(chain, byHash);
 }
 
 function matcher(wanted: string | string[] | null | undefined): (value: string | undefined) => boolean {
@@ -124,9 +137,10 @@ export function answer(chain: TestChain, head: number, { method, params }: RpcCa
     return Math.max(0, head - chain.finality);
   }
 
-  function atBlock(block: unknown, read: (height: number) => unknown): string {
+  function atBlock(block: unknown, read: (height: number) => unknown, key?: (height: number) => unknown): string {
     const height = heightOf(block);
-    return JSON.stringify((height !== undefined && height <= head && read(height)) || null);
+    if (height === undefined || !(height <= head)) return "null";
+    return bodies.get(chain)?.get(key?.(height)) ?? JSON.stringify(read(height) || null);
   }
 
   function knownHeight(block: unknown): number {
@@ -158,11 +172,19 @@ export function answer(chain: TestChain, head: number, { method, params }: RpcCa
       return logs(first as LogFilter);
     case "eth_getBlockByNumber":
     case "eth_getBlockByHash":
-      return atBlock(first, (height) => chain.block(height, second === true));
+      return atBlock(
+        first,
+        (height) => chain.block(height, second === true),
+        (height) => chain.hash(height) + (second === true ? "+" : ""),
+      );
     case "eth_getBlockReceipts":
       return atBlock(first, (height) => chain.receipts(height));
     case "eth_getTransactionByHash":
-      return atBlock(first, (height) => chain.transactions(height).find(({ hash }) => hash === first));
+      return atBlock(
+        first,
+        (height) => chain.transactions(height).find(({ hash }) => hash === first),
+        () => first,
+      );
     case "eth_getTransactionReceipt":
       return atBlock(first, (height) => chain.receipts(height).find((receipt) => receipt.transactionHash === first));
     case "eth_call":

@@ -1,0 +1,8 @@
+import { chainloom } from "./chainloom.js";
+import { envio } from "./envio.js";
+import { ponder } from "./ponder.js";
+import { squid } from "./squid.js";
+import { subquery } from "./subquery.js";
+
+export const CONTENDERS = { chainloom, envio, ponder, squid, subquery };
+export type ContenderName = keyof typeof CONTENDERS;

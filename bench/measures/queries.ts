@@ -1,0 +1,147 @@
+// How many GraphQL requests are answered in a second, shape by shape.
+import assert from "node:assert";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import pg from "pg";
+import { from as copyFrom } from "pg-copy-streams";
+import { seededRandom } from "../../test/support/chain.js";
+import { rowsAt, type TransferRow } from "../chains.js";
+import { databaseUrl } from "../contenders/types.js";
+import { geometricMean } from "../statistics.js";
+import { type Outcome, secondsSince, type Trial } from "../trial.js";
+import { startMining } from "./head.js";
+import { SHAPES, type Shape } from "./query-shapes.js";
+
+const CLIENTS = 8;
+const SECONDS_PER_SHAPE = 2;
+const SUBJECTS = 20_000;
+const CHECKED_ANSWERS = 10;
+
+/** The chain's transfers, and each account's state after each block that changed it. */
+async function loadReference(trial: Trial): Promise<void> {
+  const {
+    chains: [chain],
+    setup: { dataset },
+  } = trial;
+  function* lines(): Generator<string> {
+    for (let height = 1; height <= chain.head; height++) {
+      yield rowsAt(dataset, chain, height)
+        .map((row) => `${Object.values(row).join("\t")}\n`)
+        .join("");
+    }
+  }
+  await trial.query(`
+    set maintenance_work_mem = '512MB'; set work_mem = '256MB';
+    create schema reference;
+    create unlogged table reference.transfers (
+      id text, chain int, height int, time numeric, hash text, sender text, recipient text, value numeric, log_index int
+    )`);
+  const client = new pg.Client(databaseUrl(trial.postgres.port));
+  await client.connect();
+  await pipeline(Readable.from(lines()), client.query(copyFrom("copy reference.transfers from stdin")));
+  await client.end();
+  await trial.query(`
+    create unlogged table reference.versions as
+      select party.id, height, lead(height) over life as until, sum(sum(amount)) over life as balance, sum(count(*)) over life as transfers
+      from reference.transfers, lateral (values (sender, -value), (recipient, value)) party (id, amount)
+      group by party.id, height window life as (partition by party.id order by height);
+    create index on reference.versions (id, height);
+    create index on reference.transfers (height);
+    analyze reference.transfers, reference.versions`);
+}
+
+/** SubQuery would index for many minutes. So it only makes its tables, and gets the rows that it would have stored. */
+async function fillSubquery(trial: Trial): Promise<void> {
+  const {
+    chains: [chain],
+    setup: { history },
+  } = trial;
+  await trial.until(() => trial.has(rowsAt(trial.setup.dataset, chain, 1)[0]));
+  await trial.stopAll();
+  const indexes = await trial.query(`
+    select indexrelid::regclass::text as name, pg_get_indexdef(indexrelid) as definition from pg_index
+    where indrelid in ('app.transfers'::regclass, 'app.accounts'::regclass) and not indisunique`);
+  const versionColumns = history ? ", _id, _block_range" : "";
+  const version = (until: string): string => (history ? `, gen_random_uuid(), int8range(height, ${until})` : "");
+  await trial.query(`
+    set local session_replication_role = replica;
+    truncate app.transfers, app.accounts;
+    ${indexes.map(({ name }) => `drop index ${name};`).join("")}
+    insert into app.accounts (id, balance, transfer_count ${versionColumns})
+      select id, balance, transfers ${version("until")} from reference.versions ${history ? "" : "where until is null"};
+    insert into app.transfers (id, chain_id, block_number, timestamp, tx_hash, from_id, to_id, value, details ${versionColumns})
+      select id, chain, height, time, hash, sender, recipient, value, jsonb_build_object('logIndex', log_index, 'earlier', 0)
+        ${version("null")} from reference.transfers;
+    ${indexes.map(({ definition }) => `${definition};`).join("")}
+    update app._metadata set value = '${chain.head}' where key = 'lastProcessedHeight';
+    update app._metadata set value = '"[]"' where key = 'unfinalizedBlocks'`);
+}
+
+function send(trial: Trial, shape: Shape, row: TransferRow): Promise<unknown> {
+  const variables = shape.variables(row);
+  if (!shape.inlined) return trial.ask(shape.query, variables);
+  return trial.ask(
+    shape.query.replace(/^query \(.*?\)/, "").replace(/\$(\w+)/g, (_, name) => JSON.stringify(variables[name])),
+  );
+}
+
+async function requestsPerSecond(request: () => Promise<unknown>, seconds: number): Promise<number> {
+  const startedAt = performance.now();
+  let answered = 0;
+  async function client(): Promise<void> {
+    for (; secondsSince(startedAt) < seconds; answered++) await request();
+  }
+  await Promise.all(Array.from({ length: CLIENTS }, client));
+  return answered / secondsSince(startedAt);
+}
+
+/** A sample of each shape's answers is compared in full before the clock starts. Under load, any error fails the run. */
+export async function queries(trial: Trial, { whileIndexing = false } = {}): Promise<Outcome> {
+  const {
+    chains: [chain],
+    setup: { dataset, history },
+    options,
+  } = trial;
+  await loadReference(trial);
+  trial.startIndexers();
+  await (options.isPeer ? fillSubquery(trial) : trial.until(trial.caughtUp()));
+  await trial.stopAll("SIGTERM");
+  await trial.check();
+
+  const random = seededRandom(chain.seed);
+  const below = (size: number): number => Math.floor(random() * size);
+  const subjects = Array.from(
+    { length: SUBJECTS },
+    () => rowsAt(dataset, chain, 1 + below(chain.head))[below(dataset.perBlock)],
+  );
+  const shapes = Object.entries(SHAPES).filter(([, { needsHistory }]) => history || !needsHistory);
+  await trial.query("vacuum analyze");
+  trial.start(trial.deployment.queryService);
+  await trial.until(() => trial.serves(subjects[0]));
+  for (const [name, shape] of shapes) {
+    for (const row of subjects.slice(0, CHECKED_ANSWERS)) {
+      const [{ data }] = await trial.query(`select ${shape.answer(row)} as data`);
+      assert.deepStrictEqual(await send(trial, shape, row), data, `A wrong answer to "${name}" about ${row.id}.`);
+    }
+  }
+  await trial.query("drop schema reference cascade; checkpoint");
+
+  const stopMining = whileIndexing ? startMining(trial) : undefined;
+  const rates: Record<string, number> = {};
+  try {
+    if (whileIndexing) {
+      trial.startIndexers();
+      await trial.until(() => trial.has(rowsAt(dataset, chain, dataset.blocks + 1)[0]));
+    }
+    const seconds = SECONDS_PER_SHAPE * Math.min(1, Math.max(0.1, options.scale));
+    let sent = 0;
+    for (const [name, shape] of shapes) {
+      const request = (): Promise<unknown> => send(trial, shape, subjects[sent++ % SUBJECTS]);
+      await requestsPerSecond(request, seconds / 2);
+      rates[`${name}PerSecond`] = await requestsPerSecond(request, seconds);
+    }
+  } finally {
+    stopMining?.();
+  }
+  return { figures: { requestsPerSecond: geometricMean(Object.values(rates)), ...rates } };
+}

@@ -1,0 +1,169 @@
+import type { Dataset } from "./chains.js";
+import type { ContenderName } from "./contenders/index.js";
+import { follow, reorg } from "./measures/head.js";
+import { backfill, restart, secondRun } from "./measures/indexing.js";
+import { queries } from "./measures/queries.js";
+import { firstRow, saveInDev } from "./measures/tooling.js";
+import type { Endpoint, Outcome, Setup, Trial } from "./trial.js";
+
+export interface Scenario extends Setup {
+  about: string;
+  measure(trial: Trial): Promise<Outcome>;
+  /** Who runs beside Chainloom, unless `--contenders` says otherwise. */
+  peers: ContenderName[];
+  /** The scenario with which Chainloom's own figure is compared. */
+  baseline?: string;
+  /** Contenders will ask for every block, so blocks are rendered ahead too. */
+  readsBlocks?: boolean;
+  /** It runs only when it is named. */
+  slow?: boolean;
+}
+
+const OWN_NODE: Endpoint = { maxLogs: 10_000 };
+const REMOTE: Endpoint = { ...OWN_NODE, latencyMs: 40 };
+const HOSTED: Endpoint = { ...REMOTE, maxRange: 10_000, callsPerSecond: 50 };
+const FAILING: Endpoint[] = [
+  { ...REMOTE, diesAfterCalls: 8 },
+  { ...REMOTE, lagBlocks: 2_000 },
+  { ...REMOTE, callsPerSecond: 5 },
+];
+
+const DENSE: Dataset = {
+  workload: "transfers",
+  chainIds: [1],
+  blocks: 5_000,
+  perBlock: 40,
+  every: 1,
+  accounts: 50_000,
+  skew: 2,
+  logTimestamps: true,
+};
+const LARGE = { blocks: 50_000, accounts: 500_000 };
+const SMALL = { blocks: 100, accounts: 1_000 };
+const HALF = { blocks: 2_500 };
+const LIVE = { liveBlockTime: 0.25 };
+const QUERIED = { workload: "relations", ...LIVE } as const;
+const RPC_PEERS: ContenderName[] = ["envio", "ponder", "squid"];
+
+function scenario(
+  about: string,
+  peers: ContenderName[],
+  dataset: Partial<Dataset> = {},
+  rest: Partial<Scenario> = {},
+): Scenario {
+  return { about, peers, dataset: { ...DENSE, ...dataset }, endpoints: [OWN_NODE], measure: backfill, ...rest };
+}
+
+/** The sizes in `about` are those of scale 1. */
+export const SCENARIOS: Record<string, Scenario> = {
+  dense: scenario("200,000 transfers", ["envio", "subquery"]),
+  "old-node": scenario("Logs without timestamps", ["envio"], { logTimestamps: false }, { readsBlocks: true }),
+  multi: scenario("Two chains, shared accounts", ["envio"], { ...HALF, chainIds: [1, 137] }),
+  history: scenario("History on", [], {}, { history: true, baseline: "dense" }),
+  large: scenario("2 million transfers", [], LARGE, { baseline: "dense" }),
+  restart: scenario(
+    "Cold restart on 2 million rows",
+    [],
+    { ...LARGE, ...LIVE, blocks: 55_000, skew: 1 },
+    { measure: restart, baseline: "dense" },
+  ),
+  relations: scenario("Relations, indexes and JSON", ["envio"], { workload: "relations" }),
+  lookups: scenario("An index lookup in each handler", ["envio"], { workload: "lookups", skew: 1 }),
+  factory: scenario(
+    "A factory with 10,000 children",
+    RPC_PEERS,
+    { workload: "factory", blocks: 12_500, perBlock: 10 },
+    { readsBlocks: true },
+  ),
+  sender: scenario(
+    "Handlers read the transaction",
+    [...RPC_PEERS, "subquery"],
+    { ...HALF, workload: "sender" },
+    { readsBlocks: true },
+  ),
+  calls: scenario(
+    "A contract call in each handler, 40 ms away",
+    [...RPC_PEERS, "subquery"],
+    { workload: "calls", blocks: 500 },
+    { endpoints: [REMOTE], readsBlocks: true },
+  ),
+  transactions: scenario(
+    "Transaction handlers",
+    ["squid", "subquery"],
+    { ...HALF, workload: "transactions" },
+    { readsBlocks: true },
+  ),
+  blocks: scenario(
+    "Block handlers",
+    ["squid"],
+    { workload: "blocks", blocks: 50_000, perBlock: 2 },
+    { readsBlocks: true },
+  ),
+  pglite: scenario("200,000 transfers on PGlite", ["ponder"], {}, { pglite: true, readsBlocks: true }),
+
+  hosted: scenario(
+    "A million blocks behind a paid plan's limits",
+    [],
+    { blocks: 1_000_000, every: 1_000, perBlock: 2, accounts: 1_000 },
+    { endpoints: [HOSTED] },
+  ),
+  cached: scenario("A second run, from the cache", [], {}, { measure: secondRun }),
+  "one-endpoint": scenario("One good endpoint, 40 ms away", [], {}, { endpoints: [REMOTE] }),
+  "three-endpoints": scenario(
+    "One dies, one lags, one throttles",
+    [],
+    {},
+    { endpoints: FAILING, baseline: "one-endpoint" },
+  ),
+
+  "reorg-small": scenario(
+    "A reorg of 10 blocks on 4,000 rows",
+    [],
+    { ...SMALL, ...LIVE },
+    { measure: reorg, webSocket: true },
+  ),
+  "reorg-large": scenario(
+    "A reorg of 10 blocks on 2 million rows",
+    [],
+    { ...LARGE, ...LIVE },
+    { measure: reorg, webSocket: true, baseline: "reorg-small" },
+  ),
+  "head-ws": scenario(
+    "New block to API, over WebSocket",
+    [],
+    { ...SMALL, ...LIVE },
+    { measure: follow, webSocket: true },
+  ),
+  "head-http": scenario("New block to API, over HTTP", [], { ...SMALL, ...LIVE }, { measure: follow }),
+
+  queries: scenario("Queries on 200,000 rows", ["subquery"], QUERIED, { measure: queries }),
+  "queries-history": scenario("Queries with history", ["subquery"], QUERIED, { measure: queries, history: true }),
+  "queries-indexing": scenario("Queries while following the head", ["subquery"], QUERIED, {
+    measure: (trial) => queries(trial, { whileIndexing: true }),
+  }),
+  "queries-large": scenario(
+    "Queries on 2 million rows",
+    ["subquery"],
+    { ...QUERIED, ...LARGE },
+    { measure: queries, slow: true },
+  ),
+
+  "start-5": scenario(
+    "Start to first row, 5 entities",
+    ["subquery"],
+    { ...SMALL, perBlock: 2 },
+    { measure: firstRow, entities: 5 },
+  ),
+  "start-100": scenario(
+    "Start to first row, 100 entities",
+    ["subquery"],
+    { ...SMALL, perBlock: 2 },
+    { measure: firstRow, entities: 100 },
+  ),
+  dev: scenario("A save in dev, to 200,000 fresh rows", [], {}, { measure: saveInDev }),
+};
+
+export function scaled(dataset: Dataset, scale: number): Dataset {
+  const blocks = Math.max(50, dataset.every, Math.round(dataset.blocks * scale));
+  return { ...dataset, blocks, accounts: Math.max(500, Math.round(dataset.accounts * scale)) };
+}

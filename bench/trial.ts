@@ -1,0 +1,199 @@
+// One contender in one scenario, with its own database, endpoints and project.
+import { closeSync, openSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import { type TestChain, word } from "../test/support/chain.js";
+import { freePort, startPostgresServer } from "../test/support/postgres-server.js";
+import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
+import { balanceAt, type Dataset, lastRow, type TransferRow } from "./chains.js";
+import { type Contender, type Deployment, databaseUrl, type Job } from "./contenders/types.js";
+import { checkRows, type Query } from "./oracle.js";
+import { type Command, Process } from "./processes.js";
+
+const PATIENCE_MS = 3_600_000;
+
+export interface Outcome {
+  figures: Record<string, number>;
+  /** It was stopped at the time limit, and its rate is that of the rows that it had stored. */
+  cutOff?: boolean;
+}
+
+export interface Endpoint extends ServerOptions {
+  /** It goes away for good once it has been sent so many calls. */
+  diesAfterCalls?: number;
+}
+
+export interface Setup extends Pick<Job, "history" | "pglite" | "entities"> {
+  dataset: Dataset;
+  endpoints: Endpoint[];
+  webSocket?: boolean;
+}
+
+export interface TrialOptions {
+  contender: Contender;
+  /** Chainloom is never cut off. */
+  isPeer: boolean;
+  limitSeconds: number;
+  scale: number;
+  logFile: string;
+}
+
+export class Trial {
+  readonly servers: RpcServer[] = [];
+  /** How long each step of the build took. */
+  readonly stepSeconds: Record<string, number> = {};
+  /** When chain data was first asked for. */
+  firstDataAt?: number;
+  readonly #processes: Process[] = [];
+  readonly #log: number;
+  readonly #pool: pg.Pool;
+  #deployment?: Deployment;
+
+  private constructor(
+    readonly setup: Setup,
+    readonly chains: TestChain[],
+    readonly options: TrialOptions,
+    readonly postgres: Awaited<ReturnType<typeof startPostgresServer>>,
+    readonly apiPort: number,
+  ) {
+    this.#log = openSync(options.logFile, "w");
+    this.#pool = new pg.Pool({ connectionString: databaseUrl(postgres.port), max: 1, idleTimeoutMillis: 0 });
+    // A scenario may restart the server.
+    this.#pool.on("error", () => undefined);
+  }
+
+  static async create(setup: Setup, chains: TestChain[], options: TrialOptions): Promise<Trial> {
+    return new Trial(setup, chains, options, await startPostgresServer({ durable: true }), await freePort());
+  }
+
+  get deployment(): Deployment {
+    if (!this.#deployment) throw new Error("The project has not been deployed.");
+    return this.#deployment;
+  }
+
+  readonly query: Query = async (text) => (await this.#pool.query(text)).rows;
+
+  /** Serves the chains, then writes and builds the contender's project. */
+  async deploy(): Promise<void> {
+    const { dataset, endpoints, webSocket, history, pglite, entities } = this.setup;
+    const chains: Job["chains"] = [];
+    for (const chain of this.chains) {
+      const servers = await Promise.all(endpoints.map((endpoint) => this.#serve(chain, endpoint)));
+      const urls = servers.map(({ url, wsUrl }) => (webSocket ? wsUrl : url));
+      chains.push({ chainId: chain.chainId, urls, endBlock: dataset.liveBlockTime ? undefined : dataset.blocks });
+    }
+    const ports = { databasePort: this.postgres.port, apiPort: this.apiPort };
+    this.#deployment = await this.options.contender.deploy({
+      workload: dataset.workload,
+      chains,
+      history,
+      pglite,
+      entities,
+      ...ports,
+    });
+    if (this.deployment.sql) await this.query(this.deployment.sql);
+    for (const [name, command] of Object.entries(this.deployment.steps)) {
+      const startedAt = performance.now();
+      await this.start(command).succeeds();
+      this.stepSeconds[name] = secondsSince(startedAt);
+    }
+  }
+
+  start(command: Command | undefined): Process {
+    if (!command) throw new Error("This contender has no command for this scenario.");
+    const started = new Process(command, this.#log);
+    this.#processes.push(started);
+    return started;
+  }
+
+  startIndexers(): Process[] {
+    return this.deployment.indexers.map((command) => this.start(command));
+  }
+
+  async stopAll(signal?: NodeJS.Signals): Promise<void> {
+    await Promise.all(this.#processes.splice(0).map((each) => each.stop(signal)));
+  }
+
+  /** A condition that throws is not met: tables and servers appear only some time after a start. */
+  async until(condition: () => Promise<boolean>, everyMs = 20): Promise<void> {
+    for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(everyMs)) {
+      const alive = this.#processes.some(({ running }) => running);
+      if (await condition().catch(() => false)) return;
+      if (!alive || performance.now() > deadline) throw new Error("It ended or stalled before its work was done.");
+    }
+  }
+
+  async has({ id, value }: TransferRow, { transfers } = this.deployment.tables): Promise<boolean> {
+    return (await this.query(`select from ${transfers} where id = '${id}' and value = ${value}`)).length > 0;
+  }
+
+  async serves({ id, value }: TransferRow): Promise<boolean> {
+    const data = await this.ask("query ($id: String!) { transfer(id: $id) { value } }", { id });
+    return (data as { transfer?: { value: string } }).transfer?.value === String(value);
+  }
+
+  /** Whether the last row of every chain, as the chains are now, is stored. */
+  caughtUp(tables = this.deployment.tables): () => Promise<boolean> {
+    const rows = this.chains.map((chain) => lastRow(this.setup.dataset, chain));
+    const isStored = (row: TransferRow): Promise<boolean> =>
+      this.setup.pglite ? this.serves(row) : this.has(row, tables);
+    return async () => (await Promise.all(rows.map(isStored))).every(Boolean);
+  }
+
+  async ask(query: string, variables?: object): Promise<unknown> {
+    const request = {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ query, variables }),
+    };
+    const response = await fetch(`http://127.0.0.1:${this.apiPort}/`, request);
+    const { data, errors } = (await response.json()) as { data?: unknown; errors?: unknown };
+    if (errors || !data) throw new Error(`The API answered ${response.status}: ${JSON.stringify(errors)}`);
+    return data;
+  }
+
+  /** Returns the number of transfers, or throws if any row is wrong. */
+  check({ query = this.query, tables = this.deployment.tables, cutOff = false } = {}): Promise<number> {
+    return checkRows(query, tables, this.setup.dataset, this.chains, cutOff);
+  }
+
+  resetTraffic(): void {
+    this.firstDataAt = undefined;
+    for (const server of this.servers) server.resetStats();
+  }
+
+  traffic(figure: "calls" | "refused"): number {
+    return this.servers.reduce((sum, { stats }) => sum + stats[figure], 0);
+  }
+
+  /** Leaves no process or database behind. It does not wait, so it can run as the process exits. */
+  destroy(): void {
+    void this.stopAll();
+    void this.#pool.end();
+    for (const server of this.servers) void server.close();
+    this.postgres.remove();
+    closeSync(this.#log);
+  }
+
+  async #serve(
+    chain: TestChain,
+    { diesAfterCalls = Number.POSITIVE_INFINITY, ...endpoint }: Endpoint,
+  ): Promise<RpcServer> {
+    const asksForData = ({ method, params: [block] }: RpcCall): boolean =>
+      method === "eth_getLogs" ||
+      (method === "eth_getBlockByNumber" && Number(block) > 1 && Number(block) < this.setup.dataset.blocks);
+    const server: RpcServer = await serveChain(chain, {
+      ...endpoint,
+      call: ({ data }, height) => word(balanceAt(data, height)),
+      intercept: ({ calls }) => {
+        if (this.firstDataAt === undefined && calls.some(asksForData)) this.firstDataAt = performance.now();
+        if (server.stats.calls > diesAfterCalls) void server.close();
+        return undefined;
+      },
+    });
+    this.servers.push(server);
+    return server;
+  }
+}
+
+export const secondsSince = (start: number): number => (performance.now() - start) / 1000;
