@@ -119,6 +119,21 @@ test.each([
   expect((await cache.index(node.server, upTo(100))).logs).toEqual(canonicalLogs(node.chain, 1, 100));
 });
 
+test.each([50, -150])(
+  "a chain that is reset under a running node, %i blocks longer, is fetched anew",
+  async (growth) => {
+    const cache = newCache();
+    const node = await startNode({ head: 400 });
+    const run = await (await follow(node.server, cache.withCache({}))).toHead(node.chain);
+    await run.until(() => cache.files().length > 1);
+    node.chain.reorg(400, growth);
+    // It either finds the reorg too deep or waits for the chain to grow. Then its data is wiped.
+    await run.until(() => run.sync.status().head === 400 + growth).catch(() => {});
+    Object.assign(run, { height: 0, blocks: [], known: [], final: undefined }).reopen();
+    expect((await run.toHead(node.chain)).logs).toEqual(canonicalLogs(node.chain));
+  },
+);
+
 test("two processes on two forks of one chain share a folder", async () => {
   const cache = newCache();
   const nodes = [await startNode({ head: 600 }, { maxRange: 50 }), await startNode({ head: 600 }, { maxRange: 40 })];

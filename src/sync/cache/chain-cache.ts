@@ -98,6 +98,13 @@ export class ChainCache {
     this.#buffer.add(finalRanges, finalParts, final);
   }
 
+  /** The chain has been replaced, so each run must be checked against it again. */
+  async distrust(): Promise<void> {
+    await this.flush();
+    this.#runs.distrust();
+    this.#open.clear();
+  }
+
   flush(): Promise<void> {
     return this.#buffer.flush();
   }

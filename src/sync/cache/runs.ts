@@ -102,6 +102,11 @@ export class Runs {
     }
   }
 
+  distrust(): void {
+    this.#own = undefined;
+    for (const files of this.#byKind.values()) for (const { run } of files) run.trusted = undefined;
+  }
+
   #add(file: CacheFile): void {
     this.#byKind.set(file.kind, (this.#byKind.get(file.kind) ?? new Set()).add(file));
   }

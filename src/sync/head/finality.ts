@@ -26,6 +26,8 @@ const DEPTHS: Record<string, number> = {
 const DEFAULT_DEPTH = 256;
 /** A chain this long whose tag still names the first block does not maintain the tag. */
 const UNMAINTAINED_AFTER = 10_000;
+/** A final block this far above the tip may only be missing from the replica that named the tip. */
+const LONGEST_LAG = 16;
 const PROBE_AGAIN_MILLIS = 60_000;
 const TAG_OPTIONS: RequestOptions = {
   urgent: true,
@@ -65,10 +67,13 @@ export class Finality {
     if (found && found.height > (this.block?.height ?? -1)) this.block = found;
   }
 
-  async dropIfOrphaned(signal: AbortSignal): Promise<boolean> {
+  /** A dev chain can be reset, or taken back past its final block. True if the endpoints no longer have that block. */
+  async dropIfOrphaned(tip: Header, signal: AbortSignal): Promise<boolean> {
     const { block } = this;
-    const found = block && (await this.#headers.tryHeight(block.height, false, { signal, urgent: true }));
-    if (!block || !found || headerOf(found).hash === block.hash) return false;
+    if (!block || (block.height <= tip.height && this.#headers.recallHash(tip, block.height) === block.hash))
+      return false;
+    const found = await this.#headers.tryHeight(block.height, false, { signal, urgent: true });
+    if (found ? headerOf(found).hash === block.hash : block.height <= tip.height + LONGEST_LAG) return false;
     this.block = undefined;
     return true;
   }

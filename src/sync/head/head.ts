@@ -112,9 +112,11 @@ export class Head {
     if (final && final !== before && final.height > (this.tip ?? tip).height) this.#moveTo(final);
   }
 
-  /** For when the final block's data cannot be had: a dev chain can be taken back past it. */
-  async doubtFinality(signal: AbortSignal): Promise<void> {
-    if (await this.#finality.dropIfOrphaned(signal)) this.#finalityAsked.at = Number.NEGATIVE_INFINITY;
+  /** True if the final block has turned out to be of another chain, and has been forgotten. */
+  async doubtFinality(signal: AbortSignal): Promise<boolean> {
+    const dropped = this.tip !== undefined && (await this.#finality.dropIfOrphaned(this.tip, signal));
+    if (dropped) this.#finalityAsked.at = Number.NEGATIVE_INFINITY;
+    return dropped;
   }
 
   /** Returns after the next poll or push, whether or not that changed the tip `seen`. */

@@ -42,7 +42,7 @@ export class Stream implements BlockStream {
       signal.throwIfAborted();
       try {
         if (failures > 0) await this.#context.head.poll(signal);
-        if (failures >= FAILURES_REPORTED) await this.#context.head.doubtFinality(signal);
+        if (failures >= FAILURES_REPORTED) await this.#forgetIfReset();
         const event = this.#last ?? (await this.#advance());
         signal.throwIfAborted();
         failures = 0;
@@ -87,6 +87,8 @@ export class Stream implements BlockStream {
     const { signal } = this.#controller;
     if (!this.#checkedAt) {
       if (head.isStale) await head.poll(signal);
+      // A trail that reaches the final block vouches for it, and is checked next.
+      if (head.final && this.#trail.endsBy(head.final.height - 1)) await this.#forgetIfReset();
       if (!head.final) await head.refreshFinality(true, signal);
     }
     const { tip, final, settled } = head;
@@ -114,6 +116,11 @@ export class Stream implements BlockStream {
     const forFinality = !unfinalizedBlocks || this.#cursor >= plan.end;
     await head.waitForNews(tip, { quiet: this.#follower.isQuiet, forFinality }, signal);
     return undefined;
+  }
+
+  async #forgetIfReset(): Promise<void> {
+    const { head, cache } = this.#context;
+    if (await head.doubtFinality(this.#controller.signal)) await cache?.distrust();
   }
 
   async #check(tip: Header): Promise<StreamEvent | undefined> {
