@@ -80,7 +80,7 @@ export class Router {
         this.#sleepers.delete(wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.min(LONGEST_SLEEP_MS, Math.ceil(milliseconds)));
+      const timer = setTimeout(wake, Math.min(LONGEST_SLEEP_MS, Math.max(1, Math.ceil(milliseconds))));
       const unlisten = onAbort(signal, wake);
       this.#sleepers.add(wake);
     });

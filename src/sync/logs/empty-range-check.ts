@@ -1,10 +1,12 @@
+import { expectRpcError, TOO_BIG } from "../../rpc/error.js";
 import type { RpcLog } from "../types.js";
 import { EVERY_LOG, type Probe, unlessRefused } from "./probe.js";
 import type { Span } from "./query.js";
 
 /** No endpoint is known to give up on ranges this narrow. */
 const SAFE_WIDTH = 100;
-const SAMPLE_WIDTHS = [1, 30, 1000];
+/** On a busy chain the first sample has a log, so only a quiet one is asked for the wider ones. */
+const FIRST_SAMPLES = [1, 10, 100, 100, 100, 200, 500, 1000];
 
 /**
  * Finds out whether an endpoint answers a wide range with nothing, where it should refuse it. A range as wide is
@@ -12,39 +14,54 @@ const SAMPLE_WIDTHS = [1, 30, 1000];
  */
 export class EmptyRangeCheck {
   #trustedWidth = SAFE_WIDTH;
-  #witness: RpcLog | undefined;
-  #unchecked = 0;
+  #searches = 0;
+  #hasSearched = false;
 
   async isFalselyEmpty(probe: Probe, span: Span, logs: RpcLog[]): Promise<boolean> {
     const width = span.to - span.from + 1;
-    if (logs.length > 0) this.#witness = logs[logs.length - 1];
-    else if (width > this.#trustedWidth) {
-      const witness = this.#witness ?? (await this.#findWitness(probe, span));
-      if (!witness) return false;
-      this.#witness = witness;
-      if (await isMissed(probe, witness, width)) return true;
+    if (logs.length === 0 && width > this.#trustedWidth) {
+      let finding = await askAround(probe, probe.witness.log, width);
+      finding ??= await askAround(probe, await this.#findAnyLog(probe, span), width);
+      if (finding !== "found") return finding === "missed";
     }
     this.#trustedWidth = Math.max(this.#trustedWidth, width);
     return false;
   }
 
-  /** Any log will do. On a chain that has none, the search is repeated ever more rarely. */
-  async #findWitness(probe: Probe, { from, to }: Span): Promise<RpcLog | undefined> {
-    if (!Number.isInteger(Math.log2(++this.#unchecked))) return undefined;
-    for (const width of SAMPLE_WIDTHS) {
-      if (width > to - from) break;
-      const logs = await unlessRefused(probe.logs(EVERY_LOG, { from: to - width + 1, to }));
-      if (logs?.length !== 0) return logs?.[0];
+  /** On a chain that has no logs, the search is repeated ever more rarely. */
+  async #findAnyLog(probe: Probe, span: Span): Promise<RpcLog | undefined> {
+    if (!Number.isInteger(Math.log2(++this.#searches)) && this.#hasSearched) return undefined;
+    const widths = this.#hasSearched ? [SAFE_WIDTH] : FIRST_SAMPLES;
+    let from = span.from;
+    for (const width of widths) {
+      const logs = await unlessRefused(probe.logs(EVERY_LOG, { from, to: Math.min(span.to, from + width - 1) }));
+      if (logs?.length) return logs[0];
+      from += width;
+      if (!logs || from > span.to) break;
     }
+    this.#hasSearched = true;
     return undefined;
   }
 }
 
-async function isMissed(probe: Probe, { address, topics, blockNumber }: RpcLog, width: number): Promise<boolean> {
-  const height = Number(blockNumber);
-  const query = { addresses: [address], topics: topics.map((topic) => [topic]) };
-  const from = Math.max(0, Math.min(height, probe.endpoint.head - width + 1));
-  const wide = await unlessRefused(probe.logs(query, { from, to: from + width - 1 }));
-  // The log itself may have gone in a reorg.
-  return wide?.length === 0 && (await probe.logs(query, { from: height, to: height })).length > 0;
+/** Undefined if the endpoint does not have the log at all, because it lags, has pruned it, or has seen a reorg. */
+async function askAround(
+  probe: Probe,
+  log: RpcLog | undefined,
+  width: number,
+): Promise<"found" | "missed" | undefined> {
+  const height = Number(log?.blockNumber);
+  const { head } = probe.endpoint;
+  if (!log || height > head) return undefined;
+  const query = { addresses: [log.address], topics: log.topics.map((topic) => [topic]) };
+  const from = Math.max(0, Math.min(height, head - width + 1));
+  try {
+    if ((await probe.logs(query, { from, to: from + width - 1 })).length > 0) return "found";
+    return (await probe.logs(query, { from: height, to: height })).length > 0 ? "missed" : undefined;
+  } catch (error) {
+    const { meaning } = expectRpcError(error);
+    if (meaning === "history-pruned") return undefined;
+    if (TOO_BIG.includes(meaning)) return "found";
+    throw error;
+  }
 }

@@ -4,7 +4,7 @@ import { expectRpcError, RpcError, TOO_BIG } from "../../rpc/error.js";
 import type { EndpointHandle, RpcClient, RpcMeaning, Send } from "../../rpc/types.js";
 import type { RpcLog } from "../types.js";
 import { cleanLogs } from "./clean.js";
-import { Probe } from "./probe.js";
+import { Probe, type Witness } from "./probe.js";
 import { breadthOf, GET_LOGS, matcherOf, type Span, splitQuery } from "./query.js";
 import { logsFromReceipts } from "./receipts.js";
 import { LogSource } from "./source.js";
@@ -43,6 +43,7 @@ class Fetcher implements LogFetcher {
   readonly #rpc: RpcClient;
   readonly #logger: Logger;
   readonly #sources = new Map<EndpointHandle, LogSource>();
+  readonly #witness: Witness = {};
   readonly #warned = new Set<string>();
 
   constructor(rpc: RpcClient, logger: Logger) {
@@ -115,7 +116,7 @@ class Fetcher implements LogFetcher {
     const to = lastOf(planned);
     if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
     try {
-      const probe = new Probe(this.#rpc, endpoint, signal);
+      const probe = new Probe(this.#rpc, endpoint, this.#witness, signal);
       if (hash === undefined) return { to, logs: await source.read(send, probe, query, { from, to }) };
 
       return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }) };

@@ -7,18 +7,25 @@ import { filterOf, GET_LOGS, type Span } from "./query.js";
 import type { Ask } from "./receipts.js";
 import type { LogQuery } from "./types.js";
 
-const ATTEMPTS = 3;
+const ATTEMPTS = 5;
 const PROBE_BYTES = 48 * 2 ** 20;
 
 export const EVERY_LOG: LogQuery = { topics: [] };
 
+/** The log last seen on any endpoint. */
+export interface Witness {
+  log?: RpcLog;
+}
+
 /** Puts questions to one endpoint, in order to check an answer. */
 export class Probe {
   readonly endpoint: EndpointHandle;
+  readonly witness: Witness;
   readonly #rpc: RpcClient;
   readonly #signal: AbortSignal;
 
-  constructor(rpc: RpcClient, endpoint: EndpointHandle, signal: AbortSignal) {
+  constructor(rpc: RpcClient, endpoint: EndpointHandle, witness: Witness, signal: AbortSignal) {
+    this.witness = witness;
     this.#rpc = rpc;
     this.endpoint = endpoint;
     this.#signal = signal;
@@ -36,6 +43,7 @@ export class Probe {
   async logs(query: LogQuery, span: Span): Promise<RpcLog[]> {
     const cleaned = cleanLogs(await this.ask(GET_LOGS, [filterOf(query, span)]), span.from, span.to);
     if (typeof cleaned === "string") throw badReply(this.endpoint, cleaned);
+    this.witness.log ??= cleaned.logs.at(-1);
     return cleaned.logs;
   }
 
@@ -43,7 +51,9 @@ export class Probe {
   async peers(height: number): Promise<Probe[]> {
     const others = this.#rpc.handles.filter((other) => other !== this.endpoint && other.up && !other.lacks(GET_LOGS));
     const reached = await Promise.all(others.map((other) => other.reached(height).catch((e) => !expectRpcError(e))));
-    return others.filter((_, index) => reached[index]).map((other) => new Probe(this.#rpc, other, this.#signal));
+    return others
+      .filter((_, index) => reached[index])
+      .map((other) => new Probe(this.#rpc, other, this.witness, this.#signal));
   }
 }
 

@@ -85,6 +85,7 @@ export class LogSource {
     try {
       const reply = await send(GET_LOGS, [filterOf(query, span)], width > 1 ? MAX_RANGE_BYTES : undefined);
       const logs = this.#clean(reply.result, span);
+      probe.witness.log = logs.at(-1) ?? probe.witness.log;
       await this.#check(probe, query, span, logs, reply);
       this.#learn(query, span, logs, reply);
       return logs;

@@ -197,9 +197,9 @@ describe("lies", () => {
     expect(stats.methods.eth_getLogs).toBeLessThanOrEqual(20 + 3);
   });
 
-  test.each([500, 20_000])("no logs for a range over %i blocks is found out", async (most) => {
+  test.each([200, 500, 20_000])("no logs for a range over %i blocks is found out", async (most) => {
     await expectAll(
-      chainOf(60_000, { every: 400 }),
+      chainOf(most * 4, { every: 400 }),
       onLogs((filter) => (widthOf(filter) > most ? [] : undefined)),
     );
   });
