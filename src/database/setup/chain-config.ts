@@ -1,6 +1,7 @@
 // The part of a manifest that decides which events are handled. Endpoints and tuning are no part of it.
 
 import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
+import { describeDecoding } from "./decoding.js";
 
 interface SourceConfig {
   /** Of a template. */
@@ -10,6 +11,8 @@ interface SourceConfig {
   endBlock?: number;
   /** Each handler with its filter, as text. */
   handlers: string[];
+  /** How the ABI decodes what they get, as text. */
+  decoding: string[];
 }
 
 export interface ChainConfig {
@@ -31,6 +34,7 @@ function sourceConfig(source: DataSource | Template): SourceConfig {
     address: source.address,
     endBlock: source.endBlock,
     handlers: source.handlers.map(({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify(filter)})`),
+    decoding: describeDecoding(source),
   };
 }
 
@@ -52,8 +56,8 @@ export function unsafeConfigChanges(
   const [old, next] = [before, after].map((config) => describePast(config, height, usedTemplates));
   const [oldLines, nextLines] = [new Set(old), new Set(next)];
   const changes = [
-    ...old.filter((line) => !nextLines.has(line)).map((line) => `was: ${line}`),
-    ...next.filter((line) => !oldLines.has(line)).map((line) => `now: ${line}`),
+    ...[...oldLines].filter((line) => !nextLines.has(line)).map((line) => `was: ${line}`),
+    ...[...nextLines].filter((line) => !oldLines.has(line)).map((line) => `now: ${line}`),
   ];
   if (changes.length > 0 || old.join("\n") === next.join("\n")) return changes;
   return ["the data sources are in another order or repeated, which changes the order of handler calls"];
@@ -61,16 +65,21 @@ export function unsafeConfigChanges(
 
 function describePast(config: ChainConfig, height: number, usedTemplates: string[]): string[] {
   const blocks = (from: number, to = height): string => `blocks ${from} to ${Math.min(to, height)}`;
-  const describe = ({ address, startBlock = 1, endBlock, handlers }: SourceConfig): string =>
-    `${address ?? "any address"}, ${blocks(startBlock, endBlock)}, with ${handlers.join(", ")}`;
+  const describe = (
+    label: string,
+    { address, startBlock = 1, endBlock, handlers, decoding }: SourceConfig,
+  ): string[] => [
+    `${label} ${address ?? "any address"}, ${blocks(startBlock, endBlock)}, with ${handlers.join(", ")}`,
+    ...decoding.map((line) => `by its ABI, ${line}`),
+  ];
   return [
     ...config.sources
       .filter(({ startBlock = 1 }) => startBlock <= height)
-      .map((source) => `source ${describe(source)}`),
+      .flatMap((source) => describe("source", source)),
     ...usedTemplates.flatMap((name) =>
       config.templates
         .filter((template) => template.name === name)
-        .map((used) => `template ${name}, ${describe(used)}`),
+        .flatMap((used) => describe(`template ${name},`, used)),
     ),
     ...config.bypassBlocks.filter(([from]) => from <= height).map(([from, to]) => `bypassed ${blocks(from, to)}`),
   ];

@@ -14,7 +14,7 @@ interface Migration {
 }
 
 /** Oldest first. Whoever raises `FORMAT_VERSION` adds one. */
-const MIGRATIONS: Migration[] = [];
+export const MIGRATIONS: Migration[] = [];
 
 /** Returns the reasons why the schema must now be indexed again. */
 export async function upgradeFormat(sql: Sql, schema: string): Promise<string[]> {

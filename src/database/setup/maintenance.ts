@@ -5,6 +5,7 @@ import { readLayout } from "../layout.js";
 import { inSchema } from "../names.js";
 import type { Connection, Layout, Sql } from "../types.js";
 import { readStoredChains } from "./chains.js";
+import { upgradeFormat } from "./format.js";
 import { describeSchema, notOurs } from "./ownership.js";
 import { changeSchema } from "./transaction.js";
 import { dropEverything, immuneEntities, wipeRows } from "./wipe.js";
@@ -36,6 +37,8 @@ export function wipeSchema(
   immuneTables: string[] = [],
 ): Promise<void> {
   return changeSchema(connection, schema, async (sql) => {
+    // Otherwise the next start would ask for this very wipe again.
+    await upgradeFormat(sql, schema);
     const layout = await requireLayout(sql, schema);
     if (revision !== undefined && revision !== layout.revision) return;
     await wipe(sql, layout, await immuneNames(sql, layout, immuneTables));

@@ -1,8 +1,10 @@
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { FORMAT_VERSION } from "../../../src/database/bookkeeping.js";
 import { connect } from "../../../src/database/connection.js";
 import { readLayout } from "../../../src/database/layout.js";
+import { MIGRATIONS } from "../../../src/database/setup/format.js";
 import { removeSchema, wipeSchema } from "../../../src/database/setup/maintenance.js";
 import { prepareSchema, type SchemaRequest } from "../../../src/database/setup/prepare.js";
 import { embeddedTarget } from "../../../src/database/target.js";
@@ -17,9 +19,15 @@ type Extra @jsonField { note: String }
 type Thing @entity { id: ID!  size: Int!  kind: Kind  label: String  extra: Extra }
 type Price @entity { id: ID!  usd: Float!  kind: Kind }`;
 const OTHER_TOKEN = `0x${"ab".repeat(20)}`;
+const TRANSFER = "event Transfer(address indexed from, address indexed to, uint256 value)";
 const policy = (reindex: object, more = {}) => ({ more: { reindex, ...more } });
 
-type Change = ManifestOptions & { text?: string; request?: Partial<SchemaRequest>; savedLongAgo?: boolean };
+type Change = ManifestOptions & {
+  text?: string;
+  abi?: string[];
+  request?: Partial<SchemaRequest>;
+  savedLongAgo?: boolean;
+};
 
 describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %s", (kind) => {
   let target: DatabaseTarget;
@@ -36,8 +44,12 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
   });
   afterAll(() => sql.close().then(close));
 
-  async function requestFor(schema: string, { text = BASE, request, savedLongAgo, ...options }: Change = {}) {
-    const folder = writeProject({ "schema.graphql": text, "project.yaml": manifest(options) });
+  async function requestFor(schema: string, { text = BASE, abi, request, savedLongAgo, ...options }: Change = {}) {
+    const folder = writeProject({
+      ...(abi && { "erc20.json": JSON.stringify(abi) }),
+      "schema.graphql": text,
+      "project.yaml": manifest(options),
+    });
     for (const name of savedLongAgo ? ["schema.graphql", "project.yaml"] : []) utimesSync(join(folder, name), 1, 1);
     // A file's time may trail the clock by a few milliseconds.
     for (const name of savedLongAgo ? [] : ["schema.graphql", "project.yaml"])
@@ -135,12 +147,66 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
     ["an end before the checkpoint", { sources: [{ endBlock: 49 }] }],
     ["another address", { sources: [{ address: OTHER_TOKEN }] }],
     ["a repeated source", { sources: [{}, {}] }],
+    ["an ABI with one more indexed parameter", { abi: [TRANSFER.replace("uint256", "uint256 indexed")] }],
+    [
+      "an ABI with two names swapped",
+      { abi: ["event Transfer(address indexed to, address indexed from, uint value)"] },
+    ],
+    ["an ABI that decodes more logs", { abi: [TRANSFER, TRANSFER.replace("uint256", "uint256 indexed")] }],
   ])("%s is refused, and wipes only by config_modified", async (_, change) => {
     const { prepare, state } = await indexed();
     await expect(prepare({ ...change, ...policy({ schema_modified: "wipe" }) })).rejects.toThrow("config_modified");
     expect(await state()).toEqual(UNTOUCHED);
     await prepare({ ...change, ...policy({ config_modified: "wipe" }) });
     expect(await state()).toEqual(WIPED);
+  });
+
+  test("an ABI may change in what no handler gets, and the rest is shown", async () => {
+    const { prepare, state } = await indexed();
+    await prepare({ abi: ["function name() view returns (string)", "event Paused()", TRANSFER] });
+    expect(await state()).toEqual(UNTOUCHED);
+    await expect(prepare({ abi: [TRANSFER.replace("value", "amount")] })).rejects.toThrow(
+      "now: by its ABI, handleTransfer gets Transfer(address indexed from, address indexed to, uint256 amount)",
+    );
+  });
+
+  /** An indexed schema in the format before this one, whose upgrade adds a table. */
+  async function inOlderFormat(needsReindex?: string) {
+    const made = await indexed();
+    await made.rows(`update @_schema set format = ${FORMAT_VERSION - 1}`);
+    MIGRATIONS.push({
+      format: FORMAT_VERSION,
+      needsReindex,
+      run: (it, name) => it.exec(`create table "${name}".up ()`),
+    });
+    onTestFinished(() => void MIGRATIONS.pop());
+    const isUpgraded = async () => (await made.rows("select to_regclass('@up') is not null as done"))[0].done;
+    return { ...made, isUpgraded };
+  }
+
+  test.each([
+    ["keeps the rows needs no setting", undefined, {}, KEPT],
+    ["needs a reindex can be ignored", "ids are stored anew", { migration: "ignore" }, KEPT],
+    ["needs a reindex can wipe", "ids are stored anew", { migration: "wipe" }, { ...WIPED, revision: 3 }],
+  ])("an upgrade of the format that %s, and runs once", async (_, needsReindex, reindex, expected) => {
+    const { prepare, state, isUpgraded } = await inOlderFormat(needsReindex);
+    await prepare(policy(reindex));
+    await prepare();
+    expect(await isUpgraded()).toBe(true);
+    expect(await state()).toEqual(expected);
+  });
+
+  test("an upgrade that needs a reindex is refused whole, until the wipe that the message advises", async () => {
+    const { schema, prepare, state, isUpgraded } = await inOlderFormat("ids are stored anew");
+    await expect(prepare(policy({ schema_modified: "wipe" }))).rejects.toThrow(
+      /\(migration\):\s+- ids are stored anew/,
+    );
+    expect(await isUpgraded()).toBe(false);
+    expect(await state()).toEqual(UNTOUCHED);
+    await wipeSchema(sql, { schema });
+    await prepare();
+    expect(await isUpgraded()).toBe(true);
+    expect(await state()).toMatchObject({ things: 0, height: 0 });
   });
 
   test("with nothing indexed, any change is free", async () => {
