@@ -1,7 +1,7 @@
-import type { Abi, AbiParameter } from "viem";
+import type { Abi } from "viem";
+import { signatureOf } from "../../project/signatures.js";
 import { type Decoded, Decoder } from "./decoder.js";
 import { keccakOf } from "./keccak.js";
-import { componentsOf } from "./shapes.js";
 
 const SELECTOR_END = 10;
 
@@ -16,7 +16,7 @@ export class Contract {
       if (item.type !== "function" && (item.type !== "event" || item.anonymous)) continue;
       const decoder = Decoder.of(item);
       if (!decoder) continue;
-      const hash = keccakOf(`${item.name}${canonicalTuple(item.inputs)}`);
+      const hash = keccakOf(signatureOf(item));
       const selector = hash.slice(0, SELECTOR_END);
       if (item.type === "event") this.#events.set(hash, [...(this.#events.get(hash) ?? []), decoder]);
       else if (!this.#functions.has(selector)) this.#functions.set(selector, decoder);
@@ -51,14 +51,4 @@ export class Contract {
     // The selector's last two digits stand where the decoder expects `0x`.
     return this.#functions.get(input.slice(0, SELECTOR_END))?.decode([], input.slice(SELECTOR_END - 2));
   }
-}
-
-function canonicalTuple(parameters: readonly AbiParameter[]): string {
-  return `(${parameters.map(canonicalType).join(",")})`;
-}
-
-function canonicalType(parameter: AbiParameter): string {
-  return parameter.type
-    .replace(/^(u?int)(?=\[|$)/, "$1256")
-    .replace(/^tuple/, () => canonicalTuple(componentsOf(parameter)));
 }

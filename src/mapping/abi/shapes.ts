@@ -1,6 +1,7 @@
 // Turns raw ABI values (words, strings and lists of them) into what ethers v5 and viem give for their types.
 
 import type { AbiParameter } from "viem";
+import { componentsOf } from "../../project/signatures.js";
 import { wordTypeOf } from "./words.js";
 
 export interface Shape {
@@ -22,10 +23,6 @@ const RAW_WORD = { rawType: { type: "bytes32" }, headWords: 1, dynamic: false, i
 
 /** An indexed string, bytes, array or tuple, of which a log holds only the hash. */
 export const HASHED: Shape = { ...RAW_WORD, ethers: (hash) => ({ _isIndexed: true, hash }), viem: (hash) => hash };
-
-export function componentsOf(parameter: AbiParameter): readonly AbiParameter[] {
-  return "components" in parameter ? parameter.components : [];
-}
 
 /** Undefined for a type that the ABI encoding does not have, such as a library's storage reference. */
 function shapeOf(parameter: AbiParameter): Shape | undefined {
