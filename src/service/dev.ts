@@ -1,10 +1,13 @@
 import { relative, resolve } from "node:path";
-import { messageOf } from "../common/errors.js";
+import { codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import type { IndexingOptions } from "./chain-group.js";
 import { compileProject, outputFolders } from "./compile.js";
 import type { IndexingNode } from "./node.js";
 import { takeSnapshot, waitForChange } from "./watch.js";
+
+/** No save can mend these, and the API would meanwhile serve a schema that is not its own. */
+const REFUSED_SCHEMA: unknown[] = ["wrong-schema", "foreign-schema"];
 
 /** Builds and indexes the project from its first block, and again after each save, until the signal aborts. */
 export async function develop(
@@ -13,9 +16,14 @@ export async function develop(
   options: Omit<IndexingOptions, "project">,
 ): Promise<void> {
   const { reload, settings, signal } = options;
-  const showError = (error: unknown): void => log.error(`${messageOf(error)}\nWaiting for the next save.`);
+  const refused = new AbortController();
   let outputs: string[] = [];
   let stopIndexing = async (): Promise<void> => {};
+
+  function showError(error: unknown): void {
+    if (REFUSED_SCHEMA.includes(codeOf(error))) refused.abort(error);
+    else log.error(`${messageOf(error)}\nWaiting for the next save.`);
+  }
 
   async function rebuild(): Promise<void> {
     const project = await reload();
@@ -36,11 +44,12 @@ export async function develop(
       // Taken first, so that a save during the build is not missed.
       const snapshot = takeSnapshot(root, outputs);
       await rebuild().catch(showError);
-      const changed = await waitForChange(root, outputs, snapshot, signal);
-      log.info(`Building and indexing again, after a change of ${changed.map((path) => relative(root, path))}`);
+      const changed = await waitForChange(root, outputs, snapshot, AbortSignal.any([signal, refused.signal]));
+      const names = changed.map((path) => relative(root, path)).join(", ");
+      log.info(`Building and indexing again, after a change of ${names}`);
     }
   } catch (error) {
-    if (!signal.aborted) throw error;
+    if (!signal.aborted) throw refused.signal.reason ?? error;
   } finally {
     await stopIndexing();
   }

@@ -48,7 +48,8 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     const url = await start.apiUrl();
     await start.until(() => start.output().includes("The API stays up"));
     const dev = app.command(["dev", "--port=0"]);
-    await dev.until(() => dev.output().includes("was not made by"));
+    expect(await dev.exited).toBe(1);
+    expect(dev.output()).toContain("was not made by");
     expect(await count(url)).toBe(60);
     expect(await start.stop("SIGTERM")).toBe(0);
   });
