@@ -86,6 +86,11 @@ function logProgress(status: ChainStatus, logged: Map<string, Logged>): void {
   if (condition === last.condition && (position === last.position || Date.now() - last.at < LOG_EVERY_MS)) return;
   logged.set(chainId, { condition, position, at: Date.now() });
   const waiting = waitingFor ? `, waiting for ${waitingFor}` : "";
+  if (state === "starting") {
+    // Its height is not known until the checkpoint has been read.
+    log[healthy ? "info" : "warn"]({ chain: chainId, state }, `Starting${waiting}`);
+    return;
+  }
   const text = `Block ${blocksText(status)}: ${activity(status).replace("  ", ", ")}${waiting}`;
   log[healthy || state === "stopped" ? "info" : "warn"]({ chain: chainId, state, height, targetHeight }, text);
 }

@@ -74,7 +74,9 @@ function replacementsFor(
   const replacements = Array.isArray(endpoints) ? endpoints : endpoints[writtenChainId(manifest, env) ?? ""];
   if (!replacements?.length) return undefined;
   if (Array.isArray(endpoints) && chains.length > 1) {
-    const fix = "Name one chain's manifest with -f, or set the endpoints in the manifests.";
+    const fix =
+      "Name one chain's manifest with -f, or set network.endpoint in each manifest, or in an overlay for each " +
+      "chain: a further -f file with its network.chainId and network.endpoint.";
     throw new ChainloomError(
       "bad-setting",
       `An endpoint serves one chain, and the project has ${chains.length}. ${fix}`,

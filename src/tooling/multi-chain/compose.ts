@@ -82,7 +82,9 @@ function asNode(name: string, data: unknown, root: string, manifests: Manifest[]
 
 function nameFor(sibling: NodeService, chain: Manifest, taken: string[]): string {
   const suffix = `-${labelOf(sibling.manifest.file)}`;
-  const prefix = sibling.name.endsWith(suffix) ? sibling.name.slice(0, -suffix.length) : sibling.name;
+  // A lone project.yaml does not say which chain `init` named its service after.
+  const unlabelled = sibling.name.startsWith("node-") ? "node" : sibling.name;
+  const prefix = sibling.name.endsWith(suffix) ? sibling.name.slice(0, -suffix.length) : unlabelled;
   const wanted = `${prefix}-${labelOf(chain.file)}`;
   let name = wanted;
   for (let count = 2; taken.includes(name); count++) name = `${wanted}-${count}`;

@@ -193,3 +193,12 @@ test.each([
   await expect(addChain(folder, chainFile, { endpoint: "https://a.invalid/?key=1" })).rejects.toThrow(message);
   expect(contentsOf(folder)).toEqual(before);
 });
+
+test("a service is not named after the chain of a lone project.yaml", async () => {
+  const cwd = projectWith({
+    "project.yaml": MANIFEST,
+    "docker-compose.yml": "services:\n  node-ethereum:\n    command: [-f=/app/project.yaml]\n",
+  });
+  await runCli(["multi-chain:add", "-c", "project-base.yaml", "--address", OTHER], { cwd });
+  expect(Object.keys(services(cwd))).toEqual(["node-ethereum", "node-base"]);
+});
