@@ -42,10 +42,13 @@ function notReached(layout: Layout, point: Sql): Sql {
       from ${chains} c where c.height < ${point} limit 1)`;
   }
   const leases = trusted(inSchema(layout, "_leases"));
+  // Blocks can share a time, so a chain that is behind may have more to come at the one it has reached.
+  const isPast = sql`c.time > ${point} or (c.time = ${point} and c.progress = 'head')`;
+  const keepsUp = sql`c.progress = 'head' and exists (select from ${leases} l
+    where l.chain_id = c.chain_id and l.expires_at > now() and l.status ->> 'healthy' is distinct from 'false')`;
   return sql`(select concat('!Chain ', c.chain_id, ' has not been indexed up to timestamp ', ${point}, ' yet.',
       ' It has reached ' || c.time || '.')
-    from ${chains} c where (c.time is null or c.time < ${point}) and c.progress <> 'ended' and not (c.progress = 'head'
-      and exists (select from ${leases} l where l.chain_id = c.chain_id and l.expires_at > now()))
+    from ${chains} c where c.progress <> 'ended' and (${isPast}) is not true and not (${keepsUp})
     order by c.ordinal limit 1)`;
 }
 

@@ -235,7 +235,10 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
   }
 
   test.each([
-    ["behind", 2000, undefined, true],
+    ["behind", 2001, undefined, true],
+    ["behind", 2000, { left: "1 hour" }, false],
+    ["head", 2000, undefined, true],
+    ["head", 1999, { left: "1 hour", status: { healthy: false } }, false],
     ["behind", 1999, { left: "1 hour" }, false],
     ["behind", null, { left: "1 hour" }, false],
     ["head", 1999, { left: "1 hour" }, true],
