@@ -1,6 +1,6 @@
 // How far each chain has come, as the nodes have stored it.
 
-import { inSchema } from "../database/names.js";
+import { readChainStates } from "../database/chain-states.js";
 import type { Layout, Sql } from "../database/types.js";
 
 export interface ChainReport {
@@ -22,37 +22,24 @@ export interface ChainReport {
   error?: string;
 }
 
-interface StoredChain {
-  chain_id: string;
-  height: string;
-  time: string | null;
-  progress: string;
-  held: boolean | null;
-  status: Partial<ChainReport> | null;
-}
-
 export async function readChainReports(sql: Pick<Sql, "query">, layout: Layout): Promise<ChainReport[]> {
-  const chains = await sql.query<StoredChain>(
-    `select chain_id, height, time, progress, expires_at > now() as held, status
-     from ${inSchema(layout, "_chains")} left join ${inSchema(layout, "_leases")} using (chain_id) order by ordinal`,
-  );
-  return chains.map(({ chain_id, height, time, progress, held, status }) => {
-    const hasEnded = progress === "ended";
-    const unattended = hasEnded ? "ended" : status?.state === "failed" ? "failed" : "offline";
-    const targetHeight = status?.targetHeight === undefined ? undefined : Math.max(status.targetHeight, Number(height));
+  const chains = await readChainStates<Partial<ChainReport>>(sql, layout);
+  return chains.map(({ chainId, height, time, ended, held, status }) => {
+    const unattended = ended ? "ended" : status?.state === "failed" ? "failed" : "offline";
+    const targetHeight = status?.targetHeight === undefined ? undefined : Math.max(status.targetHeight, height);
     return {
-      chainId: chain_id,
+      chainId,
       state: held ? (status?.state ?? "starting") : unattended,
-      healthy: held ? (status?.healthy ?? true) : hasEnded,
-      height: Number(height),
+      healthy: held ? (status?.healthy ?? true) : ended,
+      height,
       startHeight: status?.startHeight,
       targetHeight,
       finalizedHeight: status?.finalizedHeight,
-      lag: targetHeight === undefined ? undefined : targetHeight - Number(height),
-      blockTime: time === null ? undefined : Number(time),
+      lag: targetHeight === undefined ? undefined : targetHeight - height,
+      blockTime: time ?? undefined,
       eventsPerSecond: (held && status?.eventsPerSecond) || 0,
       blocksPerSecond: (held && status?.blocksPerSecond) || 0,
-      waitingFor: held || hasEnded ? status?.waitingFor : "a node to index this chain",
+      waitingFor: held || ended ? status?.waitingFor : "a node to index this chain",
       error: status?.error,
     };
   });
