@@ -1,11 +1,33 @@
-// A read-only session on PGlite, which it shares with the indexer. A statement there cannot be interrupted.
+// A read-only session on PGlite, which it shares with the indexer. A statement there cannot be interrupted, and
+// holds up the whole process, so it must watch the time itself.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
 import { ChainloomError } from "../common/errors.js";
-import { newStatementName, parameterText, statementCache } from "./reader-statements.js";
-import type { ReadSession, TextRow } from "./reader-types.js";
+import { PreparedStatement, parameterText, statementCache } from "./reader-statements.js";
+import { type ReadSession, STATEMENT_CANCELLED, type TextRow } from "./reader-types.js";
 
 type Runner = PGliteInterface | Transaction;
+
+export const TIME_CHECK = "pg_temp.chainloom_on_time";
+
+function timeCheckDdl(timeoutMs: number): string {
+  return `create or replace function ${TIME_CHECK}(anyelement) returns boolean
+  stable cost 0.01 language plpgsql as $$ begin
+    if clock_timestamp() > statement_timestamp() + interval '${timeoutMs} ms' then
+      raise sqlstate '${STATEMENT_CANCELLED}' using message = 'It ran too long.';
+    end if;
+    return true;
+  end $$`;
+}
+
+/** After a statement of this length, whatever else the process has to do comes before the next. */
+const LONG_MS = 20;
+const ANALYZE_EVERY_MS = 5_000;
+/** The tables that have doubled since they were last analysed. PGlite has no autovacuum to do that. */
+const OUTGROWN_TABLES = `select oid::regclass::text as name from pg_class
+  where relkind = 'r' and relnamespace <> 'pg_catalog'::regnamespace
+    and pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 50`;
 
 /** An untyped literal takes its parameter's type. */
 function literal(value: unknown): string {
@@ -16,7 +38,9 @@ function literal(value: unknown): string {
   return `E'${text.replace(/['\\]/g, "$&$&")}'`;
 }
 
-export function openEmbeddedSession(pglite: PGliteInterface): ReadSession {
+export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: number): Promise<ReadSession> {
+  await pglite.exec(timeCheckDdl(timeoutMs));
+  let analyzedAt = Number.NEGATIVE_INFINITY;
   const dropped: string[] = [];
   const statements = statementCache(dropped);
 
@@ -25,26 +49,47 @@ export function openEmbeddedSession(pglite: PGliteInterface): ReadSession {
     dropped.length = 0;
   }
 
+  async function analyze(): Promise<void> {
+    analyzedAt = performance.now();
+    const { rows } = await pglite.query<{ name: string }>(OUTGROWN_TABLES);
+    for (const { name } of rows) await pglite.exec(`analyze ${name}`);
+  }
+
+  async function prepare(runner: Runner, text: string): Promise<PreparedStatement> {
+    await deallocate(runner);
+    const statement = new PreparedStatement();
+    await runner.exec(`prepare ${statement.name} as ${text}`);
+    statements.set(text, statement);
+    return statement;
+  }
+
   /** `execute` costs a third of PGlite's own `query`, which parses and describes each time. */
   async function run(runner: Runner, text: string, values: unknown[]): Promise<TextRow[]> {
-    let name = statements.get(text);
-    if (!name) {
-      await deallocate(runner);
-      name = newStatementName();
-      await runner.exec(`prepare ${name} as ${text}`);
-      statements.set(text, name);
-    }
+    const statement = statements.get(text) ?? (await prepare(runner, text));
     const list = values.length > 0 ? `(${values.map(literal).join(", ")})` : "";
-    const results = await runner.exec(`set transaction read only; execute ${name}${list}`, {
-      rowMode: "array",
-    });
-    return results[1].rows as TextRow[];
+    const steps = [
+      "set transaction read only",
+      `set local plan_cache_mode = ${statement.needsTailoredPlan ? "force_custom_plan" : "auto"}`,
+      `execute ${statement.name}${list}`,
+    ];
+    const startedAt = performance.now();
+    try {
+      const results = await runner.exec(steps.join("; "), { rowMode: "array" });
+      return results[steps.length - 1].rows as TextRow[];
+    } finally {
+      const ms = performance.now() - startedAt;
+      statement.noteRun(ms);
+      if (ms > LONG_MS) await nextTurn();
+    }
   }
 
   return {
     usable: true,
     query: async <Row>(text: string, values?: unknown[]) => (await pglite.query<Row>(text, values)).rows,
-    run: (text, values) => run(pglite, text, values),
+    async run(text, values) {
+      if (performance.now() - analyzedAt > ANALYZE_EVERY_MS) await analyze();
+      return run(pglite, text, values);
+    },
     transaction: (work) =>
       pglite.transaction((transaction) =>
         work(

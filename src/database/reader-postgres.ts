@@ -3,7 +3,7 @@
 import { connect, type Socket } from "node:net";
 import pg from "pg";
 import { ChainloomError, messageOf } from "../common/errors.js";
-import { newStatementName, parameterText, statementCache } from "./reader-statements.js";
+import { PreparedStatement, parameterText, statementCache } from "./reader-statements.js";
 import type { ReadSession, RunStatement, TextRow } from "./reader-types.js";
 import { openClient } from "./tls.js";
 
@@ -28,7 +28,9 @@ function settingsSql(timeoutMs: number, scope: "session" | "transaction"): strin
   const calls = Object.entries(settings).map(
     ([name, value]) => `set_config('${name}', '${value}', ${scope !== "session"})`,
   );
-  return `select ${calls.join(", ")}`;
+  // The default is for spinning disks, and favours scans that indexes would spare. Any other value was chosen, and stays.
+  const pageCost = `set_config('random_page_cost', '1.1', ${scope !== "session"})`;
+  return `select ${calls.join(", ")}, case current_setting('random_page_cost') when '4' then ${pageCost} end`;
 }
 
 /** Messages that are sent together, and the rows of their last statement. pg's own class would describe and parse them. */
@@ -132,9 +134,13 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
   function writePrepared(connection: pg.Connection, text: string, values: TextRow): void {
     while (dropped.length > 0) connection.close({ type: "S", name: dropped.pop() }, true);
     const known = statements.get(text);
-    const name = known ?? newStatementName();
-    if (!known) statements.set(text, name);
-    writeStatement(connection, name, known ? undefined : text, values);
+    if (known?.needsTailoredPlan) writeStatement(connection, "", text, values);
+    else if (known) writeStatement(connection, known.name, undefined, values);
+    else {
+      const statement = new PreparedStatement();
+      statements.set(text, statement);
+      writeStatement(connection, statement.name, text, values);
+    }
   }
   /** Both statements come before one Sync, and so share a transaction. */
   function writePooled(connection: pg.Connection, text: string, values: TextRow): void {
@@ -146,12 +152,17 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
   const run: RunStatement = (text, values) =>
     new Promise((resolve, reject) => {
       const texts = values.map(parameterText);
+      const startedAt = performance.now();
+      function succeed(rows: TextRow[]): void {
+        statements.peek(text)?.noteRun(performance.now() - startedAt);
+        resolve(rows);
+      }
       function fail(error: unknown): void {
         // It may have failed before it was prepared.
         statements.delete(text);
         reject(explain(error));
       }
-      client.query(new Exchange((connection) => write(connection, text, texts), resolve, fail));
+      client.query(new Exchange((connection) => write(connection, text, texts), succeed, fail));
     });
 
   return {

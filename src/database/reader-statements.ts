@@ -6,17 +6,47 @@ const MOST_TEXT = 1_000_000;
 
 let count = 0;
 
-export function newStatementName(): string {
-  return `chainloom_${++count}`;
+/** PostgreSQL plans this many runs of a statement for their values. Then it may keep one plan for all values. */
+const TAILORED_RUNS = 5;
+const SLOW_MS = 20;
+const SLOWDOWN = 4;
+/** So that the next try of the kept plan is a small part of the time spent. */
+const TAILORED_RUNS_PER_SLOW_MS = 10;
+
+/**
+ * One plan for all values may suit some of them badly: to find the first ids in a narrow range of blocks, it would walk
+ * through all ids. A statement that turns slow in this way is planned for its values again, for a while.
+ */
+export class PreparedStatement {
+  readonly name = `chainloom_${++count}`;
+  private runs = 0;
+  private firstRunsMs = 0;
+  private wasSlow = false;
+  private tailoredRunsLeft = 0;
+
+  get needsTailoredPlan(): boolean {
+    return this.tailoredRunsLeft > 0;
+  }
+
+  noteRun(ms: number): void {
+    if (this.runs++ < TAILORED_RUNS) this.firstRunsMs += ms;
+    else if (this.needsTailoredPlan) this.tailoredRunsLeft--;
+    else {
+      const isSlow = ms > SLOW_MS + (SLOWDOWN * this.firstRunsMs) / TAILORED_RUNS;
+      // Once may be chance.
+      if (isSlow && this.wasSlow) this.tailoredRunsLeft = ms * TAILORED_RUNS_PER_SLOW_MS;
+      this.wasSlow = isSlow;
+    }
+  }
 }
 
-/** One session's prepared statements, text to name. The names of those that were pushed out go into `dropped`. */
-export function statementCache(dropped: string[]): LRUCache<string, string> {
-  return new LRUCache<string, string>({
+/** One session's prepared statements, by their text. The names of those that were pushed out go into `dropped`. */
+export function statementCache(dropped: string[]): LRUCache<string, PreparedStatement> {
+  return new LRUCache<string, PreparedStatement>({
     max: MOST_STATEMENTS,
     maxSize: MOST_TEXT,
-    sizeCalculation: (_name, text) => Math.min(text.length, MOST_TEXT),
-    dispose: (name) => void dropped.push(name),
+    sizeCalculation: (_statement, text) => Math.min(text.length, MOST_TEXT),
+    dispose: ({ name }) => void dropped.push(name),
   });
 }
 

@@ -42,6 +42,11 @@ export interface ReaderLoad {
 
 /** Besides PostgreSQL's errors, it fails with the codes `overloaded`, `caller-left` and `database-unreachable`. */
 export interface Reader extends Pick<Sql, "query"> {
+  /**
+   * Where the database cannot end a statement, the name of a function that does so once it is past the time limit, and
+   * is otherwise true. It is stable and ignores its one argument, which only decides how often it is called.
+   */
+  readonly timeCheck?: string;
   run(text: string, values: unknown[], caller?: Caller): Promise<TextRow[]>;
   /** All of `work`'s statements see the same rows, and share one time limit. */
   snapshot<Result>(work: (run: RunStatement) => Promise<Result>, caller?: Caller): Promise<Result>;

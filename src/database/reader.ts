@@ -1,7 +1,7 @@
 // How the query service reads: never a write, never for long, and again after the server has restarted.
 
 import { ChainloomError, codeOf } from "../common/errors.js";
-import { openEmbeddedSession } from "./reader-embedded.js";
+import { openEmbeddedSession, TIME_CHECK } from "./reader-embedded.js";
 import { SessionPool } from "./reader-pool.js";
 import { openPostgresSession } from "./reader-postgres.js";
 import {
@@ -17,9 +17,13 @@ import type { DatabaseTarget } from "./types.js";
 export function createReader(target: DatabaseTarget, settings: ReaderSettings): Reader {
   const pool =
     target.kind === "embedded"
-      ? new SessionPool(async () => openEmbeddedSession(target.pglite), { ...settings, maxConnections: 1 })
+      ? new SessionPool(() => openEmbeddedSession(target.pglite, settings.timeoutMs), {
+          ...settings,
+          maxConnections: 1,
+        })
       : new SessionPool(() => openPostgresSession(target.config, settings.timeoutMs), settings);
   return {
+    timeCheck: target.kind === "embedded" ? TIME_CHECK : undefined,
     query: (text, values) => pool.use((session) => session.query(text, values)),
     run: (text, values, caller) => pool.use((session) => session.run(text, values), caller),
     snapshot: (work, caller) => pool.use((session) => snapshot(session, work), caller),

@@ -132,7 +132,7 @@ export class Catalog {
       named_queries: Record<string, string>;
       user_sql: UserSql;
     }>(`select named_queries, user_sql from ${inSchema(layout, "_schema")}`);
-    const api = buildApi(layout, { ...settings, version: VERSION });
+    const api = buildApi(layout, { ...settings, version: VERSION, timeCheck: reader.timeCheck });
     let { schema } = api;
     if (user_sql.views.length + user_sql.functions.length > 0) {
       const { addUserSql } = await import("./user-sql/graft.js");

@@ -17,6 +17,8 @@ export interface ApiSettings {
   /** `--query-max-response-bytes`. */
   maxResponseBytes: number;
   version: string;
+  /** The reader's, if statements must watch the time themselves. */
+  timeCheck?: string;
 }
 
 /** A statement's single row. Every column is text. */

@@ -3,6 +3,7 @@ import { chmodSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { createReader } from "../../src/database/reader.js";
+import { PreparedStatement } from "../../src/database/reader-statements.js";
 import { embeddedTarget } from "../../src/database/target.js";
 import { until, writeFiles } from "../support/cli.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
@@ -190,3 +191,15 @@ test.skipIf(!postgresPrograms())(
     await ask();
   },
 );
+
+test.each([
+  ["stays quick", [1, 1, 1, 1, 1, 2, 2], false],
+  ["is slow now and then", [1, 1, 1, 1, 1, 90, 1, 90], false],
+  ["was always slow", [80, 80, 80, 80, 80, 90, 90], false],
+  ["turns slow", [1, 1, 1, 1, 1, 90, 90, 1], true],
+  ["turned slow long ago", [1, 1, 1, 1, 1, 90, 90, ...Array(900).fill(1)], false],
+])("whether a statement that %s is planned for its values", (_name, runsMs, expected) => {
+  const statement = new PreparedStatement();
+  for (const ms of runsMs) statement.noteRun(ms);
+  expect(statement.needsTailoredPlan).toBe(expected);
+});

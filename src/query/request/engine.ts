@@ -12,7 +12,7 @@ import {
 } from "graphql";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "../../common/log.js";
-import type { Caller, Reader, RunStatement } from "../../database/reader-types.js";
+import type { Caller, Reader, RunStatement, TextRow } from "../../database/reader-types.js";
 import type { Catalog, Served } from "../catalog.js";
 import { createMask, isFinal, type Mask, overLimit, reword, statusOf } from "../errors.js";
 import type { QuerySettings } from "../settings.js";
@@ -37,6 +37,8 @@ export interface Visit {
 export interface Setback {
   refusal?: unknown;
   failure?: unknown;
+  /** A statement whose row was too large, or had a failed field in it. */
+  ran?: { text: string; rows: TextRow[] };
 }
 
 export interface Prepared {
@@ -96,9 +98,12 @@ export class Engine {
       const variables = Object.assign(this.coerce(served, written, params), equivalent.lifted);
       const plan = this.planFor(served, equivalent, params, variables);
       if (!plan) return {};
-      const [row] = await this.parts.reader.run(plan.text, plan.bind(variables), visit.caller);
-      const text = plan.respond(row, variables);
-      if (text === undefined || visit.size + text.length > this.parts.settings.maxResponseBytes) return {};
+      const { reader, settings } = this.parts;
+      const rows = await reader.run(plan.text, plan.bind(variables), visit.caller);
+      const text = plan.respond(rows[0], variables);
+      if (text === undefined || visit.size + text.length > settings.maxResponseBytes) {
+        return { ran: { text: plan.text, rows } };
+      }
       visit.size += text.length;
       visit.complexity += written.size.fields;
       this.answered.fast++;
@@ -133,7 +138,7 @@ export class Engine {
     };
   }
 
-  async run(prepared: Prepared, visit: Visit, { failure }: Setback = {}): Promise<Answer> {
+  async run(prepared: Prepared, visit: Visit, { failure, ran }: Setback = {}): Promise<Answer> {
     const { reader } = this.parts;
     const { fields, introspection } = prepared.operation.size;
     visit.complexity += fields;
@@ -143,8 +148,11 @@ export class Engine {
     if (prepared.operation.node.operation === OperationTypeNode.SUBSCRIPTION)
       return this.subscribe(prepared.args, visit);
     if (failure) return this.execute(prepared.args, visit, () => Promise.reject(failure));
-    if (!usesUserSql(prepared))
-      return this.execute(prepared.args, visit, (text, values) => reader.run(text, values, visit.caller));
+    if (!usesUserSql(prepared)) {
+      return this.execute(prepared.args, visit, async (text, values) =>
+        text === ran?.text ? ran.rows : reader.run(text, values, visit.caller),
+      );
+    }
     // These are statements of their own, and still must see the same rows as the other fields.
     return reader
       .snapshot((run) => this.execute(prepared.args, visit, run), visit.caller)

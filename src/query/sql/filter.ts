@@ -7,15 +7,17 @@ import { type Condition, conditions } from "../../project/api/choices.js";
 import { combine, type Sql, sql } from "./fragment.js";
 import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
-import { operatorsFor } from "./operators.js";
+import { isQuick, operatorsFor } from "./operators.js";
 import { BadInput, OverLimit } from "./refusal.js";
-import { columnValue, exists, fromClause, joined, type Rows, referring, where } from "./rows.js";
+import { columnValue, exists, fromClause, joined, type Rows, referring, timeCheck, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 import type { Value } from "./value-kinds.js";
 
 type Filter = Sql | undefined;
 
 const DEEPEST_FILTER = 100;
+/** In characters of SQL. */
+const LONGEST_QUICK_FILTER = 1_000;
 
 /** All the fields of `input` must hold. In `having`, a null is left out unless it is an operand. */
 function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) => Filter): Filter {
@@ -71,8 +73,16 @@ function byReferring(scope: Scope, parent: Rows, relation: Relation, input: Inpu
   });
 }
 
+/** For a filter with which one scan of a table could take far longer than the time limit. */
+function watched(scope: Scope, rows: Rows, filter: Filter): Filter {
+  return filter && combine("and", [timeCheck(scope, rows), filter]);
+}
+
 function byCondition(scope: Scope, rows: Rows, condition: Condition, input: Input): Filter {
-  if (condition.kind === "column") return compare(scope, columnValue(scope, rows, condition.column), input);
+  if (condition.kind === "column") {
+    const filter = compare(scope, columnValue(scope, rows, condition.column), input);
+    return fieldsOf(input).every(([name]) => isQuick(name)) ? filter : watched(scope, rows, filter);
+  }
   const { kind, relation } = condition;
   if (kind === "reverse") return byReferring(scope, rows, relation, input);
   const related = (kind === "reverseExists" ? referring : joined)(scope, relation, rows);
@@ -82,7 +92,7 @@ function byCondition(scope: Scope, rows: Rows, condition: Condition, input: Inpu
 }
 
 function compileFilter(scope: Scope, rows: Rows, input: Input): Filter {
-  return allOf(scope, input, (name, part) => {
+  const filter = allOf(scope, input, (name, part) => {
     const condition = conditions(rows.table).get(name);
     if (condition) return byCondition(scope, rows, condition, part);
     if (name === "and" || name === "or") {
@@ -94,6 +104,7 @@ function compileFilter(scope: Scope, rows: Rows, input: Input): Filter {
     const negated = compileFilter(scope, rows, part);
     return negated && sql`not (${negated})`;
   });
+  return filter && filter.text.length > LONGEST_QUICK_FILTER ? watched(scope, rows, filter) : filter;
 }
 
 export function filtered(scope: Scope, rows: Rows, filter: Input | undefined): Rows {

@@ -153,6 +153,11 @@ export const ENUM_LIST_OPERATORS: Operators = {
   })),
 };
 
+/** The others take a list, a pattern or JSON, and the longer that is, the longer each row may take. */
+export function isQuick(operator: string): boolean {
+  return operator === "isNull" || Object.hasOwn(SYMBOLS, operator);
+}
+
 export function operatorsFor(kind: ValueKind): Operators {
   if (kind.item) return ENUM_LIST_OPERATORS;
   if (kind === KINDS.Json) return JSON_OPERATORS;

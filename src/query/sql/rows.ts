@@ -32,7 +32,18 @@ function storageOf(
   };
 }
 
+/** Without `row`, the time is checked each time that the scan begins, and with it for each row. */
+export function timeCheck({ statement }: Scope, row?: Rows): Sql | undefined {
+  const name = statement.environment.settings.timeCheck;
+  // As `is not null`, it leaves the planner's estimates alone.
+  return name === undefined ? undefined : sql`${trusted(name)}(${row ? idOf(row) : 0}) is not null`;
+}
+
 export function rowsOf(scope: Scope, table: Table): Rows {
+  return where(versionsOf(scope, table), timeCheck(scope));
+}
+
+function versionsOf(scope: Scope, table: Table): Rows {
   const { statement, point } = scope;
   const alias = statement.alias();
   const { current, past, columns, from, to } = storageOf(scope, table);
@@ -46,7 +57,7 @@ export function rowsOf(scope: Scope, table: Table): Rows {
 /** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */
 export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
   const { statement, point } = scope;
-  if (!point) return withId(rowsOf(scope, table), id);
+  if (!point) return withId(versionsOf(scope, table), id);
   const alias = statement.alias();
   const { current, past, columns, from, to } = storageOf(scope, table);
   const source = sql`(select ${columns} from ${current} where id = ${id} union all

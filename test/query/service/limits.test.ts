@@ -85,6 +85,55 @@ test("the members of a batch share the limit on the response's size", async () =
   expect(JSON.stringify(answers)).toContain("--query-max-response-bytes");
 });
 
+test("a response that is too large is not built a second time", async () => {
+  const database = await openShop("embedded");
+  const api = await serve(database.target, { maxResponseBytes: 500 });
+  const { errors } = await (await api.post({ query: "{ orders { nodes { madeAt } } }" })).json();
+  const runs = await database.sql.query(
+    "select (generic_plans + custom_plans)::int as runs from pg_prepared_statements where statement like '%madeAt%'",
+  );
+  await api.close();
+  await database.close();
+  expect(errors[0].message).toContain("--query-max-response-bytes");
+  expect(runs).toEqual([{ runs: 1 }]);
+});
+
+describe("on the embedded database", () => {
+  let database: typeof shop;
+  let api: Awaited<ReturnType<typeof serve>>;
+  beforeAll(async () => {
+    database = await openShop("embedded");
+    await database.sql.exec(`insert into app.orders (id, account_id, block, amount, paid, size, made_at)
+      select n, 'a1', n, n, true, 'large', now() from generate_series(1, 20000) n`);
+    api = await serve(database.target, { timeoutMs: 500 });
+  });
+  afterAll(async () => {
+    await api.close();
+    await database.close();
+  });
+
+  const ids = Array.from({ length: 80_000 }, (_, i) => `x${i}`);
+  const sums = nested(2, "orders { nodes { account { ", "orders { aggregates { sum { amount } } }", " } } }");
+  test.each([
+    ["many scans", { query: `{ ${sums} }` }],
+    [
+      "one slow scan",
+      {
+        query: "query ($ids: [String!]) { orders(filter: { id: { notInInsensitive: $ids } }) { totalCount } }",
+        variables: { ids },
+      },
+    ],
+  ])("the time limit ends %s, and the next query is answered", async (_name, body) => {
+    expect((await (await api.post(body)).json()).errors[0].message).toContain("--query-timeout");
+    expect(await api.data(COUNT)).toEqual({ accounts: { totalCount: 5 } });
+  });
+
+  test("a table that has grown gets statistics", async () => {
+    const { _metadata } = await api.data("{ _metadata { rowCountEstimate { table estimate } } }");
+    expect(_metadata.rowCountEstimate).toContainEqual({ table: "orders", estimate: 20_300 });
+  });
+});
+
 test("a dashboard's large requests pass the default limits", async () => {
   const api = await serveShop();
   const row = "fragment Row on Order { __typename id block amount price paid size account { __typename id } }";
