@@ -111,6 +111,8 @@ async function bench(named: string[], options: Options): Promise<number> {
   for (const contender of names.flatMap((name) => contendersOf(name, options)))
     CONTENDERS[contender].installations.forEach(install);
 
+  if (names.some((name) => SCENARIOS[name].entities)) install("subquery");
+
   const offline = Object.values(networkInterfaces())
     .flat()
     .every((address) => address?.internal);

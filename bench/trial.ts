@@ -10,7 +10,7 @@ import { type Contender, type Deployment, databaseUrl, type Job } from "./conten
 import { checkRows, type Query } from "./oracle.js";
 import { type Command, Process } from "./processes.js";
 
-const PATIENCE_MS = 3_600_000;
+const PATIENCE_MS = 600_000;
 
 export interface Outcome {
   figures: Record<string, number>;
@@ -116,7 +116,8 @@ export class Trial {
 
   /** A condition that throws is not met: tables and servers appear only some time after a start. */
   async until(condition: () => Promise<boolean>, everyMs = 20): Promise<void> {
-    for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(everyMs)) {
+    const deadline = performance.now() + PATIENCE_MS * Math.max(1, this.options.scale);
+    for (; ; await sleep(everyMs)) {
       const alive = this.#processes.some(({ running }) => running);
       if (await condition().catch(() => false)) return;
       if (!alive || performance.now() > deadline) throw new Error("It ended or stalled before its work was done.");

@@ -11,7 +11,8 @@ export const chainloom: Contender = {
   installations: [],
   workloads: ALL_WORKLOADS,
   async deploy(job) {
-    const cwd = createProject("subquery", projectFiles(job));
+    // Where the build is timed, the project has SubQuery's packages, so that both check types with the same compiler.
+    const cwd = createProject("subquery", projectFiles(job), job.entities ? "subquery" : undefined);
     const run = (...args: string[]): Command => ({
       args: [CLI, ...args],
       cwd,
@@ -26,7 +27,7 @@ export const chainloom: Contender = {
       tables: plainTables("app", isRelated(job.workload)),
       queryService: run("query", "--name=app", `--port=${job.apiPort}`),
       dev: { command: run("dev", ...allInOne), tables: plainTables("app-dev") },
-      pglite: { folder: join(cwd, ".chainloom/database"), resolveFrom: CLI },
+      pglite: { folder: join(cwd, ".chainloom/database/data"), resolveFrom: CLI },
     };
   },
 };

@@ -1,4 +1,4 @@
-// SubQuery over RPC alone, with the flags that its guides give for speed.
+// SubQuery over RPC alone, with large batches, and without transactions where no handler reads them.
 import { isRelated } from "../chains.js";
 import type { Command } from "../processes.js";
 import { createProject, installed } from "../workspace.js";

@@ -1,4 +1,4 @@
-// Reads, calls and writes are made once for each batch of blocks, as Subsquid's guides advise.
+// Reads, calls and writes are made once for each batch of blocks.
 import { event, fun, indexed, viewFun } from "@subsquid/evm-abi";
 import { address, bool, uint256 } from "@subsquid/evm-codec";
 import { type BlockData, EvmBatchProcessor } from "@subsquid/evm-processor";
