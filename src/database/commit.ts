@@ -1,6 +1,7 @@
 // Commits a batch of blocks. Rows and checkpoints share one transaction, so a restart never skips or repeats a block.
 
-import type { Batch, News } from "./batch.js";
+import type { Entity } from "../project/model.js";
+import type { Batch, News, Reads, Writes } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { releaseClaim } from "./claims.js";
 import { entityNamed } from "./columns.js";
@@ -84,21 +85,38 @@ async function writeEntities(
   const undoable = standing.unsettled || batch.advances.some(({ witness }) => witness);
   const recorded = undoable || batch.live || layout.multiChain;
   const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
+  const [changesOf, readsOf] = [new Map(Object.entries(batch.changes)), new Map(Object.entries(batch.reads))];
   const details: LogEntry["details"] = [];
-  for (const entity of new Set([...Object.keys(batch.changes), ...Object.keys(batch.reads)])) {
-    const changes = batch.changes[entity];
+  for (const name of new Set([...changesOf.keys(), ...readsOf.keys()])) {
+    const [entity, changes] = [entityNamed(layout.model, name), changesOf.get(name)];
+    const unique = undoable ? sharedUniqueFields(layout, entity) : [];
     const writes =
       changes &&
-      (await writeRows(sql, layout, entityNamed(layout.model, entity), changes, {
+      (await writeRows(sql, layout, entity, changes, {
         blocks: batch.blocks,
-        caution: cautionFor(entity),
+        caution: cautionFor(name),
         keepVersions: undoable || layout.history !== "off",
-        recordedFields: recorded ? (lookedUp[entity] ?? []) : undefined,
+        recordedFields: recorded ? [...new Set([...(lookedUp.get(name) ?? []), ...unique])] : undefined,
       }));
-    const reads = undoable ? batch.reads[entity] : undefined;
-    if (writes || reads) details.push({ entity, writes, reads });
+    const reads = undoable ? withUniqueValues(readsOf.get(name), writes, unique) : undefined;
+    if (writes || reads) details.push({ entity: name, writes, reads });
   }
   return details;
+}
+
+/** A field of each unique index that chains compete for. With history on, no index is unique. */
+function sharedUniqueFields({ multiChain, history }: Layout, { indexes }: Entity): string[] {
+  return multiChain && history === "off" ? indexes.filter(({ unique }) => unique).map(({ fields }) => fields[0]) : [];
+}
+
+/** Writing a unique value relies on no other row having it, so an undo that brings such a row back must come here too. */
+function withUniqueValues(reads: Reads | undefined, writes: Writes | undefined, fields: string[]): Reads | undefined {
+  if (!writes || fields.length === 0) return reads;
+  const values = new Map(Object.entries(reads?.values ?? {}));
+  for (const field of fields) {
+    values.set(field, [...(values.get(field) ?? []), ...writes.values[field].filter((value) => value !== null)]);
+  }
+  return { ids: [], ...reads, values: Object.fromEntries(values) };
 }
 
 /** Recording the values of every indexed field would be wasted on the many that no handler looks rows up by. */
@@ -107,13 +125,13 @@ async function noteLookups(
   layout: Layout,
   known: Standing["lookedUp"],
   reads: Batch["reads"],
-): Promise<Standing["lookedUp"]> {
-  const lookedUp = { ...known };
+): Promise<Map<string, string[]>> {
+  const lookedUp = new Map(Object.entries(known));
   for (const [entity, { values }] of Object.entries(reads)) {
-    const fields = new Set([...(known[entity] ?? []), ...Object.keys(values)]);
-    if (fields.size > 0) lookedUp[entity] = [...fields];
+    const fields = new Set([...(lookedUp.get(entity) ?? []), ...Object.keys(values)]);
+    if (fields.size > 0) lookedUp.set(entity, [...fields]);
   }
-  const text = JSON.stringify(lookedUp);
+  const text = JSON.stringify(Object.fromEntries(lookedUp));
   if (text !== JSON.stringify(known)) {
     await sql.query(`update ${inSchema(layout, "_log")} set looked_up = $1::text::json`, [text]);
   }

@@ -6,7 +6,7 @@ import { writeMetadata } from "./bookkeeping.js";
 import { readChains } from "./log.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
-import { applyUndo, type Commit, planUndo, readCommits } from "./undo.js";
+import { applyUndo, type Commit, planUndo, readCommits, type Undo } from "./undo.js";
 
 interface Unsettled {
   number: string;
@@ -66,8 +66,8 @@ export async function undoUnsettled(
     (witnessOf(commit, cause.chainId)?.height ?? -1) > height;
   const first = (await readUnsettled(sql, layout)).find(isOrphaned);
   if (!first) return false;
-  const commits = await readCommits(sql, layout, Number(first.number), true);
-  await applyUndo(sql, layout, planUndo(commits, isOrphaned), cause);
+  const commits = readCommits(sql, layout, Number(first.number), true);
+  await applyUndo(sql, layout, await planUndo(commits, isOrphaned), cause);
   return true;
 }
 
@@ -89,9 +89,9 @@ export async function undoReorg(sql: Sql, layout: Layout, chainId: string, ances
 export async function mayStillBeUndone(sql: Sql, layout: Layout, chainIds: string[]): Promise<boolean> {
   const [first] = await readUnsettled(sql, layout);
   if (!first) return false;
-  const commits = await readCommits(sql, layout, Number(first.number), true);
-  const { checkpoints } = planUndo(commits, ({ advances }) => advances.some(({ witness }) => witness));
-  return chainIds.some((chainId) => checkpoints.has(chainId));
+  const commits = readCommits(sql, layout, Number(first.number), true);
+  const reachesOne = ({ checkpoints }: Undo): boolean => chainIds.some((chainId) => checkpoints.has(chainId));
+  return reachesOne(await planUndo(commits, ({ advances }) => advances.some(({ witness }) => witness), reachesOne));
 }
 
 export async function markEnded(sql: Sql, layout: Layout, chainIds: string[]): Promise<void> {

@@ -28,12 +28,14 @@ export async function prune(sql: Sql, layout: Layout, retention?: number): Promi
   );
   const [cleared, horizon] = [Number(row.cleared), Number(row.horizon)];
   if (horizon > cleared) {
-    // With history on, a commit that touched rows stays, without its ids, as a place to rewind to.
+    // With history on, a commit that touched rows or moved a cron cursor stays, without its ids, as a place to rewind to.
     const dropped = await sql.query<{ undo: boolean; advances: Advance[] }>(
       `with moved as (update ${table("_log")} set cleared = $2, pruned = greatest(pruned, $2)),
          details as (delete from ${table("_changes")} where number > $1 and number <= $2)
        delete from ${table("_commits")} where number > $1 and number <= $2
-         and ($3 or undo or touched::text = '{"read":[],"written":[]}')
+         and ($3 or undo or touched::text = '{"read":[],"written":[]}' and not exists (
+           select from json_array_elements(advances) a
+           where a -> 'before' ->> 'mappingState' <> a -> 'after' ->> 'mappingState'))
        returning undo, advances`,
       [cleared, horizon, layout.history === "off"],
     );
@@ -75,15 +77,20 @@ async function dropOldHistory(sql: Sql, layout: Layout, retention: number): Prom
   const floor = Number(row.floor);
   if (floor - Number(row.history_from) <= span * RETENTION_STEP) return;
   await deleteVersions(sql, layout, `${versionColumns(layout).to} < ${floor}`);
+  // Oldest first, without gaps: a rewind must see every later commit, also those of a chain that was behind in time.
   await sql.query(
     `with moved as (update ${table("_log")} set history_from = $1 returning cleared)
-     delete from ${table("_commits")} using moved where number <= cleared
-       and not exists (select from json_array_elements(advances) a where ${pointOf("after")} >= $1)`,
+     delete from ${table("_commits")} using moved where number <= least(cleared, (
+       select number - 1 from ${table("_commits")}, json_array_elements(advances) a
+       where ${pointOf("after")} >= $1 order by number limit 1))`,
     [floor],
   );
 }
 
-/** Until a chain's commits are final, everyone keeps undo records. One that has stopped must not make that endless. */
+/**
+ * Until a chain's commits are final, everyone keeps undo records. One that has stopped must not make that endless.
+ * If its node only indexed the same blocks again the last time, another undo would just throw the others' work away.
+ */
 async function undoStoppedChain(sql: Sql, layout: Layout): Promise<void> {
   if (!layout.multiChain) return;
   const [stopped] = await sql.query<{ chain_id: string }>(
@@ -91,7 +98,9 @@ async function undoStoppedChain(sql: Sql, layout: Layout): Promise<void> {
      from ${inSchema(layout, "_commits")}, json_array_elements(advances) a
      where not final and a -> 'witness' is not null group by 1
      having max(made_at) < now() - interval '${LONGEST_SILENCE}'
-       and max(number) < (select newest from ${inSchema(layout, "_log")}) - ${MOST_PINNED_COMMITS}`,
+       and max(number) < (select newest from ${inSchema(layout, "_log")}) - ${MOST_PINNED_COMMITS}
+     except select chain_id from ${inSchema(layout, "_rollbacks")} join ${inSchema(layout, "_chains")} using (chain_id)
+     where reason = 'stopped' and from_height >= height`,
   );
   if (stopped) await undoUnsettled(sql, layout, { chainId: stopped.chain_id, reason: "stopped" }, -1);
 }

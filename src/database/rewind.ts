@@ -30,32 +30,49 @@ export async function rewindChain(
     }
     if (height === current.height) return;
 
-    const advanceOf = ({ advances }: Commit): Advance | undefined => advances.find((each) => each.chainId === chainId);
+    const commits = inSchema(layout, "_commits");
+    const advanceOf = ({ advances }: Pick<Commit, "advances">): Advance | undefined =>
+      advances.find((each) => each.chainId === chainId);
     const isLost = (commit: Commit): boolean => (advanceOf(commit)?.after.height ?? -1) > height;
-    const commits = await readCommits(sql, layout, 0, false);
-    const undo = planUndo(commits, isLost);
-    const first = commits.find(isLost);
+    const kept = await readLastKept(sql, layout, chainId, height);
+    const undo = await planUndo(readCommits(sql, layout, kept.number + 1, false), isLost);
+    const [first] = await sql.query<Pick<Commit, "advances">>(`select advances from ${commits} where number = $1`, [
+      undo.commits[0] ?? null,
+    ]);
     const { before, after } = (first && advanceOf(first)) ?? { before: current, after: current };
     const sameState = JSON.stringify(before.mappingState) === JSON.stringify(after.mappingState);
     const splits = first?.advances.length === 1 && before.height < height && sameState;
     // The log has no commits for blocks that touched no row, so `height` can also lie in a gap.
     if (splits || before.height > height) {
-      const earlier = commits.filter((commit) => !isLost(commit)).flatMap((commit) => advanceOf(commit) ?? []);
-      const time = splits ? before.time : (earlier.at(-1)?.after.time ?? null);
+      const time = splits ? before.time : kept.time;
       const start = await startHeight(sql, layout, chainId);
       undo.checkpoints.set(chainId, { ...before, height: Math.max(height, start - 1), anchor: null, time });
     }
     if (first && splits) {
       const advances = [{ ...first.advances[0], after: undo.checkpoints.get(chainId) }];
-      undo.commits.shift();
-      await sql.query(`update ${inSchema(layout, "_commits")} set advances = $2::text::json where number = $1`, [
-        first.number,
+      await sql.query(`update ${commits} set advances = $2::text::json where number = $1`, [
+        undo.commits.shift(),
         JSON.stringify(advances),
       ]);
     }
     await requireHistory(sql, layout, [...undo.checkpoints.values()]);
     await applyUndo(sql, layout, undo, { chainId, reason: "rewind" });
   });
+}
+
+/** The chain's newest commit that ends at or below `height`, or number 0 if the log has none. */
+async function readLastKept(
+  sql: Sql,
+  layout: Layout,
+  chainId: string,
+  height: number,
+): Promise<{ number: number; time: number | null }> {
+  const [row] = await sql.query<{ number: string; time: number | null }>(
+    `select number, a -> 'after' -> 'time' as time from ${inSchema(layout, "_commits")}, json_array_elements(advances) a
+     where not undo and a ->> 'chainId' = $1 and (a -> 'after' ->> 'height')::bigint <= $2 order by number desc limit 1`,
+    [chainId, height],
+  );
+  return { number: Number(row?.number ?? 0), time: row?.time ?? null };
 }
 
 async function startHeight(sql: Sql, layout: Layout, chainId: string): Promise<number> {

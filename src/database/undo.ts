@@ -24,35 +24,49 @@ export interface Undo {
 
 const ANY_ROW: Reads = { ids: [], values: {}, all: true };
 
+/** A backfill's commit can list megabytes of ids, and the log can hold millions of commits. */
+const COMMITS_AT_ONCE = { exact: 16, rough: 1000 };
+
+type StoredCommit = Pick<LogEntry, "advances" | "touched"> & { number: string; details: Commit["details"] | null };
+
 /** The standing commits from number `first` on, oldest first. Without `exact`, they tell only their entities. */
-export async function readCommits(sql: Sql, layout: Layout, first: number, exact: boolean): Promise<Commit[]> {
-  const rows = await sql.query<
-    Pick<LogEntry, "advances" | "touched"> & { number: string; details: Commit["details"] | null }
-  >(
-    `select number, advances, touched,
-       (select json_agg(json_build_object('entity', entity, 'writes', writes::json, 'reads', reads::json))
-        from ${inSchema(layout, "_changes")} d where $2 and d.number = c.number) as details
-     from ${inSchema(layout, "_commits")} c where number >= $1 and not undo order by number`,
-    [first, exact],
-  );
-  return rows.map(({ number, advances, touched, details }) => ({
-    number: Number(number),
-    advances,
-    details: exact
-      ? (details ?? []).map(({ entity, writes, reads }) => ({
-          entity,
-          writes: writes ?? undefined,
-          reads: reads ?? undefined,
-        }))
-      : [
-          ...touched.written.map((entity) => ({ entity, writes: null })),
-          ...touched.read.map((entity) => ({ entity, reads: ANY_ROW })),
-        ],
-  }));
+export async function* readCommits(sql: Sql, layout: Layout, first: number, exact: boolean): AsyncGenerator<Commit> {
+  const limit = COMMITS_AT_ONCE[exact ? "exact" : "rough"];
+  for (let from = first; ; ) {
+    const rows = await sql.query<StoredCommit>(
+      `select number, advances, touched,
+         (select json_agg(json_build_object('entity', entity, 'writes', writes::json, 'reads', reads::json))
+          from ${inSchema(layout, "_changes")} d where $2 and d.number = c.number) as details
+       from ${inSchema(layout, "_commits")} c where number >= $1 and not undo order by number limit $3`,
+      [from, exact, limit],
+    );
+    for (const row of rows)
+      yield { number: Number(row.number), advances: row.advances, details: detailsOf(row, exact) };
+    if (rows.length < limit) return;
+    from = Number(rows[limit - 1].number) + 1;
+  }
+}
+
+function detailsOf({ touched, details }: StoredCommit, exact: boolean): Commit["details"] {
+  if (exact) {
+    return (details ?? []).map(({ entity, writes, reads }) => ({
+      entity,
+      writes: writes ?? undefined,
+      reads: reads ?? undefined,
+    }));
+  }
+  return [
+    ...touched.written.map((entity) => ({ entity, writes: null })),
+    ...touched.read.map((entity) => ({ entity, reads: ANY_ROW })),
+  ];
 }
 
 /** A commit depends on an earlier one if it follows it on its chain, or read or wrote what that one changed. */
-export function planUndo(commits: Commit[], isWrong: (commit: Commit) => boolean): Undo {
+export async function planUndo(
+  commits: AsyncIterable<Commit>,
+  isWrong: (commit: Commit) => boolean,
+  isEnough?: (undo: Undo) => boolean,
+): Promise<Undo> {
   const undo: Undo = { commits: [], checkpoints: new Map(), footprint: new Footprint() };
   const touchesUndone = ({ entity, writes, reads }: Commit["details"][number]): boolean => {
     if (reads && undo.footprint.meets(entity, reads)) return true;
@@ -60,7 +74,7 @@ export function planUndo(commits: Commit[], isWrong: (commit: Commit) => boolean
       writes !== undefined && undo.footprint.meets(entity, writes ? { ids: writtenIds(writes), values: {} } : ANY_ROW)
     );
   };
-  for (const commit of commits) {
+  for await (const commit of commits) {
     const follows = commit.advances.some(({ chainId }) => undo.checkpoints.has(chainId));
     if (!follows && !isWrong(commit) && !commit.details.some(touchesUndone)) continue;
     undo.commits.push(commit.number);
@@ -68,6 +82,7 @@ export function planUndo(commits: Commit[], isWrong: (commit: Commit) => boolean
       if (!undo.checkpoints.has(chainId)) undo.checkpoints.set(chainId, before);
     }
     for (const { entity, writes } of commit.details) if (writes !== undefined) undo.footprint.add(entity, writes);
+    if (isEnough?.(undo)) break;
   }
   return undo;
 }

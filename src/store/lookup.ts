@@ -128,7 +128,7 @@ export class Lookup {
     const field = key && shape.entity.fields[key.field];
     if (!key || !field || shape.codecs[key.field] === SCALARS.Float) reads.all = true;
     else {
-      reads.values[field.name] ??= [];
+      if (!Object.hasOwn(reads.values, field.name)) reads.values[field.name] = [];
       for (const value of key.values) reads.values[field.name].push(value === null ? null : String(value));
     }
   }

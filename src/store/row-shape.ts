@@ -43,9 +43,10 @@ export class RowShape {
     const checks = each(({ name, nullable }, i) => {
       const refusal = `refuse(${i}, value, id)`;
       const absent = nullable ? "null" : refusal;
-      return i === 0
-        ? "id"
-        : `(value = data[${JSON.stringify(name)}]) == null ? ${absent} : codec${i}.keep(value) ?? ${refusal}`;
+      const key = JSON.stringify(name);
+      // An inherited method, such as `toString`, is no value for the field of that name.
+      const given = name in prototype ? `Object.hasOwn(data, ${key}) ? data[${key}] : null` : `data[${key}]`;
+      return i === 0 ? "id" : `(value = ${given}) == null ? ${absent} : codec${i}.keep(value) ?? ${refusal}`;
     });
     this.fromData = compile(`return (data, id) => { let value; return [${checks}]; }`, bindings);
 
