@@ -166,7 +166,7 @@ export async function lockSchema(sql: Sql, schema: string): Promise<void> {
   for (;;) {
     try {
       await sql.query(`select pg_advisory_xact_lock(${key})`, [schema]);
-      return await sql.exec("release savepoint waiting; set local lock_timeout = default");
+      return await sql.exec("release savepoint waiting; set local lock_timeout = 0");
     } catch (error) {
       if (codeOf(error) !== LOCK_TIMED_OUT) throw error;
       await sql.exec("rollback to savepoint waiting");

@@ -7,8 +7,15 @@ import { openClient } from "./tls.js";
 import type { Connection, DatabaseTarget, Sql } from "./types.js";
 
 const CONNECTION_LOST = "database-unreachable";
-/** The server's codes for a session that it ended or a server that is going down or coming up. */
-const SESSION_ENDED = /^(08|57P0[1-5]|25P03|53300)/;
+/** The server's codes for a session that it ended, or for a server that is going down, coming up or not yet promoted. */
+const SESSION_ENDED = /^(08|57P0[1-5]|25006|25P03|53300)/;
+/** SQL_ASCII stores the bytes that it is given. */
+const WHOLE_ENCODINGS = ["UTF8", "SQL_ASCII"];
+/** Time-outs meant for a role's other clients would fail the same large commit at every try. Leases end a stuck writer. */
+const SESSION_SETTINGS = `set timezone = 'UTC'; set datestyle = 'ISO'; set extra_float_digits = 3; set jit = off;
+  set statement_timeout = 0; set default_transaction_isolation = 'read committed';
+  select set_config(name, '0', false) from pg_settings
+  where name in ('lock_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout')`;
 
 /** True for a failure after which a new connection may well work. */
 export function isConnectionLoss(error: unknown): boolean {
@@ -53,7 +60,13 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
     queue = result.catch(() => {});
     return result;
   }
-  await sql.exec("set timezone = 'UTC'; set datestyle = 'ISO'; set extra_float_digits = 3; set jit = off");
+  const [{ encoding }] = await sql.query<{ encoding: string }>(`select current_setting('server_encoding') as encoding`);
+  if (!WHOLE_ENCODINGS.includes(encoding)) {
+    await client.end();
+    const problem = `${place} has the encoding ${encoding}, which cannot hold all text that a chain may emit.`;
+    throw new ChainloomError("database-refused", `${problem} Use a database created with ENCODING 'UTF8'.`);
+  }
+  await sql.exec(SESSION_SETTINGS);
   return {
     embedded: false,
     query: (text, values) => inTurn(() => sql.query(text, values)),

@@ -6,6 +6,8 @@ import { type TlsFiles, takeTlsSettings } from "./tls.js";
 import type { DatabaseTarget } from "./types.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
+/** The system's default is two hours, by when a firewall has dropped an idle connection without a word. */
+const KEEP_ALIVE_MS = 10_000;
 
 export function namesPostgres(env: NodeJS.ProcessEnv): boolean {
   return ["DATABASE_URL", "DB_HOST", "DB_PORT", "DB_USER", "DB_PASS", "DB_DATABASE"].some((name) => env[name]);
@@ -18,6 +20,7 @@ export function postgresTarget(env: NodeJS.ProcessEnv, tls: TlsFiles = {}): Data
     throw new ChainloomError("bad-setting", "DATABASE_URL is not a URL. Write postgres://user:password@host/name.");
   const config: ClientConfig = {
     keepAlive: true,
+    keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     ...takeTlsSettings(tls, url?.searchParams ?? new URLSearchParams(), env),
   };

@@ -80,11 +80,7 @@ export class Feed {
 
   /** Notes that a block has been run. */
   passed({ height, hash, knownTime }: ChainBlock): void {
-    this.position = {
-      height,
-      anchor: { height, hash },
-      time: knownTime === undefined ? this.position.time : knownTime * 1000,
-    };
+    this.position = { height, anchor: { height, hash }, time: this.#timeAfter(knownTime) };
   }
 
   /** Moves on through the segments that have arrived, until one has a block or the batch should end. */
@@ -129,6 +125,12 @@ export class Feed {
     return this.hasAdvanced && this.#newest?.final === true && this.#tape[this.#begun]?.final === false;
   }
 
+  /** A chain's time never goes back, even if that of its blocks does: history and undo rely on it. */
+  #timeAfter(blockSeconds: number | undefined): number | null {
+    const { time } = this.position;
+    return blockSeconds === undefined ? time : Math.max(blockSeconds * 1000, time ?? 0);
+  }
+
   #isDrained(): boolean {
     return !this.#current && this.#begun === this.#tape.length;
   }
@@ -148,7 +150,7 @@ export class Feed {
     this.position = {
       height: to,
       anchor: newer ? { height: last.height, hash: last.hash } : anchor,
-      time: newer && last.time !== undefined ? last.time * 1000 : time,
+      time: newer ? this.#timeAfter(last.time) : time,
     };
     this.atHead = atHead;
     this.#current = undefined;

@@ -13,7 +13,7 @@ import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
 
 export interface HostParts {
-  /** A second connection, so that reads and the lease do not wait for a commit. */
+  /** A second connection, so that reads do not wait for a commit. */
   reader: Connection;
   ledger: Ledger;
   progress: Map<string, Progress>;

@@ -32,7 +32,8 @@ export class Term {
   readonly #sessionName = `chainloom ${randomUUID()}`;
   readonly #over = new AbortController();
   readonly #connections: Connection[] = [];
-  #reader: Connection | undefined;
+  /** A connection of its own, so that the lease outlasts a slow commit or read. */
+  #renewer: Connection | undefined;
   #ledger: Ledger | undefined;
   #host: MainHost | undefined;
 
@@ -89,10 +90,10 @@ export class Term {
     const { signal } = this.#over;
     const writer = await this.#connect();
     const writers = await this.#awaitLease(writer);
-    const reader = await this.#connect();
+    const [reader, renewer] = await Promise.all([this.#connect(), this.#connect()]);
     const ledger = new Ledger(writer, layout, writers);
     const host = new MainHost(this.#options, { reader, ledger, progress: this.#progress, abort });
-    [this.#reader, this.#ledger, this.#host] = [reader, ledger, host];
+    [this.#renewer, this.#ledger, this.#host] = [renewer, ledger, host];
     for (const progress of this.#progress.values()) progress.lead();
     this.#repeat(0, RENEW_MS, () => this.#renewInTime()).catch(abort);
     this.#repeat(PRUNE_MS, PRUNE_MS, () => ledger.prune(retention)).catch(abort);
@@ -145,14 +146,16 @@ export class Term {
   }
 
   async #renewInTime(): Promise<void> {
+    // PGlite cannot be cut off, and there a renewal queues behind every chain's commits.
+    if (this.#renewer?.embedded) return this.#renew(false);
     const silence = new ChainloomError("database-unreachable", "PostgreSQL has stopped answering.");
     const timer = setTimeout(() => this.#over.abort(silence), SILENT_CONNECTION_MS).unref();
     await this.#renew(false).finally(() => clearTimeout(timer));
   }
 
   async #renew(last: boolean): Promise<void> {
-    const [{ layout }, reader] = [this.#options, this.#reader];
-    if (!reader) return;
+    const [{ layout }, renewer] = [this.#options, this.#renewer];
+    if (!renewer) return;
     for (const [chainId, progress] of this.#progress) {
       const status = progress.status(last ? undefined : this.waitingFor);
       const renewal = {
@@ -162,10 +165,10 @@ export class Term {
         oldestNeeded: this.#ledger?.oldestNeeded,
         last,
       };
-      if (!(await renewLease(reader, layout, renewal))) {
+      if (!(await renewLease(renewer, layout, renewal))) {
         throw new ChainloomError("lease-lost", `Another node has taken over chain ${chainId}.`);
       }
-      await writeMetadata(reader, layout, chainId, {
+      await writeMetadata(renewer, layout, chainId, {
         targetHeight: status.targetHeight,
         indexerHealthy: progress.isProven || !status.healthy ? status.healthy : undefined,
       });
