@@ -2,6 +2,7 @@
 
 import { workerData } from "node:worker_threads";
 import { log, setLogSink } from "../common/log.js";
+import { Bundle } from "../mapping/bundle.js";
 import { Remote, toPlainError } from "./bridge.js";
 import type { Host, WorkerSetup } from "./host.js";
 import { Loop } from "./loop.js";
@@ -10,6 +11,16 @@ const setup: WorkerSetup = workerData;
 const host = new Remote<Host>(setup.bridge);
 log.level = setup.logLevel;
 setLogSink((line) => host.tell("log", [line]));
+
+// An error that a handler leaves uncaught ends this thread. On its way out, its stack is told in terms of the sources.
+process.on("uncaughtExceptionMonitor", (error: unknown) => {
+  if (!(error instanceof Error)) return;
+  const sources = setup.manifests.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
+  for (const file of new Set(sources.map(({ mappingFile }) => mappingFile))) {
+    if (error.stack?.includes(file)) error.stack = new Bundle(file, setup.env).describe(error);
+  }
+});
+
 try {
   await new Loop(host, setup).run();
   host.tell("end", []);

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { transformSync } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bundle, deploy, launch, manifest, startChain, sumOf, writeProject } from "../service/support.js";
 import { erc20Transfers } from "../support/chain.js";
@@ -43,14 +44,13 @@ describe.skipIf(!hasPostgres)("a node", () => {
     expect(await app.total()).toBe(sumOf(chain.transfers(1, 19)));
   });
 
-  test("does not commit a block that left a rejection unhandled", async () => {
+  test("does not commit a block that left a rejection unhandled, and names its place in the source", async () => {
     const { endpoint } = await startChain();
-    const app = await deploy({
-      "project.yaml": manifest({ endpoint }),
-      "dist/index.js": at(20, 'Promise.reject(new Error("lost"))'),
-    });
+    const source = at(20, 'Promise.reject(new Error("lost"))');
+    const { code } = transformSync(source, { minifyWhitespace: true, sourcemap: "inline", sourcefile: "../token.ts" });
+    const app = await deploy({ "project.yaml": manifest({ endpoint }), "dist/index.js": code });
     const { status, output } = await app.node().ended();
-    expect(output).toMatch(/left uncaught.*lost/s);
+    expect(output).toMatch(/left uncaught.*lost.*token\.ts:2:/s);
     expect(status).toBe(1);
     expect(await app.height()).toBeLessThan(20);
   });
