@@ -66,7 +66,10 @@ export class Table {
   }
 
   get bytes(): number {
-    return this.#slots.size * this.rowBytes;
+    let bytes = this.#slots.size * this.rowBytes;
+    // A value that was looked up takes memory even if no row has it.
+    for (const { loaded, crowded } of this.#indexes.values()) bytes += (loaded.size + crowded.size) * SLOT_BYTES;
+    return bytes;
   }
 
   get pendingBytes(): number {

@@ -77,6 +77,19 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
+  test("does not remember without end which values have no rows", async () => {
+    const { store, commit, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 5000 });
+    await store.set("Item", "one", {});
+    await commit();
+    const kinds = Array.from({ length: 1000 }, (_, i) => `kind ${i}`);
+    await store.getByField("Item", "kind", kinds);
+    await commit();
+    const { trips } = counts;
+    expect(await store.getByField("Item", "kind", kinds[0])).toEqual([]);
+    expect(counts.trips).toBeGreaterThan(trips);
+    await close();
+  });
+
   test("refuses a field that is in no index, and a limit above the largest", async () => {
     const { store, close } = await openStore(database.target, SCHEMA);
     expect(() => store.getByField("Item", "padding", "x")).toThrow("Item.padding is in no index. Add @index");
