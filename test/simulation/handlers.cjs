@@ -19,6 +19,12 @@ exports.apply = async (store, createSource, { id, operation, key, argument }) =>
     seen = mix(...found.map(({ value }) => value));
     if (found.length > 0 && argument % 3 === 0) await write(found[0].id, seen);
   } else await createSource("Child", { address: exports.childAddress(argument % 6) });
+  // Notes are mostly appended. Ids repeat now and then, a removal is rare, and only chain 1 ever reads one.
+  const noteId = `note-${argument % 300}`;
+  if (argument % 41 === 0 && id.startsWith("1-"))
+    seen = mix(seen, (await store.get("Note", `note-${key}`))?.value ?? -1);
+  if (argument % 97 === 0) await store.remove("Note", `note-${key}`);
+  await store.set("Note", noteId, { id: noteId, value: mix(seen, key) });
   await store.set("Step", id, { id, seen });
 };
 

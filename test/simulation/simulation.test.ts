@@ -37,14 +37,19 @@ describe.skipIf(!hasPostgres)("after reorgs, faults and kills, the database equa
     expect(sorted(await database.rows(`select id, value, "group" from ${schema}.cells`))).toEqual(
       sorted(expected.cells),
     );
+    expect(sorted(await database.rows(`select id, value from ${schema}.notes`))).toEqual(sorted(expected.notes));
+    expect(await database.rows(`select from ${schema}._changes`)).toEqual([]);
 
-    if (history !== "off") {
+    if (history === "off") expect(await database.rows(`select from ${schema}._history_cells`)).toEqual([]);
+    else {
       const [from, to] = history === "time" ? ["_since", "_until"] : ["_block", "_end_block"];
       const versions = await database.rows(
         `select id, value, ${from}::float8 as from, null::float8 as to from ${schema}.cells
          union all select id, value, ${from}, ${to} from ${schema}._history_cells`,
       );
-      expect(sorted(versions)).toEqual(sorted(expected.versions));
+      const [{ floor }] = await database.rows(`select history_from::float8 as floor from ${schema}._log`);
+      const retained = (version) => (version.to ?? floor) >= floor;
+      expect(sorted(versions.filter(retained))).toEqual(sorted(expected.versions.filter(retained)));
     }
     await database.rows(`drop schema ${schema} cascade`);
   });

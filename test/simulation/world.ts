@@ -3,7 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { log } from "../../dist/common/log.js";
+import { lockSchema } from "../../dist/database/bookkeeping.js";
 import { connect } from "../../dist/database/connection.js";
+import { prune } from "../../dist/database/prune.js";
 import { rewindChain } from "../../dist/database/rewind.js";
 import { prepareSchema } from "../../dist/database/setup/prepare.js";
 import { startIndexer } from "../../dist/indexer/indexer.js";
@@ -21,6 +23,7 @@ const PATIENCE_MS = 80_000;
 
 const model = parseSchema(
   `type Cell @entity { id: ID! value: Int! group: String! @index }
+   type Note @entity { id: ID! value: Int! }
    type Step @entity { id: ID! seen: Int! }`,
   "schema.graphql",
 );
@@ -81,6 +84,7 @@ export function drawScenario(seed: number) {
     endBlock: head + STEPS / 2,
     history: below(2) ? "off" : count > 1 ? "time" : "height",
     cacheBytes: pick(1000, 2 ** 26),
+    retention: pick(undefined, 10, 60),
     faults: () => ({ faultRate: pick(0, 0, 0.02), lagBlocks: 2, lagRate: pick(0, 0.1) }),
   };
 }
@@ -114,6 +118,16 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     return { own, proxy, indexer, kill };
   }
 
+  /** As if minutes had passed. With `overtake`, as if the leases had run out too, so that caches miss part of the log. */
+  const pruneNow = (overtake: boolean) =>
+    admin.transaction(async (sql) => {
+      await lockSchema(sql, layout.schema);
+      await sql.exec(`update ${layout.schema}._commits set made_at = now() - interval '2 minutes'`);
+      const newest = `(select newest from ${layout.schema}._log)`;
+      if (overtake) await sql.exec(`update ${layout.schema}._leases set oldest_needed = ${newest}`);
+      await prune(sql, layout, scenario.retention);
+    });
+
   const nodes = await Promise.all((ordered ? [manifests] : manifests.map((manifest) => [manifest])).map(startNode));
   try {
     while (
@@ -137,6 +151,7 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
         await nodes[victim].indexer.done;
         nodes[victim] = await startNode(nodes[victim].own);
       }
+      if (fault >= 32) await pruneNow(fault >= 35);
       if (fault === 4 && history !== "off" && step < STEPS / 2) {
         const [{ chainId, height }] = nodes[victim].indexer.status();
         const refused = (error) => (error.code === "cannot-rewind" ? undefined : Promise.reject(error));
@@ -150,6 +165,7 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     await Promise.race([Promise.all(nodes.map(({ indexer }) => indexer.done)), stuck]).finally(() =>
       clearInterval(miner),
     );
+    await pruneNow(true);
     return { layout, statuses: nodes.flatMap(({ indexer }) => indexer.status()) };
   } finally {
     await Promise.all([...nodes.map((node) => node.kill()), ...servers.map((server) => server.close()), admin.close()]);
