@@ -35,7 +35,7 @@ interface Failure {
 }
 
 /** One message for what is wrong with each endpoint. The first error gives it its meaning. */
-export function combine(errors: RpcError[]): RpcError {
+function combine(errors: RpcError[]): RpcError {
   const advice = new Set(errors.flatMap(({ meaning }) => ADVICE[meaning] ?? []));
   const message = [...errors.map((error) => `${error.message}.`), ...advice].join(" ");
   return new RpcError(errors[0].meaning, message, errors[0]);

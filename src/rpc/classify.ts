@@ -44,7 +44,7 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   {
     meaning: "history-pruned",
     pattern:
-      /prun|missing trie node|\barchiv|data before|histor\w+ .*(unavailable|not (available|found|supported|kept))|state .*(unavailable|not available|discarded)|no state available|(lowest|earliest|oldest) (available |retained )?(height|block)|too (old|far (back|in the past))|\bancient/,
+      /prun|missing trie node|^(?!.*\brange\b).*\barchiv|data before|histor\w+ .*(unavailable|not (available|found|supported|kept))|state .*(unavailable|not available|discarded)|no state available|(lowest|earliest|oldest) (available |retained )?(height|block)|too (old|far (back|in the past))|\bancient/,
   },
   {
     meaning: "block-not-yet-known",
@@ -79,7 +79,7 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   {
     meaning: "method-unsupported",
     pattern:
-      /\b(method|eth_\w+)\b.*(not (found|supported|available|allowed|enabled|implemented|whitelisted|permitted)|does ?n.t exist|does not exist|disabled|unsupported|blocked)|(unsupported|unknown|no such|invalid) (rpc )?method/,
+      /^(?!.*\brange\b).*\b(method|eth_\w+)\b.*(not (found|supported|available|allowed|enabled|implemented|whitelisted|permitted)|does ?n.t exist|does not exist|disabled|unsupported|blocked)|(unsupported|unknown|no such|invalid) (rpc )?method/,
   },
   {
     meaning: "unauthorized",
@@ -136,7 +136,9 @@ function meaningOf(call: Call, status: number, code: number | undefined, text: s
   if (EXECUTES.test(call.method) && (code === 3 || EXECUTION_FAILED.test(text))) return "execution-failed";
   const isLogs = call.method === "eth_getLogs";
   const worded = WORDINGS.find(({ pattern, logs }) => (isLogs || !logs) && pattern.test(text))?.meaning;
-  const numbered = BY_CODE[code ?? 0] ?? BY_STATUS[status] ?? (status >= 500 ? "server-error" : "unknown");
+  // Plans also forbid wide ranges with a 403. A dead key shows in other calls.
+  const byStatus = isLogs && status === 403 ? undefined : BY_STATUS[status];
+  const numbered = BY_CODE[code ?? 0] ?? byStatus ?? (status >= 500 ? "server-error" : "unknown");
   const meaning = worded === undefined || (worded === "server-error" && numbered !== "unknown") ? numbered : worded;
   const aboutTag = code !== undefined && status < 500 && !PASSING.includes(meaning) && usesFinalityTag(call);
   return aboutTag ? "tag-unsupported" : meaning;

@@ -4,7 +4,7 @@ import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../src/syn
 
 export const TOKEN = "0x70ce000000000000000000000000000000000001";
 export const TRANSFER = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";
-export const ZERO_HASH = `0x${"0".repeat(64)}`;
+const ZERO_HASH = `0x${"0".repeat(64)}`;
 const BLOCK_INDEX = 0xffffff;
 const BLOOM = `0x${"f".repeat(512)}`;
 

@@ -19,6 +19,9 @@ const PARTS_AT_ONCE = 8;
 const NEAR_HEAD_BLOCKS = 32;
 /** Failures that may come from the size of a call although they do not say so. */
 const UNCLEAR: RpcMeaning[] = ["unknown", "server-error", "timeout", "batch-refused"];
+/** These usually pass by themselves. One that does not may be a limit on the range under another name. */
+const PASSING: RpcMeaning[] = ["rate-limited", "block-not-yet-known"];
+const PASSING_UNTIL_NARROWER = 4;
 const FAILURES_UNTIL_SPLIT = 4;
 const SMALLEST_RESULT_CAP = 100;
 const RETRY_MS = 250;
@@ -37,6 +40,7 @@ interface Job {
   span: Span;
   signal: AbortSignal;
   unclearFailures: Map<LogSource, number>;
+  passingFailures: number;
 }
 
 class Fetcher implements LogFetcher {
@@ -81,7 +85,7 @@ class Fetcher implements LogFetcher {
   }
 
   async #fetch(query: LogQuery, span: Span, signal: AbortSignal): Promise<Fetched> {
-    const job = { query, span, signal, unclearFailures: new Map() };
+    const job = { query, span, signal, unclearFailures: new Map(), passingFailures: 0 };
     for (;;) {
       const outcome = await this.#rpc.route(
         {
@@ -118,7 +122,6 @@ class Fetcher implements LogFetcher {
     try {
       const probe = new Probe(this.#rpc, endpoint, this.#witness, signal);
       if (hash === undefined) return { to, logs: await source.read(send, probe, query, { from, to }) };
-
       return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }) };
     } catch (error) {
       return this.#react(source, job, to - from + 1, expectRpcError(error));
@@ -133,13 +136,18 @@ class Fetcher implements LogFetcher {
   }
 
   /** Throws the error on if the reaction is to try again, after a wait or elsewhere. */
-  #react(source: LogSource, { query, span, unclearFailures }: Job, width: number, error: RpcError): Detour {
+  #react(source: LogSource, job: Job, width: number, error: RpcError): Detour {
+    const { query, span, unclearFailures } = job;
     const { meaning } = error;
     const breadth = breadthOf(query);
     const isTooBig = TOO_BIG.includes(meaning);
     // A node may lack only the filter by block hash.
     const isUnclear = UNCLEAR.includes(meaning) || (meaning === "method-unsupported" && span.hash !== undefined);
-    if (error.unheard || !(isTooBig || isUnclear)) throw error;
+    if (error.unheard) throw error;
+    if (PASSING.includes(meaning) && width > 1 && ++job.passingFailures >= PASSING_UNTIL_NARROWER) {
+      source.rangeRefused(query, width, error);
+    }
+    if (!isTooBig && !isUnclear) throw error;
     const failures = (unclearFailures.get(source) ?? 0) + Number(!isTooBig);
     unclearFailures.set(source, failures);
 

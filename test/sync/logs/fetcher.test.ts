@@ -5,7 +5,7 @@ import type { LogQuery } from "../../../src/sync/logs/types.js";
 import type { RpcLog } from "../../../src/sync/types.js";
 import { clientOf, serve } from "../../rpc/setup.js";
 import { accountAddress, erc20Transfers, TestChain, TOKEN, TRANSFER, word } from "../../support/chain.js";
-import { type LogFilter, Refusal, type ServerOptions } from "../../support/rpc-server.js";
+import { type LogFilter, type RawReply, Refusal, type ServerOptions } from "../../support/rpc-server.js";
 
 const { signal } = new AbortController();
 const transfers: LogQuery = { addresses: [TOKEN], topics: [[TRANSFER]] };
@@ -27,6 +27,13 @@ function refuseWhen(test: (filter: LogFilter) => boolean, message: string): Serv
   return onLogs((filter) => {
     if (test(filter)) throw new Refusal(-32000, message);
   });
+}
+
+function wideRangesGet(reply: RawReply): ServerOptions {
+  return {
+    intercept: ({ calls: [{ method, params }] }) =>
+      method === "eth_getLogs" && widthOf(params[0] as LogFilter) > 700 ? reply : undefined,
+  };
 }
 
 async function fetcherOf(...endpoints: EndpointSettings[]) {
@@ -91,16 +98,10 @@ describe("limits", () => {
       "a hint that is no narrower",
       refuseWhen((filter) => widthOf(filter) > 700, "too many results, try [0x1, 0x2710]"),
     ],
+    ["the words for a future block", refuseWhen((filter) => widthOf(filter) > 700, "invalid block range")],
+    ["a 403", wideRangesGet({ status: 403, body: "ask our sales team" })],
     ["time-outs", refuseWhen((filter) => widthOf(filter) > 700, "timed out")],
-    [
-      "replies that break off",
-      {
-        intercept: ({ calls: [{ method, params }] }) =>
-          method === "eth_getLogs" && widthOf(params[0] as LogFilter) > 700
-            ? { body: '{"id":1,"result":[' }
-            : undefined,
-      } satisfies ServerOptions,
-    ],
+    ["replies that break off", wideRangesGet({ body: '{"id":1,"result":[' })],
   ])("a range cap behind %s is found", async (_, options) => {
     expect((await expectAll(sparse, options)).calls).toBeLessThan(110);
   });
