@@ -16,7 +16,7 @@ export async function completeSegment(
 ): Promise<Uint8Array> {
   const { plan, breadth, assembler, rangeLogs, headers, unsettled } = context;
   const { from, to, final, last, coverage } = request;
-  for (const template of request.widen) breadth.widen(template);
+  if (request.widen) breadth.widen(request.widen.template, to - from + 1, request.widen.requests);
   const watches = [...plan.watchesSince(coverage.version), ...request.guesses];
   const uncovered = watches.filter(({ template }) => !coverage.wide.includes(template));
   const needs = plan.addedNeeds(uncovered, from, to, coverage.version);
@@ -24,9 +24,10 @@ export async function completeSegment(
   if (needs.logs.length + needs.blocks.length === 0) return packPayload({ meta, blocks: [], parts: [] });
 
   const rangedTo = await believedThrough(context, needs, request);
+  const near = breadth.nearHead(needs);
   const [ranged, linked] = await Promise.all([
     rangedTo >= from ? rangeLogs.readAll(needs.logs, from, rangedTo, { final, signal }) : undefined,
-    rangedTo < to ? readNearHead(context, needs, request, rangedTo, signal) : [],
+    rangedTo < to ? readNearHead(context, near.needs, request, rangedTo, signal) : [],
   ]);
   const blocks = mergeBlocks([ranged?.blocks ?? [], linked]);
   const draft = assembler.draft({ from, to, needs, wide: [], blocks }, true);
@@ -41,7 +42,8 @@ export async function completeSegment(
     unsettled.hold(last, { from: uncached, to, needs, wide: [], blocks: blocksWithin(contents.blocks, uncached, to) });
     if (final) unsettled.settle(last);
   }
-  if (ranged && rangedTo === to) meta.wide = [...coverage.wide, ...ranged.wide];
+  const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));
+  meta.wide = [...coverage.wide, ...wide];
   return packPayload({ meta, ...contents });
 }
 

@@ -49,8 +49,8 @@ export interface CompleteRequest {
   coverage: Coverage;
   /** Children that the rest of the segment is likely to create. */
   guesses: Watch[];
-  /** Templates whose children keep coming and cannot be guessed. */
-  widen: string[];
+  /** A template whose children keep coming and cannot be guessed, and how many requests the segment has taken. */
+  widen: { template: string; requests: number } | undefined;
 }
 
 /** Answered with a payload. The first block is the one that a handler waits for; the others may be left out. */

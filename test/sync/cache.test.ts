@@ -171,6 +171,17 @@ test.each([
   expect(node.count("eth_getLogs")).toBe(0);
 });
 
+test("a write that a kill cut short is ignored", async () => {
+  const cache = newCache();
+  const node = await startNode({ head: 600 });
+  await cache.index(node.server, upTo(300));
+  const [range] = cache.files().filter((path) => path.includes("range."));
+  writeFileSync(join(range, "../0a1b2c.tmp"), readFileSync(range).subarray(0, 100));
+  node.forget();
+  expect((await cache.index(node.server, upTo(300))).logs).toEqual(canonicalLogs(node.chain, 1, 300));
+  expect(dataCalls(node.calls)).toEqual([]);
+});
+
 test("a folder that cannot be written is reported once, and indexing goes on", async () => {
   const cache = newCache(undefined, "file/cache");
   writeFiles({ file: "" }, cache.root);

@@ -21,6 +21,17 @@ test("children that cannot be guessed are fetched by topic after a few requests"
   expect(run.requests).toBeLessThan(20);
 });
 
+test.each([
+  ["among strangers", { head: 1200 }, { perBlock: 1, strangers: 5 }],
+  ["near the head", { head: 20 }, { perBlock: 30 }],
+])("children that cannot be guessed take no request each %s either", async (_, chain, shape) => {
+  const contents = factoryContents({ announced: false, ...shape });
+  const node = await startNode({ ...chain, contents }, { maxLogs: 150 * shape.perBlock });
+  const run = await (await follow(node.server, factorySetup())).toHead(node.chain);
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain));
+  expect(run.requests).toBeLessThanOrEqual(6 * run.segments.length);
+});
+
 test("20,000 children take few calls on an endpoint that limits addresses", async () => {
   const contents = factoryContents({ perBlock: 50 });
   const node = await startNode({ head: 600, contents }, { maxAddresses: 100, maxLogs: 5000 });

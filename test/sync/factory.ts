@@ -2,9 +2,9 @@
 import { accountAddress, type BlockContents, type TestChain, word } from "../support/chain.js";
 import { type Follower, logHandler, logKey, type Setup, source, template } from "./harness.js";
 
-export const FACTORY = accountAddress(1e8);
+const FACTORY = accountAddress(1e8);
 export const STRANGER = accountAddress(1e8 + 1);
-export const CREATED = word(0xc4ea7ed);
+const CREATED = word(0xc4ea7ed);
 export const SWAP = word(0x54a9);
 
 export const childOf = (index: number) => accountAddress(1e6 + index);

@@ -107,11 +107,12 @@ export async function listRuns(chainFolder: string): Promise<string[]> {
 export async function listFiles(chainFolder: string): Promise<StoredFile[]> {
   const files: StoredFile[] = [];
   for (const run of await listRuns(chainFolder)) {
-    for (const name of await listNames(run)) {
+    const add = async (name: string): Promise<void> => {
       const path = join(run, name);
       const facts = await stat(path).catch(() => undefined);
       if (facts) files.push({ path, name: parseFileName(name), bytes: diskSize(facts.size), usedAt: facts.mtimeMs });
-    }
+    };
+    await Promise.all((await listNames(run)).map(add));
   }
   return files;
 }

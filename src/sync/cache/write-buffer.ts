@@ -71,6 +71,7 @@ export class WriteBuffer {
   #smallFilesLeft = SMALL_FILES;
   #failedAt: number | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #dueSoon = false;
   #writing: Promise<void> = Promise.resolve();
 
   constructor(runs: Runs, logger: Logger) {
@@ -85,17 +86,17 @@ export class WriteBuffer {
     for (const part of parts) this.#parts.push(part);
     this.#final = final;
     this.#gatheredBytes += ranges.reduce((sum, range) => sum + sizeOfBlocks(range.blocks), sizeOfParts(parts));
-    if (this.#gatheredBytes >= LARGE_BYTES) {
-      void this.flush();
-    } else if (!this.#timer) {
-      const millis = this.#smallFilesLeft-- > 0 ? GATHER_MILLIS : SMALL_FILE_MILLIS;
-      this.#timer = setTimeout(() => void this.flush(), millis).unref();
-    }
+    if (this.#dueSoon) return;
+    this.#dueSoon = this.#gatheredBytes >= LARGE_BYTES || this.#smallFilesLeft-- > 0;
+    if (this.#timer && !this.#dueSoon) return;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => void this.flush(), this.#dueSoon ? GATHER_MILLIS : SMALL_FILE_MILLIS).unref();
   }
 
   /** Never rejects. */
   flush(): Promise<void> {
     clearTimeout(this.#timer);
+    this.#dueSoon = false;
     const [ranges, parts, bytes, final] = [this.#ranges, this.#parts, this.#gatheredBytes, this.#final];
     [this.#ranges, this.#parts, this.#gatheredBytes, this.#timer] = [[], [], 0, undefined];
     if (!final) return this.#writing;

@@ -1,6 +1,6 @@
 import { countLogs } from "../payload/log-blocks.js";
 import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
-import type { LogNeed } from "../plan/plan.js";
+import type { LogNeed, Needs } from "../plan/plan.js";
 import type { Sources } from "../plan/sources.js";
 
 /** From this many children on, asking for a template's topics from every contract is tried. */
@@ -25,6 +25,7 @@ interface Sample {
 export class Breadth {
   readonly #sources: Sources;
   readonly #thresholds = new Map<string, number>();
+  readonly #strangersPerBlock = new Map<string, number>();
   readonly #samples = new Map<string, Sample>();
 
   constructor(sources: Sources) {
@@ -36,15 +37,28 @@ export class Breadth {
     return query.addresses.length >= (this.#thresholds.get(template) ?? FIRST_THRESHOLD);
   }
 
-  /** Asks every contract from now on, unless that has proved too costly. */
-  widen(template: string): void {
-    if (!this.#thresholds.has(template)) this.#thresholds.set(template, 0);
+  /** For the few blocks near the head, the logs of strangers cost less than naming many contracts. */
+  nearHead(needs: Needs): { needs: Needs; wide: string[] } {
+    const isWide = (need: LogNeed): boolean =>
+      this.goesWide(need) || (need.query.addresses?.length ?? 0) > FIRST_THRESHOLD;
+    const wide = needs.logs.flatMap((need) => (need.template && isWide(need) ? need.template : []));
+    const logs = needs.logs.map((need) =>
+      wide.includes(need.template ?? "") ? { ...need, query: { topics: need.query.topics } } : need,
+    );
+    return { needs: { ...needs, logs }, wide };
+  }
+
+  /** Asks every contract from now on, unless the strangers in so many heights would cost more than so many calls. */
+  widen(template: string, heights: number, calls: number): void {
+    const strangers = (this.#strangersPerBlock.get(template) ?? 0) * heights;
+    if (strangers <= calls * CALL_COST) this.#thresholds.set(template, 0);
   }
 
   /** Names the children until there are twice as many. */
-  narrow(template: string): void {
+  narrow(template: string, strangersPerBlock: number): void {
     const children = this.#sources.childrenOf(template).starts.size;
     this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
+    this.#strangersPerBlock.set(template, strangersPerBlock);
   }
 
   /** Notes what asking every contract has brought. */
@@ -65,7 +79,8 @@ export class Breadth {
       const { starts } = this.#sources.childrenOf(template);
       const ownShare = addresses.filter((address) => starts.has(address)).length / addresses.length;
       const width = Math.min(namedWidth, FULL_REPLY / (logsPerBlock * ownShare));
-      if (logsPerBlock * (1 - ownShare) * width > starts.size + CALL_COST) this.narrow(template);
+      const strangersPerBlock = logsPerBlock * (1 - ownShare);
+      if (strangersPerBlock * width > starts.size + CALL_COST) this.narrow(template, strangersPerBlock);
     }
   }
 }

@@ -6,18 +6,9 @@ import { type LogBlock, packLogs } from "../payload/log-codec.js";
 import type { LogNeed } from "../plan/plan.js";
 import { selectorOf, unite } from "../plan/queries.js";
 
-/** For a few blocks, the logs of strangers cost less than naming more contracts than this. */
-const MOST_NAMED = 500;
 /** An unknown hash here is as likely an orphan as a lagging replica, and a new head tells which. */
 const QUICK_RETRIES = [0, 0];
 const REMEMBERED_BYTES = 8 * 1024 * 1024;
-
-/** Many children are not named, nor picked out here: the handlers' thread has to look each log up anyway. */
-export function wideTemplates(needs: readonly LogNeed[]): string[] {
-  return needs.flatMap(({ query, template }) =>
-    template && (query.addresses?.length ?? 0) > MOST_NAMED ? template : [],
-  );
-}
 
 /** One request for several needs. */
 export class Selection {
@@ -26,10 +17,7 @@ export class Selection {
   readonly #selectors: ReturnType<typeof selectorOf>[] | undefined;
 
   constructor(needs: readonly LogNeed[]) {
-    const wide = wideTemplates(needs);
-    const queries = needs.map(({ query, template = "" }) =>
-      wide.includes(template) ? { topics: query.topics } : query,
-    );
+    const queries = needs.map((need) => need.query);
     this.query = unite(queries);
     this.key = JSON.stringify(queries);
     this.#selectors = queries.length > 1 ? queries.map(selectorOf) : undefined;

@@ -30,6 +30,10 @@ interface Piece {
   wide: boolean;
 }
 
+interface FetchedRange extends LogRange {
+  pieced: boolean | undefined;
+}
+
 interface Parts {
   fetcher: LogFetcher;
   headers: Headers;
@@ -104,7 +108,9 @@ export class RangeLogs {
       all.blocks = all.blocks.concat(piece.blocks);
       all.wide &&= piece.wide;
       logs += countLogs(piece.blocks);
-      if (need.template && piece.wide && logs > MOST_WIDE_LOGS) this.#parts.breadth.narrow(need.template);
+      if (need.template && piece.wide && logs > MOST_WIDE_LOGS) {
+        this.#parts.breadth.narrow(need.template, logs / (all.to - from + 1));
+      }
     } while (all.to < upTo && logs < enough);
     return all;
   }
@@ -123,6 +129,9 @@ export class RangeLogs {
     cache?.put(fetched, []);
     if (template && goesWide) breadth.sample(template, fetched[0], fetcher.advice(query).width);
 
+    // The endpoint takes fewer addresses in a call than there are children.
+    if (template && fetched.some((range) => range.pieced)) breadth.widen(template, fetched[0].to - from + 1, 1);
+
     const ranges = [...fetched, ...cached.ranges];
     const to = Math.min(cached.to, ...fetched.map((range) => range.to));
     const anyContract = { topics: query.topics };
@@ -139,16 +148,16 @@ export class RangeLogs {
     return this.#parts.breadth.goesWide(need) ? { topics: query.topics } : query;
   }
 
-  async #fetch(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<LogRange> {
+  async #fetch(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<FetchedRange> {
     const range = await this.#fetchPacked(query, from, upTo, signal);
     await this.dropFalseTimes(range.blocks);
     return range;
   }
 
   /** Apart from `#fetch`, so that the parsed reply can be collected while that waits. */
-  async #fetchPacked(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<LogRange> {
-    const { to, logs } = await this.#parts.fetcher.fetchFrom(query, from, upTo, signal);
-    return { query, from, to, blocks: packLogs(logs) };
+  async #fetchPacked(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<FetchedRange> {
+    const { to, logs, pieced } = await this.#parts.fetcher.fetchFrom(query, from, upTo, signal);
+    return { query, from, to, blocks: packLogs(logs), pieced };
   }
 
   #checkTimes(sample: LogBlock): Promise<boolean> {

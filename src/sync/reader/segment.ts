@@ -127,7 +127,8 @@ export class ReadSegment implements Segment, BlockHost {
     const newest = missing[missing.length - 1];
     const isGuessing = current?.height === newest.from;
     const guesses = isGuessing ? guessSiblings(newest, current).filter((g) => !this.#isGuessed(g)) : [];
-    const widen = ++this.#requests > REQUESTS_BEFORE_WIDENING ? [newest.template] : [];
+    const requests = ++this.#requests;
+    const widen = requests > REQUESTS_BEFORE_WIDENING ? { template: newest.template, requests } : undefined;
     const from = current?.height ?? this.#bounds.from;
     const count = watches.list.length;
     watches.send();

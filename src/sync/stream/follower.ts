@@ -1,5 +1,5 @@
 import type { SyncContext } from "../context.js";
-import { Selection, wideTemplates } from "../fetch/linked-logs.js";
+import { Selection } from "../fetch/linked-logs.js";
 import { type Header, headerOf, refOf } from "../head/headers.js";
 import { blocksWithin, emptyBlock, mergeBlocks, orphaned } from "../payload/log-blocks.js";
 import type { LogBlock } from "../payload/log-codec.js";
@@ -94,9 +94,9 @@ export class Follower {
   }
 
   async #near(from: number, limit: number, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
-    const { plan, head, headers } = this.#context;
-    const needs = plan.needsOf(from, limit);
-    const stretch = { from, to: limit, needs, wide: wideTemplates(needs.logs) };
+    const { plan, head, headers, breadth } = this.#context;
+    const { needs, wide } = breadth.nearHead(plan.needsOf(from, limit));
+    const stretch = { from, to: limit, needs, wide };
     const skims = head.isFast && limit === top.height && limit < plan.end && nextWantedHeight(needs, from) > limit;
     if (skims) return this.#glancedAt === top ? undefined : this.#skim(stretch, top, final);
     // Goes out together with the requests for the headers.
