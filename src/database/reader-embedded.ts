@@ -24,10 +24,12 @@ function timeCheckDdl(timeoutMs: number): string {
 /** After a statement of this length, whatever else the process has to do comes before the next. */
 const LONG_MS = 20;
 const ANALYZE_EVERY_MS = 5_000;
-/** The tables that have doubled since they were last analysed. PGlite has no autovacuum to do that. */
-const OUTGROWN_TABLES = `select oid::regclass::text as name from pg_class
-  where relkind = 'r' and relnamespace <> 'pg_catalog'::regnamespace
-    and pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 50`;
+/** PGlite has no autovacuum to gather statistics, so this does, for the tables that have doubled since the last time. */
+const ANALYZE_GROWN_TABLES = `do $$ declare grown regclass; begin
+  for grown in select oid from pg_class where relkind = 'r' and relnamespace <> 'pg_catalog'::regnamespace
+    and pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 50
+  loop execute format('analyze %s', grown); end loop;
+end $$`;
 
 /** An untyped literal takes its parameter's type. */
 function literal(value: unknown): string {
@@ -47,12 +49,6 @@ export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: nu
   async function deallocate(runner: Runner): Promise<void> {
     if (dropped.length > 0) await runner.exec(dropped.map((name) => `deallocate ${name};`).join(""));
     dropped.length = 0;
-  }
-
-  async function analyze(): Promise<void> {
-    analyzedAt = performance.now();
-    const { rows } = await pglite.query<{ name: string }>(OUTGROWN_TABLES);
-    for (const { name } of rows) await pglite.exec(`analyze ${name}`);
   }
 
   async function prepare(runner: Runner, text: string): Promise<PreparedStatement> {
@@ -87,7 +83,10 @@ export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: nu
     usable: true,
     query: async <Row>(text: string, values?: unknown[]) => (await pglite.query<Row>(text, values)).rows,
     async run(text, values) {
-      if (performance.now() - analyzedAt > ANALYZE_EVERY_MS) await analyze();
+      if (performance.now() - analyzedAt > ANALYZE_EVERY_MS) {
+        analyzedAt = performance.now();
+        await pglite.exec(ANALYZE_GROWN_TABLES);
+      }
       return run(pglite, text, values);
     },
     transaction: (work) =>
