@@ -23,7 +23,7 @@ const OWN_NODE: Endpoint = { maxLogs: 10_000 };
 const REMOTE: Endpoint = { ...OWN_NODE, latencyMs: 40 };
 const HOSTED: Endpoint = { ...REMOTE, maxRange: 10_000, callsPerSecond: 50 };
 const FAILING: Endpoint[] = [
-  { ...REMOTE, diesAfterCalls: 8 },
+  { ...REMOTE, diesAfterCalls: 5 },
   { ...REMOTE, lagBlocks: 2_000 },
   { ...REMOTE, callsPerSecond: 5 },
 ];

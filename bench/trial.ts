@@ -2,6 +2,7 @@
 import { closeSync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
+import { request } from "undici";
 import { type TestChain, word } from "../test/support/chain.js";
 import { freePort, startPostgresServer } from "../test/support/postgres-server.js";
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
@@ -142,14 +143,14 @@ export class Trial {
   }
 
   async ask(query: string, variables?: object): Promise<unknown> {
-    const request = {
+    // `fetch` costs more than a quick server does, and would hide the difference.
+    const { statusCode, body } = await request(`http://127.0.0.1:${this.apiPort}/`, {
       method: "POST",
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ query, variables }),
-    };
-    const response = await fetch(`http://127.0.0.1:${this.apiPort}/`, request);
-    const { data, errors } = (await response.json()) as { data?: unknown; errors?: unknown };
-    if (errors || !data) throw new Error(`The API answered ${response.status}: ${JSON.stringify(errors)}`);
+    });
+    const { data, errors } = (await body.json()) as { data?: unknown; errors?: unknown };
+    if (errors || !data) throw new Error(`The API answered ${statusCode}: ${JSON.stringify(errors)}`);
     return data;
   }
 

@@ -143,5 +143,7 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   } finally {
     stopMining?.();
   }
+  await trial.stopAll();
+  if (whileIndexing) await trial.check({ cutOff: true });
   return { figures: { requestsPerSecond: geometricMean(Object.values(rates)), ...rates } };
 }
