@@ -6,6 +6,7 @@ import { readChains } from "./log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
+const ROLLBACKS_KEPT = "30 days";
 /** How far subscribers may fall behind. */
 const LIVE_CHANGES_KEPT = "1 minute";
 /** A chain that has been silent for this long, while the others made this many commits, loses its unfinalized ones. */
@@ -31,6 +32,7 @@ export async function prune(sql: Sql, layout: Layout, retention?: number): Promi
     // With history on, a commit that touched rows or moved a cron cursor stays, without its ids, as a place to rewind to.
     const dropped = await sql.query<{ undo: boolean; advances: Advance[] }>(
       `with moved as (update ${table("_log")} set cleared = $2, pruned = greatest(pruned, $2)),
+         reported as (delete from ${table("_rollbacks")} where hook_done and made_at < now() - interval '${ROLLBACKS_KEPT}'),
          details as (delete from ${table("_changes")} where number > $1 and number <= $2)
        delete from ${table("_commits")} where number > $1 and number <= $2
          and ($3 or undo or touched::text = '{"read":[],"written":[]}' and not exists (

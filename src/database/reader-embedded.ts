@@ -23,13 +23,6 @@ function timeCheckDdl(timeoutMs: number): string {
 
 /** After a statement of this length, whatever else the process has to do comes before the next. */
 const LONG_MS = 20;
-const ANALYZE_EVERY_MS = 5_000;
-/** PGlite has no autovacuum to gather statistics, so this does, for the tables that have doubled since the last time. */
-const ANALYZE_GROWN_TABLES = `do $$ declare grown regclass; begin
-  for grown in select oid from pg_class where relkind = 'r' and relnamespace <> 'pg_catalog'::regnamespace
-    and pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 50
-  loop execute format('analyze %s', grown); end loop;
-end $$`;
 
 /** An untyped literal takes its parameter's type. */
 function literal(value: unknown): string {
@@ -42,7 +35,6 @@ function literal(value: unknown): string {
 
 export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: number): Promise<ReadSession> {
   await pglite.exec(timeCheckDdl(timeoutMs));
-  let analyzedAt = Number.NEGATIVE_INFINITY;
   const dropped: string[] = [];
   const statements = statementCache(dropped);
 
@@ -82,13 +74,7 @@ export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: nu
   return {
     usable: true,
     query: async <Row>(text: string, values?: unknown[]) => (await pglite.query<Row>(text, values)).rows,
-    async run(text, values) {
-      if (performance.now() - analyzedAt > ANALYZE_EVERY_MS) {
-        analyzedAt = performance.now();
-        await pglite.exec(ANALYZE_GROWN_TABLES);
-      }
-      return run(pglite, text, values);
-    },
+    run: (text, values) => run(pglite, text, values),
     transaction: (work) =>
       pglite.transaction((transaction) =>
         work(

@@ -2,11 +2,15 @@
 
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ChainloomError, codeOf } from "../common/errors.js";
+import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
+import { keepUp } from "../database/embedded-upkeep.js";
 import { embeddedTarget, namesPostgres, postgresTarget } from "../database/target.js";
 import type { TlsFiles } from "../database/tls.js";
 import type { DatabaseTarget } from "../database/types.js";
+
+const UPKEEP_MS = 10_000;
 
 export interface OpenDatabase {
   target: DatabaseTarget;
@@ -34,6 +38,10 @@ export async function openDatabase(folder: string | undefined, tls: TlsFiles): P
   if (!existsSync(data)) writeFileSync(unfinished, "");
   const target = await embeddedTarget(data);
   rmSync(unfinished, { force: true });
+  const upkeep = setInterval(
+    () => keepUp(target.pglite).catch((error) => log.warn(`Tidying the embedded database failed: ${messageOf(error)}`)),
+    UPKEEP_MS,
+  );
   return {
     target,
     publish(note) {
@@ -41,7 +49,10 @@ export async function openDatabase(folder: string | undefined, tls: TlsFiles): P
       writeFileSync(draft, hideSecrets(JSON.stringify(note)));
       renameSync(draft, lockFile);
     },
-    close: () => target.pglite.close().finally(unlock),
+    close() {
+      clearInterval(upkeep);
+      return target.pglite.close().finally(unlock);
+    },
   };
 }
 

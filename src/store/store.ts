@@ -203,10 +203,19 @@ export class Store {
     table.openForReading();
     const id = typeof kept === "string" ? kept : String(kept);
     const slot = table.find(id);
-    if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#get(open, given));
+    if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#getLoaded(open, id));
     this.hits++;
     const row = table.read(slot);
     return Promise.resolve(row ? table.shape.toData(row) : undefined);
+  }
+
+  /** A write that was made while the row was on its way came after the `get`, and so must not show in it. */
+  #getLoaded(open: Open, id: string): Promise<EntityData | undefined> {
+    const { table, loader } = open;
+    if (!table.isUnsaved(id)) return this.#get(open, id);
+    table.reads?.ids.push(id);
+    const stored = loader.fetch({ filters: [{ field: 0, negated: false, values: [id] }] });
+    return this.#afterLoad(stored, async ([row]) => row && table.shape.toData(row));
   }
 
   #lookUp(entity: string, conditions: Condition[], options?: PageOptions): Promise<EntityData[]> {
@@ -219,7 +228,7 @@ export class Store {
     return answer();
   }
 
-  #afterLoad<Result>(load: Promise<void>, answer: () => Promise<Result>): Promise<Result> {
+  #afterLoad<Loaded, Result>(load: Promise<Loaded>, answer: (loaded: Loaded) => Promise<Result>): Promise<Result> {
     this.misses++;
     this.#loads.add(load);
     return load

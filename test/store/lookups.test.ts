@@ -90,6 +90,16 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
+  test("a get that misses does not see a write that was made after it", async () => {
+    const { store, commit, coldStore, close } = await openStore(database.target, SCHEMA);
+    await store.set("Item", "a", { kind: "old" });
+    await commit();
+    const cold = coldStore().forHandlers;
+    const [before] = await Promise.all([cold.get("Item", "a"), cold.set("Item", "a", { kind: "new" })]);
+    expect([before.kind, (await cold.get("Item", "a")).kind]).toEqual(["old", "new"]);
+    await close();
+  });
+
   test("refuses a field that is in no index, and a limit above the largest", async () => {
     const { store, close } = await openStore(database.target, SCHEMA);
     expect(() => store.getByField("Item", "padding", "x")).toThrow("Item.padding is in no index. Add @index");
