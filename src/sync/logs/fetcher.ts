@@ -14,6 +14,7 @@ const FEWEST_IN_FLIGHT = 3;
 const MOST_IN_FLIGHT = 12;
 /** Slower answers get more ranges in flight, so that about one range starts in this time. */
 const RANGE_EVERY_MS = 14;
+const TRIES_OF_A_PART = 5;
 const PARTS_AT_ONCE = 8;
 /** The newest blocks of an endpoint that lags may be on a fork, or missing from its replicas. */
 const NEAR_HEAD_BLOCKS = 32;
@@ -175,13 +176,18 @@ class Fetcher implements LogFetcher {
     // The first part finds out how far one call gets, and whether the parts are small enough.
     const { to, logs } = await this.#fetch(first, span, signal);
     const found = [logs];
+    // The block exists, so a replica that lags must not cost the parts that have been answered.
+    const fetchPart = (part: LogQuery, from: number, tries = TRIES_OF_A_PART): Promise<Fetched> =>
+      this.#fetch(part, { ...span, from, to }, signal).catch((error) => {
+        if (tries > 1 && expectRpcError(error).meaning === "block-not-yet-known")
+          return fetchPart(part, from, tries - 1);
+        others.length = 0;
+        throw error;
+      });
     const work = async (): Promise<void> => {
       for (let part = others.pop(); part; part = others.pop()) {
         for (let from = span.from; from <= to; ) {
-          const fetched = await this.#fetch(part, { ...span, from, to }, signal).catch((error) => {
-            others.length = 0;
-            throw error;
-          });
+          const fetched = await fetchPart(part, from);
           found.push(fetched.logs);
           from = fetched.to + 1;
         }
