@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { Pace } from "../../src/sync/head/pace.js";
 import type { RpcBlock } from "../../src/sync/types.js";
 import { erc20Transfers, quantity, seededRandom, type TestChain } from "../support/chain.js";
+import { until } from "../support/cli.js";
 import { type LogFilter, Refusal, type RpcCall } from "../support/rpc-server.js";
 import { canonicalLogs, follow, keepMining, logHandler, source, startNode } from "./harness.js";
 
@@ -202,6 +203,16 @@ describe("finality", () => {
       await run.step(100);
       expect(run.sync.status().finalized).toBe(800);
     }
+  });
+
+  test("moves on for a reader that never catches up", async () => {
+    const { run, chain } = await atHead();
+    while (run.final?.height === 68) {
+      chain.mine();
+      await until(() => run.sync.status().head === chain.head);
+      await run.step();
+    }
+    expect(run.final?.height).toBeGreaterThan(68);
   });
 
   test("the end comes only when the last block is final", async () => {

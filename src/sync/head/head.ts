@@ -102,12 +102,15 @@ export class Head {
     const blocks = tip.height - this.#finalityAsked.tipHeight;
     const millis = performance.now() - this.#finalityAsked.at;
     const due = eagerly
-      ? blocks > 0 || millis > FINALITY_MILLIS
+      ? !this.final || blocks > 0 || millis > FINALITY_MILLIS
       : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MILLIS) || millis > FINALITY_LONGEST_MILLIS;
     if (!due) return;
-    const before = this.final;
-    await this.#finality.refresh(tip, signal);
+    const [before, askedBefore] = [this.final, this.#finalityAsked];
     this.#finalityAsked = { at: performance.now(), tipHeight: tip.height };
+    await this.#finality.refresh(tip, signal).catch((error) => {
+      this.#finalityAsked = askedBefore;
+      throw error;
+    });
     const { final } = this;
     if (final && final !== before && final.height > (this.tip ?? tip).height) this.#moveTo(final);
   }

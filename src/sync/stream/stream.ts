@@ -5,7 +5,7 @@ import type { Header } from "../head/headers.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import type { BlockStream, Resume, StreamEvent } from "../types.js";
 import { childController } from "./abort.js";
-import { Backfill } from "./backfill.js";
+import { Backfill, targetOf } from "./backfill.js";
 import { Follower } from "./follower.js";
 import { Trail } from "./trail.js";
 
@@ -100,7 +100,7 @@ export class Stream implements BlockStream {
     if (event) return event;
     if (this.#cursor >= plan.end && this.#trail.allFinal) return { kind: "end" };
 
-    if (this.#cursor < Math.min(settled - head.margin, unfinalizedBlocks ? plan.end : finalHeight)) this.#refreshHead();
+    if (this.#cursor < (targetOf(this.#context) ?? -1)) this.#refreshHead();
     const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
     if (backfilled) return backfilled;
     // Final blocks get segments of their own, unless that would cost calls that a fast chain is spared.
@@ -144,7 +144,7 @@ export class Stream implements BlockStream {
     return segment && { kind: "segment", segment };
   }
 
-  /** Keeps the status and the backfill's limit up to date, now and then. */
+  /** Keeps the head and finality up to date, now and then, while there is too much to do to wait for them. */
   #refreshHead(): void {
     const { head } = this.#context;
     const { signal } = this.#controller;
