@@ -130,6 +130,8 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   const rates: Record<string, number> = {};
   try {
     if (whileIndexing) {
+      // Without history SubQuery indexes only final blocks, and will not start ahead of them.
+      chain.mine(chain.finality + 1);
       trial.startIndexers();
       await trial.until(() => trial.has(rowsAt(dataset, chain, dataset.blocks + 1)[0]));
     }
