@@ -5,6 +5,7 @@ import { codeOf, messageOf } from "../common/errors.js";
 import type { Batch, News } from "../database/batch.js";
 import { isOutdated } from "../database/footprint.js";
 import { Store } from "../store/store.js";
+import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
 import { nextInOrder } from "./block-order.js";
 import { fromPlainError, toPlainError } from "./bridge.js";
 import { CallWatch } from "./call-watch.js";
@@ -220,7 +221,7 @@ export class Loop {
   /** Data of a block that is not final may be missing because it has been orphaned, which a new stream will show. */
   async #waitOutOrphan({ feed, reader }: ChainRunner, error: unknown): Promise<void> {
     reader.takeFailure();
-    if (!feed.witness && !feed.reorg && codeOf(error) !== "block-orphaned") return;
+    if (!feed.witness && !feed.reorg && codeOf(error) !== BLOCK_UNAVAILABLE) return;
     if (this.#fetchFailures > 0) this.#host.tell("waitingFor", [`chain data at the head: ${messageOf(error)}`]);
     await sleep(Math.min(25 * (2 ** this.#fetchFailures++ - 1), 5000));
     throw new StartOver(true);
