@@ -34,7 +34,7 @@ const CONTEXT = ["events", "rows", "seconds", "harnessCpuSeconds"];
 const TOTALS = ["rpcCalls", "rpcRefused"];
 
 const unique = (values: string[]): string[] => [...new Set(values)];
-export const isRate = (figure: string): boolean => figure.endsWith("PerSecond");
+const isRate = (figure: string): boolean => figure.endsWith("PerSecond");
 export const format = (value: number): string => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 
 /** A scenario's first comparison is its main one. Wrong runs do not count. */

@@ -1,6 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { unescape as decodePercents } from "node:querystring";
 import { ChainloomError } from "../common/errors.js";
+import { makeRoomFor } from "../common/memory.js";
 import { addSecret, addUrlSecrets, publicUrl } from "../common/secrets.js";
 import type { EndpointOptions } from "./types.js";
 
@@ -49,6 +50,7 @@ export function tooLarge(maxBytes: number): TransportError {
 }
 
 export function parseBody(text: string): unknown {
+  makeRoomFor(text.length);
   try {
     return JSON.parse(text);
   } catch {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
+import { keepHeapsSmall } from "../common/memory.js";
 import { prepareSchema } from "../database/setup/prepare.js";
 import type { Connection, Layout } from "../database/types.js";
 import type { Project } from "../project/manifest.js";
@@ -25,6 +26,7 @@ export interface Indexing {
 
 /** Indexes a project's chains. Unless they are ordered, each has its own indexer, and fails by itself. */
 export function startIndexing(options: IndexingOptions): Indexing {
+  keepHeapsSmall();
   const { project, settings, signal } = options;
   const ignored = [...new Set(project.chains.flatMap((manifest) => manifest.ignored))];
   if (ignored.length > 0)
