@@ -11,7 +11,7 @@ let uncollectedBytes = 0;
 
 /** For every thread of the process. */
 export function keepHeapsSmall(): void {
-  setFlagsFromString("--heap-growing-percent=100");
+  setFlagsFromString("--heap-growing-percent=60");
   setFlagsFromString("--expose-gc");
   collect = runInNewContext("gc");
   setFlagsFromString("--no-expose-gc");

@@ -47,8 +47,10 @@ export interface RowChanges {
   flags: Uint8Array;
   /** For each id, the index in `Batch.blocks` of the first block that wrote it. */
   firstBlocks: Uint32Array;
-  /** COPY text for the current table, and for the history table. */
+  /** COPY text for the current table: the rows flagged `WAS_STORED`, and the others. */
+  updates: Uint8Array;
   rows: Uint8Array;
+  /** COPY text for the history table. */
   versions: Uint8Array;
 }
 

@@ -1,4 +1,4 @@
-// Writes one entity's part of a batch: old rows leave the current table, and COPY brings the new ones.
+// Writes one entity's part of a batch: old versions are retired, and COPY brings the new ones.
 
 import type { Entity } from "../project/model.js";
 import {
@@ -15,6 +15,7 @@ import {
 import { columnList, columnText, copyText } from "./columns.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
+import { paysToUpdate, updateRows } from "./update-rows.js";
 
 /**
  * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
@@ -40,25 +41,49 @@ export async function writeRows(
   changes: RowChanges,
   options: WriteOptions,
 ): Promise<Writes | undefined> {
-  const replaced = await takeOutOldRows(sql, layout, entity, changes, options);
-  let { rows, versions } = changes;
-  if (layout.history === "time") {
-    const floors = await readTimeFloors(sql, layout, entity, changes.ids, options.blocks[0].time);
-    rows = raiseTimes(rows, floors, 1);
-    versions = raiseTimes(versions, floors, 2);
-  }
-  const { current, past } = versionColumns(layout);
-  if (rows.length > 0) await sql.copy(`${currentTable(layout, entity)} (${columnList(entity, current)})`, rows);
-  if (versions.length > 0) await sql.copy(`${historyTable(layout, entity)} (${columnList(entity, past)})`, versions);
-  if (!options.recordedFields) return undefined;
+  const { ids, flags } = changes;
+  const { caution, keepVersions, recordedFields } = options;
+  const places = [...ids.keys()];
+  const changed = places.filter((i) => isUpdate(flags[i]));
+  const inPlace = caution !== "all" && (await paysToUpdate(sql, entity, changed.length));
+  const staying = inPlace ? changed : [];
+  const leaving = places.filter((i) => mayBeStored(flags[i], caution) && !(inPlace && isUpdate(flags[i])));
+  const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>
+    retireRows(
+      sql,
+      layout,
+      entity,
+      chosen.map((i) => ids[i]),
+      chosen.map((i) => options.blocks[changes.firstBlocks[i]]),
+      how,
+      options,
+    );
+  const deleted = await retire(leaving, "delete");
+  const overwritten = keepVersions || recordedFields?.length ? await retire(staying, "select") : [];
 
-  const values = await recordValues(sql, layout, entity, changes.ids, options.recordedFields, replaced);
-  const writes = noWrites(values);
-  const existed = new Set(replaced.map(([id]) => id));
-  changes.ids.forEach((id, i) => {
-    noteWrite(writes, id, existed.has(id), (changes.flags[i] & HAS_ROW) !== 0);
+  const floors =
+    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
+  const { current, past } = versionColumns(layout);
+  const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
+    if (data.length > 0)
+      await sql.copy(`${table} (${columnList(entity, more)})`, raiseTimes(data, floors, more.length / 2));
+  };
+  if (inPlace) await updateRows(sql, layout, entity, raiseTimes(changes.updates, floors, 1), staying.length);
+  else await copy(currentTable(layout, entity), current, changes.updates);
+  await copy(currentTable(layout, entity), current, changes.rows);
+  await copy(historyTable(layout, entity), past, changes.versions);
+  if (!recordedFields) return undefined;
+
+  const writes = noWrites(await recordValues(sql, layout, entity, ids, recordedFields, deleted.concat(overwritten)));
+  const gone = new Set(deleted.map(([id]) => id));
+  ids.forEach((id, i) => {
+    noteWrite(writes, id, (inPlace && isUpdate(flags[i])) || gone.has(id), (flags[i] & HAS_ROW) !== 0);
   });
   return writes;
+}
+
+function isUpdate(flags: number): boolean {
+  return flags === (WAS_STORED | HAS_ROW);
 }
 
 function textRow(entity: Entity, fieldNames: string[]): string {
@@ -71,34 +96,33 @@ function mayBeStored(flags: number, caution: Caution): boolean {
   return caution === "unknown" && !(flags & WAS_ABSENT);
 }
 
-/** Returns, for the log, the id and recorded fields of each row that was there. */
-async function takeOutOldRows(
+/**
+ * Ends the stored versions of these ids, each by its block in `enders`. With "select" they stay, to be overwritten.
+ * Returns, for the log, the id and recorded fields of each row that was there.
+ */
+async function retireRows(
   sql: Sql,
   layout: Layout,
   entity: Entity,
-  { ids, flags, firstBlocks }: RowChanges,
-  { blocks, caution, keepVersions, recordedFields }: WriteOptions,
+  ids: string[],
+  enders: BlockMark[],
+  how: "delete" | "select",
+  { keepVersions, recordedFields }: WriteOptions,
 ): Promise<TextRow[]> {
-  const keys: string[] = [];
-  const enders: BlockMark[] = [];
-  ids.forEach((id, i) => {
-    if (!mayBeStored(flags[i], caution)) return;
-    keys.push(id);
-    if (keepVersions) enders.push(blocks[firstBlocks[i]]);
-  });
-  if (keys.length === 0) return [];
-
+  if (ids.length === 0) return [];
   const byTime = layout.history === "time";
   const { current, past } = versionColumns(layout);
-  const removal = `delete from ${currentTable(layout, entity)}
-    using unnest($1::text[], $2::bigint[], $3::bigint[]) as _written (_key, _stamp, _time)
+  const table = currentTable(layout, entity);
+  const written = `unnest($1::text[], $2::bigint[], $3::bigint[]) as _written (_key, _stamp, _time)
     where id = _key::${sqlType(layout, entity.fields[0])}`;
+  const old =
+    how === "delete" ? `delete from ${table} using ${written} returning *` : `select * from ${table}, ${written}`;
   const keeping = `, kept as (insert into ${historyTable(layout, entity)} (${columnList(entity, past)})
     select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone)`;
-  const values = [keys, enders.map(({ stamp }) => stamp), byTime ? enders.map(({ time }) => time) : []];
-  if (!keepVersions && !recordedFields) return sql.query(removal, values);
+  const stamps = keepVersions ? enders.map(({ stamp }) => stamp) : [];
+  const values = [ids, stamps, byTime ? enders.map(({ time }) => time) : []];
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
-    `with gone as (${removal} returning *) ${keepVersions ? keeping : ""}
+    `with gone as (${old}) ${keepVersions ? keeping : ""}
      select ${recordedFields ? `json_agg(${textRow(entity, recordedFields)}) as rows from gone` : "null as rows"}`,
     values,
   );
@@ -141,8 +165,8 @@ async function readTimeFloors(
 }
 
 /** No version may begin before its predecessor ended. Each line ends in `pairs` pairs of a stamp and a time. */
-function raiseTimes(data: Uint8Array, floors: Map<string, number>, pairs: number): Uint8Array {
-  if (floors.size === 0) return data;
+function raiseTimes(data: Uint8Array, floors: Map<string, number> | undefined, pairs: number): Uint8Array {
+  if (!floors?.size) return data;
   const lines = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data).split("\n");
   const raised = lines.map((line) => {
     const floor = floors.get(line.slice(0, line.indexOf("\t")));

@@ -10,6 +10,7 @@ import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/f
 import { readStanding, type Standing, type Writers } from "../database/log.js";
 import { prune } from "../database/prune.js";
 import type { Connection, Layout, Sql } from "../database/types.js";
+import { ROW_MISSING } from "../database/update-rows.js";
 import type { Caution } from "../database/write-rows.js";
 
 const [UNIQUE_VIOLATION, DEADLOCK, DISK_FULL] = ["23505", "40P01", "53100"];
@@ -121,7 +122,7 @@ export class Ledger {
           commitBatch(sql, this.#layout, this.#writers, batch, { cached, cautionFor, releasesClaim }),
         );
       } catch (error) {
-        if (codeOf(error) !== UNIQUE_VIOLATION) throw error;
+        if (codeOf(error) !== UNIQUE_VIOLATION && codeOf(error) !== ROW_MISSING) throw error;
         if (searchedWhole.has(writing)) throw duplicateError(writing, batch, error);
         searchedWhole.add(writing);
         this.#overwritten.add(writing);

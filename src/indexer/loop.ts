@@ -15,7 +15,7 @@ import { Turns } from "./turns.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
 const FIRST_BATCH_MS = 50;
-const LONGEST_BATCH_MS = 1000;
+const LONGEST_BATCH_MS = 400;
 const LARGEST_BATCH_BYTES = 32 * 2 ** 20;
 /** Handlers that never wait would keep messages from being read. */
 const YIELD_MS = 10;
@@ -99,7 +99,6 @@ export class Loop {
     const { checkpoints } = await this.#hearNews();
     for (const chain of this.#chains)
       await chain.resume(checkpoints[chain.chainId], newStreams || forked.includes(chain));
-    this.#batchMs = FIRST_BATCH_MS;
   }
 
   /** Returns once there is something to commit or a block to run. False when there never will be again. */
@@ -134,8 +133,9 @@ export class Loop {
     if (this.#turns.wantsClaim) {
       await this.#confirmAnswer();
       await this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]);
-      const news = await this.#hearNews();
-      this.#turns.began(news);
+      const news = await this.#askForNews();
+      this.#turns.began(this.#store.sharesRows(news));
+      this.#hear(news);
       this.#checkCheckpoints(news);
     } else if (this.#unanswered?.isAnswered) await this.#confirmAnswer();
     else if (!this.#unanswered && this.#shared) await this.#catchUp();
@@ -265,7 +265,11 @@ export class Loop {
   #send(batch: Batch): void {
     const endsTurn = this.#turns.holdsClaim && (batch.live || performance.now() >= this.#turns.deadline);
     if (endsTurn) this.#turns.ended();
-    const buffers = Object.values(batch.changes).flatMap(({ rows, versions }) => [rows.buffer, versions.buffer]);
+    const buffers = Object.values(batch.changes).flatMap(({ updates, rows, versions }) => [
+      updates.buffer,
+      rows.buffer,
+      versions.buffer,
+    ]);
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn], buffers as ArrayBuffer[]);
     const unanswered = { batch, answer, isAnswered: false };
     const note = (): void => {
@@ -295,8 +299,7 @@ export class Loop {
     this.#fetchFailures = 0;
     for (const [i, chain] of this.#chains.entries()) chain.confirm(batch.advances[i]);
     this.#store.confirm();
-    this.#store.hear(news);
-    this.#base = news.newest;
+    this.#hear(news);
     return true;
   }
 
@@ -308,7 +311,14 @@ export class Loop {
 
   /** Only while no commit is unanswered. */
   async #hearNews(): Promise<News> {
-    const news = await this.#host.call("news", [this.#base, this.#store.cachedEntities()]);
+    return this.#hear(await this.#askForNews());
+  }
+
+  #askForNews(): Promise<News> {
+    return this.#host.call("news", [this.#base, this.#store.cachedEntities()]);
+  }
+
+  #hear(news: News): News {
     this.#store.hear(news);
     this.#base = news.newest;
     return news;

@@ -1,11 +1,9 @@
 // When to stop being optimistic. Chains that keep writing the same rows take turns, under a claim on their tables.
 
-import type { News } from "../database/batch.js";
-
 /** A turn is long enough to be worth the hand-over, and short enough that the others hardly notice. */
-const TURN_MS = 1000;
+const TURN_MS = 1500;
 const SHORTEST_CLAIM_MS = 3000;
-/** After this many turns in which nobody else wrote, the claims stop. */
+/** After this many turns before which nobody else changed its rows, the claims stop. */
 const QUIET_TURNS = 3;
 
 export class Turns {
@@ -50,10 +48,10 @@ export class Turns {
     if (!backfilling) this.#turnsLeft = 0;
   }
 
-  /** `news` is what the others did while this chain waited. */
-  began({ changes }: News): void {
+  /** `contended` tells whether others changed this chain's rows while it waited. */
+  began(contended: boolean): void {
     this.#turnEndsAt = performance.now() + TURN_MS;
-    if (this.#turnsLeft > 0) this.#turnsLeft = changes.some(([, writes]) => writes) ? QUIET_TURNS : this.#turnsLeft - 1;
+    if (this.#turnsLeft > 0) this.#turnsLeft = contended ? QUIET_TURNS : this.#turnsLeft - 1;
   }
 
   ended(): void {

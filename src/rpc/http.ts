@@ -24,25 +24,33 @@ const DECODERS: Record<string, (options: { chunkSize: number }) => Transform> = 
   br: createBrotliDecompress,
 };
 
+const LARGEST_SPARE_BYTES = 16 * 2 ** 20;
+const MOST_SPARE_BUFFERS = 4;
+/** Replies are gathered in buffers that are used again: new ones would live just long enough to need a full collection. */
+const spareBuffers: Buffer[] = [];
+
 function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Request): Promise<Response> {
   return new Promise((resolve, reject) => {
     const decoder = DECODERS[reply.headers["content-encoding"] ?? ""];
     const body: Readable = decoder ? pipeline(reply, decoder({ chunkSize: 2 ** 17 }), () => {}) : reply;
-    const chunks: Buffer[] = [];
+    let buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(0);
     let bytes = 0;
+    const announced = Number(reply.headers["content-length"]) || 0;
     function refuse(): void {
       reject(tooLarge(maxBytes));
       reply.destroy();
     }
     body.on("error", (error) => reject(new TransportError("cut-off", `the reply broke off: ${messageOf(error)}`)));
     body.on("data", (chunk: Buffer) => {
-      bytes += chunk.length;
-      if (bytes > maxBytes) return refuse();
-      chunks.push(chunk);
+      const needed = bytes + chunk.length;
+      if (needed > maxBytes) return refuse();
+      if (needed > buffer.length) buffer = Buffer.concat([buffer], Math.max(2 * needed, announced));
+      bytes += chunk.copy(buffer, bytes);
       onProgress();
     });
     body.on("end", () => {
-      const text = Buffer.concat(chunks.splice(0)).toString();
+      const text = buffer.toString("utf8", 0, bytes);
+      if (buffer.length <= LARGEST_SPARE_BYTES && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
       resolve({
         status: reply.statusCode ?? 0,
         retryAfter: reply.headers["retry-after"],
@@ -50,7 +58,7 @@ function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Reques
         bytes,
       });
     });
-    if (Number(reply.headers["content-length"]) > maxBytes) refuse();
+    if (announced > maxBytes) refuse();
   });
 }
 

@@ -38,6 +38,7 @@ export class AppendedRows {
       ids: [...this.#ids],
       flags: new Uint8Array(this.#marks.length).fill(HAS_ROW),
       firstBlocks: new Uint32Array(this.#marks.map(({ index }) => index)),
+      updates: new Uint8Array(),
       rows: this.#text.toBytes(),
       versions: new Uint8Array(),
     };

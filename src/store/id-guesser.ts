@@ -5,6 +5,11 @@ import type { Foresight } from "./types.js";
 /** Fixed text, and positions among an event's words. */
 type Pattern = (string | number)[];
 
+interface Sighting {
+  pattern: Pattern;
+  repeated: boolean;
+}
+
 const MOST_PATTERNS = 8;
 /** A shorter word may be in an id by chance, so it counts only between separators. */
 const DISTINCTIVE_LENGTH = 12;
@@ -31,7 +36,7 @@ function lastSeparatedIndex(text: string, word: string): number {
 
 export class IdGuesser {
   /** By kind of event and then by the pattern's text, least recently seen first. */
-  readonly #patterns = new Map<string, Map<string, Pattern>>();
+  readonly #patterns = new Map<string, Map<string, Sighting>>();
   /** Misses left to sit out, and how many the next useless guess costs. */
   #rest = 0;
   #penalty = 1;
@@ -41,19 +46,21 @@ export class IdGuesser {
     const guesses = new Set<string>();
     const event = this.#rest-- > 0 ? undefined : foresight?.current();
     if (!event || !foresight) return guesses;
-    const patterns = this.#patterns.get(event.kind) ?? new Map<string, Pattern>();
+    const patterns = this.#patterns.get(event.kind) ?? new Map<string, Sighting>();
     this.#patterns.set(event.kind, patterns);
     const pattern = patternOf(missed, event.words);
     const key = JSON.stringify(pattern);
     // A pattern that comes a second time is no accident.
-    const repeated = patterns.delete(key);
-    patterns.set(key, pattern);
+    const repeated = patterns.delete(key) && pattern.length > 1;
+    patterns.set(key, { pattern, repeated });
     for (const oldest of patterns.keys()) if (patterns.size > MOST_PATTERNS) patterns.delete(oldest);
 
-    for (const words of repeated && pattern.length > 1 ? foresight.upcoming(event.kind) : []) {
-      let id = "";
-      for (const part of pattern) id += typeof part === "number" ? words[part] : part;
-      if (!isKnown(id)) guesses.add(id);
+    const believed = [...patterns.values()].filter((sighting) => sighting.repeated);
+    for (const words of repeated ? foresight.upcoming(event.kind) : []) {
+      for (const sighting of believed) {
+        const id = sighting.pattern.map((part) => (typeof part === "number" ? words[part] : part)).join("");
+        if (!isKnown(id)) guesses.add(id);
+      }
     }
     if (repeated && guesses.size > 0) this.#penalty = 1;
     else if (patterns.size === MOST_PATTERNS) this.#rest = this.#penalty = Math.min(2 * this.#penalty, 256);

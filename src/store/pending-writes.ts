@@ -1,4 +1,4 @@
-import { HAS_ROW, type RowChanges } from "../database/batch.js";
+import { HAS_ROW, type RowChanges, WAS_STORED } from "../database/batch.js";
 import type { RowShape } from "./row-shape.js";
 import type { Mark, Slot } from "./slot.js";
 import { TextBuffer } from "./text-buffer.js";
@@ -32,11 +32,11 @@ export class PendingWrites {
   }
 
   encode(): RowChanges {
-    const rows = new TextBuffer();
+    const [updates, rows] = [new TextBuffer(), new TextBuffer()];
     const flags = new Uint8Array(this.#flags);
     const ids = this.slots.map(({ id, row, writtenBy }, i) => {
       if (row) {
-        rows.add(`${this.#shape.toCopy(row)}${writtenBy?.cells}\n`);
+        (flags[i] & WAS_STORED ? updates : rows).add(`${this.#shape.toCopy(row)}${writtenBy?.cells}\n`);
         flags[i] |= HAS_ROW;
       }
       return id;
@@ -45,6 +45,7 @@ export class PendingWrites {
       ids,
       flags,
       firstBlocks: new Uint32Array(this.#firstBlocks),
+      updates: updates.toBytes(),
       rows: rows.toBytes(),
       versions: this.#versions.toBytes(),
     };

@@ -8,7 +8,7 @@ import { codecOf } from "./codecs.js";
 import type { Codec, Kept } from "./scalars.js";
 import type { EntityData } from "./types.js";
 
-/** The kept values, in the order of the entity's fields. A row is never changed once made. */
+/** The kept values, in the order of the entity's fields. */
 export type Row = (Kept | null)[];
 
 const PRINTS_PLAINLY = new Set(["Int", "BigInt", "Float", "Boolean"]);

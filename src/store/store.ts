@@ -1,7 +1,7 @@
 // Entities as handlers see them, and as the indexer commits them batch by batch.
 
 import { ChainloomError } from "../common/errors.js";
-import type { Batch, BlockMark, News } from "../database/batch.js";
+import { type Batch, type BlockMark, type News, writtenIds } from "../database/batch.js";
 import { Footprint } from "../database/footprint.js";
 import type { RowSource } from "../database/read-rows.js";
 import type { HistoryMode } from "../database/types.js";
@@ -144,6 +144,15 @@ export class Store {
       table.evict(Math.min(excess, before / 2));
       excess -= before - table.bytes;
     }
+  }
+
+  /** Whether others have changed rows that handlers have read here, as opposed to other rows of the same tables. */
+  sharesRows({ changes }: News): boolean {
+    return changes.some(([entity, writes]) => {
+      const table = this.#entities.get(entity)?.table;
+      if (!table || !writes) return false;
+      return Object.keys(writes.values).length > 0 || writtenIds(writes).some((id) => table.hasRead(id));
+    });
   }
 
   /** Drops what others have changed. */

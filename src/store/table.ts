@@ -112,9 +112,14 @@ export class Table {
     if (writtenBy?.batch !== mark.batch) {
       this.#pending.add(slot, known ? (known.row ? WAS_STORED : WAS_ABSENT) : 0, mark);
     } else if (writtenBy !== mark && this.#options.history) this.#pending.keepVersion(slot, writtenBy, mark);
+    slot.writtenBy = mark;
+    if (row && slot.row && this.#indexes.size === 0) {
+      // The new array then dies young, which is far cheaper than outliving the old one.
+      for (let i = 1; i < row.length; i++) slot.row[i] = row[i];
+      return;
+    }
     // One copy of the id serves the map, the slot and the row.
     if (typeof row?.[0] === "string") row[0] = slot.id;
-    slot.writtenBy = mark;
     this.#setRow(slot, row);
   }
 
@@ -157,7 +162,7 @@ export class Table {
     const { slots } = this.#pending;
     const changes = slots.length > 0 ? this.#pending.encode() : undefined;
     if (changes) this.#uncommitted.push({ batch: this.#clock.batch, slots });
-    this.noteSize(changes?.rows.length ?? 0, slots.length);
+    if (changes) this.noteSize(changes.updates.length + changes.rows.length, slots.length);
     this.#pending = new PendingWrites(this.shape);
     this.#reads = undefined;
     return changes;
@@ -198,6 +203,10 @@ export class Table {
     }
     if (tooMany) this.#loseCompleteness();
     this.#forgetLookups();
+  }
+
+  hasRead(id: string): boolean {
+    return (this.#slots.get(id)?.readIn ?? 0) > 0;
   }
 
   /** Frees about this much memory, from the rows that were read longest ago. */

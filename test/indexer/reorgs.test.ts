@@ -117,3 +117,33 @@ describe.skipIf(!hasPostgres)("two chains", () => {
     );
   });
 });
+
+describe.skipIf(!hasPostgres)("batches that update thousands of rows", () => {
+  const crowded = { head: 300, contents: erc20Transfers({ perBlock: 100, accounts: 3000 }) };
+
+  test.each([[["--disable-historical"]], [[]]])("lose nothing on two chains, with flags %j", async (flags) => {
+    const chains = [await startChain(crowded), await startChain({ ...crowded, chainId: 2, blockTime: 5 })];
+    const files = chains.map((chain, i) => [`${i}.yaml`, manifest({ ...chain, sources: [{ endBlock: 250 }] })]);
+    const app = await deploy(Object.fromEntries(files));
+    const nodes = files.map(([file]) => app.node(`-f=${file}`, "--multi-chain", ...flags));
+    for (const node of nodes) expect((await node.ended()).status).toBe(0);
+    expect(await app.total()).toBe(sumOf(chains.flatMap(({ chain }) => chain.transfers(1, 250))));
+    if (flags.length > 0) return;
+    const versions = `select id, received, _since, _until from app._history_accounts
+      union all select id, received, _since, null from app.accounts`;
+    const gaps = `select from (select _until, lead(_since) over (partition by id order by received) as next from (${versions}) v) w
+      where _until is distinct from next`;
+    expect(await app.rows(gaps)).toEqual([]);
+  });
+
+  test("can be rewound to any block", async () => {
+    const { chain, endpoint } = await startChain(crowded);
+    const app = await deploy({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 100 }] }) });
+    await app.node().ended();
+    app.write({ "project.yaml": manifest({ endpoint, sources: [{ endBlock: 250 }] }) });
+    await app.node().ended();
+    expect(await app.height()).toBe(250);
+    await app.command(["reindex", "--targetHeight=123"]).ended();
+    expect(await app.total()).toBe(sumOf(chain.transfers(1, 123)));
+  });
+});

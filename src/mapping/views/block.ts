@@ -1,5 +1,6 @@
 import type { ChainBlock, ChainLog, RpcTransaction } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
+import { checksumAddress } from "../abi/keccak.js";
 import { addTo } from "../lists.js";
 import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";
@@ -29,6 +30,7 @@ export class BlockView extends LazyRecord {
   readonly contract: Contract;
   readonly turn: Turn;
   #timestamp: bigint | undefined;
+  #lastAddress = { plain: "", checksummed: "" };
   #transactions: Map<string, TransactionView> | undefined;
   readonly #handledLogs: Log[] = [];
   #everyLog: { inOrder: Log[]; byTransaction: Map<string, Log[]> } | undefined;
@@ -43,6 +45,13 @@ export class BlockView extends LazyRecord {
   timestamp(): bigint {
     this.#timestamp ??= BigInt(this.block.time(this.turn.handlerKey));
     return this.#timestamp;
+  }
+
+  /** Neighbouring logs mostly come from one contract. */
+  checksummed(address: string): string {
+    if (address !== this.#lastAddress.plain)
+      this.#lastAddress = { plain: address, checksummed: checksumAddress(address) };
+    return this.#lastAddress.checksummed;
   }
 
   log(source: ChainLog): Log {

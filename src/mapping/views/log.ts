@@ -1,7 +1,6 @@
 import { inspect, isDeepStrictEqual } from "node:util";
 import type { ChainLog } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
-import { checksumAddress } from "../abi/keccak.js";
 import type { BlockView } from "./block.js";
 import { jsonWithout } from "./formats.js";
 
@@ -33,7 +32,7 @@ export class Log {
     this.blockHash = view.block.hash;
     this.transactionIndex = source.transactionIndex;
     this.removed = false;
-    this.address = checksumAddress(source.address);
+    this.address = view.checksummed(source.address);
     this.data = source.data;
     this.topics = source.topics.slice();
     this.transactionHash = source.transactionHash;

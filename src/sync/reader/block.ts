@@ -27,6 +27,7 @@ export class SegmentBlock implements ChainBlock, BlockContents {
   readonly host: BlockHost;
   knownTime: number | undefined;
   readonly #packed: LogBlock;
+  #merged: ChainLog[] | undefined;
   #logs: ChainLog[] | undefined;
   #parts: Map<string, { part: Part; value?: unknown }> | undefined;
   #transactionsByHash: Map<string, RpcTransaction> | undefined;
@@ -40,7 +41,7 @@ export class SegmentBlock implements ChainBlock, BlockContents {
   }
 
   get logs(): readonly ChainLog[] {
-    this.#logs ??= unpackLogs(this.#packed);
+    this.#logs ??= this.#merged ?? unpackLogs(this.#packed);
     return this.#logs;
   }
 
@@ -94,7 +95,16 @@ export class SegmentBlock implements ChainBlock, BlockContents {
   absorb(other: LogBlock): void {
     if (other.hash !== this.hash) throw orphaned(this);
     this.knownTime ??= other.time;
-    if (other.count > 0) this.#logs = mergeLogs(this.logs, unpackLogs(other));
+    if (other.count > 0) this.#logs = this.#merged = mergeLogs(this.logs, unpackLogs(other));
+  }
+
+  /**
+   * Forgets what has been decoded. The block is an old object by now, so even as garbage it would keep those young
+   * ones alive until they were old too, and costly to collect.
+   */
+  release(): void {
+    this.#logs = this.#transactionsByHash = undefined;
+    for (const held of this.#parts?.values() ?? []) held.value = undefined;
   }
 
   addPart(part: Part): void {

@@ -57,6 +57,7 @@ export class ReadSegment implements Segment, BlockHost {
   take(): SegmentBlock | undefined {
     const block = this.#coming.pop();
     if (!block) return undefined;
+    this.#current?.release();
     this.#current = block;
     this.#reader.habits.noteBlock(block);
     return block;

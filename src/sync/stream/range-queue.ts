@@ -10,7 +10,7 @@ interface Slot {
   loaded?: Promise<Stretch>;
 }
 
-const BUFFERED_BYTES = 16 * 1024 * 1024;
+const BUFFERED_BYTES = 4 * 1024 * 1024;
 const BUFFERED_RANGES = 64;
 /** Children that are created meanwhile are missing from the ranges fetched ahead, and each then costs another call. */
 const BUFFERED_RANGES_WITH_TEMPLATES = 8;
