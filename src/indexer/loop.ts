@@ -2,14 +2,13 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../common/errors.js";
-import type { Batch, News } from "../database/batch.js";
-import { isOutdated } from "../database/footprint.js";
 import { Store } from "../store/store.js";
 import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
 import { nextInOrder } from "./block-order.js";
 import { fromPlainError, toPlainError } from "./bridge.js";
 import { CallWatch } from "./call-watch.js";
 import { ChainRunner } from "./chain-runner.js";
+import { Committer, StartOver } from "./committer.js";
 import type { Halt, RemoteHost, WorkerSetup } from "./host.js";
 import { Turns } from "./turns.js";
 
@@ -22,31 +21,12 @@ const YIELD_MS = 10;
 /** How soon an idle chain notices that another process has undone its commits. */
 const IDLE_POLL_MS = 200;
 
-/** Thrown to drop all that is not committed and go on from the database's checkpoints. */
-class StartOver {
-  readonly newStreams: boolean;
-
-  constructor(newStreams: boolean) {
-    this.newStreams = newStreams;
-  }
-}
-
-interface Unanswered {
-  batch: Batch;
-  answer: Promise<News | undefined>;
-  isAnswered: boolean;
-}
-
 export class Loop {
   readonly #host: RemoteHost;
   readonly #store: Store;
   readonly #chains: ChainRunner[];
-  readonly #turns: Turns;
-  readonly #shared: boolean;
+  readonly #committer: Committer;
   #halt: Halt | undefined;
-  /** The number in the log at which the cache stands. */
-  #base: number | undefined;
-  #unanswered: Unanswered | undefined;
   #batchMs = FIRST_BATCH_MS;
   #fetchFailures = 0;
   #wake: () => void = () => {};
@@ -54,8 +34,6 @@ export class Loop {
   constructor(host: RemoteHost, { manifests, layout, env, settings, callWatch, halt }: WorkerSetup) {
     this.#host = host;
     this.#halt = halt;
-    this.#shared = layout.multiChain;
-    this.#turns = new Turns(settings.timeoutSeconds * 1000);
     this.#store = new Store(
       layout.model,
       {
@@ -72,6 +50,8 @@ export class Loop {
     );
     const parts = { host, store: this.#store, watch: new CallWatch(callWatch), env, wake: () => this.#wake() };
     this.#chains = manifests.map((manifest, index) => new ChainRunner(manifest, index, parts));
+    const turns = new Turns(settings.timeoutSeconds * 1000);
+    this.#committer = new Committer(host, this.#store, this.#chains, turns, layout.multiChain);
   }
 
   /** Resolves when every source has ended. */
@@ -89,14 +69,12 @@ export class Loop {
   }
 
   async #resume({ newStreams }: StartOver): Promise<void> {
-    await this.#collectAnswer();
-    await this.#releaseClaim();
-    this.#store.discard();
+    await this.#committer.discard();
     const forked = this.#chains.filter(({ feed }) => feed.reorg);
     for (const { chainId, feed } of forked) await this.#host.call("undoReorg", [chainId, feed.reorg?.ancestor]);
     // The block that failed may be gone.
     if (forked.length > 0) this.#halt = undefined;
-    const { checkpoints } = await this.#hearNews();
+    const { checkpoints } = await this.#committer.hearNews();
     for (const chain of this.#chains)
       await chain.resume(checkpoints[chain.chainId], newStreams || forked.includes(chain));
   }
@@ -110,13 +88,12 @@ export class Loop {
       const next = nextInOrder(this.#chains);
       if (next && !this.#isHalted(next)) return true;
 
-      // Nothing that is to be done here may wait for blocks: they can arrive meanwhile, so it then looks again.
       const failure = next && this.#halt ? { error: fromPlainError(this.#halt.error) } : this.#feedFailure();
-      if (this.#unanswered) await this.#confirmAnswer();
-      else if (this.#turns.holdsClaim) await this.#releaseClaim();
+      // After each of these it looks again, since blocks can arrive meanwhile.
+      if (this.#committer.isBusy) await this.#committer.windDown();
       else if (failure) throw failure.error;
       else if (performance.now() >= pollAt) {
-        await this.#catchUp();
+        await this.#committer.catchUp();
         pollAt = performance.now() + IDLE_POLL_MS;
       } else if (this.#chains.every(({ feed }) => feed.ended)) {
         const heights = this.#chains.map(({ chainId, feed }) => [chainId, feed.position.height]);
@@ -130,38 +107,24 @@ export class Loop {
   }
 
   async #runBatch(): Promise<void> {
-    if (this.#turns.wantsClaim) {
-      await this.#confirmAnswer();
-      await this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]);
-      const news = await this.#askForNews();
-      this.#turns.began(this.#store.sharesRows(news));
-      this.#hear(news);
-      this.#checkCheckpoints(news);
-    } else if (this.#unanswered?.isAnswered) await this.#confirmAnswer();
-    else if (!this.#unanswered && this.#shared) await this.#catchUp();
-
-    const base = this.#base ?? 0;
-    await this.#runBlocks(base);
+    await this.#committer.beginBatch();
+    await this.#runBlocks();
     // A rejection that a handler left unhandled surfaces here, before its block can be committed.
     await nextTurn();
     if (!this.#chains.some(({ feed }) => feed.hasAdvanced)) return;
-    const live = this.#chains.some(({ following, feed }) => following || feed.witness);
-    const sealed = this.#store.seal();
-    const endsAt = this.#chains.map((chain) => chain.seal());
-    await this.#confirmAnswer();
-    // Read last: finality that was passed on before this commit is sent would never reach it.
-    const advances = endsAt.map((advance, i) => ({ ...advance, witness: this.#chains[i].feed.witness }));
-    this.#send({ ...sealed, base, live, advances });
+    await this.#committer.commitBatch();
+    this.#report();
+    this.#fetchFailures = 0;
     this.#batchMs = Math.min(2 * this.#batchMs, LONGEST_BATCH_MS);
   }
 
   /** Until the batch is large or old enough, or the head has been reached. */
-  async #runBlocks(base: number): Promise<void> {
-    const deadline = Math.min(performance.now() + this.#batchMs, this.#turns.deadline);
+  async #runBlocks(): Promise<void> {
+    const deadline = Math.min(performance.now() + this.#batchMs, this.#committer.deadline);
     for (let yieldAt = performance.now() + YIELD_MS; ; ) {
       const chain = nextInOrder(this.#chains);
       if (chain && this.#isHalted(chain)) return;
-      if (chain) await this.#runBlock(chain, base);
+      if (chain) await this.#runBlock(chain);
       if (!chain?.feed.peek()) await this.#advanceFeeds();
       const now = performance.now();
       if (!nextInOrder(this.#chains)) {
@@ -169,9 +132,10 @@ export class Loop {
         if (now >= deadline || feeds.some(({ endsBatch }) => endsBatch) || feeds.every(({ ended }) => ended)) return;
         await this.#untilWoken(deadline);
       } else if (now >= yieldAt) {
+        const { lastCommit } = this.#committer;
+        if (lastCommit === "refused") throw new StartOver();
         // While the database is busy, a larger batch costs nothing and saves it work.
-        const databaseIsFree = this.#unanswered?.isAnswered ?? true;
-        if ((now >= deadline && databaseIsFree) || now >= this.#turns.deadline) return;
+        if ((now >= deadline && lastCommit === "committed") || now >= this.#committer.deadline) return;
         if (this.#store.pendingBytes > LARGEST_BATCH_BYTES) return;
         await nextTurn();
         this.#checkForReorg();
@@ -180,7 +144,7 @@ export class Loop {
     }
   }
 
-  async #runBlock(chain: ChainRunner, base: number): Promise<void> {
+  async #runBlock(chain: ChainRunner): Promise<void> {
     const height = chain.feed.peek()?.height ?? 0;
     let thrown: { error: unknown } | undefined;
     try {
@@ -195,15 +159,10 @@ export class Loop {
     if (!fetchFailure && !thrown) return;
 
     // A row that another chain changed in the middle of the batch may be the cause.
-    const reads = this.#store.readsSoFar();
-    await this.#confirmAnswer();
-    if (this.#shared && isOutdated(reads, await this.#host.call("news", [base, Object.keys(reads)]))) {
-      this.#turns.conflicted(false);
-    } else {
-      // Part of the block is in the batch, so the blocks before it run again and are committed without it.
-      this.#halt = { chainId: chain.chainId, height, error: toPlainError(thrown?.error ?? fetchFailure) };
-    }
-    throw new StartOver(false);
+    await this.#committer.checkReads();
+    // Part of the block is in the batch, so the blocks before it run again and are committed without it.
+    this.#halt = { chainId: chain.chainId, height, error: toPlainError(thrown?.error ?? fetchFailure) };
+    throw new StartOver();
   }
 
   async #advanceFeeds(): Promise<void> {
@@ -228,7 +187,7 @@ export class Loop {
   }
 
   #checkForReorg(): void {
-    if (this.#chains.some(({ feed }) => feed.reorg)) throw new StartOver(false);
+    if (this.#chains.some(({ feed }) => feed.reorg)) throw new StartOver();
   }
 
   #isHalted({ chainId, feed }: ChainRunner): boolean {
@@ -260,76 +219,6 @@ export class Loop {
         resolve();
       };
     });
-  }
-
-  #send(batch: Batch): void {
-    const endsTurn = this.#turns.holdsClaim && (batch.live || performance.now() >= this.#turns.deadline);
-    if (endsTurn) this.#turns.ended();
-    const buffers = Object.values(batch.changes).flatMap(({ updates, rows, versions }) => [
-      updates.buffer,
-      rows.buffer,
-      versions.buffer,
-    ]);
-    const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn], buffers as ArrayBuffer[]);
-    const unanswered = { batch, answer, isAnswered: false };
-    const note = (): void => {
-      unanswered.isAnswered = true;
-    };
-    answer.then(note, note);
-    this.#unanswered = unanswered;
-    this.#report();
-  }
-
-  /** A failed commit takes the batch behind it along. */
-  async #confirmAnswer(): Promise<void> {
-    if (!(await this.#collectAnswer())) throw new StartOver(false);
-  }
-
-  /** Waits for the commit under way, if any. False if it met a conflict. */
-  async #collectAnswer(): Promise<boolean> {
-    if (!this.#unanswered) return true;
-    const { batch, answer } = this.#unanswered;
-    const news = await answer;
-    this.#unanswered = undefined;
-    if (!news) {
-      this.#turns.conflicted(!batch.live);
-      return false;
-    }
-    this.#turns.committed(!batch.live);
-    this.#fetchFailures = 0;
-    for (const [i, chain] of this.#chains.entries()) chain.confirm(batch.advances[i]);
-    this.#store.confirm();
-    this.#hear(news);
-    return true;
-  }
-
-  async #releaseClaim(): Promise<void> {
-    if (!this.#turns.holdsClaim) return;
-    this.#turns.ended();
-    await this.#host.call("releaseClaim", []);
-  }
-
-  /** Only while no commit is unanswered. */
-  async #hearNews(): Promise<News> {
-    return this.#hear(await this.#askForNews());
-  }
-
-  #askForNews(): Promise<News> {
-    return this.#host.call("news", [this.#base, this.#store.cachedEntities()]);
-  }
-
-  #hear(news: News): News {
-    this.#store.hear(news);
-    this.#base = news.newest;
-    return news;
-  }
-
-  async #catchUp(): Promise<void> {
-    this.#checkCheckpoints(await this.#hearNews());
-  }
-
-  #checkCheckpoints({ checkpoints }: News): void {
-    if (this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]))) throw new StartOver(false);
   }
 
   #report(): void {

@@ -43,7 +43,7 @@ describe.each(ways)("a reader, %s", (way) => {
   let target: Parameters<typeof createReader>[0];
   let database: Awaited<ReturnType<typeof createDatabase>>;
   let pooler: Awaited<ReturnType<typeof startPooler>>;
-  const onServer = test.skipIf(way === "embedded");
+  const onServer = way === "embedded" ? () => {} : test;
   beforeAll(async () => {
     const table = "create table notes (id int)";
     if (way === "embedded") {
@@ -133,13 +133,14 @@ describe.each(ways)("a reader, %s", (way) => {
     await until(async () => (await sleeping()) === 0, 20_000);
   });
 
-  test.skipIf(way !== "pooled")("it leaves no setting behind for the pooler's other clients", async () => {
-    const reader = open(target);
-    await Promise.all([1, 2, 3, 4].map(() => reader.run("select pg_sleep(0.01)", [])));
-    const settings =
-      "select current_setting('transaction_read_only') as read_only, current_setting('statement_timeout') as timeout";
-    expect(await reader.query(settings)).toEqual([{ read_only: "off", timeout: "0" }]);
-  });
+  if (way === "pooled")
+    test("it leaves no setting behind for the pooler's other clients", async () => {
+      const reader = open(target);
+      await Promise.all([1, 2, 3, 4].map(() => reader.run("select pg_sleep(0.01)", [])));
+      const settings =
+        "select current_setting('transaction_read_only') as read_only, current_setting('statement_timeout') as timeout";
+      expect(await reader.query(settings)).toEqual([{ read_only: "off", timeout: "0" }]);
+    });
 
   onServer("a statement is one round trip", async () => {
     let turns = 0;

@@ -368,12 +368,13 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
     await expect(prepare()).rejects.toThrow("newer Chainloom");
   });
 
-  test.skipIf(kind === "PGlite")("nodes that start at the same instant all get their place", async () => {
-    const starts = [1, 2, 3, 4].map(async (chainId) => {
-      const [own, request] = await Promise.all([connect(target), requestFor("race", { chainId })]);
-      await prepareSchema(own, { ...request, multiChain: true }).finally(() => own.close());
+  if (kind !== "PGlite")
+    test("nodes that start at the same instant all get their place", async () => {
+      const starts = [1, 2, 3, 4].map(async (chainId) => {
+        const [own, request] = await Promise.all([connect(target), requestFor("race", { chainId })]);
+        await prepareSchema(own, { ...request, multiChain: true }).finally(() => own.close());
+      });
+      await Promise.all(starts);
+      expect((await readLayout(sql, "race"))?.chains.toSorted()).toEqual(["1", "2", "3", "4"]);
     });
-    await Promise.all(starts);
-    expect((await readLayout(sql, "race"))?.chains.toSorted()).toEqual(["1", "2", "3", "4"]);
-  });
 });

@@ -193,9 +193,12 @@ describe.each(KINDS)("GraphQL over HTTP on %s", (kind) => {
     await expect(client.request("{ nothing }")).rejects.toThrow('Cannot query field "nothing"');
   });
 
-  test.skipIf(kind !== KINDS[0])("the graphql-http audit finds nothing", async () => {
-    const results = await auditServer({ url: api.url });
-    expect(results.length).toBeGreaterThan(50);
-    expect(results.filter(({ status }) => status !== "ok").map(({ name, reason }) => `${name}: ${reason}`)).toEqual([]);
-  });
+  if (kind === KINDS[0])
+    test("the graphql-http audit finds nothing", async () => {
+      const results = await auditServer({ url: api.url });
+      expect(results.length).toBeGreaterThan(50);
+      expect(results.filter(({ status }) => status !== "ok").map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
+        [],
+      );
+    });
 });

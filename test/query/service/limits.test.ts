@@ -1,5 +1,6 @@
 import { getIntrospectionQuery } from "graphql";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { keepUp } from "../../../src/database/embedded-upkeep.js";
 import { until } from "../../support/cli.js";
 import { hasPostgres } from "../../support/database.js";
 import { openShop, serve } from "./support.js";
@@ -129,6 +130,7 @@ describe("on the embedded database", () => {
   });
 
   test("a table that has grown gets statistics", async () => {
+    await keepUp(database.target.pglite);
     const { _metadata } = await api.data("{ _metadata { rowCountEstimate { table estimate } } }");
     expect(_metadata.rowCountEstimate).toContainEqual({ table: "orders", estimate: 20_300 });
   });

@@ -102,9 +102,8 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
     await until(async () => (await api.metric("subscriptions")) === 0);
   });
 
-  test.skipIf(kind !== KINDS[0])(
-    "clients that do not read are dropped, while one that reads gets everything",
-    async () => {
+  if (kind === KINDS[0])
+    test("clients that do not read are dropped, while one that reads gets everything", async () => {
       const api = await start({ maxBacklog: 250 });
       const query = "subscription { orders { id } }";
       const socket = new WebSocket(api.socketUrl, "graphql-transport-ws");
@@ -132,8 +131,7 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
       expect((await stream.setEncoding("utf8").toArray()).join("").slice(-500)).toContain(
         "--subscription-backlog-limit",
       );
-    },
-  );
+    });
 
   test("a subscriber is told when changes were missed, and when the schema changes", async () => {
     const api = await start();

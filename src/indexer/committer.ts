@@ -1,0 +1,171 @@
+// The loop's side of the commit log: the commit under way, the news that keeps the cache fresh, and the chain's turn.
+
+import type { Batch, News } from "../database/batch.js";
+import { isOutdated } from "../database/footprint.js";
+import type { Store } from "../store/store.js";
+import type { ChainRunner } from "./chain-runner.js";
+import type { RemoteHost } from "./host.js";
+import type { Turns } from "./turns.js";
+
+/** Thrown to drop all that is not committed and go on from the database's checkpoints. */
+export class StartOver {
+  readonly newStreams: boolean;
+
+  constructor(newStreams = false) {
+    this.newStreams = newStreams;
+  }
+}
+
+interface Unanswered {
+  batch: Batch;
+  answer: Promise<News | undefined>;
+  /** Set once the answer has come, which is before it is taken in. */
+  outcome?: "committed" | "refused";
+}
+
+export class Committer {
+  readonly #host: RemoteHost;
+  readonly #store: Store;
+  readonly #chains: ChainRunner[];
+  readonly #turns: Turns;
+  readonly #shared: boolean;
+  /** The number in the log at which the cache stands, and at which it stood when the running batch began. */
+  #base: number | undefined;
+  #batchBase = 0;
+  #unanswered: Unanswered | undefined;
+
+  /** `shared` says that other chains write to the schema too. */
+  constructor(host: RemoteHost, store: Store, chains: ChainRunner[], turns: Turns, shared: boolean) {
+    this.#host = host;
+    this.#store = store;
+    this.#chains = chains;
+    this.#turns = turns;
+    this.#shared = shared;
+  }
+
+  /** What the last commit has come to, as far as is known without waiting. */
+  get lastCommit(): "committed" | "refused" | "under way" {
+    return this.#unanswered ? (this.#unanswered.outcome ?? "under way") : "committed";
+  }
+
+  /** When the running batch has to end, because the chain's turn does. */
+  get deadline(): number {
+    return this.#turns.deadline;
+  }
+
+  /** It has an answer to take in or a claim to give up, neither of which may wait for blocks. */
+  get isBusy(): boolean {
+    return this.#unanswered !== undefined || this.#turns.holdsClaim;
+  }
+
+  async windDown(): Promise<void> {
+    await this.#confirmAnswer();
+    await this.#releaseClaim();
+  }
+
+  /** Leaves the cache with nothing but what is committed. */
+  async discard(): Promise<void> {
+    await this.#collectAnswer();
+    await this.#releaseClaim();
+    this.#store.discard();
+  }
+
+  /** Only while no commit is unanswered. */
+  async hearNews(): Promise<News> {
+    return this.#hear(await this.#askForNews());
+  }
+
+  async catchUp(): Promise<void> {
+    this.#checkCheckpoints(await this.hearNews());
+  }
+
+  async beginBatch(): Promise<void> {
+    if (this.#turns.wantsClaim) await this.#awaitTurn();
+    else if (this.#unanswered?.outcome) await this.#confirmAnswer();
+    else if (!this.#unanswered && this.#shared) await this.catchUp();
+    this.#batchBase = this.#base ?? 0;
+  }
+
+  /** Seals the running batch, and sends it as soon as the one before is committed. It does not wait for the answer. */
+  async commitBatch(): Promise<void> {
+    const live = this.#chains.some(({ following, feed }) => following || feed.witness);
+    const sealed = this.#store.seal();
+    const endsAt = this.#chains.map((chain) => chain.seal());
+    await this.#confirmAnswer();
+    // Read last: finality that was passed on before this commit is sent would never reach it.
+    const advances = endsAt.map((advance, i) => ({ ...advance, witness: this.#chains[i].feed.witness }));
+    const batch = { ...sealed, base: this.#batchBase, live, advances };
+
+    const endsTurn = this.#turns.holdsClaim && (live || performance.now() >= this.#turns.deadline);
+    if (endsTurn) this.#turns.ended();
+    const texts = Object.values(batch.changes).flatMap(({ updates, rows, versions }) => [updates, rows, versions]);
+    const handedOver = texts.map(({ buffer }) => buffer as ArrayBuffer);
+    const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn], handedOver);
+    const unanswered: Unanswered = { batch, answer };
+    const note = (news?: News): void => {
+      unanswered.outcome = news ? "committed" : "refused";
+    };
+    answer.then(note, () => note());
+    this.#unanswered = unanswered;
+  }
+
+  /** Starts over if the running batch has read what another chain has changed since it began. */
+  async checkReads(): Promise<void> {
+    const reads = this.#store.readsSoFar();
+    await this.#confirmAnswer();
+    if (!this.#shared || !isOutdated(reads, await this.#host.call("news", [this.#batchBase, Object.keys(reads)])))
+      return;
+    this.#turns.conflicted(false);
+    throw new StartOver();
+  }
+
+  async #awaitTurn(): Promise<void> {
+    await this.#confirmAnswer();
+    await this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]);
+    const news = await this.#askForNews();
+    this.#turns.began(this.#store.sharesRows(news));
+    this.#checkCheckpoints(this.#hear(news));
+  }
+
+  async #releaseClaim(): Promise<void> {
+    if (!this.#turns.holdsClaim) return;
+    this.#turns.ended();
+    await this.#host.call("releaseClaim", []);
+  }
+
+  /** A failed commit takes the batch behind it along. */
+  async #confirmAnswer(): Promise<void> {
+    if (!(await this.#collectAnswer())) throw new StartOver();
+  }
+
+  /** Waits for the commit under way, if any. False if it met a conflict. */
+  async #collectAnswer(): Promise<boolean> {
+    if (!this.#unanswered) return true;
+    const { batch, answer } = this.#unanswered;
+    const news = await answer;
+    this.#unanswered = undefined;
+    if (!news) {
+      this.#turns.conflicted(!batch.live);
+      return false;
+    }
+    this.#turns.committed(!batch.live);
+    for (const [i, chain] of this.#chains.entries()) chain.confirm(batch.advances[i]);
+    this.#store.confirm();
+    this.#hear(news);
+    return true;
+  }
+
+  #askForNews(): Promise<News> {
+    return this.#host.call("news", [this.#base, this.#store.cachedEntities()]);
+  }
+
+  #hear(news: News): News {
+    this.#store.hear(news);
+    this.#base = news.newest;
+    return news;
+  }
+
+  #checkCheckpoints({ checkpoints }: News): void {
+    if (this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]))) throw new StartOver();
+  }
+}
