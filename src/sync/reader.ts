@@ -19,6 +19,8 @@ export function createChainReader(manifest: ChainManifest, link: SyncLink): Chai
   return {
     read(packed, after) {
       watches.reach(Math.max(after, packed.from - 1));
+      // A segment without heights asks whether any child lives on past it.
+      if (packed.from > packed.to) watches.send();
       return new ReadSegment(parts, packed, after);
     },
     watch: (template, address, from) => watches.add({ template, address: address?.toLowerCase(), from }),

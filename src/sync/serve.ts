@@ -14,6 +14,7 @@ export async function serve(context: SyncContext, request: SyncRequest, signal: 
   switch (request.kind) {
     case "watch":
       for (const watch of request.watches) plan.watch(watch);
+      plan.reached = request.reached;
       breadth.judge(request.reached);
       return plan.version;
     case "habit":

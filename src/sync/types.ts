@@ -42,7 +42,10 @@ export interface BlockRef {
   time?: number;
 }
 
-/** The heights `from..to`, with all that the manifest wants of them packed into `payload`. Segments leave no gaps. */
+/**
+ * The heights `from..to`, with all that the manifest wants of them packed into `payload`. Segments leave no gaps.
+ * One without heights must be read like any other, once the handlers have run those before it.
+ */
 export interface PackedSegment {
   from: number;
   to: number;

@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import type { PackedSegment } from "../../src/sync/types.js";
 import type { LogFilter, RpcCall } from "../support/rpc-server.js";
 import { canonicalFamily, childOf, deliveredFamily, factoryContents, factorySetup, STRANGER, SWAP } from "./factory.js";
 import { follow, logHandler, source, startNode, template } from "./harness.js";
@@ -89,4 +91,33 @@ test("a child with a block handler and no address adds blocks to the segment tha
     [100, 0],
   ]);
   expect(blocks[1].header(2)).toEqual(node.chain.block(50));
+});
+
+test.each([300, 30])("a template without instances does not keep a chain from ending (head %i)", async (head) => {
+  const node = await startNode({ head, contents: factoryContents() });
+  const manifest = { ...factorySetup(30).manifest, templates: factorySetup().manifest?.templates };
+  const run = await follow(node.server, { manifest });
+  await run.until(() => run.height === 30);
+  node.chain.mine(200);
+  expect((await run.toEnd()).height).toBe(30);
+});
+
+test("a child from the factory's last block lives on, however far the stream is ahead of the handlers", async () => {
+  const node = await startNode({ head: 300, contents: factoryContents() });
+  const manifest = { ...factorySetup(30).manifest, templates: factorySetup().manifest?.templates };
+  const { sync, reader } = await follow(node.server, { manifest });
+  const stream = sync.open({ after: 0, known: [] });
+  const segments: PackedSegment[] = [];
+  while (segments.every(({ from, to }) => from <= to)) {
+    const event = await stream.next();
+    expect(event.kind).not.toBe("end");
+    if (event.kind === "segment") segments.push(event.segment);
+  }
+  const next = stream.next();
+  for (const segment of segments) {
+    reader.read(segment, segment.from - 1);
+    await sleep(50);
+    if (segment.to === 30) reader.watch("Child", childOf(30), 30);
+  }
+  expect(await next).toMatchObject({ kind: "segment", segment: { from: 31 } });
 });

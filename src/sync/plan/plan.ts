@@ -61,8 +61,10 @@ function blockNeeds(source: DataSource | Template, from: number): BlockNeed[] {
 /** What the handlers need of the chain: from the manifest, the dynamic sources, and what handlers were seen to read. */
 export class Plan {
   readonly sources: Sources;
-  /** The last height of any source. A template without an end may still get children, so it counts as endless. */
-  readonly end: number;
+  /** The last height of any source, and of any template that had children at the last `updateEnd`. */
+  end = -1;
+  /** The height up to which the handlers last said that they have run. */
+  reached = -1;
   readonly #manifest: ChainManifest;
   readonly #watches: Watch[] = [];
   /** For each template, the version from which its earliest child has been known. */
@@ -72,8 +74,19 @@ export class Plan {
   constructor(manifest: ChainManifest) {
     this.#manifest = manifest;
     this.sources = new Sources(manifest);
-    const all = [...manifest.dataSources, ...manifest.templates];
-    this.end = all.reduce((end, source) => Math.max(end, source.endBlock ?? NEVER), -1);
+    this.updateEnd();
+  }
+
+  /** A template's first child could still move the end. */
+  get mayEndLater(): boolean {
+    return this.#manifest.templates.some(({ endBlock = NEVER }) => endBlock > this.end);
+  }
+
+  /** Called between the steps of a stream, so that the end stays the same throughout each. */
+  updateEnd(): void {
+    const { dataSources, templates } = this.#manifest;
+    const inUse = templates.filter(({ name }) => this.sources.childrenOf(name).earliest < NEVER);
+    this.end = [...dataSources, ...inUse].reduce((end, source) => Math.max(end, source.endBlock ?? NEVER), -1);
   }
 
   get version(): number {

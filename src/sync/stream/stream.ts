@@ -3,6 +3,8 @@ import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
 import type { SyncContext } from "../context.js";
 import type { Header } from "../head/headers.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
+import { packPayload } from "../payload/payload.js";
+import type { Coverage } from "../protocol.js";
 import type { BlockStream, Resume, StreamEvent } from "../types.js";
 import { childController } from "./abort.js";
 import { Backfill, targetOf } from "./backfill.js";
@@ -12,6 +14,7 @@ import { Trail } from "./trail.js";
 const LONGEST_RETRY_MILLIS = 5000;
 /** Fewer failures in a row than this are an ordinary reorg or a lagging replica, and not worth a warning. */
 const FAILURES_REPORTED = 5;
+const HANDLERS_POLL_MILLIS = 20;
 
 /** Chooses, event by event, between backfilling, following the head and waiting for it. */
 export class Stream implements BlockStream {
@@ -25,6 +28,8 @@ export class Stream implements BlockStream {
   #backfill: Backfill | undefined;
   /** The tip against which the trail was last checked. */
   #checkedAt: Header | undefined;
+  /** The height at which the reader was last asked for the children so far. */
+  #askedAt: number | undefined;
   #refreshing = false;
   #last: StreamEvent | undefined;
 
@@ -93,12 +98,13 @@ export class Stream implements BlockStream {
     }
     const { tip, final, settled } = head;
     if (!tip) return undefined;
+    plan.updateEnd();
 
     // Taken together, so that nothing counts as final here whose trail has not been finalized first.
     const finalHeight = Math.min(final?.height ?? -1, plan.end);
     const event = (!this.#checkedAt && (await this.#check(tip))) || (final && (await this.#trail.finalize(final)));
     if (event) return event;
-    if (this.#cursor >= plan.end && this.#trail.allFinal) return { kind: "end" };
+    if (this.#cursor >= plan.end && this.#trail.allFinal) return this.#end();
 
     if (this.#cursor < (targetOf(this.#context) ?? -1)) this.#refreshHead();
     const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
@@ -116,6 +122,23 @@ export class Stream implements BlockStream {
     const forFinality = !unfinalizedBlocks || this.#cursor >= plan.end;
     await head.waitForNews(tip, { quiet: this.#follower.isQuiet, forFinality }, signal);
     return undefined;
+  }
+
+  /** The stream runs ahead of the handlers, which may yet create a child that lives on. Undefined if they have. */
+  async #end(): Promise<StreamEvent | undefined> {
+    const { plan } = this.#context;
+    const to = this.#cursor;
+    if (!plan.mayEndLater) return { kind: "end" };
+    if (this.#askedAt !== to) {
+      this.#askedAt = to;
+      plan.reached = Number.NEGATIVE_INFINITY;
+      const meta: Coverage = { version: plan.version, wide: [] };
+      const payload = packPayload({ meta, blocks: [], parts: [] });
+      return { kind: "segment", segment: { from: to + 1, to, final: true, atHead: false, payload } };
+    }
+    while (plan.reached < to) await sleep(HANDLERS_POLL_MILLIS, undefined, { signal: this.#controller.signal });
+    plan.updateEnd();
+    return to >= plan.end ? { kind: "end" } : undefined;
   }
 
   async #forgetIfReset(): Promise<void> {
