@@ -63,6 +63,11 @@ export class Router {
   }
 
   waitingFor(): string | undefined {
+    const reason = this.#holdUp();
+    return reason && `an endpoint. ${reason}`;
+  }
+
+  #holdUp(): string | undefined {
     for (const attempts of this.#heldUp) return attempts.describe();
     const now = performance.now();
     const inUse = this.#endpoints.filter((endpoint) => endpoint.up);

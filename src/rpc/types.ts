@@ -38,7 +38,7 @@ export interface EndpointOptions {
   batchSize?: number;
   rateLimit?: number;
   primary?: boolean;
-  sync?: { backoffMillis?: number; queryTimeoutMillis?: number };
+  sync?: { backoffMillis?: number; queryTimeoutMillis?: number; intervalCeiling?: number };
 }
 
 export interface Reply {
@@ -104,7 +104,7 @@ export interface RpcClient {
   /** Whether new heads are being pushed right now. */
   readonly pushesHeads: boolean;
   endpoints(): EndpointStatus[];
-  /** What calls are held up by, if they are. Safe to show. */
+  /** What calls are held up by, if they are, in words that follow "waiting for". Safe to show. */
   waitingFor(): string | undefined;
   close(): Promise<void>;
 }

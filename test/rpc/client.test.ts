@@ -36,7 +36,7 @@ describe("connecting", () => {
     await server.close();
     const { rpc } = clientOf(server);
     const connected = rpc.connect();
-    await until(() => rpc.waitingFor()?.includes(`${server.url} cannot be reached`));
+    await until(() => rpc.waitingFor()?.startsWith(`an endpoint. ${server.url} cannot be reached`));
     await server.reopen();
     await connected;
     expect(rpc.waitingFor()).toBeUndefined();

@@ -63,7 +63,7 @@ async function askPeers(probe: Probe, query: LogQuery, span: Span): Promise<Find
 }
 
 async function hasLogs(peer: Probe, query: LogQuery, span: Span): Promise<boolean> {
-  let width = span.to - span.from + 1;
+  let width = Math.min(span.to - span.from + 1, peer.endpoint.options.sync?.intervalCeiling ?? Infinity);
   for (let from = span.from, calls = 0; from <= span.to && calls < MOST_PEER_CALLS; calls++) {
     try {
       if ((await peer.logs(query, { from, to: Math.min(span.to, from + width - 1) })).length > 0) return true;

@@ -118,6 +118,19 @@ describe("limits", () => {
     expect(widths).toEqual([10, 15, 20, 22, 22]);
   });
 
+  test("an endpoint's ceiling holds when it is asked to check another's answer", async () => {
+    const chain = chainOf(3000, { lastBlock: 0 });
+    const widths: number[] = [];
+    const peer = await serve(
+      chain,
+      onLogs((filter) => void widths.push(widthOf(filter))),
+    );
+    const first = { url: (await serve(chain)).url, primary: true };
+    const { readAll } = await fetcherOf(first, { url: peer.url, sync: { intervalCeiling: 500 } });
+    expect(await readAll(1, 3000)).toEqual([]);
+    expect(Math.max(...widths)).toBe(500);
+  });
+
   const tokens = Array.from({ length: 2500 }, (_, index) => accountAddress(index));
   const tooBroad = (filter: LogFilter) => [filter.address].flat().length > 400;
   test.each<[string, ServerOptions]>([
