@@ -1,4 +1,10 @@
-import type { ChainManifest, DataSource, Handler, Template } from "../../project/manifest.js";
+import {
+  type ChainManifest,
+  type DataSource,
+  firstHeight,
+  type Handler,
+  type Template,
+} from "../../project/manifest.js";
 import type { LogQuery } from "../logs/types.js";
 import type { PartKind } from "../payload/payload.js";
 import type { Habit, Watch } from "../protocol.js";
@@ -128,7 +134,7 @@ export class Plan {
     if (bypass && bypass[0] <= from) return { to: Math.min(bypass[1], this.end), idle: true };
     const limit = Math.min(this.end, (bypass?.[0] ?? NEVER) - 1);
 
-    const firstStart = Math.min(...dataSources.map((source) => source.startBlock));
+    const firstStart = firstHeight(this.#manifest);
     const lives = [...dataSources, ...templates]
       .map((source) => ["startBlock" in source ? source.startBlock : firstStart, source.endBlock ?? NEVER])
       .filter(([, last]) => last >= from)
