@@ -105,6 +105,29 @@ describe("variables", () => {
     expect(await startOf({}, "START=")).toBe(1);
   });
 
+  test.each([
+    ["startBlock: 100", "startBlock: @", "dataSources[0].startBlock"],
+    ["startBlock: 100", "startBlock: 100\n    endBlock: @", "dataSources[0].endBlock"],
+    ['chainId: "1"', 'chainId: "1"\n  finalityDepth: @', "network.finalityDepth"],
+    ["http://127.0.0.1:8545", "{ url: http://127.0.0.1:8545, rateLimit: @ }", "rateLimit"],
+  ])("an empty one does not stand for the default, unless it is marked optional: %#", async (from, to, field) => {
+    const loadWith = (written: string) =>
+      loadChain(edit(MANIFEST, [from, to.replace("@", variable(written))]), {}, { ".env": "NUMBER=" });
+    const refusal = loadWith("NUMBER");
+    await expect(refusal).rejects.toThrow(/project\.yaml:\d+:\d+: /);
+    await expect(refusal).rejects.toThrow(`${field}: NUMBER is set but empty`);
+    expect((await loadWith("NUMBER:-")).chainId).toBe("1");
+  });
+
+  test("an empty one leaves an endpoint out, and reaches a job as it is", async () => {
+    const manifest = edit(MANIFEST, ["http://127.0.0.1:8545", `[${variable("EMPTY")}, ws://b.invalid]`]);
+    const job = `jobs: { tidy: { interval: 5, args: { prefix: ${variable("EMPTY")} } } }`;
+    expect(await loadChain(`${manifest}\n${job}`, { env: { EMPTY: "" } })).toMatchObject({
+      endpoints: [{ url: "ws://b.invalid" }],
+      jobs: [{ args: { prefix: "" } }],
+    });
+  });
+
   test("a value stays text, whatever is in it", async () => {
     const NAME = `x"\nreindex: { manual: wipe } # $& ${variable("OTHER")}`;
     const chain = await loadChain(

@@ -1,5 +1,6 @@
 // `${NAME}` and `${NAME:-default}`. They are replaced in parsed data, so a value can never add YAML of its own.
 
+import { folded } from "../spelling.js";
 import { type Manifest, mapText, type Path, refuseAt, type Table } from "./data.js";
 
 export type Environment = Record<string, string | undefined>;
@@ -27,10 +28,20 @@ export function valueOfVariable({ name, fallback }: VariableUse, env: Environmen
   return value || (fallback ?? value);
 }
 
+function lacksValue(use: VariableUse, env: Environment): boolean {
+  return use.fallback === undefined && !valueOfVariable(use, env);
+}
+
 /** An environment in which every variable that `data` needs has a value. */
 export function withUnsetAs(data: unknown, env: Environment, standIn: (name: string) => string): Environment {
-  const unset = variablesIn(data).filter((use) => valueOfVariable(use, env) === undefined);
+  const unset = variablesIn(data).filter((use) => lacksValue(use, env));
   return { ...env, ...Object.fromEntries(unset.map(({ name }) => [name, standIn(name)])) };
+}
+
+/** An endpoint without a URL is left out, and a job's arguments are passed on as they are. */
+function mayBeEmpty(path: Path): boolean {
+  const [section, , inner] = path.map((key) => folded(String(key)));
+  return section === "jobs" ? inner === "args" : section === "network" && folded(String(path.at(-1))) === "url";
 }
 
 export function substituteVariables(manifest: Manifest, env: Environment): Manifest {
@@ -38,11 +49,16 @@ export function substituteVariables(manifest: Manifest, env: Environment): Manif
     if (text.replace(VARIABLE, "").includes("${")) {
       refuseAt(manifest, path, `A variable is written \${NAME} or \${NAME:-default}. For plain text, write $\${NAME}.`);
     }
-    return text.replace(VARIABLE, (written, escaped: string, name: string, fallback?: string) => {
+    const filled = text.replace(VARIABLE, (written, escaped: string, name: string, fallback?: string) => {
       if (escaped) return written.slice(1);
       const fix = `Set it in the environment or in .env, or give it a default: \${${name}:-value}`;
       return valueOfVariable({ name, fallback }, env) ?? refuseAt(manifest, path, `${name} is not set. ${fix}`);
     });
+    // An empty setting counts as absent, so its default would apply in silence.
+    const empty = filled === "" && !mayBeEmpty(path) && variablesIn(text).find((use) => lacksValue(use, env));
+    if (!empty) return filled;
+    const fix = `Give it a value or, if the setting is optional, write \${${empty.name}:-}`;
+    return refuseAt(manifest, path, `${empty.name} is set but empty. ${fix}`);
   }
   return { file: manifest.file, data: mapText(manifest.data, substitute) as Table };
 }
