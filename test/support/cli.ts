@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 export const repositoryRoot = fileURLToPath(new URL("../..", import.meta.url));
 export const cliFile = join(repositoryRoot, "dist/cli/main.js");
 
-/** Writes `files` (path to text) into a new temporary folder, or into `folder`. */
+/** Writes `files` (path to text) into `folder`, or into a new one that lasts until the run ends. */
 export function writeFiles(files: Record<string, string>, folder = mkdtempSync(join(tmpdir(), "chainloom-test-"))) {
   for (const [path, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });

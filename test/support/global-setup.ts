@@ -1,7 +1,23 @@
+import { chmodSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { postgresPrograms, startPostgresServer } from "./postgres-server.js";
 
-/** One server for the whole run, unless `TEST_POSTGRES_PORT` names one on loopback that is already up. */
 export default async function setup() {
+  const removeServer = await startSharedServer();
+  // Every temporary folder of the run is made in this one.
+  const folder = mkdtempSync(join(tmpdir(), "chainloom-tests-"));
+  // Some tests run a program as another user.
+  chmodSync(folder, 0o755);
+  process.env.TMPDIR = folder;
+  return () => {
+    removeServer?.();
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  };
+}
+
+/** One server for the whole run, unless `TEST_POSTGRES_PORT` names one on loopback that is already up. */
+async function startSharedServer() {
   if (process.env.TEST_POSTGRES_PORT) return;
   if (!postgresPrograms()) {
     if (process.env.CI) throw new Error("PostgreSQL's server programs are not installed, and CI skips nothing.");
