@@ -4,6 +4,8 @@ import type { BigNumberish, providers, utils } from "ethers";
 import { messageOf } from "../../common/errors.js";
 import type { ChainBlock } from "../../sync/types.js";
 import { loadEthers } from "../libraries.js";
+import { isHexBytes } from "./contracts/arguments.js";
+import { CONNECTOR_KEY, createConnector } from "./contracts/connector.js";
 import type { ChainAccess } from "./globals.js";
 import { isRevert, revertDataOf } from "./reverts.js";
 
@@ -12,10 +14,12 @@ type Later<Value> = Value | Promise<Value>;
 /** Their answers depend on when they are asked, so the same blocks would not give the same rows twice. */
 const UNPINNED_METHODS = `getBlock getBlockWithTransactions getBlockNumber getTransaction getTransactionReceipt getLogs
   getGasPrice getFeeData estimateGas sendTransaction waitForTransaction resolveName lookupAddress`.split(/\s+/);
-const EVENT_METHODS = "on once off emit listenerCount listeners removeAllListeners".split(" ");
+const EVENT_METHODS = "on once off emit listenerCount listeners addListener removeListener removeAllListeners".split(
+  " ",
+);
 
-export function createApi(access: ChainAccess): providers.Provider {
-  const { BigNumber, providers, utils } = loadEthers();
+/** ethers knows a provider by `_isProvider`, so the library is loaded only by the methods that use it. */
+export function createApi(access: ChainAccess): object {
   let warned = false;
 
   function pinned(blockTag: unknown): ChainBlock {
@@ -35,30 +39,48 @@ export function createApi(access: ChainAccess): providers.Provider {
     const block = pinned(blockTag);
     return (await access.chain.request(
       method,
-      [utils.getAddress(await address).toLowerCase(), ...rest],
+      [
+        loadEthers()
+          .utils.getAddress(await address)
+          .toLowerCase(),
+        ...rest,
+      ],
       block,
     )) as string;
   }
 
-  const methods = {
+  const api: Record<string, unknown> = {
     _isProvider: true,
     getNetwork: async () => networkOf(access),
     getBalance: async (address: Later<string>, blockTag?: unknown) =>
-      BigNumber.from(await readAccount("eth_getBalance", blockTag, address)),
+      loadEthers().BigNumber.from(await readAccount("eth_getBalance", blockTag, address)),
     getTransactionCount: async (address: Later<string>, blockTag?: unknown) =>
       Number(await readAccount("eth_getTransactionCount", blockTag, address)),
     getCode: (address: Later<string>, blockTag?: unknown) => readAccount("eth_getCode", blockTag, address),
-    getStorageAt: async (address: Later<string>, position: Later<BigNumberish>, blockTag?: unknown) =>
-      readAccount("eth_getStorageAt", blockTag, address, utils.hexValue(BigNumber.from(await position))),
+    getStorageAt: async (address: Later<string>, position: Later<BigNumberish>, blockTag?: unknown) => {
+      const { BigNumber, utils } = loadEthers();
+      return readAccount("eth_getStorageAt", blockTag, address, utils.hexValue(BigNumber.from(await position)));
+    },
     call: async (transaction: utils.Deferrable<providers.TransactionRequest>, blockTag?: unknown) => {
       const block = pinned(blockTag);
-      return call(access, await utils.resolveProperties(await transaction), block);
+      if (isPlainCall(transaction)) {
+        const request = { to: transaction.to.toLowerCase(), data: transaction.data.toLowerCase() };
+        return call(access, transaction, request, block);
+      }
+      const { providers, utils } = loadEthers();
+      const resolved = await utils.resolveProperties(await transaction);
+      const request = providers.JsonRpcProvider.hexlifyTransaction(resolved, { from: true, ccipReadEnabled: true });
+      return call(access, resolved, request, block);
     },
   };
-  const api = Object.assign(Object.create(providers.Provider.prototype), methods);
   for (const name of UNPINNED_METHODS) api[name] = async (): Promise<never> => refuse(name);
   for (const name of EVENT_METHODS) api[name] = (): never => refuse(name);
-  return api;
+  return Object.defineProperty(api, Symbol.for(CONNECTOR_KEY), { value: createConnector });
+}
+
+function isPlainCall(transaction: unknown): transaction is { to: string; data: string } {
+  const { to, data, ...rest } = (transaction ?? {}) as Record<string, unknown>;
+  return isHexBytes(to) && isHexBytes(data) && Object.keys(rest).length === 0;
 }
 
 function refuse(method: string): never {
@@ -68,10 +90,9 @@ function refuse(method: string): never {
 async function call(
   access: ChainAccess,
   transaction: providers.TransactionRequest,
+  request: object,
   block: ChainBlock,
 ): Promise<unknown> {
-  const { logger, providers, utils } = loadEthers();
-  const request = providers.JsonRpcProvider.hexlifyTransaction(transaction, { from: true, ccipReadEnabled: true });
   try {
     return await access.chain.request("eth_call", [request], block);
   } catch (error) {
@@ -80,6 +101,7 @@ async function call(
     // An ethers provider returns the data, and the contract, which knows its errors, throws. Whole words would pass
     // for a result.
     if (data === "0x" || (data && data.length % 64 === 10)) return data;
+    const { logger, utils } = loadEthers();
     const details = { data: data ?? "0x", transaction, error };
     throw logger.makeError(`call reverted: ${messageOf(error)}`, utils.Logger.errors.CALL_EXCEPTION, details);
   }

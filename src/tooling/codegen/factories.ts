@@ -1,13 +1,15 @@
-// The only generated code that imports ethers. It takes the two parts that it needs, and runs nothing on being loaded,
+// The only generated code that imports ethers. It takes the parts that it needs, and runs nothing on being loaded,
 // so a bundle holds only the factories that its handlers use.
 
+import { CONNECTOR_KEY } from "../../mapping/globals/contracts/connector.js";
 import type { Contract } from "./abi-members.js";
-import { indent } from "./syntax.js";
+import { indent, quote } from "./syntax.js";
 
 export const COMMON_FILE = `import { Interface } from "@ethersproject/abi";
 import type { JsonFragment } from "@ethersproject/abi";
 import type { Provider } from "@ethersproject/abstract-provider";
 import type { Signer } from "@ethersproject/abstract-signer";
+import { BigNumber } from "@ethersproject/bignumber";
 import { Contract } from "@ethersproject/contracts";
 import type { BaseContract, Event, EventFilter } from "@ethersproject/contracts";
 
@@ -41,8 +43,28 @@ export function createInterface(abi: readonly unknown[]): Interface {
   return new Interface(abi as JsonFragment[]);
 }
 
-/** Handlers connect anew for each event, and ethers is slow to make a contract, so the latest ones are kept. */
+type Connect = (address: string) => Contract;
+type CreateQuickConnector = (model: Contract, connect: Connect, bigNumbers: typeof BigNumber) => Connect;
+
+/** The global \`api\` offers a quicker way to its contracts. With any other provider they are plain ethers. */
 export function createConnector<Typed>(abi: readonly unknown[]): (address: string, through: SignerOrProvider) => Typed {
+  const connect = createKeepingConnector(abi);
+  const quick = new WeakMap<SignerOrProvider, Connect>();
+  return (address, through) => {
+    let connectQuickly = quick.get(through);
+    if (!connectQuickly) {
+      const contract = connect(address, through);
+      const create: CreateQuickConnector | undefined = through && Reflect.get(through, Symbol.for(${quote(CONNECTOR_KEY)}));
+      if (!create) return contract as unknown as Typed;
+      connectQuickly = create(contract, (other) => connect(other, through), BigNumber);
+      quick.set(through, connectQuickly);
+    }
+    return connectQuickly(address) as unknown as Typed;
+  };
+}
+
+/** Handlers connect anew for each event, and ethers is slow to make a contract, so the latest ones are kept. */
+function createKeepingConnector(abi: readonly unknown[]): (address: string, through: SignerOrProvider) => Contract {
   const kept = new Map<string, Contract>();
   let parsed: Interface | undefined;
   return (address, through) => {
@@ -53,7 +75,7 @@ export function createConnector<Typed>(abi: readonly unknown[]): (address: strin
       if (kept.size >= KEPT_CONTRACTS) kept.clear();
       kept.set(address, contract);
     }
-    return contract as unknown as Typed;
+    return contract;
   };
 }`;
 

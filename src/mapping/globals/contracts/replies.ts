@@ -1,0 +1,32 @@
+import type { BigNumber, utils } from "ethers";
+import { uniqueNames } from "../../abi/shapes.js";
+import { WORD_END, wordTypeOf } from "../../abi/words.js";
+import { encoderOf, WORD_DIGITS } from "./arguments.js";
+
+/** Gives undefined unless the reply is exactly the expected words. */
+export type ReplyReader = (reply: unknown) => readonly unknown[] | undefined;
+
+/** The bundle's own class, so that `instanceof` holds in handlers. */
+export type BigNumberClass = Pick<typeof BigNumber, "from">;
+
+const ANY_WORD = "[0-9a-f]{64}";
+/** ethers refuses an address with other bits set, where it ignores those around a narrow integer. */
+const ADDRESS_WORD = "0{24}[0-9a-f]{40}";
+
+/** Undefined unless every output is one word. */
+export function replyReaderOf(outputs: utils.ParamType[], bigNumbers: BigNumberClass): ReplyReader | undefined {
+  const types = outputs.flatMap(({ type }) => (encoderOf(type) && wordTypeOf(type)) ?? []);
+  // ethers has rules of its own for a name that arrays have too.
+  if (types.length < outputs.length || outputs.some(({ name }) => name in [])) return undefined;
+  const names = uniqueNames(outputs);
+  const plain = new RegExp(`^0x${outputs.map(({ type }) => (type === "address" ? ADDRESS_WORD : ANY_WORD)).join("")}$`);
+  return (reply) => {
+    if (typeof reply !== "string" || !plain.test(reply)) return undefined;
+    const values = types.map((type, at) => {
+      const value = type.ethers(reply.slice(at * WORD_DIGITS, at * WORD_DIGITS + WORD_END));
+      return typeof value === "object" ? bigNumbers.from(value) : value;
+    });
+    for (const [position, name] of names) Reflect.set(values, name, values[position]);
+    return Object.freeze(values);
+  };
+}
