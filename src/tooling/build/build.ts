@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path";
 import type { Project } from "../../project/manifest.js";
-import { filesUnder, removeStaleFiles, writeChangedFiles } from "../codegen/output.js";
+import { removeStaleFiles, writeChangedFiles } from "../codegen/output.js";
 import { BUNDLE_HEADER, bundle } from "./bundle.js";
-import { findEntries } from "./entries.js";
+import { findEntries, testFilesOf } from "./entries.js";
 import { type MappingFolders, mappingFolders } from "./folders.js";
 import { findPackage } from "./packages.js";
 
@@ -25,7 +25,7 @@ export async function buildProject(project: Project, options: BuildOptions = {})
   const files = new Map(built.flatMap((part) => part.files));
   writeChangedFiles(files);
   // A deleted test would otherwise still run. Other bundles may be those of a manifest that was not opened.
-  const tests = built.flatMap((part) => ["test", "tests"].flatMap((name) => filesUnder(join(part.output, name))));
+  const tests = built.flatMap((part) => testFilesOf(part.output));
   removeStaleFiles(tests, files, BUNDLE_HEADER);
   return {
     files: [...files.keys()],

@@ -1,10 +1,10 @@
 import { realpathSync } from "node:fs";
-import { dirname, join, relative, resolve, sep } from "node:path";
-import { type BuildFailure, build, formatMessages, type Message, type OutputFile } from "esbuild";
+import { join, relative, resolve } from "node:path";
+import { type BuildFailure, build, formatMessages, type Message } from "esbuild";
 import { ChainloomError } from "../../common/errors.js";
 import type { Entry } from "./entries.js";
-import { CHAINLOOM_FOLDER } from "./packages.js";
 import { shippedPackages, yamlImports } from "./plugins.js";
+import { inlineMap, portableCode, portableName } from "./portable.js";
 
 export const BUNDLE_HEADER = "// Built by chainloom build. Do not edit.";
 
@@ -52,34 +52,6 @@ export async function bundle(projectRoot: string, outputFolder: string, entries:
       .map((input) => resolve(root, input)),
     warnings: await formatMessages(result.warnings, { kind: "warning" }),
   };
-}
-
-/** A package outside the project is named as if it were installed in it, since its real path tells of this machine. */
-function portableName(root: string, input: string): string {
-  const packages = input.indexOf("node_modules/");
-  if (packages >= 0) return input.slice(packages);
-  const inChainloom = between(CHAINLOOM_FOLDER, resolve(root, input));
-  return inChainloom.startsWith("dist/") ? `node_modules/chainloom/${inChainloom}` : input;
-}
-
-/** esbuild names each input on a line of its own, so the source map still holds for the code around it. */
-function portableCode(root: string, code: OutputFile, inputs: string[]): string {
-  const names = new Map(inputs.map((input) => [input, portableName(root, input)]));
-  return code.text.replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?").+(?="\()/gm, (input) => names.get(input) ?? input);
-}
-
-function inlineMap(root: string, file: OutputFile): string {
-  const folder = dirname(file.path);
-  const map: { sources: string[] } = JSON.parse(file.text);
-  map.sources = map.sources.map((source) => {
-    const input = between(root, resolve(folder, decodeURI(source)));
-    return between(folder, resolve(root, portableName(root, input)));
-  });
-  return `//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString("base64")}\n`;
-}
-
-function between(from: string, to: string): string {
-  return relative(from, to).split(sep).join("/");
 }
 
 async function explainFailure(failure: BuildFailure): Promise<never> {

@@ -53,9 +53,13 @@ function readExports(file: string): unknown {
   }
 }
 
+/** `folder` is that of the sources, or of what is built from them. */
+export function testFilesOf(folder: string): string[] {
+  return ["test", "tests"].flatMap((name) => filesUnder(join(folder, name)));
+}
+
 function testEntries(sourceFolder: string): Entry[] {
-  return ["test", "tests"]
-    .flatMap((name) => filesUnder(join(sourceFolder, name)))
+  return testFilesOf(sourceFolder)
     .filter((file) => file.endsWith(".test.ts") && !OTHER_TEST_RUNNER.test(readFileSync(file, "utf8")))
     .map((source) => ({ source, name: relative(sourceFolder, source).replace(/\.ts$/, "") }));
 }

@@ -9,6 +9,9 @@ export const CHAINLOOM_FOLDER = realpathSync(fileURLToPath(new URL("../../..", i
 /** Chainloom's entry point has what projects import from these. */
 export const SUBQUERY_PACKAGES = ["@subql/types-ethereum", "@subql/types-core", "@subql/testing"];
 
+/** Chainloom has copies of these. A scope stands for all of its packages. */
+export const SHIPPED_LIBRARIES = ["ethers", "@ethersproject", "viem", "tslib"];
+
 /** The folder of a package, as Node would find it from `folder`. */
 export function findPackage(name: string, folder: string): string | undefined {
   const candidate = join(folder, "node_modules", name);

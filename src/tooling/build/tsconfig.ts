@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { parseTsconfig, type TsConfigJsonResolved } from "get-tsconfig";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { type MappingFolders, typesFolderOf } from "./folders.js";
-import { CHAINLOOM_FOLDER, findPackage, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
+import { CHAINLOOM_FOLDER, findPackage, SHIPPED_LIBRARIES, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
 
 interface Settings {
   root: string;
@@ -100,7 +100,7 @@ function shippedPaths({ folders, viemStandIn }: Settings): Paths {
   if (missing("chainloom")) paths.chainloom = entryPoint;
   for (const name of SUBQUERY_PACKAGES.filter(missing))
     Object.assign(paths, { [name]: entryPoint, [`${name}/*`]: entryPoint });
-  for (const name of ["ethers", "@ethersproject", "viem", "tslib"].filter(missing)) {
+  for (const name of SHIPPED_LIBRARIES.filter(missing)) {
     const shipped = shippedPackage(name);
     if (shipped) Object.assign(paths, { [name]: [shipped], [`${name}/*`]: [join(shipped, "*")] });
   }

@@ -1,9 +1,10 @@
 // The contracts of a project, with the names that their events and functions get in generated code.
 
 import { parse } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { Abi, AbiEvent, AbiFunction } from "viem";
 import { ChainloomError } from "../../common/errors.js";
-import type { Asset } from "../../project/manifest.js";
+import type { Asset, Project } from "../../project/manifest.js";
 import { signatureOf } from "../../project/signatures.js";
 import { capitalise, createNamer, identifier } from "./syntax.js";
 
@@ -20,6 +21,28 @@ export interface Contract {
   abi: Abi;
   events: Member<AbiEvent>[];
   functions: Member<AbiFunction>[];
+}
+
+export function findContracts({ chains }: Project): { contracts: Contract[]; warnings: string[] } {
+  const sources = chains.flatMap((chain) => [...chain.dataSources, ...chain.templates]);
+  const byName = new Map<string, Asset>();
+  const warnings = new Set<string>();
+  for (const asset of sources.flatMap((source) => Object.values(source.assets))) {
+    const name = contractNameOf(asset.file);
+    const earlier = byName.get(name);
+    if (earlier && earlier.file !== asset.file && !isDeepStrictEqual(earlier.abi, asset.abi)) {
+      warnings.add(
+        `${earlier.file} and ${asset.file} both give the name ${name}, which now stands for the second. Rename one to have the types of both.`,
+      );
+    }
+    byName.set(name, asset);
+  }
+  return { contracts: [...byName.values()].map(describeContract), warnings: [...warnings] };
+}
+
+/** The name by which an ethers contract has the function. */
+export function keyOf({ item, signature, overloaded }: Member<AbiFunction>): string {
+  return overloaded ? signature : item.name;
 }
 
 /** `erc20.abi.json` gives `Erc20Abi`. */

@@ -1,9 +1,9 @@
 // The types of each contract, under the names that TypeChain gives them for ethers v5.
 
 import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
-import type { Contract, Member } from "./abi-members.js";
+import { type Contract, keyOf, type Member } from "./abi-members.js";
 import { AbiTypes } from "./abi-types.js";
-import { block, createNamer, createParameterNamer, propertyKey, quote } from "./syntax.js";
+import { block, createNamer, createParameterNamer, propertyKey } from "./syntax.js";
 
 /** ethers leaves a function out of the contract object when one of these has its name. */
 const CONTRACT_MEMBERS = new Set(
@@ -39,36 +39,6 @@ export function contractFile({ name, events, functions }: Contract): string[] {
     ]),
   ];
   return ['import type * as common from "./common";', "", ...types.declarations(), "", ...body];
-}
-
-/** The types that handlers give their argument. */
-export function abiInterfacesFile({ name, events, functions }: Contract): string[] {
-  if (events.length + functions.length === 0) return ["export {};"];
-  const logs = events.map(({ stem }) => [
-    `${stem}Log`,
-    `runtime.Log<contract.${stem}LogArgs, contract.${stem}LogParams>`,
-  ]);
-  const lightLogs = events.map(({ stem }) => [
-    `Light${stem}Log`,
-    `runtime.LightLog<contract.${stem}LogArgs, contract.${stem}LogParams>`,
-  ]);
-  const transactions = functions.map((member) => [
-    `${member.stem}Transaction`,
-    `runtime.Transaction<Parameters<contract.${name}["functions"][${quote(keyOf(member))}]>, contract.${member.stem}TransactionParams>`,
-  ]);
-  const nameType = createNamer();
-  return [
-    `import type * as contract from "../contracts/${name}";`,
-    'import type * as runtime from "../runtime";',
-    "",
-    ...[...logs, ...lightLogs, ...transactions].map(
-      ([wanted = "", type]) => `export type ${nameType(wanted)} = ${type};`,
-    ),
-  ];
-}
-
-function keyOf({ item, signature, overloaded }: Member<AbiFunction>): string {
-  return overloaded ? signature : item.name;
 }
 
 function eventTypeName({ item, overloaded }: Member<AbiEvent>): string {

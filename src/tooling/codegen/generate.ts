@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { ChainloomError } from "../../common/errors.js";
 import { checkApiNames } from "../../project/api-names.js";
-import type { Asset, Project } from "../../project/manifest.js";
+import type { Project } from "../../project/manifest.js";
 import { mappingFolders, typesFolderOf } from "../build/folders.js";
 import { findPackage } from "../build/packages.js";
-import { type Contract, contractNameOf, describeContract } from "./abi-members.js";
-import { abiInterfacesFile, contractFile } from "./contracts.js";
+import { abiInterfacesFile } from "./abi-interfaces.js";
+import { type Contract, findContracts } from "./abi-members.js";
+import { contractFile } from "./contracts.js";
 import { packagesFile, runtimeFile } from "./declarations.js";
 import { readDeclaredFields } from "./declared-fields.js";
 import { classNameOf, entityFile, fileNameOf } from "./entities.js";
@@ -100,21 +100,4 @@ function contractModules(contracts: Contract[]): Modules {
     modules[`abi-interfaces/${contract.name}.ts`] = abiInterfacesFile(contract);
   }
   return modules;
-}
-
-function findContracts({ chains }: Project): { contracts: Contract[]; warnings: string[] } {
-  const sources = chains.flatMap((chain) => [...chain.dataSources, ...chain.templates]);
-  const byName = new Map<string, Asset>();
-  const warnings = new Set<string>();
-  for (const asset of sources.flatMap((source) => Object.values(source.assets))) {
-    const name = contractNameOf(asset.file);
-    const earlier = byName.get(name);
-    if (earlier && earlier.file !== asset.file && !isDeepStrictEqual(earlier.abi, asset.abi)) {
-      warnings.add(
-        `${earlier.file} and ${asset.file} both give the name ${name}, which now stands for the second. Rename one to have the types of both.`,
-      );
-    }
-    byName.set(name, asset);
-  }
-  return { contracts: [...byName.values()].map(describeContract), warnings: [...warnings] };
 }

@@ -1,0 +1,28 @@
+// The types that handlers give their argument.
+
+import { type Contract, keyOf } from "./abi-members.js";
+import { createNamer, quote } from "./syntax.js";
+
+export function abiInterfacesFile({ name, events, functions }: Contract): string[] {
+  if (events.length + functions.length === 0) return ["export {};"];
+  const nameType = createNamer();
+  const alias = (wanted: string, type: string): string => `export type ${nameType(wanted)} = ${type};`;
+  const logs = (prefix: string): string[] =>
+    events.map(({ stem }) =>
+      alias(`${prefix}${stem}Log`, `runtime.${prefix}Log<contract.${stem}LogArgs, contract.${stem}LogParams>`),
+    );
+  return [
+    `import type * as contract from "../contracts/${name}";`,
+    'import type * as runtime from "../runtime";',
+    "",
+    ...logs(""),
+    ...logs("Light"),
+    ...functions.map((member) => {
+      const args = `Parameters<contract.${name}["functions"][${quote(keyOf(member))}]>`;
+      return alias(
+        `${member.stem}Transaction`,
+        `runtime.Transaction<${args}, contract.${member.stem}TransactionParams>`,
+      );
+    }),
+  ];
+}
