@@ -128,6 +128,7 @@ export interface Project {
   env: Record<string, string>;
 }
 
-export function firstHeight({ dataSources }: ChainManifest): number {
+export function firstHeight({ dataSources }: { dataSources: Pick<DataSource, "startBlock">[] }): number {
+  if (dataSources.length === 0) return 1;
   return dataSources.reduce((first, { startBlock }) => Math.min(first, startBlock), Number.POSITIVE_INFINITY);
 }

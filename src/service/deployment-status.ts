@@ -1,10 +1,10 @@
 // The progress of a deployment, as its database tells it.
 
 import { readChainStates } from "../database/chain-states.js";
-import { firstBlock } from "../database/setup/chain-config.js";
 import { requireLayout } from "../database/setup/maintenance.js";
 import type { Sql } from "../database/types.js";
 import type { ChainStatus } from "../indexer/types.js";
+import { firstHeight } from "../project/manifest.js";
 import { idleStatus } from "./report.js";
 
 export async function readDeploymentStatus(sql: Sql, schema: string): Promise<ChainStatus[]> {
@@ -12,7 +12,8 @@ export async function readDeploymentStatus(sql: Sql, schema: string): Promise<Ch
   const rows = await readChainStates<ChainStatus>(sql, layout);
   return rows.map(({ chainId, config, height, ended, held, status }) => {
     if (held && status) return { ...status, height };
-    const idle = { ...idleStatus(chainId, firstBlock(config), height), targetHeight: status?.targetHeight };
+    const startHeight = firstHeight({ dataSources: config.sources });
+    const idle = { ...idleStatus(chainId, startHeight, height), targetHeight: status?.targetHeight };
     if (status?.state === "failed") return { ...idle, state: "failed", error: status.error };
     return ended ? { ...idle, state: "ended", healthy: true } : { ...idle, waitingFor: "a node to be started" };
   });

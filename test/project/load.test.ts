@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadProject } from "../../src/project/load.js";
+import { firstHeight } from "../../src/project/manifest.js";
 import {
   edit,
   loadChain,
@@ -93,6 +94,11 @@ test("overlays merge in order, and their mistakes and paths are their own", asyn
   expect(chain).toMatchObject({ name: "second", chainId: "1", endpoints: [{ url: "ws://first.invalid" }] });
   expect(chain.finalityDepth).toBeUndefined();
   await expect(load(files, ".", "first.yaml", "bad.yaml")).rejects.toThrow("bad.yaml:2:12: network.finalityDepth");
+});
+
+test("a chain starts at its earliest source, and at block 1 while it has none", async () => {
+  expect(firstHeight(await loadChain(MANIFEST))).toBe(100);
+  expect(firstHeight(await loadChain(edit(MANIFEST, [/^dataSources:.*/ms, "dataSources: []"])))).toBe(1);
 });
 
 describe("variables", () => {

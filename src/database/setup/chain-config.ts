@@ -18,29 +18,28 @@ interface SourceConfig {
 export interface ChainConfig {
   /** Absent until an endpoint of the chain has answered. */
   genesisHash?: string;
-  sources: SourceConfig[];
+  sources: (SourceConfig & { startBlock: number })[];
   templates: SourceConfig[];
   bypassBlocks: [from: number, to: number][];
 }
 
 export function chainConfig(manifest: ChainManifest, genesisHash?: string): ChainConfig {
   const { dataSources, templates, bypassBlocks } = manifest;
-  return { genesisHash, sources: dataSources.map(sourceConfig), templates: templates.map(sourceConfig), bypassBlocks };
+  return {
+    genesisHash,
+    sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...sourceConfig(source) })),
+    templates: templates.map((template) => ({ name: template.name, ...sourceConfig(template) })),
+    bypassBlocks,
+  };
 }
 
 function sourceConfig(source: DataSource | Template): SourceConfig {
   return {
-    ...("name" in source ? { name: source.name } : { startBlock: source.startBlock }),
     address: source.address,
     endBlock: source.endBlock,
     handlers: source.handlers.map(({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify(filter)})`),
     decoding: describeDecoding(source),
   };
-}
-
-export function firstBlock({ sources }: ChainConfig): number {
-  const starts = sources.map((source) => source.startBlock ?? 1);
-  return starts.length > 0 ? Math.min(...starts) : 1;
 }
 
 /**
@@ -73,9 +72,7 @@ function describePast(config: ChainConfig, height: number, usedTemplates: string
     ...decoding.map((line) => `by its ABI, ${line}`),
   ];
   return [
-    ...config.sources
-      .filter(({ startBlock = 1 }) => startBlock <= height)
-      .flatMap((source) => describe("source", source)),
+    ...config.sources.filter(({ startBlock }) => startBlock <= height).flatMap((source) => describe("source", source)),
     ...usedTemplates.flatMap((name) =>
       config.templates
         .filter((template) => template.name === name)

@@ -1,10 +1,11 @@
 // A chain's row in `_chains`, and its metadata table.
 
 import { VERSION } from "../../common/version.js";
+import { firstHeight } from "../../project/manifest.js";
 import { metadataDdl, writeMetadata } from "../bookkeeping.js";
 import { inSchema, metadataTable } from "../names.js";
 import type { Layout, Sql } from "../types.js";
-import { type ChainConfig, firstBlock } from "./chain-config.js";
+import type { ChainConfig } from "./chain-config.js";
 
 const SUBQUERY_HISTORY_NAMES = { off: false, height: "height", time: "timestamp" };
 
@@ -23,7 +24,7 @@ export async function readStoredChains(sql: Sql, layout: Layout): Promise<Stored
 }
 
 export function hasBegun({ config, height }: StoredChain): boolean {
-  return height >= firstBlock(config);
+  return height >= firstHeight({ dataSources: config.sources });
 }
 
 export async function registerChain(sql: Sql, layout: Layout, chainId: string, config: ChainConfig): Promise<void> {
@@ -42,7 +43,7 @@ export async function registerChain(sql: Sql, layout: Layout, chainId: string, c
 
 /** Puts the checkpoint before the first block. The chain must have no rows. */
 export async function restartChain(sql: Sql, layout: Layout, chainId: string, config: ChainConfig): Promise<void> {
-  const startHeight = firstBlock(config);
+  const startHeight = firstHeight({ dataSources: config.sources });
   await sql.query(
     `update ${inSchema(layout, "_chains")} set height = $2, anchor = default, time = default, mapping_state = default,
        final_anchor = default, progress = default where chain_id = $1`,

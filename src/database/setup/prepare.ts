@@ -1,12 +1,12 @@
 import { basename } from "node:path";
 import type { Logger } from "../../common/log.js";
-import type { ChainManifest } from "../../project/manifest.js";
+import { type ChainManifest, firstHeight } from "../../project/manifest.js";
 import type { Model } from "../../project/model.js";
 import { bookkeepingDdl, FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
 import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
-import { chainConfig, firstBlock } from "./chain-config.js";
+import { chainConfig } from "./chain-config.js";
 import { hasBegun, readStoredChains, registerChain, restartChain, startupMetadata } from "./chains.js";
 import { checkChains, checkPurpose, checkSchemaName } from "./fit.js";
 import { upgradeFormat } from "./format.js";
@@ -148,7 +148,7 @@ async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, ch
     );
     await writeMetadata(sql, layout, chainId, {
       ...startupMetadata(layout, chainId, config),
-      deployments: JSON.stringify({ [firstBlock(config)]: manifest.name ?? basename(manifest.file ?? "") }),
+      deployments: JSON.stringify({ [firstHeight(manifest)]: manifest.name ?? basename(manifest.file ?? "") }),
     });
   }
 }
