@@ -3,25 +3,22 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { sourceOf } from "../project/reading/files.js";
 
 const POLL_MS = 150;
 const SOURCE_FILE = /^\.env|^[^.].*\.([cm]?[jt]s|json|ya?ml|graphql|sql)$/i;
 
-/** Each source file, to its time and size. */
+/** Each source file, to its time and size. YAML that was generated from a script is none. */
 export type Snapshot = Map<string, string>;
 
 export function takeSnapshot(root: string, outputs: string[], snapshot: Snapshot = new Map()): Snapshot {
-  const entries = readdirSync(root, { withFileTypes: true });
-  const names = new Set(entries.map(({ name }) => name));
-  for (const entry of entries) {
+  for (const entry of readdirSync(root, { withFileTypes: true })) {
     const path = join(root, entry.name);
-    // project.yaml is written from project.ts.
-    const generated = entry.name.endsWith(".yaml") && names.has(entry.name.replace(/yaml$/, "ts"));
-    if (generated || outputs.includes(path)) continue;
+    if (outputs.includes(path)) continue;
     try {
       if (entry.isDirectory()) {
         if (entry.name !== "node_modules" && !entry.name.startsWith(".")) takeSnapshot(path, outputs, snapshot);
-      } else if (SOURCE_FILE.test(entry.name)) {
+      } else if (SOURCE_FILE.test(entry.name) && sourceOf(path) === path) {
         const { mtimeMs, size } = statSync(path);
         snapshot.set(path, `${mtimeMs} ${size}`);
       }
