@@ -1,6 +1,7 @@
 // Accepts a command line as SubQuery's compose files write it.
 
 import type { Command, Option } from "commander";
+import { folded } from "../project/spelling.js";
 
 const DEFAULT_COMMAND = "node";
 const PROGRAM_FLAGS = ["-h", "--help", "-V", "--version"];
@@ -9,8 +10,7 @@ const NODE_SUBCOMMANDS = ["test", "reindex", "force-clean"];
 
 /** `db-schema`, `dbSchema` and `DB_SCHEMA` all name one option. */
 export function findOption(command: Command, name: string): Option | undefined {
-  const bare = (text: string): string => text.replaceAll(/[-_]/g, "").toLowerCase();
-  return command.options.find((option) => bare(option.name()) === bare(name));
+  return command.options.find((option) => folded(option.name()) === folded(name));
 }
 
 export function normalizeArguments(program: Command, given: string[]): string[] {

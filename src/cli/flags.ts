@@ -2,6 +2,7 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ChainloomError, messageOf } from "../common/errors.js";
+import type { TlsFiles } from "../database/tls.js";
 import { findOption } from "./arguments.js";
 import { setUpLogging } from "./logging.js";
 
@@ -52,7 +53,16 @@ export function addListenFlags(command: Command, portVariable?: string): Command
     .addOption(host.env("CHAINLOOM_HOST").default(LOOPBACK));
 }
 
-/** `--pg-ca`, `--pg-key` and `--pg-cert`. */
+export interface TlsFlags {
+  pgCa?: string;
+  pgKey?: string;
+  pgCert?: string;
+}
+
+export function tlsFiles({ pgCa, pgKey, pgCert }: TlsFlags): TlsFiles {
+  return { ca: pgCa, key: pgKey, cert: pgCert };
+}
+
 export function addTlsFlags(command: Command): Command {
   return command
     .option("--pg-ca <file>", "certificate authority by which PostgreSQL's certificate is verified")

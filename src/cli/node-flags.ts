@@ -3,19 +3,16 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { HistoryMode } from "../database/types.js";
 import type { NodeSettings } from "../service/settings.js";
-import { addTlsFlags, asService, booleanFlag, listFlag, numberFlag, parseBoolean } from "./flags.js";
+import { addTlsFlags, asService, booleanFlag, listFlag, numberFlag, parseBoolean, type TlsFlags } from "./flags.js";
 
 const MEGABYTE = 1024 * 1024;
 const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
-export interface ProjectFlags {
+export interface ProjectFlags extends TlsFlags {
   subquery?: string[];
   envFile?: string[];
   dbSchema?: string;
   subqueryName?: string;
-  pgCa?: string;
-  pgKey?: string;
-  pgCert?: string;
 }
 
 export interface IndexingFlags extends ProjectFlags {
@@ -115,6 +112,7 @@ export function nodeSettings(flags: IndexingFlags, schema: string): NodeSettings
     timeoutSeconds: flags.timeout,
     queryLimit: flags.queryLimit,
     storeCacheBytes: flags.storeCacheSize * MEGABYTE,
-    cache: flags.cache ? { folder: flags.cacheDir, maxBytes: flags.cacheSize * MEGABYTE } : undefined,
+    // An empty folder, as from a variable that is not set, would be the current one.
+    cache: flags.cache ? { folder: flags.cacheDir || undefined, maxBytes: flags.cacheSize * MEGABYTE } : undefined,
   };
 }

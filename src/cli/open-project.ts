@@ -2,16 +2,11 @@
 
 import { ChainloomError } from "../common/errors.js";
 import { addSecret } from "../common/secrets.js";
-import type { TlsFiles } from "../database/tls.js";
 import { readEndpoints, registerSecrets, selectEndpoints } from "../project/checking/endpoints.js";
 import { loadProject } from "../project/load.js";
 import type { EndpointSettings, Project } from "../project/manifest.js";
 import { defaultSchemaName } from "../service/settings.js";
 import type { IndexingFlags, ProjectFlags } from "./node-flags.js";
-
-export function tlsFiles({ pgCa, pgKey, pgCert }: ProjectFlags): TlsFiles {
-  return { ca: pgCa, key: pgKey, cert: pgCert };
-}
 
 export function deploymentId({ subquery }: ProjectFlags): string | undefined {
   return /^ipfs:\/\/([^/]+)/i.exec(subquery?.[0] ?? "")?.[1];

@@ -14,8 +14,9 @@ import { withConnection } from "../service/database.js";
 import { readDeploymentStatus } from "../service/deployment-status.js";
 import { openDatabase, readNote } from "../service/embedded.js";
 import { stateFolder } from "../service/settings.js";
+import { tlsFiles } from "./flags.js";
 import type { ProjectFlags } from "./node-flags.js";
-import { deploymentId, schemaName, tlsFiles } from "./open-project.js";
+import { deploymentId, schemaName } from "./open-project.js";
 import { progressLines } from "./progress.js";
 import { print } from "./terminal.js";
 

@@ -1,7 +1,8 @@
 import { postgresTarget } from "../database/target.js";
 import { IndexingNode } from "../service/node.js";
+import { tlsFiles } from "./flags.js";
 import { type IndexingFlags, nodeSettings } from "./node-flags.js";
-import { projectLoader, schemaName, tlsFiles } from "./open-project.js";
+import { projectLoader, schemaName } from "./open-project.js";
 import { showProgress } from "./progress.js";
 
 export async function runNode(flags: IndexingFlags, signal: AbortSignal): Promise<void> {

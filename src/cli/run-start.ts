@@ -10,8 +10,9 @@ import { develop } from "../service/dev.js";
 import { type OpenDatabase, openDatabase } from "../service/embedded.js";
 import { IndexingNode } from "../service/node.js";
 import { stateFolder } from "../service/settings.js";
+import { tlsFiles } from "./flags.js";
 import { type IndexingFlags, nodeSettings } from "./node-flags.js";
-import { deploymentId, projectLoader, schemaName, tlsFiles } from "./open-project.js";
+import { deploymentId, projectLoader, schemaName } from "./open-project.js";
 import { showProgress } from "./progress.js";
 
 const DEFAULT_PORT = 3000;

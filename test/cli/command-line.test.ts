@@ -31,6 +31,7 @@ test.each([
   [["--disable-historical"], { history: "off" }],
   [["--historical", "timestamp"], { history: "time" }],
   [["--no-cache"], { cache: undefined }],
+  [["--cache-dir="], { cache: { folder: undefined } }],
   [["--history-retention=2d"], { retention: { amount: 172_800, isDuration: true } }],
 ])("%s", (line, settings) => {
   expect(parse(line).settings).toMatchObject(settings);

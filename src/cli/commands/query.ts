@@ -3,10 +3,10 @@ import { type Command, Option } from "commander";
 import { ChainloomError } from "../../common/errors.js";
 import type { QueryServiceOptions } from "../../query/service.js";
 import { DEFAULT_SETTINGS, LIMITS, type LimitName, type Limits } from "../../query/settings.js";
-import { addListenFlags, addTlsFlags, asService, booleanFlag, numberFlag } from "../flags.js";
+import { addListenFlags, addTlsFlags, asService, booleanFlag, numberFlag, type TlsFlags, tlsFiles } from "../flags.js";
 import { untilStopped } from "../signals.js";
 
-interface QueryFlags {
+interface QueryFlags extends TlsFlags {
   name?: string;
   dbSchema?: string;
   host: string;
@@ -17,9 +17,6 @@ interface QueryFlags {
   unsafe?: boolean;
   queryExplain?: boolean;
   slKeepAliveInterval: number;
-  pgCa?: string;
-  pgKey?: string;
-  pgCert?: string;
 }
 
 const LARGEST_LIMIT = 2 ** 31 - 1;
@@ -77,7 +74,7 @@ async function readOptions(command: Command): Promise<QueryServiceOptions> {
   const limits = limitFlags.map(([name, option]) => [name, command.getOptionValue(option.attributeName())]);
   return {
     ...(Object.fromEntries(limits) as Limits),
-    target: postgresTarget(withReadHost(process.env), { ca: flags.pgCa, key: flags.pgKey, cert: flags.pgCert }),
+    target: postgresTarget(withReadHost(process.env), tlsFiles(flags)),
     schema,
     host: flags.host,
     port: process.env.PORT ? readPort(process.env.PORT) : flags.port,
