@@ -57,9 +57,10 @@ export function parameterText(value: unknown): string | null {
   if (typeof value !== "object") return String(value);
   if (value instanceof Date) return value.toISOString();
   if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString("hex")}`;
-  if (!Array.isArray(value)) return JSON.stringify(value);
-  const items = value
-    .map(parameterText)
-    .map((item) => (item === null ? "NULL" : `"${item.replace(/["\\]/g, "\\$&")}"`));
-  return `{${items.join(",")}}`;
+  return Array.isArray(value) ? arrayText(value.map(parameterText)) : JSON.stringify(value);
+}
+
+export function arrayText(items: (string | null)[]): string {
+  const quoted = items.map((item) => (item === null ? "NULL" : `"${item.replace(/["\\]/g, "\\$&")}"`));
+  return `{${quoted.join(",")}}`;
 }

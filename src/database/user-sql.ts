@@ -1,7 +1,8 @@
 // The views and functions that a project declares in sql/views/.
 
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { ChainloomError, messageOf } from "../common/errors.js";
 import { inSchema, quote } from "./names.js";
+import { dropUnlessNeeded } from "./setup/ownership.js";
 import type { Layout, Sql } from "./types.js";
 
 /** `_schema.user_sql`: the names of what the files created. */
@@ -19,8 +20,6 @@ interface SchemaObject {
   /** A function that would look tables up on its caller's search path. */
   needs_path: boolean;
 }
-
-const STILL_NEEDED = "2BP01";
 
 /** Replaces the previous views and functions with those of `files` (name to text). Call it inside a transaction. */
 export async function installUserSql(
@@ -58,9 +57,7 @@ export async function dropUserSql(sql: Sql, schema: string): Promise<void> {
   while (remaining.length > 0) {
     const needed: SchemaObject[] = [];
     for (const object of remaining) {
-      const error = await attempt(sql, () => sql.exec(`drop ${object.identity}`));
-      if (error && codeOf(error) !== STILL_NEEDED) throw error;
-      if (error) needed.push(object);
+      if (!(await dropUnlessNeeded(sql, `drop ${object.identity}`))) needed.push(object);
     }
     if (needed.length === remaining.length) {
       throw new ChainloomError(
@@ -99,24 +96,18 @@ function listObjects(sql: Sql, schema: string): Promise<SchemaObject[]> {
 }
 
 /** Gives the error, if there is one, and leaves the transaction usable. */
-async function attempt(sql: Sql, work: () => Promise<void>): Promise<unknown> {
+async function tryStatements(sql: Sql, text: string): Promise<unknown> {
   await sql.exec("savepoint user_sql");
   try {
-    await work();
+    await sql.query("select set_config('chainloom.user_sql', $1, true)", [text]);
+    // `execute` refuses a `commit`, which would end the caller's transaction halfway.
+    await sql.exec("do $$ begin execute current_setting('chainloom.user_sql'); end $$");
     await sql.exec("release user_sql");
     return undefined;
   } catch (error) {
     await sql.exec("rollback to user_sql; release user_sql");
     return error;
   }
-}
-
-/** Through `execute`, which refuses a `commit` that would end the caller's transaction halfway. */
-function tryStatements(sql: Sql, text: string): Promise<unknown> {
-  return attempt(sql, async () => {
-    await sql.query("select set_config('chainloom.user_sql', $1, true)", [text]);
-    await sql.exec("do $$ begin execute current_setting('chainloom.user_sql'); end $$");
-  });
 }
 
 async function runFile(sql: Sql, name: string, text: string): Promise<void> {

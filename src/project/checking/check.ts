@@ -1,5 +1,14 @@
 import type { z } from "zod";
-import { entriesOf, entryOf, isTable, type Manifest, type Path, refuseAt, valueAt } from "../reading/data.js";
+import {
+  ENDPOINT_KEYS,
+  entriesOf,
+  entryOf,
+  isTable,
+  type Manifest,
+  type Path,
+  refuseAt,
+  valueAt,
+} from "../reading/data.js";
 
 /** What `multi-chain:add` writes where it cannot know the value. */
 export const GAP = "TODO";
@@ -33,7 +42,7 @@ function explain(issue: z.core.$ZodIssue, manifest: Manifest, outerPath: Path): 
 function shown(value: unknown, path: Path): string {
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
   const text = JSON.stringify(value) ?? String(value);
-  const mayBeSecret = path.includes("endpoint") || path.includes("rpc_config") || text.includes("://");
+  const mayBeSecret = ENDPOINT_KEYS.some((key) => path.includes(key)) || text.includes("://");
   if (mayBeSecret) return "other text";
   return text.length > 80 ? `${text.slice(0, 80)}...` : text;
 }

@@ -1,6 +1,7 @@
 import { addSecret, addUrlSecrets } from "../../common/secrets.js";
 import type { EndpointSettings, RangeSettings } from "../manifest.js";
 import {
+  ENDPOINT_KEYS,
   type Entry,
   entriesOf,
   entryOf,
@@ -18,7 +19,6 @@ import { type Environment, valueOfVariable, variablesIn } from "../reading/varia
 import { check, GAP } from "./check.js";
 import { endpointShape } from "./shape.js";
 
-const ENDPOINT_KEYS = ["endpoint", "rpc_config"];
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HARMLESS_HEADER = /^(accept.*|content-type|user-agent|origin|referer)$/i;
 

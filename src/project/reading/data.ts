@@ -33,6 +33,9 @@ export function weightOf(text = ""): number {
   return 1 + Math.floor(text.length / 100);
 }
 
+/** The keys of `network` that hold endpoints: SubQuery's and Envio's. */
+export const ENDPOINT_KEYS = ["endpoint", "rpc_config"];
+
 const origins = new WeakMap<object, Map<string, Origin | undefined>>();
 
 export function isTable(value: unknown): value is Table {

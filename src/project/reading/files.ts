@@ -3,8 +3,19 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, extname, join, resolve } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
+import { readChainId } from "../checking/values.js";
 import { findInFolder, readText, shownPath } from "../text-file.js";
-import { entryOf, fileAt, type Manifest, placeAt, refuseAt, type Table, valueAt, without } from "./data.js";
+import {
+  ENDPOINT_KEYS,
+  entryOf,
+  fileAt,
+  type Manifest,
+  placeAt,
+  refuseAt,
+  type Table,
+  valueAt,
+  without,
+} from "./data.js";
 import { readEnvFile } from "./env-file.js";
 import { mergeTables, withTemplatesListed } from "./merge.js";
 import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./variables.js";
@@ -190,8 +201,7 @@ async function readData(project: ProjectFiles, file: string, namedAt?: string): 
 export function writtenChainId({ data }: Manifest, env: Environment): string | undefined {
   const written = valueAt(data, "network", "chainId") ?? valueAt(data, "network", "genesisHash");
   const [variable] = variablesIn(written);
-  const id = String(variable ? valueOfVariable(variable, env) : written).trim();
-  return /^(\d+|0x[\da-f]+)$/i.test(id) ? String(BigInt(id)) : undefined;
+  return readChainId(String(variable ? valueOfVariable(variable, env) : written).trim());
 }
 
 /** Among several chains, an overlay that names a chain id is for that chain alone. */
@@ -202,7 +212,7 @@ function applyOverlay(project: ProjectFiles, overlay: Manifest): void {
     if (chainId) targets = targets.filter((chain) => writtenChainId(chain, project.env) === chainId);
     if (targets.length === 0)
       refuseAt(overlay, ["network", "chainId"], "No chain of the project has this id. Correct it.");
-    if (!chainId && ["endpoint", "rpc_config"].some((key) => valueAt(overlay.data, "network", key))) {
+    if (!chainId && ENDPOINT_KEYS.some((key) => valueAt(overlay.data, "network", key))) {
       refuseAt(
         overlay,
         ["network"],

@@ -1,5 +1,6 @@
 import { folded } from "../spelling.js";
 import {
+  ENDPOINT_KEYS,
   type Entry,
   entriesOf,
   entryOf,
@@ -14,8 +15,8 @@ import {
 
 /** Mappings are merged key by key and templates name by name. Anything else, endpoints included, is replaced. */
 export function mergeTables(base: Table, overlay: Table): Table {
-  const isReplacingEndpoints = ["endpoint", "rpc_config"].some((key) => entryOf(overlay, key));
-  const kept = isReplacingEndpoints ? without(base, "endpoint", "rpc_config") : base;
+  const isReplacingEndpoints = ENDPOINT_KEYS.some((key) => entryOf(overlay, key));
+  const kept = isReplacingEndpoints ? without(base, ...ENDPOINT_KEYS) : base;
   const keys = new Map(Object.keys(kept).map((key) => [folded(key), key]));
   const changes = entriesOf(overlay).map(([written, value, origin]): Entry => {
     const key = Object.hasOwn(kept, written) ? written : keys.get(folded(written));

@@ -23,6 +23,7 @@ import {
 import { messageOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
 import { buildCatalog, type Table } from "../../project/api/catalog.js";
+import { folded } from "../../project/spelling.js";
 import type { Catalog, Served } from "../catalog.js";
 import { requestError, statusOf } from "../errors.js";
 import { type Engine, newVisit } from "../request/engine.js";
@@ -39,9 +40,6 @@ interface Endpoint {
   variables: Map<string, GraphQLType | undefined>;
   isEntity: boolean;
 }
-
-/** `dailyVolume`, `DailyVolume`, `daily_volume` and `daily-volume` are one name. */
-const keyOf = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
 
 function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): Endpoint {
   const field = assertObjectType(schema.getQueryType()).getFields()[rootFields.one];
@@ -79,7 +77,7 @@ function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
     const endpoint = entityEndpoint(table, served);
     const { entity, rootFields } = table;
     for (const name of [entity.table, rootFields.many, entity.name, rootFields.one])
-      endpoints.set(`${keyOf(name)}/`, endpoint);
+      endpoints.set(`${folded(name)}/`, endpoint);
   }
   for (const [name, document] of Object.entries(separateOperations(readNamedQueries(served.namedQueries, logger)))) {
     const operation = getOperationAST(document);
@@ -89,8 +87,8 @@ function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
     const variables = new Map(
       definitions.map(({ variable, type }) => [variable.name.value, typeFromAST(served.schema, type)]),
     );
-    if (endpoints.has(keyOf(name))) logger.warn(`Two named queries are called ${name}. The later one is served.`);
-    endpoints.set(keyOf(name), { name, query, variables, isEntity: false });
+    if (endpoints.has(folded(name))) logger.warn(`Two named queries are called ${name}. The later one is served.`);
+    endpoints.set(folded(name), { name, query, variables, isEntity: false });
   }
   return endpoints;
 }
@@ -165,7 +163,7 @@ export function createRestHandler(engine: Engine, catalog: Catalog, limits: Limi
     known.set(served, endpoints);
     const [name, id] = decodePath(path);
     if (!name) return sendJson(response, 200, { endpoints: describe(endpoints) });
-    const endpoint = (id ? undefined : endpoints.get(keyOf(name))) ?? endpoints.get(`${keyOf(name)}/`);
+    const endpoint = (id ? undefined : endpoints.get(folded(name))) ?? endpoints.get(`${folded(name)}/`);
     if (!endpoint)
       throw requestError(`There is no entity or named query "${name}". ${REST_PATH}/ lists them.`, "NOT_FOUND", 404);
 

@@ -1,6 +1,7 @@
 // Turns a client's value into the text of a parameter. Whatever PostgreSQL would reject is refused here, because an
 // error there would fail every field of the request.
 
+import { arrayText } from "../../database/reader-statements.js";
 import { BadInput, shown } from "./refusal.js";
 
 export type Encode = (value: unknown) => string;
@@ -90,6 +91,6 @@ export function encodeOneOf(values: string[]): Encode {
 }
 
 export function encodeList(encode: Encode): Encode {
-  const element = (item: unknown): string => (item === null ? "NULL" : `"${encode(item).replace(/["\\]/g, "\\$&")}"`);
-  return (value) => (Array.isArray(value) ? `{${value.map(element).join(",")}}` : refuse(value, "a list"));
+  const element = (item: unknown): string | null => (item === null ? null : encode(item));
+  return (value) => (Array.isArray(value) ? arrayText(value.map(element)) : refuse(value, "a list"));
 }

@@ -24,7 +24,11 @@ export function withoutMarks(text: string, cut: Set<number>): string {
   });
 }
 
-export function cutPagesNote(cut: Set<number>, pages: string[][], { queryLimit }: ApiSettings): object {
+export function cutPagesNote(
+  cut: Set<number>,
+  pages: string[][],
+  { queryLimit }: Pick<ApiSettings, "queryLimit">,
+): { truncated: object[] } {
   const message = `A page was cut down to ${queryLimit} rows (--query-limit). Get the rest with \`after\` or \`offset\`.`;
   const paths = [...cut].sort((a, b) => a - b).map((index) => pages[index]);
   return { truncated: paths.map((path) => ({ path, limit: queryLimit, message })) };

@@ -101,9 +101,7 @@ export function createDelegate(
     if (errors) throw failureOf(errors[0]);
     const value = data?.[info.path.key];
     if (value?.[PAGE_KEY]?.cut) {
-      const note = cutPagesNote(new Set([0]), [[String(info.path.key)]], { ...settings, version: "" }) as {
-        truncated: object[];
-      };
+      const note = cutPagesNote(new Set([0]), [[String(info.path.key)]], settings);
       context.extensions.truncated = [
         ...((context.extensions.truncated as object[] | undefined) ?? []),
         ...note.truncated,

@@ -3,6 +3,7 @@
 
 import { z } from "zod";
 import { endpointOptionsShape, endpointShape, filterShapes, manifestShape } from "../../project/checking/shape.js";
+import { ENDPOINT_KEYS } from "../../project/reading/data.js";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -48,7 +49,7 @@ export function manifestJsonSchema(): Schema {
   const mapping = part(source, "mapping");
   const handlers = part(mapping, "handlers");
   handlers.items = handlerSchema(part(handlers, "[]"));
-  for (const key of ["endpoint", "rpc_config"]) part(manifest, "network", key).anyOf = oneOrList(reference("endpoint"));
+  for (const key of ENDPOINT_KEYS) part(manifest, "network", key).anyOf = oneOrList(reference("endpoint"));
   const templateUse: Schema = {
     properties: {
       template: { ...TEXT, description: "The template that this source is made from." },
