@@ -26,6 +26,8 @@ export class Feed {
   #stream = 0;
   #asking = false;
   #ended = false;
+  /** The stream was told which children there are, and the blocks that run again may create others. */
+  #endInDoubt = false;
   #failure: { error: unknown } | undefined;
   #tape: PackedSegment[] = [];
   /** How many of the tape's segments have been begun. */
@@ -47,6 +49,7 @@ export class Feed {
   replay(committed: Position): void {
     this.position = { height: committed.height, anchor: committed.anchor, time: committed.time };
     this.#sealedHeight = committed.height;
+    this.#endInDoubt ||= this.#tape.slice(0, this.#begun).some(({ from, to }) => from > to);
     this.#begun = 0;
     this.#current = this.#newest = undefined;
     this.atHead = false;
@@ -56,7 +59,7 @@ export class Feed {
     this.replay(committed);
     this.#stream = 0;
     this.#tape = [];
-    this.#asking = this.#ended = false;
+    this.#asking = this.#ended = this.#endInDoubt = false;
     this.reorg = this.newlyFinal = this.#failure = undefined;
     this.#finalHeight = -1;
     this.#stream = await this.#host.call("openStream", [this.chainId, committed.height]);
@@ -85,6 +88,7 @@ export class Feed {
 
   /** Moves on through the segments that have arrived, until one has a block or the batch should end. */
   async advance(): Promise<void> {
+    if (this.#endInDoubt) await this.reopen(this.position);
     while (!this.peek() && (this.#current || (this.#begun < this.#tape.length && !this.#leavesFinalBlocks()))) {
       if (this.#current) this.#finishSegment();
       else await this.#beginSegment();
