@@ -30,7 +30,8 @@ interface Waiter {
 
 /** Connects when there is something to send, and so again after each loss. */
 export class WebSocketTransport implements Transport {
-  readonly concurrency = CONCURRENCY;
+  /** A lost connection takes every call under way with it, so a loss halves this, and each answer adds one. */
+  concurrency = CONCURRENCY;
   /** Calls share the connection anyway. */
   readonly batches = false;
   readonly #address: ReturnType<typeof addressOf>;
@@ -87,6 +88,8 @@ export class WebSocketTransport implements Transport {
     const wasOpen = !this.#connecting;
     this.#socket = undefined;
     this.#connecting = false;
+    if (wasOpen && this.#waiters.size > 0)
+      this.concurrency = Math.ceil(Math.min(this.concurrency, this.#waiters.size) / 2);
     for (const { reject } of this.#waiters.values()) {
       reject(wasOpen ? error : new TransportError("unreachable", messageOf(error)));
     }
@@ -104,6 +107,7 @@ export class WebSocketTransport implements Transport {
       // There is no telling which call it is about.
       this.#answerAll(response);
     } else {
+      this.concurrency = Math.min(CONCURRENCY, this.concurrency + 1);
       this.#waiters.get(Number(id))?.resolve(response);
       this.#waiters.delete(Number(id));
     }

@@ -349,6 +349,13 @@ describe("WebSocket", () => {
     expect(server.stats.refused).toBeGreaterThan(0);
   });
 
+  test("gets on over a connection that breaks every 20 calls", async () => {
+    let calls = 0;
+    const server = await serve(chain, { latencyMs: 2, intercept: () => (++calls % 20 === 0 ? "close" : undefined) });
+    await expectBlocks(clientOf({ url: server.wsUrl }).rpc, 300);
+    expect(server.stats.calls).toBeLessThan(1500);
+  });
+
   test("does not claim to push heads when the subscription is refused", async () => {
     const server = await serve(chain, refusing(-32601, "no subscriptions"));
     const { rpc } = clientOf({ url: server.wsUrl });

@@ -23,6 +23,8 @@ const UNCLEAR: RpcMeaning[] = ["unknown", "server-error", "timeout", "batch-refu
 /** These usually pass by themselves. One that does not may be a limit on the range under another name. */
 const PASSING: RpcMeaning[] = ["rate-limited", "block-not-yet-known"];
 const PASSING_UNTIL_NARROWER = 4;
+const SUSPECT_UNTIL_NARROWER = 2;
+const SUSPECT_CUT = 10;
 const FAILURES_UNTIL_SPLIT = 4;
 const SMALLEST_RESULT_CAP = 100;
 const RETRY_MS = 250;
@@ -145,8 +147,12 @@ class Fetcher implements LogFetcher {
     // A node may lack only the filter by block hash.
     const isUnclear = UNCLEAR.includes(meaning) || (meaning === "method-unsupported" && span.hash !== undefined);
     if (error.unheard) throw error;
-    if (PASSING.includes(meaning) && width > 1 && ++job.passingFailures >= PASSING_UNTIL_NARROWER) {
-      source.rangeRefused(query, width, error);
+    if (PASSING.includes(meaning) && width > 1) {
+      // Each refusal for rate doubles the pause, so a width that has never worked is given up sooner, and by more.
+      const isSuspect = meaning === "rate-limited" && width > source.widestAnswered;
+      const hint = isSuspect ? { blocks: Math.max(source.widestAnswered, Math.ceil(width / SUSPECT_CUT)) } : error.hint;
+      const patience = isSuspect ? SUSPECT_UNTIL_NARROWER : PASSING_UNTIL_NARROWER;
+      if (++job.passingFailures >= patience) source.rangeRefused(query, width, { meaning, hint });
     }
     if (!isTooBig && !isUnclear) throw error;
     const failures = (unclearFailures.get(source) ?? 0) + Number(!isTooBig);

@@ -56,6 +56,10 @@ export class LogSource {
     return Math.min(MOST_ADDRESSES, searching ? Math.max(1, ceiling.refused >> 1) : allowedBy(ceiling));
   }
 
+  get widestAnswered(): number {
+    return this.#limits.answered;
+  }
+
   hasAnswered(query: LogQuery): boolean {
     return this.#state(query).pace.answered > 0;
   }
@@ -108,7 +112,7 @@ export class LogSource {
     throw this.failure("block-not-yet-known", `block ${from} with hash ${hash}`);
   }
 
-  rangeRefused(query: LogQuery, width: number, { meaning, hint }: RpcError): void {
+  rangeRefused(query: LogQuery, width: number, { meaning, hint }: Pick<RpcError, "meaning" | "hint">): void {
     this.#keep(query, afterRefusal(this.#settings, this.#state(query), { width, meaning, hint }));
   }
 

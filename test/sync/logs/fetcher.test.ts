@@ -106,6 +106,16 @@ describe("limits", () => {
     expect((await expectAll(sparse, options)).calls).toBeLessThan(110);
   });
 
+  test("a range cap behind a 429 costs few refusals, since each one lengthens the pause", async () => {
+    const server = await serve(
+      chainOf(20_000, { every: 100 }),
+      wideRangesGet({ status: 429, body: "ask our sales team" }),
+    );
+    const { fetcher } = await fetcherOf({ url: server.url });
+    expect((await fetcher.fetchFrom(transfers, 1, 20_000, signal)).logs).not.toEqual([]);
+    expect(server.stats.refused).toBeLessThan(4);
+  });
+
   test("settings reach the endpoint as they are", async () => {
     const widths: number[] = [];
     const server = await serve(
