@@ -2,7 +2,7 @@
 
 import type { SyncContext } from "./context.js";
 import type { Header } from "./head/headers.js";
-import { blocksWithin, mergeBlocks, orphaned } from "./payload/log-blocks.js";
+import { mergeBlocks, orphaned } from "./payload/log-blocks.js";
 import type { LogBlock } from "./payload/log-codec.js";
 import { packPayload } from "./payload/payload.js";
 import type { Needs } from "./plan/plan.js";
@@ -37,9 +37,11 @@ export async function completeSegment(
   if (ranged && !final && last) {
     if ((await headers.atOrBelow(last.height, { signal, urgent: true })).hash !== last.hash) throw orphaned(last);
   }
-  const uncached = final ? Math.max(from, rangedTo + 1) : from;
-  if (last && uncached <= to) {
-    unsettled.hold(last, { from: uncached, to, needs, wide: [], blocks: blocksWithin(contents.blocks, uncached, to) });
+  if (last) {
+    // Held apart, since the range was not asked about the children that are created after it. A final one is cached.
+    const found = { needs, wide: [], blocks: contents.blocks };
+    if (!final) unsettled.hold(last, { ...found, from, to: rangedTo });
+    unsettled.hold(last, { ...found, from: Math.max(from, rangedTo + 1), to });
     if (final) unsettled.settle(last);
   }
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));

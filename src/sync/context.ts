@@ -61,8 +61,7 @@ export function createContext(
   async function isCanonical({ height, hash }: BlockRef): Promise<boolean | undefined> {
     const recalled = head.final && head.final.height >= height ? headers.recallHash(head.final, height) : undefined;
     if (recalled !== undefined) return recalled === hash;
-    const asked = { signal, urgent: true };
-    const block = (await headers.tryHeight(height, false, asked)) ?? (await headers.tryHeight(height, false, asked));
+    const block = await headers.tryHeightTwice(height, false, { signal, urgent: true });
     return block && headerOf(block).hash === hash;
   }
 

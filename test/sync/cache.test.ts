@@ -5,7 +5,7 @@ import { accountAddress, erc20Transfers, TOKEN, TRANSFER, word } from "../suppor
 import { runCli, writeFiles } from "../support/cli.js";
 import type { LogFilter, RpcCall, RpcServer } from "../support/rpc-server.js";
 import { canonicalFamily, deliveredFamily, factoryContents, factorySetup } from "./factory.js";
-import { canonicalLogs, follow, logHandler, runOnThread, type Setup, source, startNode } from "./harness.js";
+import { canonicalLogs, follow, logHandler, runOnThread, type Setup, source, startNode, template } from "./harness.js";
 
 const OTHER = accountAddress(900);
 
@@ -107,6 +107,33 @@ test("blocks that were followed at the head are cached once they are final, and 
   expect((await cache.index(node.server, upTo(110))).logs).toEqual(canonicalLogs(node.chain, 1, 110));
   expect(dataCalls(node.calls)).toEqual([]);
 });
+
+test.each([
+  ["before its range is fetched", 1, 90, { maxRange: 30 }, 80],
+  ["while its segment is run", 77, 24, {}, 95],
+])(
+  "a child that is watched %s leaves no claim on the heights before it",
+  async (_, watchedAt, finality, limits, from) => {
+    const cache = newCache();
+    const node = await startNode(
+      { finality, contents: erc20Transfers({ perBlock: 8, tokens: [TOKEN, OTHER] }) },
+      limits,
+    );
+    const templates = [template("Child", [logHandler(TRANSFER, 1)], { endBlock: 100 })];
+    const manifest = { dataSources: [source({ endBlock: 100 })], templates };
+    const onBlock: Setup["onBlock"] = async (block, segment, reader) => {
+      if (block.height !== watchedAt) return;
+      reader.watch("Child", OTHER, from);
+      await segment.complete();
+    };
+    const run = await (await follow(node.server, cache.withCache({ manifest, onBlock }))).toHead(node.chain);
+    node.chain.mine(200);
+    await (await run.toEnd()).sync.close();
+    const { logs } = await cache.index(node.server, upTo(100, { address: OTHER }));
+    const own = logs.filter((key) => key.split(",")[2] === OTHER);
+    expect(own).toEqual(canonicalLogs(node.chain, 1, 100, (address) => address === OTHER));
+  },
+);
 
 test.each([
   ["longer", 50],

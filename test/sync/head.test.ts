@@ -205,6 +205,16 @@ describe("finality", () => {
     }
   });
 
+  test("a spell of rate limiting is not taken for a missing tag", async () => {
+    let refusals = 5;
+    const intercept = ({ calls }: { calls: RpcCall[] }) =>
+      calls.some(isTag) && refusals-- > 0 ? { status: 429, body: "Slow down" } : undefined;
+    const node = await startNode({ head: 1000, finality: 200 }, { intercept });
+    const run = await follow(node.server, { options: { unfinalizedBlocks: false } });
+    await run.until(() => run.height >= 800);
+    expect(run.sync.status().finalized).toBe(800);
+  });
+
   test("moves on for a reader that never catches up", async () => {
     const { run, chain } = await atHead();
     while (run.final?.height === 68) {

@@ -29,7 +29,7 @@ export interface StoredFile {
 
 export const ANCHOR_FILE = "anchor";
 /** Seeds the checksum, so that a file of another format reads as damaged. */
-const FORMAT = 1;
+const FORMAT = 2;
 const DISK_BLOCK = 4096;
 /** A run with nothing but its anchor may be about to write its first file. */
 const EMPTY_RUN_GRACE_MILLIS = 60_000;

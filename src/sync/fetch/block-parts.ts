@@ -3,7 +3,17 @@ import { type AnyBlock, type Headers, headerOf, persist } from "../head/headers.
 import type { LogFetcher } from "../logs/types.js";
 import { emptyBlock, orphaned } from "../payload/log-blocks.js";
 import { type LogBlock, packLogs, unpackLogs } from "../payload/log-codec.js";
-import { makePart, type Part, type PartKind, type PartName, partValue } from "../payload/payload.js";
+import {
+  BLOCK,
+  HEADER,
+  LOGS,
+  makePart,
+  type Part,
+  type PartKind,
+  type PartName,
+  partValue,
+  TIME,
+} from "../payload/payload.js";
 import type { BlockWants } from "../protocol.js";
 import type { BlockRef, RpcTransaction } from "../types.js";
 import type { PartStore, StoredParts } from "./part-store.js";
@@ -28,8 +38,6 @@ const CALL_BYTES = 8 * 1024;
 /** The transactions of others that are worth reading past to save one call. */
 const BYTES_WORTH_A_CALL = 32 * 1024;
 const TRANSACTION_BYTES = 1500;
-const TIME: PartName = { kind: "time", id: "" };
-const BLOCK: PartName = { kind: "block", id: "" };
 
 function mean(before: number, sample: number): number {
   return before + (sample - before) / 8;
@@ -144,9 +152,9 @@ export class BlockParts {
       ...transactionIds.map((id, i) => makePart(height, { kind: "transaction", id }, transactions[i])),
       ...receiptIds.flatMap((id, i) => (receipts[i] ? makePart(height, { kind: "receipt", id }, receipts[i]) : [])),
     ];
-    if (logs) parts.push(makePart(height, { kind: "logs", id: "" }, logs));
+    if (logs) parts.push(makePart(height, LOGS, logs));
     if (block && wantsKind("block")) parts.push(makePart(height, BLOCK, block));
-    else if (block && wantsKind("header")) parts.push(makePart(height, { kind: "header", id: "" }, headerOnly(block)));
+    else if (block && wantsKind("header")) parts.push(makePart(height, HEADER, headerOnly(block)));
     return { ref, parts };
   }
 

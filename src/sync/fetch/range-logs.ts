@@ -5,7 +5,7 @@ import { type Headers, headerOf } from "../head/headers.js";
 import type { LogFetcher, LogQuery } from "../logs/types.js";
 import { blocksWithin, countLogs, keepLogs, mergeBlocks } from "../payload/log-blocks.js";
 import { type LogBlock, packLogs } from "../payload/log-codec.js";
-import type { LogNeed } from "../plan/plan.js";
+import { type LogNeed, withoutUnborn } from "../plan/plan.js";
 import { includes, selectorOf } from "../plan/queries.js";
 import type { Breadth } from "./breadth.js";
 import type { CacheCounts } from "./part-store.js";
@@ -174,13 +174,6 @@ export class RangeLogs {
     );
     return this.#timesAreTrue;
   }
-}
-
-/** An earlier run had no reason to ask for a child's logs in the ranges before its creation, and nor has this one. */
-function withoutUnborn(query: LogQuery, { starts }: LogNeed, to: number): LogQuery[] {
-  if (!starts || !query.addresses) return [query];
-  const addresses = query.addresses.filter((address) => (starts.get(address) ?? to) <= to);
-  return addresses.length > 0 ? [{ ...query, addresses }] : [];
 }
 
 function joinPieces(needs: readonly LogNeed[], pieces: readonly Piece[], from: number, to: number): FetchedLogs {

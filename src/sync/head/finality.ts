@@ -104,8 +104,8 @@ export class Finality {
       const block = await this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["finalized", false], options);
       return block?.hash ? this.#headers.remember(block) : undefined;
     } catch (error) {
-      expectRpcError(error);
-      return undefined;
+      // A rate limit says nothing about the tag, and what a depth has made final cannot be taken back.
+      return expectRpcError(error).meaning === "rate-limited" ? this.#askForTag(signal) : undefined;
     }
   }
 

@@ -84,9 +84,14 @@ export class Headers {
     return block && Number(block.number) === height ? block : undefined;
   }
 
+  /** The second request may reach a replica that has what the first one lacks. */
+  async tryHeightTwice(height: number, full: boolean, options: RequestOptions): Promise<AnyBlock | undefined> {
+    return (await this.tryHeight(height, full, options)) ?? this.tryHeight(height, full, options);
+  }
+
   /** Undefined only if the chain is shown to have no block at that height. */
   async blockAt(height: number, full: boolean, options: RequestOptions): Promise<AnyBlock | undefined> {
-    const direct = (await this.tryHeight(height, full, options)) ?? (await this.tryHeight(height, full, options));
+    const direct = await this.tryHeightTwice(height, full, options);
     if (direct) return direct;
     const header = await this.#throughChild(height, options);
     return header.height === height ? this.blockOf(header, full, options) : undefined;
@@ -106,7 +111,7 @@ export class Headers {
 
   /** The endpoints' block at a height or, if the chain has none there, the one before. */
   async atOrBelow(height: number, options: RequestOptions): Promise<Header> {
-    const block = (await this.tryHeight(height, false, options)) ?? (await this.tryHeight(height, false, options));
+    const block = await this.tryHeightTwice(height, false, options);
     return block ? this.remember(block) : this.#throughChild(height, options);
   }
 

@@ -11,6 +11,11 @@ export interface PartName {
   id: string;
 }
 
+export const TIME: PartName = { kind: "time", id: "" };
+export const HEADER: PartName = { kind: "header", id: "" };
+export const BLOCK: PartName = { kind: "block", id: "" };
+export const LOGS: PartName = { kind: "logs", id: "" };
+
 export interface Part extends PartName {
   height: number;
   /** JSON, parsed only if it is read. */

@@ -59,6 +59,13 @@ export function nextWantedHeight({ blocks }: Needs, height: number): number {
   return first;
 }
 
+/** Leaves out the children that are created after `to`, whose logs up to there nobody needs. */
+export function withoutUnborn(query: LogQuery, { starts }: LogNeed, to: number): LogQuery[] {
+  if (!starts || !query.addresses) return [query];
+  const addresses = query.addresses.filter((address) => (starts.get(address) ?? to) <= to);
+  return addresses.length > 0 ? [{ ...query, addresses }] : [];
+}
+
 function blockNeeds(source: DataSource | Template, from: number): BlockNeed[] {
   const handlers = source.handlers.filter((handler) => handler.kind !== "log");
   return handlers.map((handler) => ({ handler, from, to: source.endBlock ?? NEVER }));

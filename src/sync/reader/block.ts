@@ -1,6 +1,16 @@
 import { mergeLogs, orphaned } from "../payload/log-blocks.js";
 import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
-import { type Part, type PartKind, type PartName, partKey, partValue } from "../payload/payload.js";
+import {
+  BLOCK,
+  HEADER,
+  LOGS,
+  type Part,
+  type PartKind,
+  type PartName,
+  partKey,
+  partValue,
+  TIME,
+} from "../payload/payload.js";
 import { type BlockContents, isZeroHash } from "../plan/sources.js";
 import type { ChainBlock, ChainLog, RpcBlock, RpcReceipt, RpcTransaction } from "../types.js";
 
@@ -14,11 +24,6 @@ export interface BlockHost {
   fetchNow(block: SegmentBlock, name: PartName, handlerKey: number): void;
   fetch(block: SegmentBlock, name: PartName, handlerKey: number): Promise<void>;
 }
-
-const TIME: PartName = { kind: "time", id: "" };
-const HEADER: PartName = { kind: "header", id: "" };
-const BLOCK: PartName = { kind: "block", id: "" };
-const LOGS: PartName = { kind: "logs", id: "" };
 
 /** Decodes each thing when it is first read. */
 export class SegmentBlock implements ChainBlock, BlockContents {

@@ -1,7 +1,7 @@
 import { BATCH_BYTES, type BlockParts, type FetchedBlock, type PartOptions } from "../fetch/block-parts.js";
 import { mergeBlocks } from "../payload/log-blocks.js";
 import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
-import { type Part, type PartName, partKey, partValue } from "../payload/payload.js";
+import { type Part, type PartName, partKey, partValue, TIME } from "../payload/payload.js";
 import { type Needs, nextWantedHeight, type Plan, partsAt } from "../plan/plan.js";
 import type { BlockContents } from "../plan/sources.js";
 import type { BlockWants, Habit } from "../protocol.js";
@@ -33,7 +33,6 @@ export interface Contents {
 }
 
 const SEGMENT_LOGS = 10_000;
-const TIME: PartName = { kind: "time", id: "" };
 
 /** Decodes no more than a habit asks about. */
 function contentsOf(height: number, block: LogBlock | undefined, fullBlock?: Part): BlockContents {

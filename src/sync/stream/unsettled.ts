@@ -2,7 +2,9 @@ import { LRUCache } from "lru-cache";
 import type { ChainCache } from "../cache/chain-cache.js";
 import type { LogRange } from "../cache/write-buffer.js";
 import type { PartStore } from "../fetch/part-store.js";
+import { blocksWithin } from "../payload/log-blocks.js";
 import { sizeOfBlocks } from "../payload/log-codec.js";
+import { withoutUnborn } from "../plan/plan.js";
 import type { BlockRef } from "../types.js";
 import type { Stretch } from "./assembler.js";
 
@@ -31,14 +33,16 @@ export class Unsettled {
 
   /** `last` is the last block of the segment that the stretch belongs to. */
   hold(last: BlockRef, { from, to, needs, wide, blocks }: Stretch): void {
-    if (!this.#cache) return;
-    const withLogs = blocks.filter((block) => block.count > 0);
-    const ranges = needs.logs.map(({ query, template }) => {
-      const asked = template && wide.includes(template) ? { topics: query.topics } : query;
-      return { query: asked, from, to, blocks: withLogs };
+    if (!this.#cache || from > to) return;
+    const within = blocksWithin(blocks, from, to);
+    const withLogs = within.filter((block) => block.count > 0);
+    const ranges = needs.logs.flatMap((need) => {
+      const { query, template } = need;
+      const asked = template && wide.includes(template) ? [{ topics: query.topics }] : withoutUnborn(query, need, to);
+      return asked.map((each) => ({ query: each, from, to, blocks: withLogs }));
     });
     const before = this.#byLastHash.peek(last.hash) ?? { ranges: [], hashes: [] };
-    const hashes = [...before.hashes, ...blocks.map((block) => block.hash)];
+    const hashes = [...before.hashes, ...within.map((block) => block.hash)];
     this.#byLastHash.set(last.hash, { ranges: [...before.ranges, ...ranges], hashes });
   }
 
