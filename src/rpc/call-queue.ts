@@ -1,12 +1,11 @@
 import { onAbort } from "./abort.js";
 import type { Call } from "./classify.js";
 import { kindOf } from "./speed.js";
-import type { Reply } from "./types.js";
+import type { Reply, SendOptions } from "./types.js";
 
-export interface CallOptions {
+export interface CallOptions extends SendOptions {
   signal?: AbortSignal;
   urgent?: boolean;
-  maxBytes?: number;
   /** Another endpoint could take the call, so it need not wait for the whole time-out here. */
   impatient?: boolean;
 }

@@ -182,7 +182,8 @@ export class Dispatcher {
 
     const throttled = errors.find(({ meaning }) => meaning === "rate-limited");
     if (answered > 0 || !throttled) this.rateLimit.accepted(now, throttled ? answered : calls.length);
-    const paused = throttled && this.rateLimit.refused(now, sentAt, throttled.hint.waitMs);
+    const mayBeSize = calls[0].options.trial && throttled?.hint.waitMs === undefined;
+    const paused = throttled && !mayBeSize && this.rateLimit.refused(now, sentAt, throttled.hint.waitMs);
     if (paused && calls.length > 1 && answered === 0) this.#batchSize.failed(calls.length);
 
     if (calls.length === 1 && answered === 1 && !calls[0].travelsAlone) this.#batchSize.answered(1);

@@ -42,8 +42,8 @@ export class Router {
           continue;
         }
         const impatient = !attempts.patient && endpoints.some((other) => other !== endpoint && other.up);
-        const send: Send = (method, params, maxBytes) =>
-          endpoint.call(method, params, { signal, urgent, maxBytes, impatient });
+        const send: Send = (method, params, options) =>
+          endpoint.call(method, params, { ...options, signal, urgent, impatient });
         try {
           const result = await attempt(endpoint, send);
           endpoint.dispatcher.speed.ended(false, performance.now());

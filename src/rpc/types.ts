@@ -77,8 +77,15 @@ export interface Route extends RequestOptions {
   effort?(endpoint: EndpointHandle): number;
 }
 
-/** One try of one call. A reply over `maxBytes` is dropped as too large. */
-export type Send = (method: string, params: unknown[], maxBytes?: number) => Promise<Reply>;
+export interface SendOptions {
+  /** A larger reply is dropped as too large. */
+  maxBytes?: number;
+  /** It asks for more than the endpoint has ever answered, so a refusal need not be about the rate that it names. */
+  trial?: boolean;
+}
+
+/** One try of one call. */
+export type Send = (method: string, params: unknown[], options?: SendOptions) => Promise<Reply>;
 
 export interface EndpointStatus {
   /** Safe to show: it holds no key. */

@@ -73,7 +73,9 @@ describe("HTTP", () => {
 
   test.each([false, true])("drops a reply over the size limit (compressed: %s)", async (gzip) => {
     const { rpc } = clientOf(await serve(chain, { gzip, call: () => `0x${"0".repeat(3 * 2 ** 20)}` }));
-    const call = rpc.route({ method: "eth_call", attempts: 1 }, (_, send) => send("eth_call", [{}], 2 ** 20));
+    const call = rpc.route({ method: "eth_call", attempts: 1 }, (_, send) =>
+      send("eth_call", [{}], { maxBytes: 2 ** 20 }),
+    );
     await expect(call).rejects.toThrow("has too large a reply to eth_call (over the limit of 1 MB)");
   });
 

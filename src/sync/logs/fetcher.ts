@@ -148,7 +148,7 @@ class Fetcher implements LogFetcher {
     const isUnclear = UNCLEAR.includes(meaning) || (meaning === "method-unsupported" && span.hash !== undefined);
     if (error.unheard) throw error;
     if (PASSING.includes(meaning) && width > 1) {
-      // Each refusal for rate doubles the pause, so a width that has never worked is given up sooner, and by more.
+      // Each refusal for rate lengthens the wait, so a width that has never worked is given up sooner, and by more.
       const isSuspect = meaning === "rate-limited" && width > source.widestAnswered;
       const hint = isSuspect ? { blocks: Math.max(source.widestAnswered, Math.ceil(width / SUSPECT_CUT)) } : error.hint;
       const patience = isSuspect ? SUSPECT_UNTIL_NARROWER : PASSING_UNTIL_NARROWER;

@@ -35,7 +35,7 @@ export class Probe {
     const route = { method, only: this.endpoint, signal: this.#signal, urgent: true, attempts: ATTEMPTS };
     const throwOn = ["range-too-wide", "too-many-results", "response-too-large", "method-unsupported"] as const;
     const reply = await this.#rpc.route({ ...route, throwOn: [...throwOn] }, (_, send) =>
-      send(method, params, PROBE_BYTES),
+      send(method, params, { maxBytes: PROBE_BYTES }),
     );
     return reply.result;
   }) as Ask;

@@ -87,7 +87,8 @@ export class LogSource {
     const trial = Number(width > this.#limits.answered);
     this.#trials += trial;
     try {
-      const reply = await send(GET_LOGS, [filterOf(query, span)], width > 1 ? MAX_RANGE_BYTES : undefined);
+      const options = width > 1 ? { maxBytes: MAX_RANGE_BYTES, trial: trial > 0 } : undefined;
+      const reply = await send(GET_LOGS, [filterOf(query, span)], options);
       const logs = this.#clean(reply.result, span);
       probe.witness.log = logs.at(-1) ?? probe.witness.log;
       await this.#check(probe, query, span, logs, reply);

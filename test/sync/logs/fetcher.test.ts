@@ -99,6 +99,7 @@ describe("limits", () => {
       refuseWhen((filter) => widthOf(filter) > 700, "too many results, try [0x1, 0x2710]"),
     ],
     ["the words for a future block", refuseWhen((filter) => widthOf(filter) > 700, "invalid block range")],
+    ["a 429", wideRangesGet({ status: 429, body: "ask our sales team" })],
     ["a 403", wideRangesGet({ status: 403, body: "ask our sales team" })],
     ["time-outs", refuseWhen((filter) => widthOf(filter) > 700, "timed out")],
     ["replies that break off", wideRangesGet({ body: '{"id":1,"result":[' })],
@@ -106,7 +107,7 @@ describe("limits", () => {
     expect((await expectAll(sparse, options)).calls).toBeLessThan(110);
   });
 
-  test("a range cap behind a 429 costs few refusals, since each one lengthens the pause", async () => {
+  test("a range cap behind a 429 costs few refusals, since each one lengthens the wait", async () => {
     const server = await serve(
       chainOf(20_000, { every: 100 }),
       wideRangesGet({ status: 429, body: "ask our sales team" }),
