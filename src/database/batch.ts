@@ -41,9 +41,12 @@ export const WAS_STORED = 1;
 export const WAS_ABSENT = 2;
 export const HAS_ROW = 4;
 
+/** UTF-8, with a NUL after each id. Most commits never need them as strings. */
+export type PackedIds = Uint8Array;
+
 /** What a batch wrote to one entity. */
 export interface RowChanges {
-  ids: string[];
+  ids: PackedIds;
   flags: Uint8Array;
   /** For each id, the index in `Batch.blocks` of the first block that wrote it. */
   firstBlocks: Uint32Array;
@@ -66,6 +69,8 @@ export interface Reads {
   all?: boolean;
 }
 
+export type BatchReads = Omit<Reads, "ids"> & { ids: PackedIds };
+
 /** The ids that one commit or undo changed in one entity. */
 export interface Writes {
   inserted: string[];
@@ -86,7 +91,7 @@ export interface Batch {
   blocks: BlockMark[];
   changes: Record<string, RowChanges>;
   /** Empty unless several chains share the schema. */
-  reads: Record<string, Reads>;
+  reads: Record<string, BatchReads>;
 }
 
 /** What others have done since some number in the log. */
@@ -94,10 +99,18 @@ export interface News {
   newest: number;
   /** Part of it is no longer on record, so anything may have changed. */
   missed: boolean;
-  /** Entity and what was written to it, or null where that was not asked for. */
+  /** Entity and what was written to it, or null where that was not asked for or not recorded. */
   changes: [entity: string, writes: Writes | null][];
   /** The checkpoints of the asker's own chains, which another's undo can move. */
   checkpoints: Record<string, Checkpoint>;
+}
+
+export function unpackIds({ buffer, byteOffset, byteLength }: PackedIds): string[] {
+  return Buffer.from(buffer, byteOffset, byteLength).toString().split("\0").slice(0, -1);
+}
+
+export function unpackReads(reads: BatchReads): Reads {
+  return { ...reads, ids: unpackIds(reads.ids) };
 }
 
 export function writtenIds({ inserted, updated, removed, passing }: Writes): string[] {

@@ -56,7 +56,7 @@ export function bookkeepingDdl(layout: Pick<Layout, "schema">): string {
       cleared bigint not null default 0,
       -- The oldest height or time (ms) that history can answer for.
       history_from bigint not null default 0,
-      -- Entity to the fields that handlers look rows up by. Commits record the values of these.
+      -- Each entity that chains read, to the fields that they look rows up by. Commits record its ids and these values.
       looked_up json not null default '{}'
     );
     insert into ${table("_log")} default values;

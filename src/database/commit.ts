@@ -1,7 +1,7 @@
 // Commits a batch of blocks. Rows and checkpoints share one transaction, so a restart never skips or repeats a block.
 
 import type { Entity } from "../project/model.js";
-import type { Batch, News, Reads, Writes } from "./batch.js";
+import { type Batch, type News, type Reads, unpackReads, type Writes } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { releaseClaim } from "./claims.js";
 import { entityNamed } from "./columns.js";
@@ -25,7 +25,7 @@ export interface CommitOptions {
   releasesClaim: boolean;
 }
 
-/** To be called inside a transaction. It writes nothing unless the outcome is "committed". */
+/** To be called inside a transaction. It writes none of the batch unless the outcome is "committed". */
 export async function commitBatch(
   sql: Sql,
   layout: Layout,
@@ -35,6 +35,7 @@ export async function commitBatch(
 ): Promise<CommitResult> {
   await lockSchema(sql, layout.schema);
   const standing = await readStanding(sql, layout, writers, batch.base, options.cached);
+  const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
   const follows = batch.advances.every(({ chainId, before }) => {
     const { height, anchor } = standing.checkpoints[chainId];
     return height === before.height && anchor?.hash === before.anchor?.hash;
@@ -49,7 +50,7 @@ export async function commitBatch(
     live: batch.live,
     advances: batch.advances.map(({ chainId, before, after, witness }) => ({ chainId, before, after, witness })),
     touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
-    details: await writeEntities(sql, layout, batch, standing, options),
+    details: await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options),
   });
   for (const { chainId, before, after, witness, sources, atHead, processedBlocks } of batch.advances) {
     await moveCheckpoint(sql, layout, chainId, after, {
@@ -78,18 +79,17 @@ async function writeEntities(
   sql: Sql,
   layout: Layout,
   batch: Batch,
-  standing: Standing,
+  { unsettled, lookedUp }: { unsettled: boolean; lookedUp: Map<string, string[]> },
   { cautionFor }: CommitOptions,
 ): Promise<LogEntry["details"]> {
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
-  const undoable = standing.unsettled || batch.advances.some(({ witness }) => witness);
-  const recorded = undoable || batch.live || layout.multiChain;
-  const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
+  const undoable = unsettled || batch.advances.some(({ witness }) => witness);
   const [changesOf, readsOf] = [new Map(Object.entries(batch.changes)), new Map(Object.entries(batch.reads))];
   const details: LogEntry["details"] = [];
   for (const name of new Set([...changesOf.keys(), ...readsOf.keys()])) {
     const [entity, changes] = [entityNamed(layout.model, name), changesOf.get(name)];
     const unique = undoable ? sharedUniqueFields(layout, entity) : [];
+    const recorded = undoable || batch.live || lookedUp.has(name);
     const writes =
       changes &&
       (await writeRows(sql, layout, entity, changes, {
@@ -98,8 +98,11 @@ async function writeEntities(
         keepVersions: undoable || layout.history !== "off",
         recordedFields: recorded ? [...new Set([...(lookedUp.get(name) ?? []), ...unique])] : undefined,
       }));
-    const reads = undoable ? withUniqueValues(readsOf.get(name), writes, unique) : undefined;
+    const read = readsOf.get(name);
+    const reads = undoable ? withUniqueValues(read && unpackReads(read), writes, unique) : undefined;
     if (writes || reads) details.push({ entity: name, writes, reads });
+    // A chain that begins to read this entity has to learn that it changed.
+    else if (changes && layout.multiChain) details.push({ entity: name, writes: null });
   }
   return details;
 }
@@ -119,7 +122,7 @@ function withUniqueValues(reads: Reads | undefined, writes: Writes | undefined, 
   return { ids: [], ...reads, values: Object.fromEntries(values) };
 }
 
-/** Recording the values of every indexed field would be wasted on the many that no handler looks rows up by. */
+/** Recording ids would be wasted on the entities that no chain reads, and values on the fields that none looks rows up by. */
 async function noteLookups(
   sql: Sql,
   layout: Layout,
@@ -129,7 +132,7 @@ async function noteLookups(
   const lookedUp = new Map(Object.entries(known));
   for (const [entity, { values }] of Object.entries(reads)) {
     const fields = new Set([...(lookedUp.get(entity) ?? []), ...Object.keys(values)]);
-    if (fields.size > 0) lookedUp.set(entity, [...fields]);
+    lookedUp.set(entity, [...fields]);
   }
   const text = JSON.stringify(Object.fromEntries(lookedUp));
   if (text !== JSON.stringify(known)) {

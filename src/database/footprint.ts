@@ -1,6 +1,6 @@
 // Whether one commit touched what others changed. Conflicts and the reach of an undo are both this question.
 
-import { type News, type Reads, type Writes, writtenIds } from "./batch.js";
+import { type Batch, type News, type Reads, unpackReads, type Writes, writtenIds } from "./batch.js";
 
 /** Everything that some commits changed in one entity. */
 class EntityFootprint {
@@ -41,6 +41,10 @@ export class Footprint {
     footprint.add(writes);
   }
 
+  has(entity: string): boolean {
+    return this.#entities.has(entity);
+  }
+
   meets(entity: string, reads: Reads): boolean {
     return this.#entities.get(entity)?.meets(reads) ?? false;
   }
@@ -52,9 +56,11 @@ export class Footprint {
 }
 
 /** Whether others have changed anything that a batch read. */
-export function isOutdated(reads: Record<string, Reads>, { missed, changes }: News): boolean {
+export function isOutdated(reads: Batch["reads"], { missed, changes }: News): boolean {
   if (missed) return true;
   const changed = new Footprint();
   for (const [entity, writes] of changes) if (Object.hasOwn(reads, entity)) changed.add(entity, writes);
-  return Object.entries(reads).some(([entity, read]) => changed.meets(entity, read));
+  return Object.entries(reads).some(
+    ([entity, read]) => changed.has(entity) && changed.meets(entity, unpackReads(read)),
+  );
 }

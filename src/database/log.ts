@@ -32,7 +32,8 @@ export interface LogEntry {
   advances: Advance[];
   /** The entities that it read and wrote. Unlike `details`, this outlives pruning. */
   touched: { read: string[]; written: string[] };
-  details: { entity: string; writes?: Writes; reads?: Reads }[];
+  /** Null stands for any of the entity's rows. */
+  details: { entity: string; writes?: Writes | null; reads?: Reads }[];
 }
 
 const CHAIN_ROW = `json_build_object('chainId', chain_id, 'ordinal', ordinal, 'writer', writer, 'finalAnchor', final_anchor,
@@ -109,7 +110,7 @@ export async function appendToLog(sql: Sql, layout: Layout, entry: LogEntry): Pr
   );
   if (details.length === 0) return;
   const rows = details.map((_, i) => `($1, $${3 * i + 2}, $${3 * i + 3}, $${3 * i + 4})`);
-  const text = (part: object | undefined): string | null => (part ? JSON.stringify(part) : null);
+  const text = (part: object | null | undefined): string | null => JSON.stringify(part) ?? null;
   await sql.query(`insert into ${inSchema(layout, "_changes")} (number, entity, writes, reads) values ${rows}`, [
     number,
     ...details.flatMap(({ entity, writes, reads }) => [entity, text(writes), text(reads)]),

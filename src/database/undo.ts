@@ -1,6 +1,6 @@
 // Takes commits back: those named, and all that depend on them. Reorgs and rewinds both end here.
 
-import { type Advance, type Checkpoint, type Reads, type Writes, writtenIds } from "./batch.js";
+import { type Advance, type Checkpoint, type Reads, writtenIds } from "./batch.js";
 import { entityNamed } from "./columns.js";
 import { Footprint } from "./footprint.js";
 import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./log.js";
@@ -11,8 +11,7 @@ import type { Layout, Sql } from "./types.js";
 export interface Commit {
   number: number;
   advances: Advance[];
-  /** Null stands for any of the entity's rows. */
-  details: { entity: string; writes?: Writes | null; reads?: Reads }[];
+  details: LogEntry["details"];
 }
 
 export interface Undo {

@@ -8,6 +8,7 @@ import {
   noteWrite,
   noWrites,
   type RowChanges,
+  unpackIds,
   WAS_ABSENT,
   WAS_STORED,
   type Writes,
@@ -41,19 +42,23 @@ export async function writeRows(
   changes: RowChanges,
   options: WriteOptions,
 ): Promise<Writes | undefined> {
-  const { ids, flags } = changes;
+  const { flags } = changes;
   const { caution, keepVersions, recordedFields } = options;
-  const places = [...ids.keys()];
-  const changed = places.filter((i) => isUpdate(flags[i]));
+  let unpacked: string[] | undefined;
+  function ids(): string[] {
+    unpacked ??= unpackIds(changes.ids);
+    return unpacked;
+  }
+  const changed = placesWhere(flags, isUpdate);
   const inPlace = caution !== "all" && (await paysToUpdate(sql, entity, changed.length));
   const staying = inPlace ? changed : [];
-  const leaving = places.filter((i) => mayBeStored(flags[i], caution) && !(inPlace && isUpdate(flags[i])));
+  const leaving = placesWhere(flags, (each) => mayBeStored(each, caution) && !(inPlace && isUpdate(each)));
   const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>
     retireRows(
       sql,
       layout,
       entity,
-      chosen.map((i) => ids[i]),
+      chosen.map((i) => ids()[i]),
       chosen.map((i) => options.blocks[changes.firstBlocks[i]]),
       how,
       options,
@@ -62,7 +67,7 @@ export async function writeRows(
   const overwritten = keepVersions || recordedFields?.length ? await retire(staying, "select") : [];
 
   const floors =
-    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
+    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids(), options.blocks[0].time) : undefined;
   const { current, past } = versionColumns(layout);
   const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
     if (data.length > 0)
@@ -74,12 +79,18 @@ export async function writeRows(
   await copy(historyTable(layout, entity), past, changes.versions);
   if (!recordedFields) return undefined;
 
-  const writes = noWrites(await recordValues(sql, layout, entity, ids, recordedFields, deleted.concat(overwritten)));
+  const writes = noWrites(await recordValues(sql, layout, entity, ids(), recordedFields, deleted.concat(overwritten)));
   const gone = new Set(deleted.map(([id]) => id));
-  ids.forEach((id, i) => {
+  ids().forEach((id, i) => {
     noteWrite(writes, id, (inPlace && isUpdate(flags[i])) || gone.has(id), (flags[i] & HAS_ROW) !== 0);
   });
   return writes;
+}
+
+function placesWhere(flags: Uint8Array, fits: (flags: number) => boolean): number[] {
+  const places: number[] = [];
+  for (let place = 0; place < flags.length; place++) if (fits(flags[place])) places.push(place);
+  return places;
 }
 
 function isUpdate(flags: number): boolean {

@@ -23,6 +23,10 @@ interface Unanswered {
   outcome?: "committed" | "refused";
 }
 
+function bufferOf({ buffer }: ArrayBufferView): ArrayBuffer {
+  return buffer as ArrayBuffer;
+}
+
 export class Committer {
   readonly #host: RemoteHost;
   readonly #store: Store;
@@ -98,8 +102,7 @@ export class Committer {
 
     const endsTurn = this.#turns.holdsClaim && (live || performance.now() >= this.#turns.deadline);
     if (endsTurn) this.#turns.ended();
-    const texts = Object.values(batch.changes).flatMap(({ updates, rows, versions }) => [updates, rows, versions]);
-    const handedOver = texts.map(({ buffer }) => buffer as ArrayBuffer);
+    const handedOver = Object.values(batch.changes).flatMap((changes) => Object.values(changes).map(bufferOf));
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn], handedOver);
     const unanswered: Unanswered = { batch, answer };
     const note = (news?: News): void => {

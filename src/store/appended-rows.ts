@@ -1,51 +1,57 @@
 import { HAS_ROW, type RowChanges } from "../database/batch.js";
+import { ByteList } from "./byte-list.js";
+import type { Mark } from "./clock.js";
+import { IdTable } from "./id-table.js";
 import type { Row, RowShape } from "./row-shape.js";
-import type { Mark } from "./slot.js";
-import { TextBuffer } from "./text-buffer.js";
-
-/** Memory for an id and its entry in the set. */
-const ID_BYTES = 100;
 
 /**
- * One batch's rows of an entity that handlers only ever add to, as most that record events are. They are encoded at
- * once, which spares the garbage collector most of its work, and decoded again should they be needed after all.
+ * The running batch's rows of an entity that handlers only ever add to, as most that record events are. They are
+ * encoded at once, which spares the garbage collector most of its work, and decoded again should they be needed.
  */
 export class AppendedRows {
+  /** For each row, the index of its mark. */
+  marks: number[] = [];
   readonly #shape: RowShape;
-  readonly #ids = new Set<string>();
-  readonly #marks: Mark[] = [];
-  readonly #text = new TextBuffer();
+  readonly #seen = new IdTable(0);
+  readonly #ids = new ByteList();
+  readonly #text = new ByteList();
 
   constructor(shape: RowShape) {
     this.#shape = shape;
   }
 
   get bytes(): number {
-    return this.#text.size + this.#ids.size * ID_BYTES;
+    return this.#text.size + this.#ids.size + this.#seen.bytes;
   }
 
   /** False, with nothing added, if the id is here already. */
   add(id: string, row: Row, mark: Mark): boolean {
-    if (this.#ids.add(id).size === this.#marks.length) return false;
-    this.#marks.push(mark);
-    this.#text.add(`${this.#shape.toCopy(row)}${mark.cells}\n`);
+    if (this.#seen.find(id)) return false;
+    this.#seen.packId(this.#seen.add(id), this.#ids);
+    this.marks.push(mark.index);
+    this.#text.addText(`${this.#shape.toCopy(row)}${mark.cells}\n`);
     return true;
   }
 
   encode(): RowChanges | undefined {
-    if (this.#marks.length === 0) return undefined;
+    if (this.marks.length === 0) return undefined;
     return {
-      ids: [...this.#ids],
-      flags: new Uint8Array(this.#marks.length).fill(HAS_ROW),
-      firstBlocks: new Uint32Array(this.#marks.map(({ index }) => index)),
+      ids: this.#ids.copy(),
+      flags: new Uint8Array(this.marks.length).fill(HAS_ROW),
+      firstBlocks: new Uint32Array(this.marks),
       updates: new Uint8Array(),
-      rows: this.#text.toBytes(),
+      rows: this.#text.copy(),
       versions: new Uint8Array(),
     };
   }
 
-  decode(): { id: string; row: Row; mark: Mark }[] {
-    const lines = this.#text.toBytes().toString().split("\n");
-    return [...this.#ids].map((id, i) => ({ id, row: this.#shape.fromCopy(lines[i]), mark: this.#marks[i] }));
+  decode(): Row[] {
+    const lines = this.#text.copy().toString().split("\n", this.marks.length);
+    return lines.map((line) => this.#shape.fromCopy(line));
+  }
+
+  clear(): void {
+    this.marks = [];
+    for (const part of [this.#seen, this.#ids, this.#text]) part.clear();
   }
 }

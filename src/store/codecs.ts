@@ -40,6 +40,7 @@ function enumCodec(model: Model, name: string): Codec {
   const values = model.enums.find((each) => each.name === name)?.values ?? [];
   return {
     expected: `one of ${values.join(", ")}`,
+    keptAs: "string",
     keep: (value) => values.find((each) => each === value),
     fromText: (text) => text,
     compare: (a, b) => values.indexOf(a as string) - values.indexOf(b as string),
@@ -60,6 +61,7 @@ function listCodec(item: Codec, { type, nullableItems }: Property): Codec {
   }
   return {
     expected: `a list in which each item is ${item.expected}`,
+    keptAs: "string",
     keep(value) {
       const items = Array.isArray(value) ? Array.from(value, toJson) : [undefined];
       return items.includes(undefined) ? undefined : JSON.stringify(items);
@@ -93,6 +95,7 @@ function jsonCodec(model: Model, field: Field): Codec {
   }
   return {
     expected: `${field.list ? "a list" : "a value"} that JSON can hold, nested at most ${DEEPEST_JSON} deep`,
+    keptAs: "string",
     keep(value) {
       if (field.list && !Array.isArray(value)) return undefined;
       const state = { tooDeep: false };

@@ -7,11 +7,11 @@ export class FieldIndex {
   readonly loaded = new Set<Kept | null>();
   /** Values with too many rows to load. */
   readonly crowded = new Set<Kept | null>();
-  readonly #field: number;
+  readonly #field: number | undefined;
   readonly #compareIds: (a: Row, b: Row) => number;
   readonly #buckets = new Map<Kept | null, Row[]>();
 
-  constructor(field: number, compareIds: (a: Row, b: Row) => number, rows: Row[]) {
+  constructor(field: number | undefined, compareIds: (a: Row, b: Row) => number, rows: Row[]) {
     this.#field = field;
     this.#compareIds = compareIds;
     for (const row of rows) this.#bucket(row).push(row);
@@ -26,12 +26,12 @@ export class FieldIndex {
     if (old) {
       const bucket = this.#bucket(old);
       const at = this.#position(bucket, old);
-      if (row && row[this.#field] === old[this.#field]) {
+      if (row && this.#valueOf(row) === this.#valueOf(old)) {
         bucket[at] = row;
         return;
       }
       bucket.splice(at, 1);
-      if (bucket.length === 0) this.#buckets.delete(old[this.#field]);
+      if (bucket.length === 0) this.#buckets.delete(this.#valueOf(old));
     }
     if (row) {
       const bucket = this.#bucket(row);
@@ -39,8 +39,12 @@ export class FieldIndex {
     }
   }
 
+  #valueOf(row: Row): Kept | null {
+    return this.#field === undefined ? null : row[this.#field];
+  }
+
   #bucket(row: Row): Row[] {
-    const value = row[this.#field];
+    const value = this.#valueOf(row);
     let bucket = this.#buckets.get(value);
     if (!bucket) {
       bucket = [];

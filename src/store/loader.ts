@@ -10,8 +10,6 @@ const PAGE_ROWS = 20_000;
 /** What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time. */
 const TRIP_COST = 50_000;
 const ID_COST = 250;
-/** How much more memory rows take than disk. */
-const MEMORY_PER_DISK = 3;
 
 export interface LoaderContext {
   source: RowSource;
@@ -76,12 +74,17 @@ export class Loader {
     const { name } = table.shape.entity;
     const { generation } = table;
     const bytes = await source.tableBytes(name);
-    const fits = bytes * MEMORY_PER_DISK < freeBytes() + table.bytes;
+    const fits = bytes < freeBytes() + table.bytes;
     this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
     if (!fits || this.#spent < bytes) return false;
 
     for (let last: Row | undefined, full = true; full; ) {
       const rows = this.#take(await source.page(name, last && String(last[0]), PAGE_ROWS), generation);
+      // Rows can take more memory than disk.
+      if (freeBytes() < 0) {
+        this.#nextLook = 4 * this.#spent;
+        return false;
+      }
       last = rows.at(-1);
       full = rows.length === PAGE_ROWS;
     }
@@ -109,7 +112,6 @@ export class Loader {
     const table = this.#table;
     const rows = (JSON.parse(json) as (string | null)[][]).map((texts) => table.shape.fromTexts(texts));
     if (generation === table.generation) for (const row of rows) table.fill(String(row[0]), row);
-    table.noteSize(json.length, rows.length);
     return rows;
   }
 }

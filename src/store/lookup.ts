@@ -75,10 +75,10 @@ export class Lookup {
     this.#noteRead();
     const [table, key] = [this.#table, this.#key];
     let groups: (readonly Row[])[];
-    if (!key) groups = [table.rows()];
+    if (!key) groups = [table.index().rows(null)];
     else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).rows(value));
     else groups = this.#ids(key).map((id) => this.#rowsWithId(id));
-    const inOrder = key !== undefined && this.#order.field === 0 && !this.#order.descending;
+    const inOrder = this.#order.field === 0 && !this.#order.descending;
 
     const first: Row[] = [];
     for (const group of groups) {
@@ -117,7 +117,7 @@ export class Lookup {
 
   #rowsWithId(id: string): Row[] {
     const slot = this.#table.find(id);
-    const row = slot && this.#table.read(slot);
+    const row = slot ? this.#table.read(slot, id) : null;
     return row ? [row] : [];
   }
 
@@ -127,10 +127,7 @@ export class Lookup {
     // The log holds values as PostgreSQL prints them, which for a float is not how JavaScript does.
     const field = key && shape.entity.fields[key.field];
     if (!key || !field || shape.codecs[key.field] === SCALARS.Float) reads.all = true;
-    else {
-      if (!Object.hasOwn(reads.values, field.name)) reads.values[field.name] = [];
-      for (const value of key.values) reads.values[field.name].push(value === null ? null : String(value));
-    }
+    else for (const value of key.values) reads.addValue(field.name, value === null ? null : String(value));
   }
 
   async #loadAllOf(key: Filter, loader: Loader): Promise<boolean> {

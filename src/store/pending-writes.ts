@@ -1,22 +1,26 @@
 import { HAS_ROW, type RowChanges, WAS_STORED } from "../database/batch.js";
-import type { RowShape } from "./row-shape.js";
-import type { Mark, Slot } from "./slot.js";
-import { TextBuffer } from "./text-buffer.js";
+import { ByteList } from "./byte-list.js";
+import type { Mark } from "./clock.js";
+import type { Slot } from "./id-table.js";
+import { type RowRecords, WRITTEN_BY } from "./row-records.js";
+import type { Row, RowShape } from "./row-shape.js";
 
-/** What one batch has written to one entity. */
+/** What the running batch has written to one entity's cached rows. */
 export class PendingWrites {
-  readonly slots: Slot[] = [];
-  readonly #flags: number[] = [];
-  readonly #firstBlocks: number[] = [];
-  readonly #versions = new TextBuffer();
+  slots: Slot[] = [];
+  #flags: number[] = [];
+  #firstBlocks: number[] = [];
   readonly #shape: RowShape;
+  readonly #records: RowRecords;
+  readonly #texts = { ids: new ByteList(), updates: new ByteList(), rows: new ByteList(), versions: new ByteList() };
 
-  constructor(shape: RowShape) {
+  constructor(shape: RowShape, records: RowRecords) {
     this.#shape = shape;
+    this.#records = records;
   }
 
   get versionBytes(): number {
-    return this.#versions.size;
+    return this.#texts.versions.size;
   }
 
   /** For a slot's first write in the batch. `flags` says what the database is believed to hold. */
@@ -27,27 +31,37 @@ export class PendingWrites {
   }
 
   /** Keeps the version that an earlier block of the batch wrote, and that `mark` is about to replace. */
-  keepVersion({ row }: Slot, writtenBy: Mark, mark: Mark): void {
-    if (row) this.#versions.add(`${this.#shape.toCopy(row)}${writtenBy.cells}${mark.cells}\n`);
+  keepVersion(row: Row | null, writtenBy: Mark, mark: Mark): void {
+    if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${mark.cells}\n`);
   }
 
-  encode(): RowChanges {
-    const [updates, rows] = [new TextBuffer(), new TextBuffer()];
+  encode(marks: Mark[]): RowChanges | undefined {
+    if (this.slots.length === 0) return undefined;
+    const records = this.#records;
+    const { ids, updates, rows, versions } = this.#texts;
     const flags = new Uint8Array(this.#flags);
-    const ids = this.slots.map(({ id, row, writtenBy }, i) => {
-      if (row) {
-        (flags[i] & WAS_STORED ? updates : rows).add(`${this.#shape.toCopy(row)}${writtenBy?.cells}\n`);
-        flags[i] |= HAS_ROW;
-      }
-      return id;
+    this.slots.forEach((slot, i) => {
+      records.packId(slot, ids);
+      const row = records.row(slot);
+      if (!row) return;
+      const { cells } = marks[records.number(slot, WRITTEN_BY)];
+      (flags[i] & WAS_STORED ? updates : rows).addText(`${this.#shape.toCopy(row)}${cells}\n`);
+      flags[i] |= HAS_ROW;
     });
     return {
-      ids,
+      ids: ids.copy(),
       flags,
       firstBlocks: new Uint32Array(this.#firstBlocks),
-      updates: updates.toBytes(),
-      rows: rows.toBytes(),
-      versions: this.#versions.toBytes(),
+      updates: updates.copy(),
+      rows: rows.copy(),
+      versions: versions.copy(),
     };
+  }
+
+  clear(): void {
+    this.slots = [];
+    this.#flags = [];
+    this.#firstBlocks = [];
+    for (const text of Object.values(this.#texts)) text.clear();
   }
 }

@@ -22,6 +22,8 @@ export class RowShape {
   readonly codecs: Codec[];
   /** Checks and copies what a handler saves. */
   readonly fromData: (data: object, id: Kept) => Row;
+  /** A row with this id and no other value. */
+  readonly blankRow: (id: string) => Row;
   /** A new object for a handler. */
   readonly toData: (row: Row) => EntityData;
   /** The row's cells in COPY's text format. */
@@ -49,6 +51,11 @@ export class RowShape {
       return i === 0 ? "id" : `(value = ${given}) == null ? ${absent} : codec${i}.keep(value) ?? ${refusal}`;
     });
     this.fromData = compile(`return (data, id) => { let value; return [${checks}]; }`, bindings);
+
+    this.blankRow = compile(
+      `return (id) => [${each((_, i) => (i === 0 ? "codec0.fromText(id)" : "null"))}];`,
+      bindings,
+    );
 
     const assignments = each(({ name }, i, { give }) => {
       const value = give ? `row[${i}] === null ? null : codec${i}.give(row[${i}])` : `row[${i}]`;

@@ -9,6 +9,8 @@ export type Kept = string | number | bigint | boolean;
 export interface Codec {
   /** What a value must be, for error messages. */
   expected: string;
+  /** The type of the kept value. */
+  keptAs: "string" | "number" | "bigint" | "boolean";
   /** Undefined if the value is none of this type. It is not called with null or undefined. */
   keep(value: unknown): Kept | undefined;
   /** Absent where handlers get the kept value itself. */
@@ -103,23 +105,26 @@ function compareFloats(a: Kept, b: Kept): number {
 }
 
 export const SCALARS: Record<ScalarType, Codec> = {
-  String: { expected: "a string", keep: keepText, fromText: same, compare: byText },
+  String: { expected: "a string", keptAs: "string", keep: keepText, fromText: same, compare: byText },
   Int: {
     expected: "a number from -2147483648 to 2147483647 (declare the field BigInt for more)",
+    keptAs: "number",
     keep: keepInt,
     fromText: Number,
     compare: ascending,
   },
-  BigInt: { expected: "a whole number", keep: keepBigInt, fromText: BigInt, compare: ascending },
-  Float: { expected: "a number", keep: keepFloat, fromText: Number, compare: compareFloats },
+  BigInt: { expected: "a whole number", keptAs: "bigint", keep: keepBigInt, fromText: BigInt, compare: ascending },
+  Float: { expected: "a number", keptAs: "number", keep: keepFloat, fromText: Number, compare: compareFloats },
   Boolean: {
     expected: "true or false",
+    keptAs: "boolean",
     keep: (value) => (typeof value === "boolean" ? value : undefined),
     fromText: (text) => text === "true",
     compare: ascending,
   },
   Date: {
     expected: "a valid Date (declare the field BigInt for a time that can be out of range)",
+    keptAs: "number",
     keep: keepDate,
     give: (time) => new Date(time as number),
     toSql: dateToSql,
@@ -129,6 +134,7 @@ export const SCALARS: Record<ScalarType, Codec> = {
   },
   Bytes: {
     expected: 'whole bytes in hex, beginning "0x"',
+    keptAs: "string",
     keep: keepBytes,
     toSql: (hex) => `\\x${(hex as string).slice(2)}`,
     fromSql: (text) => `0x${text.slice(2)}`,

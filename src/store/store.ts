@@ -6,10 +6,10 @@ import { Footprint } from "../database/footprint.js";
 import type { RowSource } from "../database/read-rows.js";
 import type { HistoryMode } from "../database/types.js";
 import type { Model } from "../project/model.js";
+import type { Clock, Mark } from "./clock.js";
 import { Loader, type LoaderContext } from "./loader.js";
 import { Lookup } from "./lookup.js";
 import { type Row, RowShape } from "./row-shape.js";
-import type { Clock, Mark } from "./slot.js";
 import { Table } from "./table.js";
 import type { Condition, EntityData, Foresight, HandlerStore, Id, PageOptions } from "./types.js";
 
@@ -36,11 +36,10 @@ export class Store {
   readonly #settings: StoreSettings;
   readonly #context: LoaderContext;
   readonly #entities = new Map<string, Open>();
-  readonly #clock: Clock = { batch: 1, committed: 0 };
+  readonly #clock: Clock = { batch: 1, committed: 0, marks: [] };
   readonly #loads = new Set<Promise<unknown>>();
   #block: BlockMark = { stamp: 0, time: 0 };
   #mark: Mark | undefined;
-  #blocks: BlockMark[] = [];
   #failure: unknown;
 
   constructor(model: Model, source: RowSource, settings: StoreSettings) {
@@ -109,17 +108,16 @@ export class Store {
   readsSoFar(): Batch["reads"] {
     const reads: Batch["reads"] = {};
     for (const [name, { table }] of this.#entities) {
-      const read = table.peekReads();
-      if (!read) continue;
-      for (const field of Object.keys(read.values)) read.values[field] = [...new Set(read.values[field])];
-      reads[name] = read;
+      const read = table.reads?.soFar();
+      if (read) reads[name] = read;
     }
     return reads;
   }
 
   /** Ends the batch and begins the next. */
   seal(): Pick<Batch, "blocks" | "changes" | "reads"> {
-    const sealed: ReturnType<Store["seal"]> = { blocks: this.#blocks, changes: {}, reads: this.readsSoFar() };
+    const blocks = this.#clock.marks.map(({ stamp, time }) => ({ stamp, time }));
+    const sealed: ReturnType<Store["seal"]> = { blocks, changes: {}, reads: this.readsSoFar() };
     for (const [name, { table }] of this.#entities) {
       const changes = table.seal();
       if (changes) sealed.changes[name] = changes;
@@ -172,7 +170,7 @@ export class Store {
 
   #nextBatch(): void {
     this.#clock.batch++;
-    this.#blocks = [];
+    this.#clock.marks = [];
     this.#mark = undefined;
   }
 
@@ -214,7 +212,7 @@ export class Store {
     const slot = table.find(id);
     if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#getLoaded(open, id));
     this.hits++;
-    const row = table.read(slot);
+    const row = table.read(slot, id);
     return Promise.resolve(row ? table.shape.toData(row) : undefined);
   }
 
@@ -222,7 +220,7 @@ export class Store {
   #getLoaded(open: Open, id: string): Promise<EntityData | undefined> {
     const { table, loader } = open;
     if (!table.isUnsaved(id)) return this.#get(open, id);
-    table.reads?.ids.push(id);
+    table.reads?.addId(id);
     const stored = loader.fetch({ filters: [{ field: 0, negated: false, values: [id] }] });
     return this.#afterLoad(stored, async ([row]) => row && table.shape.toData(row));
   }
@@ -264,8 +262,8 @@ export class Store {
   #markBlock(): Mark {
     const { stamp, time } = this.#block;
     const cells = this.#settings.history === "time" ? `\t${stamp}\t${time}` : `\t${stamp}`;
-    this.#mark = { stamp, time, cells, batch: this.#clock.batch, index: this.#blocks.length };
-    this.#blocks.push(this.#block);
+    this.#mark = { stamp, time, cells, index: this.#clock.marks.length };
+    this.#clock.marks.push(this.#mark);
     return this.#mark;
   }
 }

@@ -1,16 +1,18 @@
 // One entity's cache. It holds part of the table, or all of it, as it stands after every write so far.
 
-import { type Reads, type RowChanges, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
+import { type RowChanges, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
 import { AppendedRows } from "./appended-rows.js";
+import type { Clock, Mark } from "./clock.js";
 import { FieldIndex } from "./field-index.js";
+import type { Slot } from "./id-table.js";
 import { PendingWrites } from "./pending-writes.js";
+import { ReadLog } from "./read-log.js";
+import { READ_IN, RowRecords, WRITTEN_BY, WRITTEN_IN } from "./row-records.js";
 import type { Row, RowShape } from "./row-shape.js";
 import type { Kept } from "./scalars.js";
-import { type Clock, type Mark, Slot } from "./slot.js";
 
-/** Memory for a slot, its row's array and its entry in the map; and for each value beyond its text. */
-const SLOT_BYTES = 140;
-const VALUE_BYTES = 20;
+/** Memory for a value that was looked up, which it takes even if no row has it. */
+const LOOKUP_BYTES = 140;
 /** Past this many rows changed by others, loading them again is no better than starting over. */
 const MOST_STALE = 200_000;
 
@@ -29,25 +31,28 @@ export class Table {
   readonly stale = new Set<string>();
   /** Raised whenever something is dropped, after which a load that began earlier may be out of date. */
   generation = 0;
+  /** What this batch has read. Undefined if that is not tracked. */
+  readonly reads: ReadLog | undefined;
   readonly #clock: Clock;
-  readonly #options: TableOptions;
-  readonly #indexes = new Map<number, FieldIndex>();
-  #slots = new Map<string, Slot>();
-  #pending: PendingWrites;
+  readonly #history: boolean;
+  readonly #indexes = new Map<number | undefined, FieldIndex>();
+  readonly #records: RowRecords;
+  readonly #pending: PendingWrites;
   #uncommitted: { batch: number; slots: Slot[] }[] = [];
-  #reads: Reads | undefined;
-  #textBytes = 100;
   #isRead = false;
-  /** In place of slots, until handlers do anything but add rows: this batch's, and those of the one being committed. */
+  /** In place of records, until handlers do anything but add rows: this batch's, and those being committed. */
   #appended: AppendedRows | undefined;
   #appendedUncommitted: { batch: number; rows: AppendedRows }[] = [];
+  #spareAppended: AppendedRows | undefined;
 
-  constructor(shape: RowShape, clock: Clock, options: TableOptions) {
+  constructor(shape: RowShape, clock: Clock, { history, tracksReads }: TableOptions) {
     this.shape = shape;
     this.#clock = clock;
-    this.#options = options;
-    this.#pending = new PendingWrites(shape);
+    this.#history = history;
+    this.#records = new RowRecords(shape);
+    this.#pending = new PendingWrites(shape, this.#records);
     this.#appended = new AppendedRows(shape);
+    this.reads = tracksReads ? new ReadLog() : undefined;
   }
 
   /** Handlers read this entity. Otherwise its rows are forgotten as soon as they are committed. */
@@ -61,44 +66,35 @@ export class Table {
     if (this.#appended) this.#stopAppending(this.#appended);
   }
 
-  get rowBytes(): number {
-    return SLOT_BYTES + VALUE_BYTES * this.shape.codecs.length + this.#textBytes;
-  }
-
+  /** An index holds a copy of each row. */
   get bytes(): number {
-    let bytes = this.#slots.size * this.rowBytes;
-    // A value that was looked up takes memory even if no row has it.
-    for (const { loaded, crowded } of this.#indexes.values()) bytes += (loaded.size + crowded.size) * SLOT_BYTES;
+    let bytes = this.#records.memory * (1 + this.#indexes.size);
+    for (const { loaded, crowded } of this.#indexes.values()) bytes += (loaded.size + crowded.size) * LOOKUP_BYTES;
     return bytes;
   }
 
   get pendingBytes(): number {
-    return this.#appended?.bytes ?? this.#pending.slots.length * this.rowBytes + this.#pending.versionBytes;
+    return this.#appended?.bytes ?? this.#pending.slots.length * this.#rowBytes() + this.#pending.versionBytes;
   }
 
-  /** The slot, if the database need not be asked for it. */
-  find(id: string): Slot | undefined {
-    const slot = this.#slots.get(id);
-    return slot || !this.complete || this.stale.has(id) ? slot : this.#add(id);
+  /** The slot, or 0 if the database has to be asked for it. */
+  find(id: string): Slot {
+    const slot = this.#records.find(id);
+    return slot || !this.complete || (this.stale.size > 0 && this.stale.has(id)) ? slot : this.#records.add(id);
   }
 
   has(id: string): boolean {
-    return this.#slots.has(id);
+    return this.#records.find(id) !== 0;
   }
 
-  read(slot: Slot): Row | null {
+  read(slot: Slot, id: string): Row | null {
+    const records = this.#records;
     const { batch } = this.#clock;
-    if (slot.readIn !== batch) {
-      slot.readIn = batch;
-      if (this.#options.tracksReads && slot.writtenBy?.batch !== batch) this.reads?.ids.push(slot.id);
+    if (records.number(slot, READ_IN) !== batch) {
+      records.setNumber(slot, READ_IN, batch);
+      if (this.reads && records.number(slot, WRITTEN_IN) !== batch) records.packId(slot, this.reads.ids);
     }
-    return slot.row;
-  }
-
-  /** This batch's reads, to add to. Undefined if they are not tracked. */
-  get reads(): Reads | undefined {
-    if (this.#options.tracksReads) this.#reads ??= { ids: [], values: {} };
-    return this.#reads;
+    return records.row(slot, id);
   }
 
   write(id: string, row: Row | null, mark: Mark): void {
@@ -106,81 +102,68 @@ export class Table {
       if (row && this.#appended.add(id, row, mark)) return;
       this.#stopAppending(this.#appended);
     }
+    const records = this.#records;
+    const { batch, marks } = this.#clock;
     const known = this.find(id);
-    const slot = known ?? this.#add(id);
-    const { writtenBy } = slot;
-    if (writtenBy?.batch !== mark.batch) {
-      this.#pending.add(slot, known ? (known.row ? WAS_STORED : WAS_ABSENT) : 0, mark);
-    } else if (writtenBy !== mark && this.#options.history) this.#pending.keepVersion(slot, writtenBy, mark);
-    slot.writtenBy = mark;
-    if (row && slot.row && this.#indexes.size === 0) {
-      // The new array then dies young, which is far cheaper than outliving the old one.
-      for (let i = 1; i < row.length; i++) slot.row[i] = row[i];
-      return;
+    const slot = known || this.#add(id);
+    if (records.number(slot, WRITTEN_IN) !== batch) {
+      this.#pending.add(slot, known && (records.hasRow(slot) ? WAS_STORED : WAS_ABSENT), mark);
+      records.setNumber(slot, WRITTEN_IN, batch);
+    } else if (this.#history && records.number(slot, WRITTEN_BY) !== mark.index) {
+      this.#pending.keepVersion(records.row(slot, id), marks[records.number(slot, WRITTEN_BY)], mark);
     }
-    // One copy of the id serves the map, the slot and the row.
-    if (typeof row?.[0] === "string") row[0] = slot.id;
+    records.setNumber(slot, WRITTEN_BY, mark.index);
     this.#setRow(slot, row);
   }
 
   /** Takes in what the database gave, unless the cache knows better. */
   fill(id: string, row: Row | null): void {
-    if (!this.#slots.has(id)) this.#setRow(this.#add(id), row);
+    if (!this.has(id)) this.#setRow(this.#add(id), row);
   }
 
   /** Written, and perhaps not yet in the database. */
   isUnsaved(id: string): boolean {
-    return (this.#slots.get(id)?.writtenBy?.batch ?? 0) > this.#clock.committed;
-  }
-
-  noteSize(textBytes: number, rows: number): void {
-    if (rows > 0) this.#textBytes += ((textBytes / rows - this.#textBytes) * rows) / Math.max(rows, this.#slots.size);
-  }
-
-  rows(): Row[] {
-    const rows: Row[] = [];
-    for (const { row } of this.#slots.values()) if (row) rows.push(row);
-    return rows;
+    const slot = this.#records.find(id);
+    return slot !== 0 && this.#records.number(slot, WRITTEN_IN) > this.#clock.committed;
   }
 
   readonly compareIds = (a: Row, b: Row): number => this.shape.codecs[0].compare(a[0] as Kept, b[0] as Kept);
 
-  index(field: number): FieldIndex {
-    const index = this.#indexes.get(field) ?? new FieldIndex(field, this.compareIds, this.rows());
+  /** Without a field, it has every row under the value null. */
+  index(field?: number): FieldIndex {
+    const index = this.#indexes.get(field) ?? new FieldIndex(field, this.compareIds, this.#rows());
     this.#indexes.set(field, index);
     return index;
   }
 
   /** Ends the batch. Its rows stay cached at least until `confirm`. */
   seal(): RowChanges | undefined {
+    const { batch, marks } = this.#clock;
     if (this.#appended) {
       const rows = this.#appended;
-      this.#appendedUncommitted.push({ batch: this.#clock.batch, rows });
-      this.#appended = new AppendedRows(this.shape);
+      this.#appendedUncommitted.push({ batch, rows });
+      this.#appended = this.#spareAppended ?? new AppendedRows(this.shape);
+      this.#spareAppended = undefined;
       return rows.encode();
     }
-    const { slots } = this.#pending;
-    const changes = slots.length > 0 ? this.#pending.encode() : undefined;
-    if (changes) this.#uncommitted.push({ batch: this.#clock.batch, slots });
-    if (changes) this.noteSize(changes.updates.length + changes.rows.length, slots.length);
-    this.#pending = new PendingWrites(this.shape);
-    this.#reads = undefined;
+    const changes = this.#pending.encode(marks);
+    this.#uncommitted.push({ batch, slots: this.#pending.slots });
+    this.#pending.clear();
+    this.reads?.clear();
     return changes;
-  }
-
-  /** What this batch has read so far. */
-  peekReads(): Reads | undefined {
-    return this.#reads;
   }
 
   /** The oldest sealed batch is in the database, and the clock says so. */
   confirm(): void {
-    this.#appendedUncommitted = this.#appendedUncommitted.filter(({ batch }) => batch > this.#clock.committed);
-    if (this.#uncommitted[0]?.batch !== this.#clock.committed) return;
+    const { committed } = this.#clock;
+    if (this.#appendedUncommitted[0]?.batch === committed) {
+      this.#spareAppended = this.#appendedUncommitted.shift()?.rows;
+      this.#spareAppended?.clear();
+    }
+    if (this.#uncommitted[0]?.batch !== committed) return;
     const [{ slots }] = this.#uncommitted.splice(0, 1);
     if (this.isRead) return;
-    this.complete = false;
-    for (const { id, writtenBy } of slots) if (writtenBy?.batch === this.#clock.committed) this.#slots.delete(id);
+    for (const slot of slots) this.#drop(slot);
   }
 
   /** Forgets every write that is not in the database. The clock must already count them as over. */
@@ -188,48 +171,70 @@ export class Table {
     const written = this.#uncommitted.flatMap(({ slots }) => slots).concat(this.#pending.slots);
     this.#uncommitted = [];
     this.#appendedUncommitted = [];
-    this.#appended &&= new AppendedRows(this.shape);
-    this.#pending = new PendingWrites(this.shape);
-    this.#reads = undefined;
-    if (written.length > 0) this.invalidate(this.isRead ? written.map(({ id }) => id) : undefined);
+    this.#appended?.clear();
+    this.#pending.clear();
+    this.reads?.clear();
+    if (written.length > 0) this.invalidate(this.isRead ? written.map((slot) => this.#records.idOf(slot)) : undefined);
   }
 
   /** Someone else changed these rows, or any rows. An unsaved write of our own comes later, and so stands. */
   invalidate(ids: string[] | undefined): void {
-    const tooMany = !ids || this.stale.size + ids.length > MOST_STALE;
-    for (const id of tooMany ? this.#slots.keys() : ids) {
-      const dropped = this.#drop(id);
-      if (!tooMany && (dropped || (this.complete && !this.#slots.has(id)))) this.stale.add(id);
+    if (!ids || this.stale.size + ids.length > MOST_STALE) {
+      this.#indexes.clear();
+      for (const slot of this.#records.slots()) this.#drop(slot);
+      this.#loseCompleteness();
+    } else {
+      for (const id of ids) {
+        const slot = this.#records.find(id);
+        if (slot ? this.#drop(slot) : this.complete) this.stale.add(id);
+      }
     }
-    if (tooMany) this.#loseCompleteness();
     this.#forgetLookups();
   }
 
   hasRead(id: string): boolean {
-    return (this.#slots.get(id)?.readIn ?? 0) > 0;
+    const slot = this.#records.find(id);
+    return slot !== 0 && this.#records.number(slot, READ_IN) > 0;
   }
 
-  /** Frees about this much memory, from the rows that were read longest ago. */
+  /** Frees about this much memory: the indexes', and that of the rows that were read longest ago. */
   evict(bytes: number): void {
-    let left = Math.ceil(bytes / this.rowBytes);
+    const kept = this.bytes - bytes;
     this.#indexes.clear();
     for (const age of [8, 2, 0]) {
-      for (const { id, readIn } of this.#slots.values()) {
-        if (left <= 0) break;
-        if (readIn <= Math.max(0, this.#clock.batch - age) && this.#drop(id)) left--;
+      for (const slot of this.#records.slots()) {
+        if (this.#records.memory <= kept) break;
+        if (this.#records.number(slot, READ_IN) <= Math.max(0, this.#clock.batch - age)) this.#drop(slot);
       }
     }
     this.#loseCompleteness();
     this.#forgetLookups();
   }
 
+  #rowBytes(): number {
+    return this.#records.memory / Math.max(1, this.#records.size);
+  }
+
+  #rows(): Row[] {
+    return this.#records
+      .slots()
+      .map((slot) => this.#records.row(slot))
+      .filter((row) => row !== null);
+  }
+
   #stopAppending(current: AppendedRows): void {
-    this.#appended = undefined;
+    this.#appended = this.#spareAppended = undefined;
     for (const { batch, rows } of this.#appendedUncommitted.splice(0)) {
-      const slots = rows.decode().map(({ id, row, mark }) => Object.assign(this.#add(id), { row, writtenBy: mark }));
+      const slots = rows.decode().map((row) => {
+        const slot = this.#records.find(String(row[0])) || this.#add(String(row[0]));
+        this.#records.setNumber(slot, WRITTEN_IN, batch);
+        this.#setRow(slot, row);
+        return slot;
+      });
       this.#uncommitted.push({ batch, slots });
     }
-    for (const { id, row, mark } of current.decode()) this.write(id, row, mark);
+    for (const [i, row] of current.decode().entries())
+      this.write(String(row[0]), row, this.#clock.marks[current.marks[i]]);
   }
 
   #loseCompleteness(): void {
@@ -243,21 +248,23 @@ export class Table {
   }
 
   #add(id: string): Slot {
-    const slot = new Slot(id, null);
-    this.#slots.set(id, slot);
     if (this.stale.size > 0) this.stale.delete(id);
-    return slot;
+    return this.#records.add(id);
   }
 
-  #drop(id: string): boolean {
-    const slot = this.#slots.get(id);
-    if (!slot || this.isUnsaved(id)) return false;
-    this.#setRow(slot, null);
-    return this.#slots.delete(id);
+  /** False for a row that is not saved yet. */
+  #drop(slot: Slot): boolean {
+    if (this.#records.number(slot, WRITTEN_IN) > this.#clock.committed) return false;
+    if (this.#indexes.size > 0) this.#setRow(slot, null);
+    this.#records.remove(slot);
+    return true;
   }
 
   #setRow(slot: Slot, row: Row | null): void {
-    if (this.#indexes.size > 0) for (const index of this.#indexes.values()) index.replace(slot.row, row);
-    slot.row = row;
+    if (this.#indexes.size > 0) {
+      const old = this.#records.row(slot);
+      for (const index of this.#indexes.values()) index.replace(old, row);
+    }
+    this.#records.setRow(slot, row);
   }
 }

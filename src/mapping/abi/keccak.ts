@@ -3,19 +3,25 @@ import { createKeccak } from "hash-wasm";
 const hasher = await createKeccak(256);
 
 const ADDRESS_DIGITS = 40;
-const ADDRESS_LENGTH = 2 + ADDRESS_DIGITS;
+const ADDRESS_WORDS = ADDRESS_DIGITS / 4;
 const CACHE_BITS = 18;
-const CACHE_SLOTS = 1 << CACHE_BITS;
+/** A word that ends in `0x`, and then the digits. */
+const SLOT_WORDS = 1 + ADDRESS_WORDS;
 const LOWER_CASE_BIT = 0x20;
+const LOWER_CASE_BITS = 0x20202020;
 const LETTER_A = 0x61;
-const PREFIX = Buffer.from("0x");
+const LONGEST_TEXT = 66;
 
 /**
  * Each address has one slot, and takes it from whichever held it. That bounds the cache with no bookkeeping, and as
  * bytes it is no work for the garbage collector.
  */
-const checksummed = Buffer.alloc(CACHE_SLOTS * ADDRESS_LENGTH);
-const digits = new Uint8Array(ADDRESS_DIGITS);
+const cacheWords = new Int32Array(SLOT_WORDS << CACHE_BITS);
+const cacheBytes = Buffer.from(cacheWords.buffer);
+/** A text is written so that it ends in the digits, which are then read four at a time. */
+const scratch = Buffer.alloc(LONGEST_TEXT + 2);
+const digits = scratch.subarray(-ADDRESS_DIGITS);
+const digitWords = new Int32Array(scratch.buffer, digits.byteOffset, ADDRESS_WORDS);
 
 export function keccakOf(text: string): string {
   return `0x${hasher.init().update(text).digest("hex")}`;
@@ -23,25 +29,26 @@ export function keccakOf(text: string): string {
 
 /** The EIP-55 form of the address whose digits, in any case, end `text`. The result keeps no hold on `text`. */
 export function checksumAddress(text: string): string {
-  const start = text.length - ADDRESS_DIGITS;
+  const ending = text.slice(-LONGEST_TEXT);
+  scratch.write(ending, scratch.length - ending.length, "latin1");
   let hash = 0;
-  for (let at = 0; at < ADDRESS_DIGITS; at++) {
-    const digit = text.charCodeAt(start + at) | LOWER_CASE_BIT;
-    digits[at] = digit;
-    hash = (hash * 31 + digit) | 0;
+  for (let at = 0; at < ADDRESS_WORDS; at++) {
+    digitWords[at] |= LOWER_CASE_BITS;
+    hash = Math.imul(hash ^ digitWords[at] ^ (hash >>> 15), 0x9e3779b1);
   }
-  const slot = (Math.imul(hash, 0x9e3779b1) >>> (32 - CACHE_BITS)) * ADDRESS_LENGTH;
+  const slot = (hash >>> (32 - CACHE_BITS)) * SLOT_WORDS;
   let same = 0;
-  while (same < ADDRESS_DIGITS && (checksummed[slot + 2 + same] | LOWER_CASE_BIT) === digits[same]) same++;
-  if (same < ADDRESS_DIGITS) storeChecksum(slot);
-  return checksummed.toString("latin1", slot, slot + ADDRESS_LENGTH);
+  while (same < ADDRESS_WORDS && (cacheWords[slot + 1 + same] | LOWER_CASE_BITS) === digitWords[same]) same++;
+  const start = 4 * (slot + 1);
+  if (same < ADDRESS_WORDS) storeChecksum(start);
+  return cacheBytes.toString("latin1", start - 2, start + ADDRESS_DIGITS);
 }
 
-function storeChecksum(slot: number): void {
+function storeChecksum(start: number): void {
   const hash = hasher.init().update(digits).digest("binary");
-  checksummed.set(PREFIX, slot);
+  cacheBytes.write("0x", start - 2, "latin1");
   for (let at = 0; at < ADDRESS_DIGITS; at++) {
     const upperCase = hash[at >> 1] & (at % 2 === 0 ? 0x80 : 0x08) && digits[at] >= LETTER_A;
-    checksummed[slot + 2 + at] = upperCase ? digits[at] - LOWER_CASE_BIT : digits[at];
+    cacheBytes[start + at] = upperCase ? digits[at] - LOWER_CASE_BIT : digits[at];
   }
 }

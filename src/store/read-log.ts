@@ -1,0 +1,32 @@
+import type { BatchReads } from "../database/batch.js";
+import { ByteList } from "./byte-list.js";
+
+/** What the running batch has read of one entity. */
+export class ReadLog {
+  /** Packed, absent rows included. */
+  readonly ids = new ByteList();
+  /** It could have seen any row. */
+  all = false;
+  readonly #values = new Map<string, Set<string | null>>();
+
+  addId(id: string): void {
+    this.ids.addText(`${id}\0`);
+  }
+
+  /** It has looked rows up by this value. */
+  addValue(field: string, value: string | null): void {
+    this.#values.set(field, (this.#values.get(field) ?? new Set<string | null>()).add(value));
+  }
+
+  soFar(): BatchReads | undefined {
+    if (this.ids.size === 0 && this.#values.size === 0 && !this.all) return undefined;
+    const values = Object.fromEntries([...this.#values].map(([field, read]) => [field, [...read]]));
+    return { ids: this.ids.copy(), values, all: this.all || undefined };
+  }
+
+  clear(): void {
+    this.ids.clear();
+    this.#values.clear();
+    this.all = false;
+  }
+}
