@@ -1,20 +1,28 @@
 // V8 sizes its heaps by the machine's memory, and lets dead buffers pile up in proportion. A backfill makes hundreds of
 // megabytes of garbage a second, so left alone it would hold several times the memory that it uses.
 
-import { setFlagsFromString } from "node:v8";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
 const COLLECT_EVERY_BYTES = 4 * 2 ** 20;
+/** A full collection is due after about this much garbage, but after no less and no more than these shares of the heap. */
+const GARBAGE_BYTES = 80 * 2 ** 20;
+const [LEAST_PERCENT, MOST_PERCENT] = [40, 200];
 
 let collect: ((options: { type: "minor" }) => void) | undefined;
 let uncollectedBytes = 0;
 
-/** For every thread of the process. */
 export function keepHeapsSmall(): void {
-  setFlagsFromString("--heap-growing-percent=60");
+  fitHeapGrowth();
   setFlagsFromString("--expose-gc");
   collect = runInNewContext("gc");
   setFlagsFromString("--no-expose-gc");
+}
+
+/** The setting holds for every thread of the process, so the one with the largest heap calls this as it grows. */
+export function fitHeapGrowth(): void {
+  const percent = Math.round((100 * GARBAGE_BYTES) / getHeapStatistics().used_heap_size);
+  setFlagsFromString(`--heap-growing-percent=${Math.min(MOST_PERCENT, Math.max(LEAST_PERCENT, percent))}`);
 }
 
 /** To be called before so many bytes are parsed. The last reply is garbage by then, so collecting costs next to nothing. */

@@ -1,7 +1,7 @@
 // Many changed rows are updated where they lie, through a temporary table. That leaves the indexes alone, and costs a
 // third of deleting and inserting them.
 
-import { ChainloomError } from "../common/errors.js";
+import { ChainloomError, codeOf } from "../common/errors.js";
 import type { Entity } from "../project/model.js";
 import { currentTable, quote, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -10,6 +10,9 @@ import type { Layout, Sql } from "./types.js";
 export const ROW_MISSING = "row-missing";
 /** Fewer rows are not worth the making of a table. */
 const FEWEST_UPDATES = 500;
+/** With this much of each page filled, a row's next version fits beside it, and then needs no entry in any index. */
+const FILL_PERCENT = 55;
+const LOCK_NOT_AVAILABLE = "55P03";
 
 export async function paysToUpdate(sql: Sql, entity: Entity, count: number): Promise<boolean> {
   // A unique index is checked row by row, so two rows could not swap their values.
@@ -18,6 +21,23 @@ export async function paysToUpdate(sql: Sql, entity: Entity, count: number): Pro
     "select has_database_privilege(current_database(), 'temporary') as allowed",
   );
   return allowed;
+}
+
+/** For a table whose rows keep changing. It leaves alone one that has settings of its own, or is being vacuumed. */
+export async function leaveRoomForUpdates(sql: Sql, layout: Layout, entity: Entity): Promise<void> {
+  const table = currentTable(layout, entity);
+  const unset = await sql.query(
+    "select from pg_class where oid = $1::text::regclass and reloptions is null and pg_has_role(relowner, 'usage')",
+    [table],
+  );
+  if (unset.length === 0) return;
+  try {
+    await sql.exec(`savepoint altering; lock table ${table} in share update exclusive mode nowait;
+      alter table ${table} set (fillfactor = ${FILL_PERCENT}); release savepoint altering`);
+  } catch (error) {
+    if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
+    await sql.exec("rollback to savepoint altering");
+  }
 }
 
 /** `rows` is COPY text for the current table, with `count` lines. */

@@ -16,7 +16,7 @@ import {
 import { columnList, columnText, copyText } from "./columns.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
-import { paysToUpdate, updateRows } from "./update-rows.js";
+import { leaveRoomForUpdates, paysToUpdate, updateRows } from "./update-rows.js";
 
 /**
  * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
@@ -32,6 +32,9 @@ export interface WriteOptions {
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
   recordedFields?: string[];
 }
+
+/** The share of a batch's rows. */
+const OFTEN_UPDATED = 0.25;
 
 type TextRow = (string | null)[];
 
@@ -51,6 +54,7 @@ export async function writeRows(
   }
   const changed = placesWhere(flags, isUpdate);
   const inPlace = caution !== "all" && (await paysToUpdate(sql, entity, changed.length));
+  if (inPlace && changed.length > flags.length * OFTEN_UPDATED) await leaveRoomForUpdates(sql, layout, entity);
   const staying = inPlace ? changed : [];
   const leaving = placesWhere(flags, (each) => mayBeStored(each, caution) && !(inPlace && isUpdate(each)));
   const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>

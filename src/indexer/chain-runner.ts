@@ -99,7 +99,6 @@ export class ChainRunner {
     const before = this.#sealed;
     this.#sealed = { ...position, mappingState: structuredClone(this.mapping.state()) };
     this.feed.seal();
-    this.following ||= atHead;
     return {
       chainId: this.chainId,
       before,
@@ -110,7 +109,8 @@ export class ChainRunner {
     };
   }
 
-  confirm({ after, sources }: Batch["advances"][number]): void {
+  confirm({ after, sources, atHead }: Batch["advances"][number]): void {
+    this.following ||= atHead;
     this.#committed = after;
     for (const source of sources) this.#sources?.push(source);
     this.feed.committed(after.height);

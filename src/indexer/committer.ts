@@ -21,6 +21,8 @@ interface Unanswered {
   answer: Promise<News | undefined>;
   /** Set once the answer has come, which is before it is taken in. */
   outcome?: "committed" | "refused";
+  /** It waits for another chain's turn to end. */
+  isHeld?: boolean;
 }
 
 function bufferOf({ buffer }: ArrayBufferView): ArrayBuffer {
@@ -52,9 +54,13 @@ export class Committer {
     return this.#unanswered ? (this.#unanswered.outcome ?? "under way") : "committed";
   }
 
-  /** When the running batch has to end, because the chain's turn does. */
+  /** When the running batch has to end: with the chain's turn, or at once if another's turn may well undo its work. */
   get deadline(): number {
-    return this.#turns.deadline;
+    return this.#unanswered?.isHeld && !this.#unanswered.outcome ? 0 : this.#turns.deadline;
+  }
+
+  get mayWellConflict(): boolean {
+    return this.#shared && this.#turns.isUnproven;
   }
 
   /** It has an answer to take in or a claim to give up, neither of which may wait for blocks. */
@@ -92,7 +98,7 @@ export class Committer {
 
   /** Seals the running batch, and sends it as soon as the one before is committed. It does not wait for the answer. */
   async commitBatch(): Promise<void> {
-    const live = this.#chains.some(({ following, feed }) => following || feed.witness);
+    const live = this.#chains.some(({ following, feed }) => following || feed.atHead || feed.witness);
     const sealed = this.#store.seal();
     const endsAt = this.#chains.map((chain) => chain.seal());
     await this.#confirmAnswer();
@@ -110,6 +116,10 @@ export class Committer {
     };
     answer.then(note, () => note());
     this.#unanswered = unanswered;
+    if (!this.#shared) return;
+    void this.#host.call("commitIsHeld", []).then((isHeld) => {
+      unanswered.isHeld = isHeld;
+    });
   }
 
   /** Starts over if the running batch has read what another chain has changed since it began. */

@@ -11,7 +11,7 @@ const WATCH_MS = 200;
 /** A call that takes longer than this is what the chain is waiting for. */
 const SLOW_CALL_MS = 10_000;
 /** Nearly all that handlers allocate dies at once, so a larger nursery costs memory and gains no time. */
-const YOUNG_GENERATION_MB = 24;
+const YOUNG_GENERATION_MB = 12;
 
 export type ThreadSetup = Omit<WorkerSetup, "bridge" | "callWatch">;
 

@@ -40,6 +40,8 @@ export interface Host {
   readChain(chainId: string): Promise<{ ordinal: number; sources: StoredSource[] }>;
   /** Undefined on a conflict. */
   commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined>;
+  /** Whether the last commit has to wait for another chain's claim, as soon as that is known. */
+  commitIsHeld(): Promise<boolean>;
   /** Waits until no other chain can write these entities, which then holds for so long at most. */
   claim(entities: string[], milliseconds: number): Promise<void>;
   releaseClaim(): Promise<void>;

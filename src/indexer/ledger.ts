@@ -43,7 +43,7 @@ export class Ledger {
   }
 
   /** Undefined on a conflict. */
-  async commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined> {
+  async commit(batch: Batch, cached: string[], releasesClaim: boolean, onHeld: () => void): Promise<News | undefined> {
     this.oldestNeeded = batch.base;
     let releases = releasesClaim;
     for (;;) {
@@ -53,6 +53,7 @@ export class Ledger {
         if (releases) await this.releaseClaim();
         return undefined;
       }
+      onHeld();
       // Queueing like a claimant keeps one that claims again and again from shutting this chain out.
       await this.claim(Object.keys(batch.changes), COMMIT_CLAIM_MS);
       releases = true;

@@ -2,6 +2,7 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../common/errors.js";
+import { fitHeapGrowth } from "../common/memory.js";
 import { Store } from "../store/store.js";
 import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
 import { nextInOrder } from "./block-order.js";
@@ -14,7 +15,7 @@ import { Turns } from "./turns.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
 const FIRST_BATCH_MS = 50;
-const LONGEST_BATCH_MS = 400;
+const LONGEST_BATCH_MS = 200;
 const LARGEST_BATCH_BYTES = 32 * 2 ** 20;
 /** Handlers that never wait would keep messages from being read. */
 const YIELD_MS = 10;
@@ -114,6 +115,7 @@ export class Loop {
     if (!this.#chains.some(({ feed }) => feed.hasAdvanced)) return;
     await this.#committer.commitBatch();
     this.#report();
+    fitHeapGrowth();
     this.#fetchFailures = 0;
     this.#batchMs = Math.min(2 * this.#batchMs, LONGEST_BATCH_MS);
   }
@@ -134,8 +136,9 @@ export class Loop {
       } else if (now >= yieldAt) {
         const { lastCommit } = this.#committer;
         if (lastCommit === "refused") throw new StartOver();
-        // While the database is busy, a larger batch costs nothing and saves it work.
-        if ((now >= deadline && lastCommit === "committed") || now >= this.#committer.deadline) return;
+        // While the database is busy, a larger batch saves it work, and costs nothing unless it is lost.
+        const grows = lastCommit === "under way" && !this.#committer.mayWellConflict;
+        if (now >= (grows ? this.#committer.deadline : Math.min(deadline, this.#committer.deadline))) return;
         if (this.#store.pendingBytes > LARGEST_BATCH_BYTES) return;
         await nextTurn();
         this.#checkForReorg();

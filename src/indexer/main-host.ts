@@ -29,6 +29,7 @@ export class MainHost {
   readonly #options: IndexerOptions;
   readonly #parts: HostParts;
   readonly #streams = new Map<string, { number: number; stream: BlockStream }>();
+  #commitIsHeld = Promise.resolve(false);
   #opened = 0;
   #closed = false;
 
@@ -50,7 +51,14 @@ export class MainHost {
         ordinal: (await readChains(reader, layout)).get(chainId)?.ordinal ?? 0,
         sources: await readSources(reader, layout, chainId),
       }),
-      commit: (...args) => inOrder(() => this.#commit(...args)),
+      commit: (...args) => {
+        let noteHeld: (isHeld: boolean) => void;
+        this.#commitIsHeld = new Promise((resolve) => {
+          noteHeld = resolve;
+        });
+        return inOrder(() => this.#commit(...args, () => noteHeld(true))).finally(() => noteHeld(false));
+      },
+      commitIsHeld: () => this.#commitIsHeld,
       claim: (entities, milliseconds) => ledger.claim(entities, milliseconds),
       releaseClaim: () => ledger.releaseClaim(),
       markFinal: (chainId, block) => inOrder(() => ledger.markFinal(chainId, block)),
@@ -111,9 +119,9 @@ export class MainHost {
     return news;
   }
 
-  async #commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined> {
+  async #commit(batch: Batch, cached: string[], releasesClaim: boolean, onHeld: () => void): Promise<News | undefined> {
     this.committingSince = performance.now();
-    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim);
+    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim, onHeld);
     this.committingSince = this.heldUpBy = undefined;
     for (const { chainId, before, after, atHead } of batch.advances) {
       const progress = this.#parts.progress.get(chainId);

@@ -5,10 +5,13 @@ const TURN_MS = 1500;
 const SHORTEST_CLAIM_MS = 3000;
 /** After this many turns before which nobody else changed its rows, the claims stop. */
 const QUIET_TURNS = 3;
+/** So many commits in a row without a conflict show that the next is unlikely to meet one. */
+const PROVING_COMMITS = 3;
 
 export class Turns {
   readonly #longestClaimMs: number;
   #conflicts = 0;
+  #commitsInARow = 0;
   #turnsLeft = 0;
   #turnEndsAt: number | undefined;
 
@@ -22,6 +25,10 @@ export class Turns {
 
   get wantsClaim(): boolean {
     return !this.holdsClaim && (this.#turnsLeft > 0 || this.#conflicts >= 2);
+  }
+
+  get isUnproven(): boolean {
+    return !this.holdsClaim && this.#commitsInARow < PROVING_COMMITS;
   }
 
   /** It doubles while even a claimed batch conflicts, since one slow block has to fit in. */
@@ -40,11 +47,13 @@ export class Turns {
   /** A backfill's batch is too costly to lose twice. */
   conflicted(backfilling: boolean): void {
     this.#conflicts++;
+    this.#commitsInARow = 0;
     if (backfilling) this.#turnsLeft = QUIET_TURNS;
   }
 
   committed(backfilling: boolean): void {
     this.#conflicts = 0;
+    this.#commitsInARow++;
     if (!backfilling) this.#turnsLeft = 0;
   }
 

@@ -49,14 +49,9 @@ function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Reques
       onProgress();
     });
     body.on("end", () => {
-      const text = buffer.toString("utf8", 0, bytes);
+      const parsed = parseBody(buffer.subarray(0, bytes));
       if (buffer.length <= LARGEST_SPARE_BYTES && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
-      resolve({
-        status: reply.statusCode ?? 0,
-        retryAfter: reply.headers["retry-after"],
-        body: parseBody(text),
-        bytes,
-      });
+      resolve({ status: reply.statusCode ?? 0, retryAfter: reply.headers["retry-after"], body: parsed, bytes });
     });
     if (announced > maxBytes) refuse();
   });

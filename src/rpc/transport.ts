@@ -49,8 +49,9 @@ export function tooLarge(maxBytes: number): TransportError {
   return new TransportError("too-large", `over the limit of ${Math.round(maxBytes / 2 ** 20)} MB`);
 }
 
-export function parseBody(text: string): unknown {
-  makeRoomFor(text.length);
+export function parseBody(bytes: Buffer): unknown {
+  makeRoomFor(bytes.length);
+  const text = bytes.toString();
   try {
     return JSON.parse(text);
   } catch {

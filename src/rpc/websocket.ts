@@ -77,7 +77,7 @@ export class WebSocketTransport implements Transport {
       this.#answerAll({ status: statusCode, retryAfter, body: statusMessage, bytes: 0 });
       socket.terminate();
     });
-    socket.on("message", (data) => this.#receive(String(data)));
+    socket.on("message", (data) => this.#receive(data as Buffer));
     socket.on("error", (error) => {
       failure = codeOf(error) === "WS_ERR_UNSUPPORTED_MESSAGE_LENGTH" ? tooLarge(MAX_REPLY_BYTES) : error;
     });
@@ -97,10 +97,10 @@ export class WebSocketTransport implements Transport {
     if (wasOpen && !this.#closed) this.#events.disconnected();
   }
 
-  #receive(text: string): void {
-    const body = parseBody(text);
+  #receive(data: Buffer): void {
+    const body = parseBody(data);
     const { id, method, params } = Object(body) as { id?: unknown; method?: unknown; params?: { result?: unknown } };
-    const response = { status: 200, body, bytes: text.length };
+    const response = { status: 200, body, bytes: data.length };
     if (method !== undefined) {
       if (method === "eth_subscription") this.#events.notified(params?.result);
     } else if (id === undefined || id === null) {

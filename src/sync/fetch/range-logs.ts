@@ -157,7 +157,10 @@ export class RangeLogs {
   /** Apart from `#fetch`, so that the parsed reply can be collected while that waits. */
   async #fetchPacked(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<FetchedRange> {
     const { to, logs, pieced } = await this.#parts.fetcher.fetchFrom(query, from, upTo, signal);
-    return { query, from, to, blocks: packLogs(logs), pieced };
+    const blocks = packLogs(logs);
+    // The promises that brought them are old objects by now, and even as garbage would keep them from dying young.
+    logs.length = 0;
+    return { query, from, to, blocks, pieced };
   }
 
   #checkTimes(sample: LogBlock): Promise<boolean> {
