@@ -1,3 +1,5 @@
+import type { Slot } from "./id-table.js";
+import type { RowRecords } from "./row-records.js";
 import type { Row } from "./row-shape.js";
 import type { Kept } from "./scalars.js";
 
@@ -7,44 +9,48 @@ export class FieldIndex {
   readonly loaded = new Set<Kept | null>();
   /** Values with too many rows to load. */
   readonly crowded = new Set<Kept | null>();
+  /** Without one, every row is under the value null. */
   readonly #field: number | undefined;
-  readonly #compareIds: (a: Row, b: Row) => number;
-  readonly #buckets = new Map<Kept | null, Row[]>();
+  readonly #records: RowRecords;
+  readonly #buckets = new Map<Kept | null, Slot[]>();
 
-  constructor(field: number | undefined, compareIds: (a: Row, b: Row) => number, rows: Row[]) {
+  constructor(field: number | undefined, records: RowRecords) {
     this.#field = field;
-    this.#compareIds = compareIds;
-    for (const row of rows) this.#bucket(row).push(row);
-    for (const bucket of this.#buckets.values()) bucket.sort(compareIds);
+    this.#records = records;
+    for (const slot of records.slots()) if (records.hasRow(slot)) this.#bucket(this.#valueOf(slot)).push(slot);
+    for (const bucket of this.#buckets.values()) bucket.sort(records.compareIds);
   }
 
-  rows(value: Kept | null): readonly Row[] {
+  /** How many values it keeps something for. */
+  get size(): number {
+    return this.#buckets.size + this.loaded.size + this.crowded.size;
+  }
+
+  slots(value: Kept | null): readonly Slot[] {
     return this.#buckets.get(value) ?? [];
   }
 
-  replace(old: Row | null, row: Row | null): void {
-    if (old) {
-      const bucket = this.#bucket(old);
-      const at = this.#position(bucket, old);
-      if (row && this.#valueOf(row) === this.#valueOf(old)) {
-        bucket[at] = row;
-        return;
-      }
-      bucket.splice(at, 1);
-      if (bucket.length === 0) this.#buckets.delete(this.#valueOf(old));
+  /** Before the slot is given this row. */
+  move(slot: Slot, row: Row | null): void {
+    const from = this.#records.hasRow(slot) ? this.#valueOf(slot) : undefined;
+    const to = row ? (this.#field === undefined ? null : row[this.#field]) : undefined;
+    if (from === to) return;
+    if (from !== undefined) {
+      const bucket = this.#bucket(from);
+      bucket.splice(sortedPosition(bucket, slot, this.#records.compareIds), 1);
+      if (bucket.length === 0) this.#buckets.delete(from);
     }
-    if (row) {
-      const bucket = this.#bucket(row);
-      bucket.splice(this.#position(bucket, row), 0, row);
+    if (to !== undefined) {
+      const bucket = this.#bucket(to);
+      bucket.splice(sortedPosition(bucket, slot, this.#records.compareIds), 0, slot);
     }
   }
 
-  #valueOf(row: Row): Kept | null {
-    return this.#field === undefined ? null : row[this.#field];
+  #valueOf(slot: Slot): Kept | null {
+    return this.#field === undefined ? null : this.#records.value(slot, this.#field);
   }
 
-  #bucket(row: Row): Row[] {
-    const value = this.#valueOf(row);
+  #bucket(value: Kept | null): Slot[] {
     let bucket = this.#buckets.get(value);
     if (!bucket) {
       bucket = [];
@@ -52,18 +58,14 @@ export class FieldIndex {
     }
     return bucket;
   }
-
-  #position(bucket: Row[], row: Row): number {
-    return sortedPosition(bucket, row, this.#compareIds);
-  }
 }
 
-/** The first place in `rows` whose row is not before `row`. */
-export function sortedPosition(rows: Row[], row: Row, compare: (a: Row, b: Row) => number): number {
-  let [low, high] = [0, rows.length];
+/** The first place in `slots` whose row is not before that of `slot`. */
+export function sortedPosition(slots: Slot[], slot: Slot, compare: (a: Slot, b: Slot) => number): number {
+  let [low, high] = [0, slots.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (compare(rows[middle], row) < 0) low = middle + 1;
+    if (compare(slots[middle], slot) < 0) low = middle + 1;
     else high = middle;
   }
   return low;

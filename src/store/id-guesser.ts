@@ -41,11 +41,10 @@ export class IdGuesser {
   #rest = 0;
   #penalty = 1;
 
-  /** Ids that are likely to be asked for soon, given that `missed` was just asked for. */
-  guess(missed: string, foresight: Foresight | undefined, isKnown: (id: string) => boolean): Set<string> {
-    const guesses = new Set<string>();
+  /** Offers, once each, the ids that are likely to follow `missed`. `take` says whether one was of use. */
+  guess(missed: string, foresight: Foresight | undefined, take: (id: string) => boolean): void {
     const event = this.#rest-- > 0 ? undefined : foresight?.current();
-    if (!event || !foresight) return guesses;
+    if (!event || !foresight) return;
     const patterns = this.#patterns.get(event.kind) ?? new Map<string, Sighting>();
     this.#patterns.set(event.kind, patterns);
     const pattern = patternOf(missed, event.words);
@@ -55,15 +54,17 @@ export class IdGuesser {
     patterns.set(key, { pattern, repeated });
     for (const oldest of patterns.keys()) if (patterns.size > MOST_PATTERNS) patterns.delete(oldest);
 
+    const offered = new Set<string>();
+    let taken = 0;
     const believed = [...patterns.values()].filter((sighting) => sighting.repeated);
     for (const words of repeated ? foresight.upcoming(event.kind) : []) {
       for (const sighting of believed) {
         const id = sighting.pattern.map((part) => (typeof part === "number" ? words[part] : part)).join("");
-        if (!isKnown(id)) guesses.add(id);
+        if (!offered.has(id) && take(id)) taken++;
+        offered.add(id);
       }
     }
-    if (repeated && guesses.size > 0) this.#penalty = 1;
+    if (repeated && taken > 0) this.#penalty = 1;
     else if (patterns.size === MOST_PATTERNS) this.#rest = this.#penalty = Math.min(2 * this.#penalty, 256);
-    return guesses;
   }
 }

@@ -140,6 +140,16 @@ export class IdTable {
     return this.#pages[slot >>> OFFSET_BITS].bytes.toString("utf8", start, start + this.#lengthOf(slot));
   }
 
+  /** By their bytes. The zeros after an id put it before the longer ones that begin with it. */
+  protected compareIdBytes(a: Slot, b: Slot): number {
+    const [viewA, viewB] = [this.viewOf(a), this.viewOf(b)];
+    for (let at = this.#idOffset, end = at + this.#lengthOf(a); at <= end; at += 4) {
+      const order = viewA.getUint32(startOf(a) + at) - viewB.getUint32(startOf(b) + at);
+      if (order !== 0) return order;
+    }
+    return 0;
+  }
+
   /** Adds the id and a NUL. */
   packId(slot: Slot, packed: ByteList): void {
     packed.addWords(this.viewOf(slot), startOf(slot) + this.#idOffset, this.#lengthOf(slot) + 1);

@@ -3,6 +3,7 @@
 import type { RowQuery, RowSource } from "../database/read-rows.js";
 import { IdGuesser } from "./id-guesser.js";
 import type { Row } from "./row-shape.js";
+import type { Kept } from "./scalars.js";
 import type { Table } from "./table.js";
 import type { Foresight } from "./types.js";
 
@@ -21,7 +22,8 @@ export interface LoaderContext {
 export class Loader {
   readonly #table: Table;
   readonly #context: LoaderContext;
-  readonly #guesser = new IdGuesser();
+  readonly #guessers: IdGuesser[] = [];
+  #mostGuesses = 4096;
   #queue: Promise<unknown> = Promise.resolve();
   #wanted = new Set<string>();
   /** What misses have cost, and at what cost to consider loading the table whole. */
@@ -41,14 +43,26 @@ export class Loader {
       const missing = [...this.#wanted, ...ids].filter((id) => !table.find(id));
       this.#wanted = new Set();
       if (missing.length === 0 || (await this.loadWholeIfWorthIt())) return;
-      const guesses = table.complete
-        ? []
-        : this.#guesser.guess(missing[0], this.#context.foresight, (id) => table.has(id));
-      const [idCodec] = table.shape.codecs;
-      // A guess is made of chain data, which may not be an id of this type at all.
-      const valid = [...guesses].filter((id) => String(idCodec.keep(id)) === id);
-      await this.#fetchIds([...missing, ...valid, ...(missing.some((id) => table.stale.has(id)) ? table.stale : [])]);
+      const guesses = table.complete ? [] : this.guess(0, missing[0], (id) => table.has(String(id))).map(String);
+      await this.#fetchIds([...missing, ...guesses, ...(missing.some((id) => table.stale.has(id)) ? table.stale : [])]);
     });
+  }
+
+  /** Values of a field that are likely to be asked for soon, given that `missed` was just asked for. */
+  guess(field: number, missed: string, isKnown: (value: Kept) => boolean): Kept[] {
+    this.#guessers[field] ??= new IdGuesser();
+    const values: Kept[] = [];
+    this.#guessers[field].guess(missed, this.#context.foresight, (text) => {
+      // A guess is made of chain data, which may not be a value of this type at all.
+      const value = this.#table.shape.codecs[field].keep(text);
+      return value !== undefined && String(value) === text && !isKnown(value) && values.push(value) > 0;
+    });
+    return field === 0 ? values : values.slice(0, this.#mostGuesses);
+  }
+
+  /** The values guessed for an index had too many rows. */
+  guessFewer(): void {
+    this.#mostGuesses >>= 2;
   }
 
   /** Runs one load at a time, and again if the cache was cut back meanwhile. */

@@ -3,6 +3,7 @@
 
 import { ChainloomError } from "../common/errors.js";
 import { sortedPosition } from "./field-index.js";
+import type { Slot } from "./id-table.js";
 import type { Loader } from "./loader.js";
 import type { Row } from "./row-shape.js";
 import { type Kept, SCALARS } from "./scalars.js";
@@ -12,6 +13,7 @@ import type { Condition, PageOptions } from "./types.js";
 const DEFAULT_LIMIT = 100;
 /** Up to this many rows with one value are loaded all at once, so that later lookups of it need no round trip. */
 const MOST_LOADED = 2000;
+const MOST_LOADED_AHEAD = 30_000;
 const OPERATORS = ["=", "!=", "in", "!in"];
 
 interface Filter {
@@ -74,51 +76,55 @@ export class Lookup {
   answer(): Row[] {
     this.#noteRead();
     const [table, key] = [this.#table, this.#key];
-    let groups: (readonly Row[])[];
-    if (!key) groups = [table.index().rows(null)];
-    else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).rows(value));
-    else groups = this.#ids(key).map((id) => this.#rowsWithId(id));
+    let groups: (readonly Slot[])[];
+    if (!key) groups = [table.index().slots(null)];
+    else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).slots(value));
+    else groups = this.#ids(key).map((id) => this.#slotsWithId(id));
     const inOrder = this.#order.field === 0 && !this.#order.descending;
 
-    const first: Row[] = [];
+    const first: Slot[] = [];
     for (const group of groups) {
-      for (const row of group) {
-        if (first.length === this.#end && (this.#end === 0 || this.#compare(row, first[this.#end - 1]) > 0)) {
+      for (const slot of group) {
+        if (first.length === this.#end && (this.#end === 0 || this.#compare(slot, first[this.#end - 1]) > 0)) {
           if (inOrder) break;
-        } else if (this.#matches(row)) {
-          first.splice(sortedPosition(first, row, this.#compare), 0, row);
+        } else if (this.#matches(slot)) {
+          first.splice(sortedPosition(first, slot, this.#compare), 0, slot);
           if (first.length > this.#end) first.pop();
         }
       }
     }
-    return first.slice(this.#offset);
+    return first.slice(this.#offset).map((slot) => table.records.row(slot) as Row);
   }
 
   /** Null is the largest value, and ties go by id. */
-  readonly #compare = (a: Row, b: Row): number => {
+  readonly #compare = (a: Slot, b: Slot): number => {
     const { field, descending } = this.#order;
-    const [x, y] = [a[field], b[field]];
-    const order =
-      x === null || y === null
-        ? Number(x === null) - Number(y === null)
-        : this.#table.shape.codecs[field].compare(x, y);
-    return (descending ? -order : order) || this.#table.compareIds(a, b);
+    const order = field === 0 ? this.#table.records.compareIds(a, b) : this.#compareValues(a, b, field);
+    return (descending ? -order : order) || this.#table.records.compareIds(a, b);
   };
 
-  #matches(row: Row): boolean {
-    return this.#filters.every(({ field, negated, values }) =>
-      negated ? row[field] !== null && !values.has(row[field]) : values.has(row[field]),
-    );
+  #compareValues(a: Slot, b: Slot, field: number): number {
+    const { records, shape } = this.#table;
+    const [x, y] = [records.value(a, field), records.value(b, field)];
+    return x === null || y === null ? Number(x === null) - Number(y === null) : shape.codecs[field].compare(x, y);
+  }
+
+  #matches(slot: Slot): boolean {
+    return this.#filters.every((filter) => {
+      if (filter === this.#key) return true;
+      const value = this.#table.records.value(slot, filter.field);
+      return filter.negated ? value !== null && !filter.values.has(value) : filter.values.has(value);
+    });
   }
 
   #ids({ values }: Filter): string[] {
     return [...values].filter((id) => id !== null).map(String);
   }
 
-  #rowsWithId(id: string): Row[] {
+  #slotsWithId(id: string): Slot[] {
     const slot = this.#table.find(id);
-    const row = slot ? this.#table.read(slot, id) : null;
-    return row ? [row] : [];
+    if (slot) this.#table.noteRead(slot);
+    return slot && this.#table.records.hasRow(slot) ? [slot] : [];
   }
 
   #noteRead(): void {
@@ -131,18 +137,28 @@ export class Lookup {
   }
 
   async #loadAllOf(key: Filter, loader: Loader): Promise<boolean> {
-    const { generation } = this.#table;
     const index = this.#table.index(key.field);
     const values = [...key.values].filter((value) => !index.loaded.has(value));
     if (values.some((value) => index.crowded.has(value))) return false;
-    const rows = await loader.fetch({
-      filters: [this.#forSql({ ...key, values: new Set(values) })],
-      limit: MOST_LOADED + 1,
-    });
-    const fits = rows.length <= MOST_LOADED;
-    if (generation === this.#table.generation)
-      for (const value of values) (fits ? index.loaded : index.crowded).add(value);
+    const isKnown = (value: Kept): boolean => index.loaded.has(value) || index.crowded.has(value);
+    const guesses = values.length === 1 ? loader.guess(key.field, String(values[0]), isKnown) : [];
+    if (guesses.length > 0) {
+      if (await this.#loadValues(key, [...values, ...guesses], MOST_LOADED_AHEAD, loader)) return true;
+      loader.guessFewer();
+    }
+    const fits = await this.#loadValues(key, values, MOST_LOADED, loader);
+    if (!fits) for (const value of values) index.crowded.add(value);
     return fits;
+  }
+
+  /** False if there are more rows than `most`. */
+  async #loadValues(key: Filter, values: (Kept | null)[], most: number, loader: Loader): Promise<boolean> {
+    const { generation } = this.#table;
+    const rows = await loader.fetch({ filters: [this.#forSql({ ...key, values: new Set(values) })], limit: most + 1 });
+    if (rows.length > most) return false;
+    if (generation === this.#table.generation)
+      for (const value of values) this.#table.index(key.field).loaded.add(value);
+    return true;
   }
 
   /** The database's first rows may have been changed since, so it takes more until enough of them have not. */

@@ -2,7 +2,7 @@
 
 import { contentOf, IdTable, type Slot } from "./id-table.js";
 import type { Row, RowShape } from "./row-shape.js";
-import type { Kept } from "./scalars.js";
+import { byText, type Kept } from "./scalars.js";
 
 /** A record's whole numbers, by their offsets: the last batch that read it, and the last batch and mark that wrote it. */
 export const READ_IN = 0;
@@ -80,15 +80,20 @@ export class RowRecords extends IdTable {
   row(slot: Slot, id = this.idOf(slot)): Row | null {
     if (!this.hasRow(slot)) return null;
     const [view, start] = [this.viewOf(slot), contentOf(slot)];
-    const listedAt = view.getInt32(start + LISTED_AT, true);
     const row = this.#shape.blankRow(id);
-    for (let field = 1; field < row.length; field++) {
-      const form = view.getUint8(start + FORMS + field);
-      if (form === LISTED) row[field] = this.#list[listedAt + this.#places[field]];
-      else if (form !== NULL) row[field] = readValue(view, start + this.#offsets[field], form);
-    }
+    for (let field = 1; field < row.length; field++) row[field] = this.#valueAt(view, start, field);
     return row;
   }
+
+  value(slot: Slot, field: number): Kept | null {
+    if (field === 0) return this.#shape.codecs[0].fromText(this.idOf(slot));
+    return this.#valueAt(this.viewOf(slot), contentOf(slot), field);
+  }
+
+  readonly compareIds = (a: Slot, b: Slot): number => {
+    const { compare } = this.#shape.codecs[0];
+    return compare === byText ? this.compareIdBytes(a, b) : compare(this.value(a, 0) as Kept, this.value(b, 0) as Kept);
+  };
 
   setRow(slot: Slot, row: Row | null): void {
     const [view, start] = [this.viewOf(slot), contentOf(slot)];
@@ -101,6 +106,12 @@ export class RowRecords extends IdTable {
         this.#setListed(listedAt + this.#places[field], form === LISTED ? value : null);
       view.setUint8(start + FORMS + field, form);
     }
+  }
+
+  #valueAt(view: DataView, start: number, field: number): Kept | null {
+    const form = view.getUint8(start + FORMS + field);
+    if (form === LISTED) return this.#list[view.getInt32(start + LISTED_AT, true) + this.#places[field]];
+    return form === NULL ? null : readValue(view, start + this.#offsets[field], form);
   }
 
   #setListed(place: number, value: Kept | null): void {

@@ -212,7 +212,8 @@ export class Store {
     const slot = table.find(id);
     if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#getLoaded(open, id));
     this.hits++;
-    const row = table.read(slot, id);
+    table.noteRead(slot);
+    const row = table.records.row(slot, id);
     return Promise.resolve(row ? table.shape.toData(row) : undefined);
   }
 

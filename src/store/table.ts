@@ -9,10 +9,10 @@ import { PendingWrites } from "./pending-writes.js";
 import { ReadLog } from "./read-log.js";
 import { READ_IN, RowRecords, WRITTEN_BY, WRITTEN_IN } from "./row-records.js";
 import type { Row, RowShape } from "./row-shape.js";
-import type { Kept } from "./scalars.js";
 
-/** Memory for a value that was looked up, which it takes even if no row has it. */
-const LOOKUP_BYTES = 140;
+/** Memory in an index for a row, and for a value, which takes some even if no row has it. */
+const INDEXED_ROW_BYTES = 10;
+const INDEXED_VALUE_BYTES = 140;
 /** Past this many rows changed by others, loading them again is no better than starting over. */
 const MOST_STALE = 200_000;
 
@@ -25,6 +25,8 @@ export interface TableOptions {
 
 export class Table {
   readonly shape: RowShape;
+  /** For others to read only. */
+  readonly records: RowRecords;
   /** Every row is cached, except those in `stale`. */
   complete = false;
   /** Ids that were dropped because they changed, and are worth loading together. */
@@ -36,7 +38,6 @@ export class Table {
   readonly #clock: Clock;
   readonly #history: boolean;
   readonly #indexes = new Map<number | undefined, FieldIndex>();
-  readonly #records: RowRecords;
   readonly #pending: PendingWrites;
   #uncommitted: { batch: number; slots: Slot[] }[] = [];
   #isRead = false;
@@ -49,8 +50,8 @@ export class Table {
     this.shape = shape;
     this.#clock = clock;
     this.#history = history;
-    this.#records = new RowRecords(shape);
-    this.#pending = new PendingWrites(shape, this.#records);
+    this.records = new RowRecords(shape);
+    this.#pending = new PendingWrites(shape, this.records);
     this.#appended = new AppendedRows(shape);
     this.reads = tracksReads ? new ReadLog() : undefined;
   }
@@ -66,10 +67,10 @@ export class Table {
     if (this.#appended) this.#stopAppending(this.#appended);
   }
 
-  /** An index holds a copy of each row. */
   get bytes(): number {
-    let bytes = this.#records.memory * (1 + this.#indexes.size);
-    for (const { loaded, crowded } of this.#indexes.values()) bytes += (loaded.size + crowded.size) * LOOKUP_BYTES;
+    let bytes = this.records.memory;
+    for (const { size } of this.#indexes.values())
+      bytes += size * INDEXED_VALUE_BYTES + this.records.size * INDEXED_ROW_BYTES;
     return bytes;
   }
 
@@ -79,22 +80,21 @@ export class Table {
 
   /** The slot, or 0 if the database has to be asked for it. */
   find(id: string): Slot {
-    const slot = this.#records.find(id);
-    return slot || !this.complete || (this.stale.size > 0 && this.stale.has(id)) ? slot : this.#records.add(id);
+    const slot = this.records.find(id);
+    return slot || !this.complete || (this.stale.size > 0 && this.stale.has(id)) ? slot : this.records.add(id);
   }
 
   has(id: string): boolean {
-    return this.#records.find(id) !== 0;
+    return this.records.find(id) !== 0;
   }
 
-  read(slot: Slot, id: string): Row | null {
-    const records = this.#records;
+  noteRead(slot: Slot): void {
+    const records = this.records;
     const { batch } = this.#clock;
     if (records.number(slot, READ_IN) !== batch) {
       records.setNumber(slot, READ_IN, batch);
       if (this.reads && records.number(slot, WRITTEN_IN) !== batch) records.packId(slot, this.reads.ids);
     }
-    return records.row(slot, id);
   }
 
   write(id: string, row: Row | null, mark: Mark): void {
@@ -102,7 +102,7 @@ export class Table {
       if (row && this.#appended.add(id, row, mark)) return;
       this.#stopAppending(this.#appended);
     }
-    const records = this.#records;
+    const records = this.records;
     const { batch, marks } = this.#clock;
     const known = this.find(id);
     const slot = known || this.#add(id);
@@ -123,15 +123,12 @@ export class Table {
 
   /** Written, and perhaps not yet in the database. */
   isUnsaved(id: string): boolean {
-    const slot = this.#records.find(id);
-    return slot !== 0 && this.#records.number(slot, WRITTEN_IN) > this.#clock.committed;
+    const slot = this.records.find(id);
+    return slot !== 0 && this.records.number(slot, WRITTEN_IN) > this.#clock.committed;
   }
 
-  readonly compareIds = (a: Row, b: Row): number => this.shape.codecs[0].compare(a[0] as Kept, b[0] as Kept);
-
-  /** Without a field, it has every row under the value null. */
   index(field?: number): FieldIndex {
-    const index = this.#indexes.get(field) ?? new FieldIndex(field, this.compareIds, this.#rows());
+    const index = this.#indexes.get(field) ?? new FieldIndex(field, this.records);
     this.#indexes.set(field, index);
     return index;
   }
@@ -174,18 +171,18 @@ export class Table {
     this.#appended?.clear();
     this.#pending.clear();
     this.reads?.clear();
-    if (written.length > 0) this.invalidate(this.isRead ? written.map((slot) => this.#records.idOf(slot)) : undefined);
+    if (written.length > 0) this.invalidate(this.isRead ? written.map((slot) => this.records.idOf(slot)) : undefined);
   }
 
   /** Someone else changed these rows, or any rows. An unsaved write of our own comes later, and so stands. */
   invalidate(ids: string[] | undefined): void {
     if (!ids || this.stale.size + ids.length > MOST_STALE) {
       this.#indexes.clear();
-      for (const slot of this.#records.slots()) this.#drop(slot);
+      for (const slot of this.records.slots()) this.#drop(slot);
       this.#loseCompleteness();
     } else {
       for (const id of ids) {
-        const slot = this.#records.find(id);
+        const slot = this.records.find(id);
         if (slot ? this.#drop(slot) : this.complete) this.stale.add(id);
       }
     }
@@ -193,8 +190,8 @@ export class Table {
   }
 
   hasRead(id: string): boolean {
-    const slot = this.#records.find(id);
-    return slot !== 0 && this.#records.number(slot, READ_IN) > 0;
+    const slot = this.records.find(id);
+    return slot !== 0 && this.records.number(slot, READ_IN) > 0;
   }
 
   /** Frees about this much memory: the indexes', and that of the rows that were read longest ago. */
@@ -202,9 +199,9 @@ export class Table {
     const kept = this.bytes - bytes;
     this.#indexes.clear();
     for (const age of [8, 2, 0]) {
-      for (const slot of this.#records.slots()) {
-        if (this.#records.memory <= kept) break;
-        if (this.#records.number(slot, READ_IN) <= Math.max(0, this.#clock.batch - age)) this.#drop(slot);
+      for (const slot of this.records.slots()) {
+        if (this.records.memory <= kept) break;
+        if (this.records.number(slot, READ_IN) <= Math.max(0, this.#clock.batch - age)) this.#drop(slot);
       }
     }
     this.#loseCompleteness();
@@ -212,22 +209,15 @@ export class Table {
   }
 
   #rowBytes(): number {
-    return this.#records.memory / Math.max(1, this.#records.size);
-  }
-
-  #rows(): Row[] {
-    return this.#records
-      .slots()
-      .map((slot) => this.#records.row(slot))
-      .filter((row) => row !== null);
+    return this.records.memory / Math.max(1, this.records.size);
   }
 
   #stopAppending(current: AppendedRows): void {
     this.#appended = this.#spareAppended = undefined;
     for (const { batch, rows } of this.#appendedUncommitted.splice(0)) {
       const slots = rows.decode().map((row) => {
-        const slot = this.#records.find(String(row[0])) || this.#add(String(row[0]));
-        this.#records.setNumber(slot, WRITTEN_IN, batch);
+        const slot = this.records.find(String(row[0])) || this.#add(String(row[0]));
+        this.records.setNumber(slot, WRITTEN_IN, batch);
         this.#setRow(slot, row);
         return slot;
       });
@@ -249,22 +239,19 @@ export class Table {
 
   #add(id: string): Slot {
     if (this.stale.size > 0) this.stale.delete(id);
-    return this.#records.add(id);
+    return this.records.add(id);
   }
 
   /** False for a row that is not saved yet. */
   #drop(slot: Slot): boolean {
-    if (this.#records.number(slot, WRITTEN_IN) > this.#clock.committed) return false;
+    if (this.records.number(slot, WRITTEN_IN) > this.#clock.committed) return false;
     if (this.#indexes.size > 0) this.#setRow(slot, null);
-    this.#records.remove(slot);
+    this.records.remove(slot);
     return true;
   }
 
   #setRow(slot: Slot, row: Row | null): void {
-    if (this.#indexes.size > 0) {
-      const old = this.#records.row(slot);
-      for (const index of this.#indexes.values()) index.replace(old, row);
-    }
-    this.#records.setRow(slot, row);
+    if (this.#indexes.size > 0) for (const index of this.#indexes.values()) index.move(slot, row);
+    this.records.setRow(slot, row);
   }
 }
