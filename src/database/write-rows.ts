@@ -13,8 +13,10 @@ import {
   WAS_STORED,
   type Writes,
 } from "./batch.js";
-import { columnList, columnText, copyText } from "./columns.js";
+import { columnList, columnText } from "./columns.js";
+import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
+import { raiseTimes, readTimeFloors } from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
 import { leaveRoomForUpdates, paysToUpdate, updateRows } from "./update-rows.js";
 
@@ -71,7 +73,7 @@ export async function writeRows(
   const overwritten = keepVersions || recordedFields?.length ? await retire(staying, "select") : [];
 
   const floors =
-    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids(), options.blocks[0].time) : undefined;
+    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
   const { current, past } = versionColumns(layout);
   const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
     if (data.length > 0)
@@ -80,7 +82,7 @@ export async function writeRows(
   if (inPlace) await updateRows(sql, layout, entity, raiseTimes(changes.updates, floors, 1), staying.length);
   else await copy(currentTable(layout, entity), current, changes.updates);
   await copy(currentTable(layout, entity), current, changes.rows);
-  await copy(historyTable(layout, entity), past, changes.versions);
+  await copy(historyTable(layout, entity), past, roughlyById(changes.versions));
   if (!recordedFields) return undefined;
 
   const writes = noWrites(await recordValues(sql, layout, entity, ids(), recordedFields, deleted.concat(overwritten)));
@@ -133,7 +135,7 @@ async function retireRows(
   const old =
     how === "delete" ? `delete from ${table} using ${written} returning *` : `select * from ${table}, ${written}`;
   const keeping = `, kept as (insert into ${historyTable(layout, entity)} (${columnList(entity, past)})
-    select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone)`;
+    select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone order by id)`;
   const stamps = keepVersions ? enders.map(({ stamp }) => stamp) : [];
   const values = [ids, stamps, byTime ? enders.map(({ time }) => time) : []];
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
@@ -160,37 +162,4 @@ async function recordValues(
   );
   const both = oldRows.concat(rows ?? []);
   return Object.fromEntries(fieldNames.map((name, i) => [name, [...new Set(both.map((row) => row[i + 1]))]]));
-}
-
-/** For ids that a chain further on in time has written: when their last version ended. Keys are in COPY's spelling. */
-async function readTimeFloors(
-  sql: Sql,
-  layout: Layout,
-  entity: Entity,
-  ids: string[],
-  earliest: number,
-): Promise<Map<string, number>> {
-  const [{ floors }] = await sql.query<{ floors: [string, string][] | null }>(
-    `select json_agg(array[id::text, floor::text]) as floors from (
-       select id, max(_until) as floor from ${historyTable(layout, entity)}
-       where id = any($1::text[]::${sqlType(layout, entity.fields[0])}[]) and _until > $2 group by id) later`,
-    [ids, earliest],
-  );
-  return new Map(floors?.map(([id, floor]) => [copyText(id), Number(floor)]));
-}
-
-/** No version may begin before its predecessor ended. Each line ends in `pairs` pairs of a stamp and a time. */
-function raiseTimes(data: Uint8Array, floors: Map<string, number> | undefined, pairs: number): Uint8Array {
-  if (!floors?.size) return data;
-  const lines = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data).split("\n");
-  const raised = lines.map((line) => {
-    const floor = floors.get(line.slice(0, line.indexOf("\t")));
-    if (floor === undefined) return line;
-    const cells = line.split("\t");
-    for (let at = cells.length - 1; at > cells.length - 2 * pairs; at -= 2) {
-      if (Number(cells[at]) < floor) cells[at] = String(floor);
-    }
-    return cells.join("\t");
-  });
-  return Buffer.from(raised.join("\n"));
 }

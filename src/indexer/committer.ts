@@ -16,6 +16,9 @@ export class StartOver {
   }
 }
 
+/** A longer batch that reaches the head is the end of a backfill, of which subscribers hear nothing. */
+const MOST_BLOCKS_OF_NEWS = 100;
+
 interface Unanswered {
   batch: Batch;
   answer: Promise<News | undefined>;
@@ -98,8 +101,9 @@ export class Committer {
 
   /** Seals the running batch, and sends it as soon as the one before is committed. It does not wait for the answer. */
   async commitBatch(): Promise<void> {
-    const live = this.#chains.some(({ following, feed }) => following || feed.atHead || feed.witness);
     const sealed = this.#store.seal();
+    const isShort = sealed.blocks.length <= MOST_BLOCKS_OF_NEWS;
+    const live = this.#chains.some(({ following, feed }) => following || feed.witness || (feed.atHead && isShort));
     const endsAt = this.#chains.map((chain) => chain.seal());
     await this.#confirmAnswer();
     // Read last: finality that was passed on before this commit is sent would never reach it.

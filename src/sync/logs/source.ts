@@ -1,3 +1,4 @@
+import { performance } from "node:perf_hooks";
 import type { RangeSettings } from "../../project/manifest.js";
 import { afterAccepted, afterRefused, afterStated, allowedBy, type Ceiling } from "../../rpc/ceiling.js";
 import { describeFailure } from "../../rpc/classify.js";
@@ -32,7 +33,7 @@ const STRETCH = 1.15;
 /** One endpoint as a source of logs: what it allows, and whether its answers can be believed. */
 export class LogSource {
   readonly endpoint: EndpointHandle;
-  /** The usual time of an answer, in milliseconds. */
+  /** The usual wait for an answer, in milliseconds. Time spent on other answers is left out: more ranges would add to it. */
   latency = 0;
   readonly #settings: RangeSettings;
   readonly #paces = new Map<string, Pace>();
@@ -88,11 +89,13 @@ export class LogSource {
     this.#trials += trial;
     try {
       const options = width > 1 ? { maxBytes: MAX_RANGE_BYTES, trial: trial > 0 } : undefined;
+      const idleBefore = performance.nodeTiming.idleTime;
       const reply = await send(GET_LOGS, [filterOf(query, span)], options);
+      const waited = Math.min(reply.milliseconds, performance.nodeTiming.idleTime - idleBefore);
       const logs = this.#clean(reply.result, span);
       probe.witness.log = logs.at(-1) ?? probe.witness.log;
       await this.#check(probe, query, span, logs, reply);
-      this.#learn(query, span, logs, reply);
+      this.#learn(query, span, logs, reply, waited);
       return logs;
     } finally {
       this.#trials -= trial;
@@ -161,10 +164,10 @@ export class LogSource {
     }
   }
 
-  #learn(query: LogQuery, span: Span, logs: RpcLog[], { bytes, milliseconds }: Reply): void {
+  #learn(query: LogQuery, span: Span, logs: RpcLog[], { bytes, milliseconds }: Reply, waited: number): void {
     this.#addresses = afterAccepted(this.#addresses, breadthOf(query));
     if (span.hash !== undefined) return;
-    this.latency = this.latency === 0 ? milliseconds : this.latency + (milliseconds - this.latency) / 8;
+    this.latency = this.latency === 0 ? waited : this.latency + (waited - this.latency) / 8;
     const answer = { width: span.to - span.from + 1, logs: logs.length, bytes, milliseconds };
     this.#keep(query, afterAnswer(this.#settings, this.#state(query), answer));
   }
