@@ -122,11 +122,16 @@ export const SCENARIOS: Record<string, Scenario> = {
     { ...SMALL, ...LIVE },
     { measure: reorg, webSocket: true },
   ),
+  "reorg-medium": scenario("A reorg of 10 blocks on 200,000 rows", [], LIVE, {
+    measure: reorg,
+    webSocket: true,
+    baseline: "reorg-small",
+  }),
   "reorg-large": scenario(
     "A reorg of 10 blocks on 2 million rows",
     [],
     { ...LARGE, ...LIVE },
-    { measure: reorg, webSocket: true, baseline: "reorg-small" },
+    { measure: reorg, webSocket: true, baseline: "reorg-medium" },
   ),
   "head-ws": scenario(
     "New block to API, over WebSocket",

@@ -25,6 +25,7 @@ export interface RowSource {
   find(query: RowQuery): Promise<string>;
   /** The next rows of a walk through the whole table. The last of them is where the walk goes on. */
   page(entity: string, afterId: string | undefined, limit: number): Promise<string>;
+  /** On disk, less the room that is kept free. */
   tableBytes(entity: string): Promise<number>;
 }
 
@@ -66,7 +67,8 @@ export function createRowSource(sql: Sql, layout: Layout): RowSource {
     async tableBytes(entity) {
       const table = currentTable(layout, entityNamed(layout.model, entity));
       const [{ bytes }] = await sql.query<{ bytes: string }>(
-        `select pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) as bytes
+        `select coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) + pg_relation_size(oid) * coalesce(
+           (select option_value::int from pg_options_to_table(reloptions) where option_name = 'fillfactor'), 100) / 100 as bytes
          from pg_class where oid = $1::text::regclass`,
         [table],
       );

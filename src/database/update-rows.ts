@@ -10,27 +10,38 @@ import type { Layout, Sql } from "./types.js";
 export const ROW_MISSING = "row-missing";
 /** Fewer rows are not worth the making of a table. */
 const FEWEST_UPDATES = 500;
+/** The share of a batch's rows from which a table counts as one whose rows keep changing. */
+const OFTEN_UPDATED = 0.25;
 /** With this much of each page filled, a row's next version fits beside it, and then needs no entry in any index. */
 const FILL_PERCENT = 55;
+/** Finding a row by the index costs about as much as reading this much of the table. */
+const BYTES_PER_PROBE = 1200;
 const LOCK_NOT_AVAILABLE = "55P03";
 
-export async function paysToUpdate(sql: Sql, entity: Entity, count: number): Promise<boolean> {
+/** Whether `count` of the `written` rows are best updated in place. If so, it readies the table and the transaction. */
+export async function prepareUpdates(
+  sql: Sql,
+  layout: Layout,
+  entity: Entity,
+  { count, written }: { count: number; written: number },
+): Promise<boolean> {
   // A unique index is checked row by row, so two rows could not swap their values.
   if (count < FEWEST_UPDATES || entity.indexes.some(({ unique }) => unique)) return false;
-  const [{ allowed }] = await sql.query<{ allowed: boolean }>(
-    "select has_database_privilege(current_database(), 'temporary') as allowed",
+  const table = currentTable(layout, entity);
+  // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
+  const [{ allowed, unset }] = await sql.query<{ allowed: boolean; unset: boolean }>(
+    `select has_database_privilege(current_database(), 'temporary') as allowed,
+       reloptions is null and pg_has_role(relowner, 'usage') as unset,
+       set_config('enable_hashjoin', (pg_relation_size(oid) < $2)::text, true), set_config('enable_mergejoin', 'off', true)
+     from pg_class where oid = $1::text::regclass`,
+    [table, count * BYTES_PER_PROBE],
   );
+  if (allowed && unset && count > written * OFTEN_UPDATED) await leaveRoom(sql, table);
   return allowed;
 }
 
-/** For a table whose rows keep changing. It leaves alone one that has settings of its own, or is being vacuumed. */
-export async function leaveRoomForUpdates(sql: Sql, layout: Layout, entity: Entity): Promise<void> {
-  const table = currentTable(layout, entity);
-  const unset = await sql.query(
-    "select from pg_class where oid = $1::text::regclass and reloptions is null and pg_has_role(relowner, 'usage')",
-    [table],
-  );
-  if (unset.length === 0) return;
+/** A table that is being vacuumed is left for a later commit. */
+async function leaveRoom(sql: Sql, table: string): Promise<void> {
   try {
     await sql.exec(`savepoint altering; lock table ${table} in share update exclusive mode nowait;
       alter table ${table} set (fillfactor = ${FILL_PERCENT}); release savepoint altering`);
@@ -59,5 +70,5 @@ export async function updateRows(
      select count(*)::int as updated from updated`,
   );
   if (updated < count) throw new ChainloomError(ROW_MISSING, `Another chain has removed a row of ${entity.name}.`);
-  await sql.exec("drop table pg_temp._updates");
+  await sql.exec("drop table pg_temp._updates; set local enable_hashjoin to default");
 }

@@ -18,7 +18,7 @@ import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import { raiseTimes, readTimeFloors } from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
-import { leaveRoomForUpdates, paysToUpdate, updateRows } from "./update-rows.js";
+import { prepareUpdates, updateRows } from "./update-rows.js";
 
 /**
  * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
@@ -34,9 +34,6 @@ export interface WriteOptions {
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
   recordedFields?: string[];
 }
-
-/** The share of a batch's rows. */
-const OFTEN_UPDATED = 0.25;
 
 type TextRow = (string | null)[];
 
@@ -55,8 +52,8 @@ export async function writeRows(
     return unpacked;
   }
   const changed = placesWhere(flags, isUpdate);
-  const inPlace = caution !== "all" && (await paysToUpdate(sql, entity, changed.length));
-  if (inPlace && changed.length > flags.length * OFTEN_UPDATED) await leaveRoomForUpdates(sql, layout, entity);
+  const counts = { count: changed.length, written: flags.length };
+  const inPlace = caution !== "all" && (await prepareUpdates(sql, layout, entity, counts));
   const staying = inPlace ? changed : [];
   const leaving = placesWhere(flags, (each) => mayBeStored(each, caution) && !(inPlace && isUpdate(each)));
   const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>

@@ -10,8 +10,6 @@ import type { Halt, Host, WorkerSetup } from "./host.js";
 const WATCH_MS = 200;
 /** A call that takes longer than this is what the chain is waiting for. */
 const SLOW_CALL_MS = 10_000;
-/** Nearly all that handlers allocate dies at once, so a larger nursery costs memory and gains no time. */
-const YOUNG_GENERATION_MB = 12;
 
 export type ThreadSetup = Omit<WorkerSetup, "bridge" | "callWatch">;
 
@@ -37,7 +35,6 @@ export async function runHandlerThread(
       bridge: { port: calls.port2, blockingPort: blocking.port2, bell },
     } satisfies WorkerSetup,
     transferList: [calls.port2, blocking.port2],
-    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
   });
 
   function describe({ chainIndex, handlerKey, height }: RunningCall): string {

@@ -1,4 +1,4 @@
-import type { Foresight } from "../store/types.js";
+import type { Foresight, Words } from "../store/types.js";
 import type { ChainLog, Segment } from "../sync/types.js";
 import { checksumAddress } from "./abi/keccak.js";
 import type { Sources, Target } from "./sources.js";
@@ -17,41 +17,63 @@ export interface Position {
   target: Target;
 }
 
-export function createForesight(position: () => Position | undefined): Foresight {
+export function createForesight(chainId: string, position: () => Position | undefined): Foresight {
+  // Sources that share a handler share what it reads.
+  const kindOf = ({ handler }: Target): string => `${handler.spec.name} ${chainId}`;
   return {
     current() {
       const { walk, target } = position() ?? {};
-      return walk?.log && target ? { kind: kindOf(target), words: wordsOf(walk.log, target) } : undefined;
+      if (!walk?.log || !target) return undefined;
+      return { kind: kindOf(target), height: walk.block.height, words: new LogWords(walk.log, target) };
     },
-    upcoming(kind) {
+    upcoming(after) {
       const now = position();
-      if (!now) return [];
+      const upcoming = { events: [] as Words[], through: after };
+      if (!now) return upcoming;
       const { sources, segment, walk } = now;
-      return [...walk.logsAhead(), ...segment.upcomingLogs(HORIZON)].flatMap((log) => {
-        const target = sources.matchLog(log, walk.block.height, 0).find((match) => kindOf(match) === kind);
-        return target ? [wordsOf(log, target)] : [];
-      });
+      const { name } = now.target.handler.spec;
+      let seen = 0;
+      function add(height: number, logs: readonly ChainLog[]): void {
+        for (const log of logs) {
+          const target = sources.matchLog(log, height, 0).find(({ handler }) => handler.spec.name === name);
+          if (target) upcoming.events.push(new LogWords(log, target));
+        }
+        seen += logs.length;
+        upcoming.through = height;
+      }
+      if (walk.block.height > after) add(walk.block.height, walk.logsFromHere());
+      for (const block of segment.comingAbove(after)) {
+        if (seen >= HORIZON) break;
+        add(block.height, block.logs);
+      }
+      return upcoming;
     },
   };
 }
 
-/** Sources that share a handler share what it reads. */
-function kindOf({ handler }: Target): string {
-  return handler.spec.name;
-}
-
 /**
- * The log's address; each later topic and static word of the data, as an address and as a decimal; the transaction's
- * hash. Then the address and those words again, as handlers are given them: checksummed, or as 32 bytes.
+ * The log's address and its transaction's hash, and the address again, checksummed. Then each later topic and static
+ * word of the data three times: as an address, as a decimal, and as handlers are given it, checksummed or as 32 bytes.
  */
-function wordsOf(log: ChainLog, { contract }: Target): string[] {
-  const values = log.topics.slice(1);
-  const dataWords = Math.min(contract.headWords(log.topics) ?? (log.data.length - 2) >> 6, MOST_DATA_WORDS);
-  for (let at = 0; at < dataWords; at++) values.push(`0x${log.data.slice(2 + at * 64, 66 + at * 64).padEnd(64, "0")}`);
+class LogWords implements Words {
+  readonly length: number;
+  readonly #log: ChainLog;
 
-  const words = [log.address];
-  for (const value of values) words.push(`0x${value.slice(26)}`, BigInt(value).toString());
-  words.push(log.transactionHash, checksumAddress(log.address));
-  for (const value of values) words.push(LIKELY_ADDRESS.test(value) ? checksumAddress(value) : value);
-  return words;
+  constructor(log: ChainLog, { contract }: Target) {
+    const dataWords = Math.min(contract.headWords(log.topics) ?? (log.data.length - 2) >> 6, MOST_DATA_WORDS);
+    this.length = 3 * (Math.max(1, log.topics.length) + dataWords);
+    this.#log = log;
+  }
+
+  at(position: number): string | undefined {
+    const { address, transactionHash, topics, data } = this.#log;
+    const [place, form] = [Math.floor(position / 3), position % 3];
+    if (position >= this.length) return undefined;
+    if (place === 0) return form === 0 ? address : form === 1 ? transactionHash : checksumAddress(address);
+    const start = 2 + 64 * (place - Math.max(1, topics.length));
+    const value = topics[place] ?? `0x${data.slice(start, start + 64).padEnd(64, "0")}`;
+    if (form === 0) return `0x${value.slice(26)}`;
+    if (form === 1) return BigInt(value).toString();
+    return LIKELY_ADDRESS.test(value) ? checksumAddress(value) : value;
+  }
 }

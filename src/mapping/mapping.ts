@@ -1,6 +1,7 @@
 // Runs a chain's handlers. Start here; `BlockWalk` has the order of calls, and `views/` the handlers' arguments.
 
 import { ChainloomError, messageOf } from "../common/errors.js";
+import type { Foresight } from "../store/types.js";
 import type { ChainBlock, Segment } from "../sync/types.js";
 import { createForesight } from "./foresight.js";
 import { createGlobals } from "./globals/globals.js";
@@ -22,10 +23,7 @@ const DONE = Promise.resolve();
 class ChainMapping implements Mapping, Turn {
   handlerKey = 0;
   readonly light: boolean;
-  readonly foresight = createForesight(() => {
-    const [walk, segment, target] = [this.#walk, this.#segment, this.#target];
-    return walk && segment && target && { walk, segment, target, sources: this.#sources };
-  });
+  readonly foresight: Foresight;
 
   readonly #options: MappingOptions;
   readonly #handlers: Handlers;
@@ -51,6 +49,10 @@ class ChainMapping implements Mapping, Turn {
     this.#handlers = new Handlers(options.manifest, options.env);
     this.#sources = new Sources(options.manifest, this.#handlers);
     this.#globals = this.#createGlobals();
+    this.foresight = createForesight(options.manifest.chainId, () => {
+      const [walk, segment, target] = [this.#walk, this.#segment, this.#target];
+      return walk && segment && target && { walk, segment, target, sources: this.#sources };
+    });
     this.light = options.manifest.runnerOptions.skipTransactions === true && this.#handlers.onlyLogs;
   }
 

@@ -49,8 +49,9 @@ export class BlockWalk {
     else if (this.transaction) this.#nextLog = logs.findLastIndex((log) => this.#precedesTransaction(log)) + 1;
   }
 
-  logsAhead(): readonly ChainLog[] {
-    return this.#logs.slice(this.#nextLog);
+  /** The log being handled, and those after it. */
+  logsFromHere(): readonly ChainLog[] {
+    return this.#logs.slice(Math.max(0, this.#nextLog - 1));
   }
 
   #match(): Target[] {

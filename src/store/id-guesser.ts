@@ -1,6 +1,6 @@
 // Learns how handlers make ids out of events, so that one miss can load the rows of many coming events.
 
-import type { Foresight } from "./types.js";
+import type { Foresight, Words } from "./types.js";
 
 /** Fixed text, and positions among an event's words. */
 type Pattern = (string | number)[];
@@ -10,11 +10,25 @@ interface Sighting {
   repeated: boolean;
 }
 
+/** What is known of one kind of event. */
+interface Habit {
+  /** By their text, least recently seen first. */
+  patterns: Map<string, Sighting>;
+  /** The last guess was for the blocks above `after` and up to `through`, and whether it was of use. */
+  after: number;
+  through: number;
+  wasUseful: boolean;
+}
+
+/** Says whether a guessed id was of use. */
+export type Take = (id: string) => boolean;
+
 const MOST_PATTERNS = 8;
 /** A shorter word may be in an id by chance, so it counts only between separators. */
 const DISTINCTIVE_LENGTH = 12;
 
-function patternOf(id: string, words: string[]): Pattern {
+function patternOf(id: string, event: Words): Pattern {
+  const words = Array.from({ length: event.length }, (_, position) => event.at(position) ?? "");
   let pattern: Pattern = [id];
   const longestFirst = [...words.keys()].sort((a, b) => words[b].length - words[a].length);
   for (const position of longestFirst) {
@@ -35,18 +49,19 @@ function lastSeparatedIndex(text: string, word: string): number {
 }
 
 export class IdGuesser {
-  /** By kind of event and then by the pattern's text, least recently seen first. */
-  readonly #patterns = new Map<string, Map<string, Sighting>>();
+  /** By kind of event. */
+  readonly #habits = new Map<string, Habit>();
   /** Misses left to sit out, and how many the next useless guess costs. */
   #rest = 0;
   #penalty = 1;
 
-  /** Offers, once each, the ids that are likely to follow `missed`. `take` says whether one was of use. */
-  guess(missed: string, foresight: Foresight | undefined, take: (id: string) => boolean): void {
+  /** Offers, once each, the ids that are likely to follow `missed`. */
+  guess(missed: string, foresight: Foresight | undefined, take: Take): void {
     const event = this.#rest-- > 0 ? undefined : foresight?.current();
     if (!event || !foresight) return;
-    const patterns = this.#patterns.get(event.kind) ?? new Map<string, Sighting>();
-    this.#patterns.set(event.kind, patterns);
+    const habit = this.#habits.get(event.kind) ?? { patterns: new Map(), after: 0, through: 0, wasUseful: false };
+    this.#habits.set(event.kind, habit);
+    const { patterns } = habit;
     const pattern = patternOf(missed, event.words);
     const key = JSON.stringify(pattern);
     // A pattern that comes a second time is no accident.
@@ -54,17 +69,38 @@ export class IdGuesser {
     patterns.set(key, { pattern, repeated });
     for (const oldest of patterns.keys()) if (patterns.size > MOST_PATTERNS) patterns.delete(oldest);
 
-    const offered = new Set<string>();
-    let taken = 0;
-    const believed = [...patterns.values()].filter((sighting) => sighting.repeated);
-    for (const words of repeated ? foresight.upcoming(event.kind) : []) {
-      for (const sighting of believed) {
-        const id = sighting.pattern.map((part) => (typeof part === "number" ? words[part] : part)).join("");
-        if (!offered.has(id) && take(id)) taken++;
-        offered.add(id);
-      }
-    }
-    if (repeated && taken > 0) this.#penalty = 1;
-    else if (patterns.size === MOST_PATTERNS) this.#rest = this.#penalty = Math.min(2 * this.#penalty, 256);
+    if (repeated && offer(habit, foresight.upcoming(event.height - 1), event.height - 1, take)) {
+      this.#penalty = 1;
+    } else if (patterns.size === MOST_PATTERNS) this.#rest = this.#penalty = Math.min(2 * this.#penalty, 256);
   }
+
+  /** Once handlers have reached the events of a useful guess, offers the ids of the next ones. */
+  guessOn(foresight: Foresight | undefined, take: Take): void {
+    const event = foresight?.current();
+    if (!event || !foresight) return;
+    const habit = this.#habits.get(event.kind);
+    if (!habit?.wasUseful || event.height <= habit.after) return;
+    const upcoming = foresight.upcoming(habit.through);
+    if (upcoming.through > habit.through) offer(habit, upcoming, habit.through, take);
+  }
+}
+
+function offer(
+  habit: Habit,
+  { events, through }: ReturnType<Foresight["upcoming"]>,
+  after: number,
+  take: Take,
+): boolean {
+  const believed = [...habit.patterns.values()].filter(({ repeated }) => repeated);
+  const ids = new Set<string>();
+  for (const words of events) {
+    for (const { pattern } of believed) {
+      ids.add(
+        pattern.reduce<string>((id, part) => id + (typeof part === "number" ? (words.at(part) ?? "") : part), ""),
+      );
+    }
+  }
+  const wasUseful = [...ids].filter(take).length > 0;
+  Object.assign(habit, { after, through, wasUseful });
+  return wasUseful;
 }

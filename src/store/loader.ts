@@ -1,16 +1,19 @@
 // Brings an entity's rows from the database into its cache, in as few round trips as it can.
 
 import type { RowQuery, RowSource } from "../database/read-rows.js";
-import { IdGuesser } from "./id-guesser.js";
+import { IdGuesser, type Take } from "./id-guesser.js";
 import type { Row } from "./row-shape.js";
 import type { Kept } from "./scalars.js";
 import type { Table } from "./table.js";
 import type { Foresight } from "./types.js";
 
 const PAGE_ROWS = 20_000;
-/** What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time. */
+/**
+ * What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time.
+ * A row counts four times over, since many at once mean a backfill, which will want many more.
+ */
 const TRIP_COST = 50_000;
-const ID_COST = 250;
+const ID_COST = 4 * 600;
 
 export interface LoaderContext {
   source: RowSource;
@@ -48,15 +51,25 @@ export class Loader {
     });
   }
 
+  /** While handlers work, loads the rows that they will ask for next. A failure is left for a miss to meet. */
+  loadAhead(): void {
+    const table = this.#table;
+    const guesser = this.#guessers[0];
+    if (!guesser || table.complete) return;
+    const isKnown = (id: Kept): boolean => table.has(String(id));
+    const ids = this.#gather(0, isKnown, (take) => guesser.guessOn(this.#context.foresight, take)).map(String);
+    if (ids.length === 0) return;
+    const load = async (): Promise<void> => {
+      if (!(await this.loadWholeIfWorthIt())) await this.#fetchIds(ids);
+    };
+    this.#queue = this.#queue.then(load).catch(() => {});
+  }
+
   /** Values of a field that are likely to be asked for soon, given that `missed` was just asked for. */
   guess(field: number, missed: string, isKnown: (value: Kept) => boolean): Kept[] {
     this.#guessers[field] ??= new IdGuesser();
-    const values: Kept[] = [];
-    this.#guessers[field].guess(missed, this.#context.foresight, (text) => {
-      // A guess is made of chain data, which may not be a value of this type at all.
-      const value = this.#table.shape.codecs[field].keep(text);
-      return value !== undefined && String(value) === text && !isKnown(value) && values.push(value) > 0;
-    });
+    const guesser = this.#guessers[field];
+    const values = this.#gather(field, isKnown, (take) => guesser.guess(missed, this.#context.foresight, take));
     return field === 0 ? values : values.slice(0, this.#mostGuesses);
   }
 
@@ -92,15 +105,15 @@ export class Loader {
     this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
     if (!fits || this.#spent < bytes) return false;
 
-    for (let last: Row | undefined, full = true; full; ) {
-      const rows = this.#take(await source.page(name, last && String(last[0]), PAGE_ROWS), generation);
+    for (let page: Promise<string> | undefined = source.page(name, undefined, PAGE_ROWS); page; ) {
+      const rows = this.#parse(await page);
       // Rows can take more memory than disk.
       if (freeBytes() < 0) {
         this.#nextLook = 4 * this.#spent;
         return false;
       }
-      last = rows.at(-1);
-      full = rows.length === PAGE_ROWS;
+      page = rows.length < PAGE_ROWS ? undefined : source.page(name, String(rows[PAGE_ROWS - 1][0]), PAGE_ROWS);
+      this.#take(rows, generation);
     }
     this.#spent = 0;
     if (generation !== table.generation) return false;
@@ -112,7 +125,20 @@ export class Loader {
   /** The rows as the database has them. The cache takes those that it lacks. */
   async fetch(query: Omit<RowQuery, "entity">): Promise<Row[]> {
     const { generation, shape } = this.#table;
-    return this.#take(await this.#context.source.find({ entity: shape.entity.name, ...query }), generation);
+    return this.#take(
+      this.#parse(await this.#context.source.find({ entity: shape.entity.name, ...query })),
+      generation,
+    );
+  }
+
+  #gather(field: number, isKnown: (value: Kept) => boolean, offer: (take: Take) => void): Kept[] {
+    const values: Kept[] = [];
+    offer((text) => {
+      // A guess is made of chain data, which may not be a value of this type at all.
+      const value = this.#table.shape.codecs[field].keep(text);
+      return value !== undefined && String(value) === text && !isKnown(value) && values.push(value) > 0;
+    });
+    return values;
   }
 
   async #fetchIds(ids: string[]): Promise<void> {
@@ -122,9 +148,12 @@ export class Loader {
     if (generation === this.#table.generation) for (const id of ids) this.#table.fill(id, null);
   }
 
-  #take(json: string, generation: number): Row[] {
+  #parse(json: string): Row[] {
+    return (JSON.parse(json) as (string | null)[][]).map((texts) => this.#table.shape.fromTexts(texts));
+  }
+
+  #take(rows: Row[], generation: number): Row[] {
     const table = this.#table;
-    const rows = (JSON.parse(json) as (string | null)[][]).map((texts) => table.shape.fromTexts(texts));
     if (generation === table.generation) for (const row of rows) table.fill(String(row[0]), row);
     return rows;
   }

@@ -23,6 +23,8 @@ export interface StoreSettings {
 interface Open {
   table: Table;
   loader: Loader;
+  /** The last block in which a row was asked for by id. */
+  askedIn?: BlockMark;
 }
 
 const DONE = Promise.resolve();
@@ -209,6 +211,10 @@ export class Store {
     if (kept === undefined) return Promise.resolve(undefined);
     table.openForReading();
     const id = typeof kept === "string" ? kept : String(kept);
+    if (open.askedIn !== this.#block) {
+      open.askedIn = this.#block;
+      loader.loadAhead();
+    }
     const slot = table.find(id);
     if (!slot) return this.#afterLoad(loader.loadIds([id]), () => this.#getLoaded(open, id));
     this.hits++;

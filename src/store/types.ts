@@ -25,10 +25,16 @@ export interface HandlerStore {
   bulkRemove(entity: string, ids: Id[]): Promise<void>;
 }
 
+/** An event's values as they may appear in an id, in a fixed order. */
+export interface Words {
+  readonly length: number;
+  at(position: number): string | undefined;
+}
+
 /** A guess at the ids that handlers are about to ask for, from the words of the events that lead to them. */
 export interface Foresight {
-  /** The kind of event being handled, and its values as they may appear in an id, in a fixed order. */
-  current(): { kind: string; words: string[] } | undefined;
-  /** The words of the coming events of that kind. */
-  upcoming(kind: string): string[][];
+  /** The event being handled. */
+  current(): { kind: string; height: number; words: Words } | undefined;
+  /** Some of the events of its kind, from the current one on, in the blocks above `after` and up to `through`. */
+  upcoming(after: number): { events: Words[]; through: number };
 }

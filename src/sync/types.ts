@@ -169,8 +169,8 @@ export interface Segment {
    * missing, which is cheap to find out.
    */
   complete(): Promise<void> | undefined;
-  /** The logs of the blocks not yet taken, at most `limit`, for guessing what handlers will read. */
-  upcomingLogs(limit: number): ChainLog[];
+  /** The blocks not yet taken, for guessing what handlers will read. */
+  comingAbove(height: number): Iterable<Pick<ChainBlock, "height" | "logs">>;
 }
 
 export interface ChainReader {

@@ -217,19 +217,26 @@ test("foresight gives the words of this log and of the handler's coming ones", a
   const { run, mapping, chain } = traced({
     sources: [{ handlers: [onLog("log")] }],
     contents: () => [{ logs: [transfer(), transfer(OTHER), transfer(TOKEN, CHILD)] }],
-    extra: { log: () => seen.push({ ...mapping.foresight.current(), upcoming: mapping.foresight.upcoming("log") }) },
+    extra: {
+      log: () =>
+        seen.push({
+          ...mapping.foresight.current(),
+          all: mapping.foresight.upcoming(0),
+          later: mapping.foresight.upcoming(1),
+        }),
+    },
   });
   await run(1);
-  const both = (value) => [`0x${word(value).slice(26)}`, BigInt(value).toString()];
-  expect(seen[0].kind).toBe("log");
-  expect(seen[0].words.slice(0, 8)).toEqual([
-    TOKEN,
-    ...both(ALICE),
-    ...both(BOB),
-    ...both(5),
-    chain.transactions(1)[0].hash,
+  const [{ kind, words, all, later }] = seen;
+  const forms = (value) => [`0x${word(value).slice(26)}`, BigInt(value).toString()];
+  expect(kind).toBe("log 1");
+  expect(Array.from({ length: words.length }, (_, at) => words.at(at))).toEqual([
+    ...[TOKEN, chain.transactions(1)[0].hash, getAddress(TOKEN)],
+    ...[...forms(ALICE), getAddress(ALICE)],
+    ...[...forms(BOB), getAddress(BOB)],
+    ...[...forms(5), word(5)],
   ]);
-  expect(seen[0].words.slice(8)).toEqual([...[TOKEN, ALICE, BOB].map((each) => getAddress(each)), word(5)]);
-  expect(seen[0].upcoming.map((words) => words[3])).toEqual([CHILD, BOB, CHILD]);
+  expect(all.events.map((event) => event.at(6))).toEqual([BOB, CHILD, BOB, CHILD]);
+  expect([later.events.length, later.through]).toEqual([2, 2]);
   expect(mapping.foresight.current()).toBeUndefined();
 });

@@ -92,7 +92,8 @@ export function setUp({
       async complete() {
         block.logs = wanted();
       },
-      upcomingLogs: () => chain.logs(height + 1).map(toChainLog),
+      comingAbove: (above) =>
+        above > height ? [] : [{ height: height + 1, logs: chain.logs(height + 1).map(toChainLog) }],
     };
     return mapping.runBlock(block, segment);
   }

@@ -25,11 +25,29 @@ export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 
   const request = { schema: `store_${++schemas}`, model, history: "height", multiChain: false, chains: [{ manifest }] };
   const layout = await prepareSchema(connection, request);
   const writers = await tryToLead(connection, layout, ["1"], "test");
-  const counts = { trips: 0 };
+  let held: Promise<void> | undefined;
+  const counts = {
+    trips: 0,
+    /** The connection answers in order. */
+    async answered() {
+      await new Promise(setImmediate);
+      await connection.query("select");
+    },
+    /** Reads are made at once, but answered only after the returned function has been called. */
+    holdAnswers() {
+      let release: () => void;
+      held = new Promise((resolve) => {
+        release = resolve;
+      });
+      return release;
+    },
+  };
   const counted = {
-    query(text, values) {
+    async query(text, values) {
       counts.trips++;
-      return connection.query(text, values);
+      const rows = await connection.query(text, values);
+      await held;
+      return rows;
     },
   };
   const settings = { history: "height", multiChain: false, queryLimit: 100, cacheBytes };

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { noWrites } from "../../src/database/batch.js";
 import { accountAddress, seededRandom } from "../support/chain.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
 import { openStore } from "./harness.js";
@@ -58,22 +59,68 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
-  test("learns how ids are made, and loads those of coming events together", async () => {
+  /** One event a block, and foresight for 100 blocks. */
+  function enterBlock(store, events, height) {
+    const upcoming = (after) => ({
+      events: events.slice(after + 1, after + 101),
+      through: Math.min(after + 100, events.length - 1),
+    });
+    store.beginBlock(
+      { stamp: height, time: 0 },
+      { current: () => ({ kind: "transfer", height, words: events[height] }), upcoming },
+    );
+  }
+  const events = Array.from({ length: 1000 }, (_, i) => ["0xtoken", accountAddress(i), String(i)]);
+
+  test("learns how ids are made, and loads those of coming events together and ahead of need", async () => {
     const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
-    const events = Array.from({ length: 1000 }, (_, i) => ["0xtoken", accountAddress(i), String(i)]);
     for (const [, holder] of events.slice(500)) await store.set("Item", `1-${holder}/balance`, {});
     await commit();
     const cold = coldStore();
     let found = 0;
-    for (const [at, words] of events.entries()) {
-      cold.beginBlock(
-        { stamp: 2, time: 0 },
-        { current: () => ({ kind: "transfer", words }), upcoming: () => events.slice(at + 1) },
-      );
+    for (const [height, words] of events.entries()) {
+      enterBlock(cold, events, height);
       if (await cold.forHandlers.get("Item", `1-${words[1]}/balance`)) found++;
+      if (height % 20 === 0) await counts.answered();
     }
     expect(found).toBe(500);
-    expect(counts.trips).toBeLessThan(6);
+    expect(counts.trips).toBeLessThan(20);
+    expect(cold.misses).toBeLessThan(4);
+    await close();
+  });
+
+  test("does not take in rows that were loaded ahead if others changed the table meanwhile", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
+    for (const [, holder] of events) await store.set("Item", holder, { kind: "old" });
+    await commit();
+    const cold = coldStore();
+    for (const height of [0, 1]) {
+      enterBlock(cold, events, height);
+      await cold.forHandlers.get("Item", events[height][1]);
+    }
+    const release = counts.holdAnswers();
+    enterBlock(cold, events, 2);
+    await cold.forHandlers.get("Item", events[2][1]);
+    const changed = events[150][1];
+    await store.set("Item", changed, { kind: "new" });
+    await commit();
+    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: [changed] }]] });
+    release();
+    expect((await cold.forHandlers.get("Item", changed)).kind).toBe("new");
+    await close();
+  });
+
+  test("loads the rows of coming lookups together", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
+    for (const [, holder, number] of events.slice(500)) await store.set("Item", number, { kind: holder });
+    await commit();
+    const cold = coldStore();
+    for (const [height, [, holder, number]] of events.entries()) {
+      enterBlock(cold, events, height);
+      const rows = await cold.forHandlers.getByField("Item", "kind", holder);
+      expect(rows.map(({ id }) => id)).toEqual(height < 500 ? [] : [number]);
+    }
+    expect(counts.trips).toBeLessThan(20);
     await close();
   });
 

@@ -111,7 +111,7 @@ test("a segment can be read again from any height", async () => {
   const node = await startNode({ head: 200 });
   const run = await (await follow(node.server, upTo(50))).toEnd();
   const again = run.reader.read(run.segments[0], 47);
-  expect(again.upcomingLogs(3)).toEqual(
+  expect([...again.comingAbove(0)].flatMap(({ logs }) => logs).slice(0, 3)).toEqual(
     run.blocks
       .slice(47)
       .flatMap((block) => block.logs)

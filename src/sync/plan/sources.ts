@@ -9,6 +9,8 @@ import type { ChainLog, RpcTransaction } from "../types.js";
 export interface BlockContents {
   readonly height: number;
   readonly logs: readonly ChainLog[];
+  /** Present where that is cheaper than all of them. */
+  firstLog?(): ChainLog | undefined;
   /** Undefined while the full block is not at hand. */
   knownTransactions(): RpcTransaction[] | undefined;
 }
@@ -94,7 +96,8 @@ export class Sources {
     if (handler.kind !== "log" && !takesHeight(handler, block.height)) return [];
     const perTransaction = kind === "transaction" || kind === "receipt";
     if (handler.kind === "log" && !perTransaction) {
-      return block.logs.some((log) => this.#takesLog(entry, log)) ? [{ kind, id: "" }] : [];
+      const takes = (log: ChainLog | undefined): boolean => log !== undefined && this.#takesLog(entry, log);
+      return takes(block.firstLog?.()) || block.logs.some(takes) ? [{ kind, id: "" }] : [];
     }
     if (handler.kind === "block" && !perTransaction) return [{ kind, id: "" }];
     const hashes = this.#transactionsOf(entry, block).filter((hash) => !isZeroHash(hash));

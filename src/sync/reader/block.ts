@@ -17,8 +17,7 @@ import type { ChainBlock, ChainLog, RpcBlock, RpcReceipt, RpcTransaction } from 
 /** The segment that a block belongs to. */
 export interface BlockHost {
   readonly final: boolean;
-  /** The blocks that come after this one. */
-  after(block: SegmentBlock): Iterable<SegmentBlock>;
+  comingAbove(height: number): Iterable<SegmentBlock>;
   noteRead(block: SegmentBlock, kind: PartKind, handlerKey: number): void;
   /** Both leave the part in the block, or throw. */
   fetchNow(block: SegmentBlock, name: PartName, handlerKey: number): void;

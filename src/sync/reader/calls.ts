@@ -24,9 +24,18 @@ interface Answer {
   guessedBy?: Pattern;
 }
 
+interface Guess {
+  text: string;
+  block: SegmentBlock;
+}
+
 const FIRST_SIGHTINGS = 3;
 const FIRST_WINDOW = 8;
-const LARGEST_WINDOW = 1024;
+const LARGEST_WINDOW = 4096;
+/** What each guess that a handler uses adds to the window. */
+const WINDOW_STEP = 12;
+/** Guesses that are sent together are answered together, so a handler waits for no more than these. */
+const GUESSES_TOGETHER = 160;
 const GUESSES_JUDGED = 256;
 const MOST_PATTERNS = 4096;
 
@@ -107,7 +116,7 @@ export class HandlerCalls {
     answer.guessedBy = undefined;
     pattern.open--;
     if (++pattern.used > GUESSES_JUDGED) [pattern.used, pattern.wasted] = [pattern.used / 2, pattern.wasted / 2];
-    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + 4);
+    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + WINDOW_STEP);
     return pattern;
   }
 
@@ -143,27 +152,33 @@ export class HandlerCalls {
     if (pattern.sightings < pattern.sightingsNeeded || pattern.open > pattern.window * 0.75) return;
     const { through } = pattern;
     const resumes = through?.host === current.host && through.height >= current.height;
-    const calls: Call[] = [];
-    let send: (outcomes: Promise<CallOutcome[] | undefined>) => void = () => {};
-    const outcomes = new Promise<CallOutcome[] | undefined>((resolve) => {
-      send = resolve;
-    });
+    let guesses: Guess[] = [];
     const guessFor = (block: SegmentBlock): void => {
       pattern.through = block;
-      for (const text of foretell(pattern, block, this.#sources)) {
-        const answers = this.#answersAt(block);
+      const answers = this.#answersAt(block);
+      for (const text of new Set(foretell(pattern, block, this.#sources))) {
         if (answers.has(text)) continue;
-        const index = calls.push(callOf(text, block)) - 1;
-        answers.set(text, { outcome: outcomes.then((all) => all?.[index]), guessedBy: pattern });
+        guesses.push({ text, block });
         pattern.open++;
       }
+      if (guesses.length < GUESSES_TOGETHER) return;
+      this.#send(guesses, pattern);
+      guesses = [];
     };
 
     if (!resumes) guessFor(current);
-    for (const block of current.host.after(resumes ? through : current)) {
+    for (const block of current.host.comingAbove((resumes ? through : current).height)) {
       if (pattern.open >= pattern.window) break;
       guessFor(block);
     }
-    if (calls.length > 0) send(this.#channel.tell({ kind: "calls-ahead", calls }));
+    if (guesses.length > 0) this.#send(guesses, pattern);
+  }
+
+  #send(guesses: Guess[], guessedBy: Pattern): void {
+    const calls = guesses.map(({ text, block }) => callOf(text, block));
+    const outcomes = this.#channel.tell<CallOutcome[]>({ kind: "calls-ahead", calls });
+    for (const [index, { text, block }] of guesses.entries()) {
+      this.#answersAt(block).set(text, { outcome: outcomes.then((all) => all?.[index]), guessedBy });
+    }
   }
 }

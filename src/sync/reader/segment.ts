@@ -3,7 +3,7 @@ import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
 import type { Sources } from "../plan/sources.js";
 import type { BlockWants, Coverage, PartsRequest, Watch } from "../protocol.js";
-import type { ChainLog, PackedSegment, Segment } from "../types.js";
+import type { PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
 import type { Habits } from "./habits.js";
@@ -63,12 +63,8 @@ export class ReadSegment implements Segment, BlockHost {
     return block;
   }
 
-  upcomingLogs(limit: number): ChainLog[] {
-    const logs: ChainLog[] = [];
-    for (let i = this.#coming.length - 1; i >= 0 && logs.length < limit; i--) {
-      for (const log of this.#coming[i].logs.slice(0, limit - logs.length)) logs.push(log);
-    }
-    return logs;
+  *comingAbove(height: number): Iterable<SegmentBlock> {
+    for (let i = this.#coming.length - 1; i >= 0; i--) if (this.#coming[i].height > height) yield this.#coming[i];
   }
 
   complete(): Promise<void> | undefined {
@@ -85,10 +81,6 @@ export class ReadSegment implements Segment, BlockHost {
     });
     // More may have been watched meanwhile.
     return this.#completing.then(() => this.complete());
-  }
-
-  *after(block: SegmentBlock): Iterable<SegmentBlock> {
-    for (let i = this.#coming.length - 1; i >= 0; i--) if (this.#coming[i].height > block.height) yield this.#coming[i];
   }
 
   noteRead(block: SegmentBlock, kind: PartKind, handlerKey: number): void {
@@ -154,7 +146,7 @@ export class ReadSegment implements Segment, BlockHost {
 
     const blocks = [own];
     const ahead = habits.noteMiss(handlerKey, name.kind);
-    for (const later of this.after(block)) {
+    for (const later of this.comingAbove(block.height)) {
       if (blocks.length > ahead) break;
       const wanted = wantsOf(later);
       if (wanted.wants.length > 0) blocks.push(wanted);

@@ -18,7 +18,7 @@ export function guessSiblings({ template, address }: Watch, block: SegmentBlock)
   if (!found) return [];
 
   const guesses = new Map<string, Watch>();
-  for (const { height, logs } of [block, ...block.host.after(block)]) {
+  for (const { height, logs } of [block, ...block.host.comingAbove(block.height)]) {
     for (const log of logs) {
       const isAlike = log.topics[0] === found.log.topics[0] && (found.place === 0 || log.address === found.log.address);
       const child = isAlike ? addressAt(log, found.place) : undefined;

@@ -44,6 +44,7 @@ function contentsOf(height: number, block: LogBlock | undefined, fullBlock?: Par
       logs ??= block ? unpackLogs(block) : [];
       return logs;
     },
+    firstLog: () => block && unpackLogs({ ...block, count: Math.min(1, block.count) })[0],
     knownTransactions(): RpcTransaction[] | undefined {
       transactions ??= fullBlock && partValue<RpcBlock<RpcTransaction>>(fullBlock).transactions;
       return transactions;

@@ -29,7 +29,7 @@ const NOTHING_AHEAD: Segment = {
   peek: () => undefined,
   take: () => undefined,
   complete: () => undefined,
-  upcomingLogs: () => [],
+  comingAbove: () => [],
 };
 
 export class Harness {
