@@ -25,6 +25,11 @@ export async function reorg(trial: Trial): Promise<Outcome> {
   const undone: number[] = [];
   const replaced: number[] = [];
   for (let round = 0; round < REORGS; round++) {
+    // The blocks that will be orphaned come one at a time, as they do at the head.
+    for (let block = 0; block < REORG_DEPTH; block++) {
+      chain.mine();
+      await trial.until(trial.caughtUp());
+    }
     const orphan = lastRow(dataset, chain);
     const forkedAt = performance.now();
     chain.reorg(REORG_DEPTH);
