@@ -126,3 +126,8 @@ function fillIn(command: Command, name: string, given: unknown, place: string): 
   }
   return true;
 }
+
+/** Another spelling of a flag, which `--help` leaves out. */
+export function otherSpelling(flags: string): Option {
+  return new Option(flags).hideHelp();
+}

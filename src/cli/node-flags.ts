@@ -3,7 +3,16 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { HistoryMode } from "../database/types.js";
 import type { NodeSettings } from "../service/settings.js";
-import { addTlsFlags, asService, booleanFlag, listFlag, numberFlag, parseBoolean, type TlsFlags } from "./flags.js";
+import {
+  addTlsFlags,
+  asService,
+  booleanFlag,
+  listFlag,
+  numberFlag,
+  otherSpelling,
+  parseBoolean,
+  type TlsFlags,
+} from "./flags.js";
 
 const MEGABYTE = 1024 * 1024;
 const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
@@ -61,7 +70,7 @@ export function addProjectFlags(command: Command): Command {
   command
     .addOption(listFlag("-f, --subquery <path>", "project folder or manifest; later files override earlier ones"))
     .option("--db-schema <name>", "database schema (default: the project folder's name)")
-    .addOption(new Option("--subquery-name <name>").hideHelp())
+    .addOption(otherSpelling("--subquery-name <name>"))
     .addOption(listFlag("-e, --env-file <file>", "further variables, as in .env; may be repeated"))
     .option("-c, --config <file>", "YAML or JSON file of options");
   return asService(addTlsFlags(command), "SUBQL_NODE");

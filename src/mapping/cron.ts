@@ -1,4 +1,5 @@
 import type { Cron } from "croner";
+import { toQuantity } from "../common/quantity.js";
 import type { ChainBlock, ChainReader, RpcBlock } from "../sync/types.js";
 import { loadCroner } from "./libraries.js";
 
@@ -32,7 +33,7 @@ export class CronCursor {
   }
 
   async #fetchStartTime(chain: ChainReader): Promise<number> {
-    const header = await chain.request("eth_getBlockByNumber", [`0x${this.startBlock.toString(16)}`, false]);
+    const header = await chain.request("eth_getBlockByNumber", [toQuantity(this.startBlock), false]);
     return Number((header as RpcBlock).timestamp);
   }
 

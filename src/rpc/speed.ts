@@ -12,19 +12,19 @@ export function kindOf({ method, params }: Call): string {
 
 /** Moving averages of how one endpoint answers. */
 export class Speed {
-  readonly #kinds = new Map<string, { milliseconds: number; at: number }>();
+  readonly #latencies = new Map<string, { milliseconds: number; at: number }>();
   readonly #bytes = new Map<string, number>();
   #roundTrip = Number.POSITIVE_INFINITY;
   #failures = { share: 0, at: 0 };
 
   took(method: string, milliseconds: number, now: number): void {
     const earlier = this.latency(method, now) ?? milliseconds;
-    this.#kinds.set(method, { milliseconds: earlier + (milliseconds - earlier) * WEIGHT, at: now });
+    this.#latencies.set(method, { milliseconds: earlier + (milliseconds - earlier) * WEIGHT, at: now });
     this.#roundTrip = Math.min(this.#roundTrip, milliseconds);
   }
 
   latency(method: string, now: number): number | undefined {
-    const known = this.#kinds.get(method);
+    const known = this.#latencies.get(method);
     return known && now - known.at < STALE_MS ? known.milliseconds : undefined;
   }
 

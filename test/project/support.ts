@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { type LoadOptions, loadProject } from "../../src/project/load.js";
-import { filesUnder } from "../../src/tooling/codegen/output.js";
+import { filesUnder } from "../../src/tooling/output.js";
 import { writeFiles } from "../support/cli.js";
 
 export const TOKEN = "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48";

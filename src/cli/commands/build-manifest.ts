@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { addLocation } from "./codegen.js";
-import { printOutcome } from "./multi-chain-add.js";
+import { addLocation } from "../location-flags.js";
+import { printOutcome } from "../printing.js";
 
 export function registerBuildManifest(program: Command): void {
   addLocation(program.command("build-manifest"))

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { addLocation, printWarnings } from "./codegen.js";
+import { addLocation } from "../location-flags.js";
+import { printWarnings } from "../printing.js";
 
 interface BuildFlags {
   file?: string;
@@ -16,7 +17,7 @@ export function registerBuild(program: Command): void {
     .option("-s, --silent", "print only warnings and errors")
     .action(async (location: string | undefined, flags: BuildFlags) => {
       const [{ loadWholeProject }, { buildProject }, { shownPath }] = await Promise.all([
-        import("../../tooling/codegen/whole-project.js"),
+        import("../../tooling/whole-project.js"),
         import("../../tooling/build/build.js"),
         import("../../project/text-file.js"),
       ]);

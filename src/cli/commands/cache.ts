@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { CachedChain } from "../../sync/cache/summary.js";
-import { addLocation } from "./codegen.js";
+import { addLocation } from "../location-flags.js";
 
 interface CacheFlags {
   file?: string;

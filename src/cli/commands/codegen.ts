@@ -1,22 +1,13 @@
 import type { Command } from "commander";
-
-/** The project, as an argument or after `-f`. */
-export function addLocation(command: Command): Command {
-  return command
-    .argument("[location]", "the project's folder or manifest (default: the current folder)")
-    .option("-f, --file <path>", "the same as the location");
-}
-
-export function printWarnings(warnings: string[]): void {
-  for (const warning of warnings) process.stderr.write(`${warning.trimEnd()}\n`);
-}
+import { addLocation } from "../location-flags.js";
+import { printWarnings } from "../printing.js";
 
 export function registerCodegen(program: Command): void {
   addLocation(program.command("codegen"))
     .description("generate entity classes and the types of handler arguments")
     .action(async (location: string | undefined, options: { file?: string }) => {
       const [{ loadWholeProject }, { generateCode }, { shownPath }] = await Promise.all([
-        import("../../tooling/codegen/whole-project.js"),
+        import("../../tooling/whole-project.js"),
         import("../../tooling/codegen/generate.js"),
         import("../../project/text-file.js"),
       ]);

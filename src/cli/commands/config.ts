@@ -1,22 +1,5 @@
 import type { Command } from "commander";
-import { listFlag } from "../flags.js";
-
-export interface ManifestFlags {
-  file?: string[];
-  envFile?: string[];
-}
-
-/** The project, its overlays and further files of variables. */
-export function addManifestFlags(command: Command): Command {
-  return command
-    .argument("[location]", "the project's folder or manifest (default: the current folder)")
-    .addOption(listFlag("-f, --file <path>", "the same as the location; further ones are merged over it in order"))
-    .addOption(listFlag("-e, --env-file <path>", "a file of variables, read after .env"));
-}
-
-export function manifestPaths(location: string | undefined, { file = [] }: ManifestFlags): string[] {
-  return location ? [location, ...file] : file;
-}
+import { addManifestFlags, type ManifestFlags, manifestPaths } from "../location-flags.js";
 
 export function registerConfig(program: Command): void {
   const config = program.command("config").description("show the configuration");

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
 import type { ImportOptions } from "../../tooling/import-abi/import.js";
-import { numberFlag } from "../flags.js";
-import { addLocation } from "./codegen.js";
-import { otherSpelling, printOutcome } from "./multi-chain-add.js";
+import { numberFlag, otherSpelling } from "../flags.js";
+import { addLocation } from "../location-flags.js";
+import { printOutcome } from "../printing.js";
 
 interface ImportFlags extends Partial<ImportOptions> {
   file?: string;

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
 import type { InitOptions } from "../../tooling/init/init.js";
 import { choiceFlag, listFlag } from "../flags.js";
-import { printOutcome } from "./multi-chain-add.js";
+import { printOutcome } from "../printing.js";
 
 interface InitFlags extends Pick<InitOptions, "template" | "multiChain" | "author"> {
   location?: string;

@@ -1,8 +1,8 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
-import type { Outcome } from "../../tooling/editing/changes.js";
 import type { ChainFlags } from "../../tooling/multi-chain/generate.js";
-import { listFlag, numberFlag } from "../flags.js";
+import { listFlag, numberFlag, otherSpelling } from "../flags.js";
+import { printOutcome } from "../printing.js";
 
 interface AddFlags extends ChainFlags {
   file?: string;
@@ -10,17 +10,6 @@ interface AddFlags extends ChainFlags {
   chainManifestFile?: string;
   chainManifestPath?: string;
   networkEndpoint?: string;
-}
-
-/** Another spelling of a flag, which `--help` leaves out. */
-export function otherSpelling(flags: string): Option {
-  return new Option(flags).hideHelp();
-}
-
-export async function printOutcome({ changed, notes }: Outcome, ifUnchanged: string): Promise<void> {
-  const { shownPath } = await import("../../project/text-file.js");
-  const lines = changed.length > 0 ? changed.map((file) => `Wrote ${shownPath(file)}`) : [ifUnchanged];
-  process.stdout.write([...lines, ...notes].map((line) => `${line}\n`).join(""));
 }
 
 export function registerMultiChainAdd(program: Command): void {

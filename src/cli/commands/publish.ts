@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { publicUrl } from "../../common/secrets.js";
-import { printWarnings } from "./codegen.js";
-import { addManifestFlags, type ManifestFlags, manifestPaths } from "./config.js";
+import { addManifestFlags, type ManifestFlags, manifestPaths } from "../location-flags.js";
+import { printWarnings } from "../printing.js";
 
 interface PublishFlags extends ManifestFlags {
   ipfs?: string;

@@ -1,9 +1,18 @@
 import { once } from "node:events";
-import { type Command, Option } from "commander";
+import type { Command, Option } from "commander";
 import { ChainloomError } from "../../common/errors.js";
 import type { QueryServiceOptions } from "../../query/service.js";
 import { DEFAULT_SETTINGS, LIMITS, type LimitName, type Limits } from "../../query/settings.js";
-import { addListenFlags, addTlsFlags, asService, booleanFlag, numberFlag, type TlsFlags, tlsFiles } from "../flags.js";
+import {
+  addListenFlags,
+  addTlsFlags,
+  asService,
+  booleanFlag,
+  numberFlag,
+  otherSpelling,
+  type TlsFlags,
+  tlsFiles,
+} from "../flags.js";
 import { untilStopped } from "../signals.js";
 
 interface QueryFlags extends TlsFlags {
@@ -33,7 +42,7 @@ export function registerQuery(program: Command): void {
     .command("query")
     .description("serve a schema's GraphQL API")
     .option("-n, --name <schema>", "PostgreSQL schema to serve, as given to the nodes with --db-schema")
-    .addOption(new Option("--db-schema <schema>").hideHelp());
+    .addOption(otherSpelling("--db-schema <schema>"));
   addListenFlags(command)
     .addOption(booleanFlag("--playground", "show GraphiQL to browsers").default(true))
     .addOption(booleanFlag("--subscription", "offer subscriptions").default(true))

@@ -1,5 +1,6 @@
 import type { Abi } from "viem";
 import { signatureOf } from "../../project/signatures.js";
+import { addTo } from "../lists.js";
 import { type Decoded, Decoder } from "./decoder.js";
 import { keccakOf } from "./keccak.js";
 
@@ -18,7 +19,7 @@ export class Contract {
       if (!decoder) continue;
       const hash = keccakOf(signatureOf(item));
       const selector = hash.slice(0, SELECTOR_END);
-      if (item.type === "event") this.#events.set(hash, [...(this.#events.get(hash) ?? []), decoder]);
+      if (item.type === "event") addTo(this.#events, hash, decoder);
       else if (!this.#functions.has(selector)) this.#functions.set(selector, decoder);
     }
   }

@@ -12,9 +12,7 @@ import {
   uniqueNames,
   viemKeys,
 } from "./shapes.js";
-import { WORD_END } from "./words.js";
-
-const WORD_DIGITS = 64;
+import { WORD_DIGITS, WORD_END } from "./words.js";
 
 /** The parameters of one event or call, split apart and known to fit, but not yet converted. */
 export interface Decoded {

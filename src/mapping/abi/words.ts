@@ -9,7 +9,8 @@ export interface WordType {
   viem(word: string): unknown;
 }
 
-export const WORD_END = 66;
+export const WORD_DIGITS = 64;
+export const WORD_END = 2 + WORD_DIGITS;
 /** Both libraries give integers of up to this width as numbers. */
 const NUMBER_BITS = 48;
 const DIGIT_0 = 0x30;
@@ -47,7 +48,7 @@ function bytesType(size: number): WordType {
   return sameInBoth((word) => `0x${word.slice(2, 2 + size * 2)}`);
 }
 
-const ZERO_DIGITS = "0".repeat(64);
+const ZERO_DIGITS = "0".repeat(WORD_DIGITS);
 
 export function wordTypeOf(type: string): WordType | undefined {
   if (type === "address") return sameInBoth(checksumAddress);

@@ -2,6 +2,7 @@
 
 import type { PublicClient } from "viem";
 import { messageOf } from "../../common/errors.js";
+import { toQuantity } from "../../common/quantity.js";
 import { loadViem } from "../libraries.js";
 import type { ChainAccess } from "./globals.js";
 import { isRevert, revertDataOf } from "./reverts.js";
@@ -74,8 +75,4 @@ function heightOf(tag: unknown, current: number): number {
   throw new Error(
     `"client" reads block ${current} and earlier ones by number, but was asked for ${JSON.stringify(tag)}.`,
   );
-}
-
-function toQuantity(value: number): string {
-  return `0x${value.toString(16)}`;
 }

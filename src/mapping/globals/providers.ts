@@ -37,16 +37,8 @@ export function createApi(access: ChainAccess): object {
     ...rest: unknown[]
   ): Promise<string> {
     const block = pinned(blockTag);
-    return (await access.chain.request(
-      method,
-      [
-        loadEthers()
-          .utils.getAddress(await address)
-          .toLowerCase(),
-        ...rest,
-      ],
-      block,
-    )) as string;
+    const account = loadEthers().utils.getAddress(await address);
+    return (await access.chain.request(method, [account.toLowerCase(), ...rest], block)) as string;
   }
 
   const api: Record<string, unknown> = {

@@ -2,6 +2,7 @@
 
 import type { Abi } from "viem";
 import { messageOf } from "../../common/errors.js";
+import { toQuantity } from "../../common/quantity.js";
 import { readAbi } from "../abi.js";
 import type { Asset, Handler, Template, TopicFilter, TransactionHandler } from "../manifest.js";
 import { fileAt, type Manifest, type Path, placeAt, refuseAt } from "../reading/data.js";
@@ -129,7 +130,7 @@ function readTransactionFilter(context: FilterContext): TransactionHandler["filt
   const { type, function: called, ...parties } = check(shape, context.manifest, context.path);
   return {
     ...parties,
-    ...(type !== undefined && { type: `0x${type.toString(16)}` }),
+    ...(type !== undefined && { type: toQuantity(type) }),
     ...(called !== undefined && { inputPrefix: inputPrefixOf(called, context) }),
   };
 }

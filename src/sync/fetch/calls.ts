@@ -1,7 +1,7 @@
+import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
 import type { Headers } from "../head/headers.js";
-import { toHex } from "../logs/query.js";
 import { orphaned } from "../payload/log-blocks.js";
 import { makePart, type PartName, partValue } from "../payload/payload.js";
 import type { Call, CallOutcome } from "../protocol.js";
@@ -43,7 +43,7 @@ export class Calls {
 
   async #pinned(call: PinnedCall, options: RequestOptions): Promise<CallOutcome> {
     const { method, params, block } = call;
-    const byNumber = [...params, toHex(block.height)];
+    const byNumber = [...params, toQuantity(block.height)];
     if (block.final) return this.#send(method, byNumber, options);
 
     const byHash = this.#refusalsOfHash < REFUSALS_OF_HASH ? await this.#tryHash(call, options) : undefined;

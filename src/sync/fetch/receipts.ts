@@ -1,7 +1,7 @@
+import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
 import { persist } from "../head/headers.js";
-import { toHex } from "../logs/query.js";
 import type { BlockRef, RpcReceipt } from "../types.js";
 
 /** From this many on, one call for all of a block's receipts is the cheaper way. */
@@ -33,12 +33,16 @@ export class Receipts {
   /** By number, which every node that has the method accepts. The receipts name their block. */
   async #ofBlock(block: BlockRef, options: RequestOptions): Promise<RpcReceipt[]> {
     try {
-      const receipts = await this.#rpc.request<RpcReceipt[] | null>("eth_getBlockReceipts", [toHex(block.height)], {
-        ...options,
-        height: block.height,
-        attempts: 3,
-        throwOn: ["response-too-large"],
-      });
+      const receipts = await this.#rpc.request<RpcReceipt[] | null>(
+        "eth_getBlockReceipts",
+        [toQuantity(block.height)],
+        {
+          ...options,
+          height: block.height,
+          attempts: 3,
+          throwOn: ["response-too-large"],
+        },
+      );
       this.#wholeBlockFailures = 0;
       return (receipts ?? []).filter((receipt) => isInBlock(receipt, block));
     } catch (error) {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { ChainloomError } from "../../common/errors.js";
+import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient, RpcMeaning } from "../../rpc/types.js";
-import { toHex } from "../logs/query.js";
 import { BLOCK_UNAVAILABLE, orphaned } from "../payload/log-blocks.js";
 import type { BlockRef, RpcBlock } from "../types.js";
 
@@ -80,7 +80,7 @@ export class Headers {
 
   /** One request. Undefined if the node that answered has no block at that height. */
   async tryHeight(height: number, full: boolean, options: RequestOptions): Promise<AnyBlock | undefined> {
-    const block = await this.#request("eth_getBlockByNumber", [toHex(height), full], { height, ...options });
+    const block = await this.#request("eth_getBlockByNumber", [toQuantity(height), full], { height, ...options });
     return block && Number(block.number) === height ? block : undefined;
   }
 

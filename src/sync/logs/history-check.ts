@@ -1,7 +1,8 @@
+import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RpcBlock, RpcLog } from "../types.js";
 import { EVERY_LOG, type Probe, unlessRefused } from "./probe.js";
-import { type Span, toHex } from "./query.js";
+import type { Span } from "./query.js";
 import { logsFromReceipts } from "./receipts.js";
 import type { LogQuery } from "./types.js";
 
@@ -41,7 +42,7 @@ export class HistoryCheck {
 async function sampleBlocks(probe: Probe, { from, to }: Span): Promise<Finding> {
   let missingSince: number | undefined;
   for (const height of new Set([from, Math.floor((from + to) / 2), to])) {
-    const block = await unlessRefused(probe.ask<RpcBlock | null>("eth_getBlockByNumber", [toHex(height), false]));
+    const block = await unlessRefused(probe.ask<RpcBlock | null>("eth_getBlockByNumber", [toQuantity(height), false]));
     missingSince = block === null ? (missingSince ?? height) : undefined;
     if (height - (missingSince ?? height) > LONGEST_GAP) return "pruned";
     if (!block || !/[1-9a-f]/i.test(String(block.logsBloom ?? "")) || block.transactions?.length === 0) continue;

@@ -1,3 +1,4 @@
+import { toQuantity } from "../../common/quantity.js";
 import type { RpcLog } from "../types.js";
 import type { LogQuery } from "./types.js";
 
@@ -10,17 +11,13 @@ export interface Span {
   hash?: string;
 }
 
-export function toHex(height: number): string {
-  return `0x${height.toString(16)}`;
-}
-
 export function filterOf({ addresses, topics }: LogQuery, { from, to, hash }: Span): object {
   // Some nodes take a trailing null to mean that a topic must be there.
   const named = topics.slice(0, topics.findLastIndex((topic) => topic?.length) + 1);
   const single = (values: string[] | null | undefined): string | string[] | null =>
     values?.length ? (values.length === 1 ? values[0] : values) : null;
   return {
-    ...(hash === undefined ? { fromBlock: toHex(from), toBlock: toHex(to) } : { blockHash: hash }),
+    ...(hash === undefined ? { fromBlock: toQuantity(from), toBlock: toQuantity(to) } : { blockHash: hash }),
     address: single(addresses) ?? undefined,
     topics: named.length > 0 ? named.map(single) : undefined,
   };

@@ -1,13 +1,14 @@
+import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
 import type { RpcBlock, RpcLog, RpcReceipt } from "../types.js";
-import { type Span, toHex } from "./query.js";
+import type { Span } from "./query.js";
 
 export type Ask = RpcClient["request"];
 
 /** Every log of one block, or undefined if the block or one of its receipts is not to be had just now. */
 export async function logsFromReceipts(ask: Ask, span: Span, options: RequestOptions): Promise<RpcLog[] | undefined> {
-  const height = toHex(span.from);
+  const height = toQuantity(span.from);
   const about = { ...options, height: span.from };
   const block = await (span.hash === undefined
     ? ask<RpcBlock | null>("eth_getBlockByNumber", [height, false], about)

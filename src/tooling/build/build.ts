@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import type { Project } from "../../project/manifest.js";
-import { removeStaleFiles, writeChangedFiles } from "../codegen/output.js";
+import { removeStaleFiles, writeChangedFiles } from "../output.js";
 import { BUNDLE_HEADER, bundle } from "./bundle.js";
 import { findEntries, testFilesOf } from "./entries.js";
 import { type MappingFolders, mappingFolders } from "./folders.js";

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { readText } from "../../project/text-file.js";
-import { filesUnder } from "../codegen/output.js";
+import { filesUnder } from "../output.js";
 import type { MappingFolders } from "./folders.js";
 
 export interface Entry {

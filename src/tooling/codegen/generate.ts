@@ -4,6 +4,7 @@ import { checkApiNames } from "../../project/api-names.js";
 import type { Project } from "../../project/manifest.js";
 import { mappingFolders, typesFolderOf } from "../build/folders.js";
 import { findPackage } from "../build/packages.js";
+import { type Files, filesUnder, readIfPresent, removeStaleFiles, writeChangedFiles } from "../output.js";
 import { abiInterfacesFile } from "./abi-interfaces.js";
 import { type Contract, findContracts } from "./abi-members.js";
 import { contractFile } from "./contracts.js";
@@ -11,7 +12,6 @@ import { packagesFile, runtimeFile } from "./declarations.js";
 import { readDeclaredFields } from "./declared-fields.js";
 import { classNameOf, entityFile, fileNameOf } from "./entities.js";
 import { COMMON_FILE, contractsIndexFile, factoriesIndexFile, factoryFile } from "./factories.js";
-import { type Files, filesUnder, readIfPresent, removeStaleFiles, writeChangedFiles } from "./output.js";
 import { enumsFile, interfacesFile } from "./schema-types.js";
 import { block, identifier, quote } from "./syntax.js";
 

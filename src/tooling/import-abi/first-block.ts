@@ -1,5 +1,6 @@
 import { ChainloomError } from "../../common/errors.js";
 import { log } from "../../common/log.js";
+import { toQuantity } from "../../common/quantity.js";
 import type { EndpointSettings } from "../../project/manifest.js";
 import { createRpcClient } from "../../rpc/client.js";
 import type { RpcClient } from "../../rpc/types.js";
@@ -35,10 +36,6 @@ export async function findFirstBlock(
   }
 }
 
-function hex(height: number): string {
-  return `0x${height.toString(16)}`;
-}
-
 async function hasCode(ask: Ask, address: string, block: string): Promise<boolean> {
   const code = await ask<unknown>("eth_getCode", address, block);
   if (typeof code !== "string") throw new Error("eth_getCode gave no answer");
@@ -68,15 +65,19 @@ async function search(ask: Ask, address: string, head: number): Promise<number |
   let [low, high] = [1, Math.max(head, 1)];
   while (low < high) {
     const middle = Math.floor((low + high) / 2);
-    if (await hasCode(ask, address, hex(middle))) high = middle;
+    if (await hasCode(ask, address, toQuantity(middle))) high = middle;
     else low = middle + 1;
   }
   if (high === 1) return high;
   // Some nodes answer for pruned state as if it were empty. An account that has sent a transaction shows that it is not.
-  const before = hex(high - 1);
-  const block = await ask<{ transactions: { from: string; nonce: string }[] }>("eth_getBlockByNumber", hex(high), true);
+  const before = toQuantity(high - 1);
+  const block = await ask<{ transactions: { from: string; nonce: string }[] }>(
+    "eth_getBlockByNumber",
+    toQuantity(high),
+    true,
+  );
   const veteran = block.transactions.find(({ nonce }) => Number(nonce) > block.transactions.length);
   if (veteran && Number(await ask<string>("eth_getTransactionCount", veteran.from, before)) === 0) return undefined;
-  const range = { address, fromBlock: hex(Math.max(high - BLOCKS_TO_CONFIRM, 0)), toBlock: before };
+  const range = { address, fromBlock: toQuantity(Math.max(high - BLOCKS_TO_CONFIRM, 0)), toBlock: before };
   return (await ask<unknown[]>("eth_getLogs", range)).length === 0 ? high : undefined;
 }

@@ -5,11 +5,10 @@ import { loadProject } from "../../project/load.js";
 import type { Manifest, Path } from "../../project/reading/data.js";
 import { shownPath } from "../../project/text-file.js";
 import { CHAINLOOM_FOLDER } from "../build/packages.js";
-import { filesUnder } from "../codegen/output.js";
 import { Changes, type Outcome } from "../editing/changes.js";
 import { endpointSetting, endpointVariable, manifestYaml, multiChainYaml, RUNNER } from "../editing/new-manifest.js";
-
 import { addComposeService } from "../multi-chain/compose.js";
+import { filesUnder } from "../output.js";
 import { type ChainChoices, chooseChains, type NewChain } from "./chains.js";
 
 export interface InitOptions extends ChainChoices {

@@ -18,12 +18,12 @@ import {
 import { readText, shownPath } from "../../project/text-file.js";
 import { buildProject } from "../build/build.js";
 import { generateCode } from "../codegen/generate.js";
-import { filesUnder } from "../codegen/output.js";
-import { loadWholeProject } from "../codegen/whole-project.js";
 import { conceal, privateVariables } from "../config/conceal.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { pathFrom } from "../editing/changes.js";
 import { multiChainYaml, RUNNER } from "../editing/new-manifest.js";
+import { filesUnder } from "../output.js";
+import { loadWholeProject } from "../whole-project.js";
 import { EXTRA_FILE } from "./deployment.js";
 import { callKubo } from "./kubo.js";
 import { leakCheck } from "./leaks.js";

@@ -1,6 +1,7 @@
 // Runs handlers on blocks that are wholly at hand, in this thread and with no database.
 
 import type { Logger } from "../../common/log.js";
+import { toQuantity } from "../../common/quantity.js";
 import { isRevert } from "../../mapping/globals/reverts.js";
 import { createMapping } from "../../mapping/mapping.js";
 import type { DynamicSource, Mapping } from "../../mapping/types.js";
@@ -43,7 +44,7 @@ export class Harness {
       watch: () => {},
       takeFailure: () => undefined,
       request: (method: string, params: unknown[], block?: ChainBlock) =>
-        request(method, block ? [...params, quantity(block.height)] : params).catch((error) => {
+        request(method, block ? [...params, toQuantity(block.height)] : params).catch((error) => {
           if (!isRevert(error)) this.#failure ??= error;
           throw error;
         }),
@@ -62,10 +63,6 @@ export class Harness {
     this.sources.push(...this.mapping.takeNewSources());
     return calls;
   }
-}
-
-export function quantity(value: number | bigint): string {
-  return `0x${value.toString(16)}`;
 }
 
 function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): ChainBlock {

@@ -6,7 +6,7 @@ import { createMemoryStore } from "../../store/memory-store.js";
 import type { HandlerStore } from "../../store/types.js";
 import { buildProject } from "../build/build.js";
 import { generateCode } from "../codegen/generate.js";
-import { loadWholeProject } from "../codegen/whole-project.js";
+import { loadWholeProject } from "../whole-project.js";
 import { TestChain } from "./test-chain.js";
 
 export type * from "./specs.js";

@@ -1,7 +1,8 @@
 import { keccak256, stringToHex, zeroAddress, zeroHash } from "viem";
+import { toQuantity } from "../../common/quantity.js";
 import type { RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 import { type Encoder, encodeCall, SOME_CONTRACT } from "./encoder.js";
-import { quantity, type WholeBlock } from "./harness.js";
+import type { WholeBlock } from "./harness.js";
 import type { TransactionSpec } from "./specs.js";
 
 export interface Header {
@@ -21,7 +22,7 @@ function madeUpHash(...parts: (string | number)[]): string {
 /** A block as an endpoint would give it, with plain values for whatever the test leaves out. */
 export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: Encoder): WholeBlock {
   const { chainId, number } = header;
-  const place = { blockNumber: quantity(number), blockHash: madeUpHash(chainId, number) };
+  const place = { blockNumber: toQuantity(number), blockHash: madeUpHash(chainId, number) };
   const transactions: RpcTransaction[] = [];
   const logs: RpcLog[] = [];
   const receipts = new Map<string, RpcReceipt>();
@@ -29,27 +30,27 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
 
   for (const [index, spec] of specs.entries()) {
     const hash = spec.hash ?? madeUpHash(chainId, number, index);
-    const position = { ...place, transactionIndex: quantity(index) };
+    const position = { ...place, transactionIndex: toQuantity(index) };
     const ownLogs = (spec.logs ?? []).map((log, at) => ({
       ...encoder.log(log),
       ...position,
       transactionHash: hash,
-      logIndex: quantity(logs.length + at),
+      logIndex: toQuantity(logs.length + at),
     }));
     const called = spec.function ? encoder.find("function", spec.function, spec.to ?? undefined) : undefined;
     const to = spec.to === undefined ? (called?.address ?? ownLogs.at(0)?.address ?? SOME_CONTRACT) : spec.to;
     const shared = { ...position, from: spec.from ?? SOME_SENDER, to, type: "0x2" };
-    const gasPrice = quantity(spec.gasPrice ?? 1n);
+    const gasPrice = toQuantity(spec.gasPrice ?? 1n);
     const gasUsed = spec.gasUsed ?? GAS;
     gasSoFar += gasUsed;
     logs.push(...ownLogs);
     transactions.push({
       hash,
       ...shared,
-      chainId: quantity(BigInt(chainId)),
+      chainId: toQuantity(BigInt(chainId)),
       input: called ? encodeCall(called.item, spec.params) : (spec.input ?? "0x"),
-      value: quantity(spec.value ?? 0n),
-      gas: quantity(gasUsed),
+      value: toQuantity(spec.value ?? 0n),
+      gas: toQuantity(gasUsed),
       gasPrice,
       r: zeroHash,
       s: zeroHash,
@@ -59,8 +60,8 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
       ...shared,
       contractAddress: to === null ? `0x${hash.slice(-40)}` : null,
       status: spec.reverted ? "0x0" : "0x1",
-      gasUsed: quantity(gasUsed),
-      cumulativeGasUsed: quantity(gasSoFar),
+      gasUsed: toQuantity(gasUsed),
+      cumulativeGasUsed: toQuantity(gasSoFar),
       effectiveGasPrice: gasPrice,
       logsBloom: EMPTY_BLOOM,
       logs: ownLogs,
@@ -71,9 +72,9 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
     number: place.blockNumber,
     hash: place.blockHash,
     parentHash: madeUpHash(chainId, number - 1),
-    timestamp: quantity(header.timestamp),
+    timestamp: toQuantity(header.timestamp),
     miner: zeroAddress,
-    gasUsed: quantity(gasSoFar),
+    gasUsed: toQuantity(gasSoFar),
     logsBloom: EMPTY_BLOOM,
     extraData: "0x",
     uncles: [],

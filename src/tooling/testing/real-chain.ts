@@ -1,10 +1,11 @@
 import { ChainloomError } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
+import { toQuantity } from "../../common/quantity.js";
 import type { ChainManifest } from "../../project/manifest.js";
 import { createChainSync } from "../../sync/chain-sync.js";
 import { createChainReader } from "../../sync/reader.js";
 import type { ChainReader, ChainSync, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
-import { quantity, type WholeBlock } from "./harness.js";
+import type { WholeBlock } from "./harness.js";
 
 /** A node waits for an endpoint for as long as it takes. A test run must end. */
 const CONNECT_MILLIS = 20_000;
@@ -35,7 +36,7 @@ export class RealChain {
 
   async fetchBlock(height: number): Promise<WholeBlock> {
     const block = (await this.request("eth_getBlockByNumber", [
-      quantity(height),
+      toQuantity(height),
       true,
     ])) as RpcBlock<RpcTransaction> | null;
     if (!block) {

@@ -2,11 +2,11 @@
 
 import { canonicalType } from "../../../project/signatures.js";
 import { checksumAddress } from "../../abi/keccak.js";
+import { WORD_DIGITS } from "../../abi/words.js";
 
 /** Gives a word's 64 digits. */
 export type WordEncoder = (value: unknown) => string | undefined;
 
-export const WORD_DIGITS = 64;
 const WORD_BITS = 256;
 const ADDRESS = /^0x[0-9a-fA-F]{40}$/;
 const HEX = /^0x[0-9a-fA-F]*$/;

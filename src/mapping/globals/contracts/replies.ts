@@ -1,7 +1,7 @@
 import type { BigNumber, utils } from "ethers";
 import { uniqueNames } from "../../abi/shapes.js";
-import { WORD_END, wordTypeOf } from "../../abi/words.js";
-import { encoderOf, WORD_DIGITS } from "./arguments.js";
+import { WORD_DIGITS, WORD_END, wordTypeOf } from "../../abi/words.js";
+import { encoderOf } from "./arguments.js";
 
 /** Gives undefined unless the reply is exactly the expected words. */
 export type ReplyReader = (reply: unknown) => readonly unknown[] | undefined;

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
-import { codeOf } from "../../common/errors.js";
-import { checkProject, loadProject } from "../../project/load.js";
-import type { Project } from "../../project/manifest.js";
-import { findManifest, readProjectFiles } from "../../project/reading/files.js";
+import { codeOf } from "../common/errors.js";
+import { checkProject, loadProject } from "../project/load.js";
+import type { Project } from "../project/manifest.js";
+import { findManifest, readProjectFiles } from "../project/reading/files.js";
 
 const OPTIONS = { endpointsOptional: true };
 
