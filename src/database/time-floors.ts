@@ -19,9 +19,9 @@ export async function readTimeFloors(
   const history = historyTable(layout, entity);
   if ((await sql.query(`select from ${history} limit 1`)).length === 0) return new Map();
   const [{ floors }] = await sql.query<{ floors: [string, string][] | null }>(
-    `select json_agg(array[_key::text, _until::text]) as floors
-     from unnest($1::text[]::${sqlType(layout, entity.fields[0])}[]) _key,
-       lateral (select _until from ${history} where id = _key and _until > $2 order by _until desc limit 1) last`,
+    `select json_agg(array[_key, _until::text]) as floors from unnest($1::text[]) _key, lateral (
+       select _until from ${history} where id = _key::${sqlType(layout, entity.fields[0])} and _until > $2
+       order by _until desc limit 1) last`,
     [ids(), earliest],
   );
   return new Map(floors?.map(([id, floor]) => [copyText(id), Number(floor)]));
@@ -29,8 +29,8 @@ export async function readTimeFloors(
 
 /** Each line of `data` ends in `pairs` pairs of a stamp and a time. */
 export function raiseTimes(data: Uint8Array, floors: TimeFloors | undefined, pairs: number): Uint8Array {
-  if (!floors?.size) return data;
-  const lines = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data).split("\n");
+  if (!floors?.size || data.length === 0) return data;
+  const lines = new TextDecoder("utf-8", { ignoreBOM: true }).decode(data).split("\n").slice(0, -1);
   const raised = lines.map((line) => {
     const floor = floors.get(line.slice(0, line.indexOf("\t")));
     if (floor === undefined) return line;
@@ -40,5 +40,5 @@ export function raiseTimes(data: Uint8Array, floors: TimeFloors | undefined, pai
     }
     return cells.join("\t");
   });
-  return Buffer.from(raised.join("\n"));
+  return Buffer.from(`${raised.join("\n")}\n`);
 }

@@ -27,19 +27,21 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
   const ledger = new Ledger(connection, layout, writers);
   const chain = async (chainId: string) => (await readChains(connection, layout)).get(chainId);
 
-  /** Runs and commits the chain's next block. `time` is in seconds. */
+  /** Runs and commits the chain's next block, and gives nothing on a conflict. `time` is in seconds. */
   async function block(chainId: string, handler, { time = 0, final = true, mappingState = {} } = {}) {
     const { ordinal, checkpoint: before } = await chain(chainId);
     const anchor = { height: before.height + 1, hash: "0x" };
     const after = { height: anchor.height, anchor, time: time * 1000, mappingState };
     const settings = { history, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
     const store = new Store(model, createRowSource(connection, layout), settings);
+    const ownLedger = new Ledger(connection, layout, { [chainId]: writers[chainId] });
     const { newest } = await ledger.news(undefined, []);
     store.beginBlock({ stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time });
     await handler(store.forHandlers);
     const witness = final ? undefined : anchor;
     const advances = [{ chainId, before, after, witness, sources: [], atHead: false, processedBlocks: 0 }];
-    await ledger.commit({ ...store.seal(), base: newest, live: false, advances }, [], false);
+    const batch = { ...store.seal(), base: newest, live: false, advances };
+    return ownLedger.commit(batch, store.cachedEntities(), false, () => {});
   }
 
   /** The connection, and the most rows that a statement in its transactions has returned. */

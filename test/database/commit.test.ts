@@ -1,0 +1,57 @@
+import { describe, expect, test } from "vitest";
+import { hasPostgres } from "../support/database.js";
+import { twoChains } from "./chains.js";
+
+const counters = (idType: string) => `type Counter @entity { id: ID! @dbType(type: "${idType}") count: Int! }`;
+const setCount = (id, count: number) => (store) => store.set("Counter", id, { count });
+
+describe.skipIf(!hasPostgres)("a commit", () => {
+  test("that is the first to read an entity conflicts with any write to it, and later ones only with their rows", async () => {
+    const { block, checkpoint } = await twoChains(counters("ID"), "off");
+    const readWhileWritten = (read: string, written: string) =>
+      block("2", async (store) => {
+        await store.get("Counter", read);
+        await block("1", setCount(written, 1));
+      });
+    expect(await readWhileWritten("x", "other")).toBeUndefined();
+    expect((await readWhileWritten("x", "y")).changes).toMatchObject([["Counter", { inserted: ["y"] }]]);
+    expect(await readWhileWritten("x", "x")).toBeUndefined();
+    expect((await checkpoint("2")).height).toBe(1);
+  });
+
+  test.each([
+    ["ID", ""],
+    ["ID", "a\tb\\"],
+    ["BigInt", 2n ** 200n],
+    ["Float", 1e15],
+  ])("of a chain that is behind in time begins no version before the last ended: %s %o", async (idType, id) => {
+    const { block, rows } = await twoChains(counters(idType), "time");
+    await block("1", setCount(id, 1), { time: 100 });
+    await block("2", setCount(id, 2), { time: 10 });
+    expect(await rows("select count, _since::int from app.counters")).toEqual([{ count: 2, _since: 100_000 }]);
+  });
+
+  describe.each(["off", "time"] as const)("with history %s", (history) => {
+    test.each(["ID", "Int", "BigInt"])("updates many rows in place, and is undone exactly: %s", async (idType) => {
+      const { block, rows, ledger } = await twoChains(counters(idType), history);
+      const ids = Array.from({ length: 700 }, (_, i) => i - 100);
+      async function countAll(store) {
+        const found = await Promise.all(ids.map((id) => store.get("Counter", id)));
+        for (const [i, id] of ids.entries()) await store.set("Counter", id, { count: (found[i]?.count ?? id) + 1 });
+      }
+      const all = () => rows("select * from app.counters order by id");
+      await block("1", countAll, { time: 100 });
+      await block("2", countAll, { time: 10 });
+      const [settled, versions] = [await all(), await rows("select from app._history_counters")];
+      await block("1", countAll, { time: 110, final: false });
+      await block("2", countAll, { time: 20 });
+      expect((await all()).map(({ id, count }) => count - Number(id))).toEqual(ids.map(() => 4));
+      expect(await rows("select reloptions from pg_class where oid = 'app.counters'::regclass")).toEqual([
+        { reloptions: ["fillfactor=55"] },
+      ]);
+      await ledger.undoReorg("1", { height: 1, hash: "0x" });
+      expect(await all()).toEqual(settled);
+      expect(await rows("select from app._history_counters")).toEqual(versions);
+    });
+  });
+});
