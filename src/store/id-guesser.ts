@@ -82,6 +82,8 @@ export class IdGuesser {
     if (!habit?.wasUseful || event.height <= habit.after) return;
     const upcoming = foresight.upcoming(habit.through);
     if (upcoming.through > habit.through) offer(habit, upcoming, habit.through, take);
+    // There is no more to see until handlers have passed the last block that was in sight.
+    else habit.after = habit.through;
   }
 }
 

@@ -8,6 +8,7 @@ import type { Table } from "./table.js";
 import type { Foresight } from "./types.js";
 
 const PAGE_ROWS = 20_000;
+const MOST_GUESSED_VALUES = 4096;
 /**
  * What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time.
  * A row counts four times over, since many at once mean a backfill, which will want many more.
@@ -26,7 +27,7 @@ export class Loader {
   readonly #table: Table;
   readonly #context: LoaderContext;
   readonly #guessers: IdGuesser[] = [];
-  #mostGuesses = 4096;
+  #mostGuesses = MOST_GUESSED_VALUES;
   #queue: Promise<unknown> = Promise.resolve();
   #wanted = new Set<string>();
   /** What misses have cost, and at what cost to consider loading the table whole. */
@@ -73,9 +74,9 @@ export class Loader {
     return field === 0 ? values : values.slice(0, this.#mostGuesses);
   }
 
-  /** The values guessed for an index had too many rows. */
-  guessFewer(): void {
-    this.#mostGuesses >>= 2;
+  /** Far fewer values are guessed for an index after they had too many rows, and a few more after they fitted. */
+  adjustGuesses(fitted: boolean): void {
+    this.#mostGuesses = Math.min(Math.ceil(this.#mostGuesses * (fitted ? 1.25 : 0.25)), MOST_GUESSED_VALUES);
   }
 
   /** Runs one load at a time, and again if the cache was cut back meanwhile. */
@@ -112,6 +113,7 @@ export class Loader {
         this.#nextLook = 4 * this.#spent;
         return false;
       }
+      if (generation !== table.generation) break;
       page = rows.length < PAGE_ROWS ? undefined : source.page(name, String(rows[PAGE_ROWS - 1][0]), PAGE_ROWS);
       this.#take(rows, generation);
     }

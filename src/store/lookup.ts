@@ -143,8 +143,9 @@ export class Lookup {
     const isKnown = (value: Kept): boolean => index.loaded.has(value) || index.crowded.has(value);
     const guesses = values.length === 1 ? loader.guess(key.field, String(values[0]), isKnown) : [];
     if (guesses.length > 0) {
-      if (await this.#loadValues(key, [...values, ...guesses], MOST_LOADED_AHEAD, loader)) return true;
-      loader.guessFewer();
+      const fitted = await this.#loadValues(key, [...values, ...guesses], MOST_LOADED_AHEAD, loader);
+      loader.adjustGuesses(fitted);
+      if (fitted) return true;
     }
     const fits = await this.#loadValues(key, values, MOST_LOADED, loader);
     if (!fits) for (const value of values) index.crowded.add(value);

@@ -110,6 +110,53 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
+  test("stops reading a table whole once others have changed it", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA);
+    for (let i = 0; i < 41_000; i++) await store.set("Item", i, {});
+    await commit();
+    const cold = coldStore();
+    const absent = Array.from({ length: 3000 }, (_, i) => `absent ${i}`);
+    await cold.forHandlers.getByField("Item", "id", absent);
+    const [{ trips }, release] = [counts, counts.holdAnswers()];
+    const found = cold.forHandlers.get("Item", "7");
+    await counts.answered();
+    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["8"] }]] });
+    release();
+    expect((await found).id).toBe("7");
+    // The table's size, the first of its three pages, and the row.
+    expect(counts.trips - trips).toBe(3);
+    await close();
+  });
+
+  test("does not search the coming events at every block when it has seen the last of them", async () => {
+    const { coldStore, close } = await openStore(database.target, SCHEMA, { cacheBytes: 0 });
+    const cold = coldStore();
+    let searches = 0;
+    for (const [height, words] of events.entries()) {
+      const upcoming = (after) => {
+        searches++;
+        return { events: events.slice(after + 1), through: events.length - 1 };
+      };
+      cold.beginBlock({ stamp: height, time: 0 }, { current: () => ({ kind: "transfer", height, words }), upcoming });
+      await cold.forHandlers.get("Item", words[1]);
+    }
+    expect(searches).toBe(2);
+    await close();
+  });
+
+  test("loads coming lookups together again after a value with very many rows", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
+    for (let i = 0; i < 31_000; i++) await store.set("Item", i, { kind: events[9][1] });
+    await commit();
+    const cold = coldStore();
+    for (const [height, [, holder]] of events.entries()) {
+      enterBlock(cold, events, height);
+      expect(await cold.forHandlers.getByField("Item", "kind", holder)).toHaveLength(height === 9 ? 100 : 0);
+    }
+    expect(counts.trips).toBeLessThan(60);
+    await close();
+  });
+
   test("loads the rows of coming lookups together", async () => {
     const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
     for (const [, holder, number] of events.slice(500)) await store.set("Item", number, { kind: holder });
