@@ -4,6 +4,18 @@ const mix = (...numbers) => numbers.reduce((sum, number) => (sum * 31 + number +
 
 exports.childAddress = (child) => `0xc${String(child).padStart(39, "0")}`;
 
+/** Changes enough rows for a commit to update them in place, and removes one. */
+async function sweep(store, key, seed) {
+  const ids = Array.from({ length: 520 }, (_, i) => BigInt(i + (key % 10)));
+  let value = seed;
+  for (const [i, tally] of (await Promise.all(ids.map((id) => store.get("Tally", id)))).entries()) {
+    value = mix(value, tally?.value ?? -1);
+    await store.set("Tally", ids[i], { id: ids[i], value });
+  }
+  await store.remove("Tally", ids[value % ids.length]);
+  return value;
+}
+
 exports.apply = async (store, createSource, { id, operation, key, argument }) => {
   const cellId = `cell-${key}`;
   const write = (target, value) => store.set("Cell", target, { id: target, value, group: `group-${value % 3}` });
@@ -24,6 +36,7 @@ exports.apply = async (store, createSource, { id, operation, key, argument }) =>
   if (argument % 41 === 0 && id.startsWith("1-"))
     seen = mix(seen, (await store.get("Note", `note-${key}`))?.value ?? -1);
   if (argument % 97 === 0) await store.remove("Note", `note-${key}`);
+  if (argument % 53 === 0) seen = await sweep(store, key, seen);
   await store.set("Note", noteId, { id: noteId, value: mix(seen, key) });
   await store.set("Step", id, { id, seen });
 };

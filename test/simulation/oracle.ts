@@ -6,7 +6,7 @@ export const handlers = createRequire(import.meta.url)("./handlers.cjs");
 export const ROOT_ADDRESS = `0x${"a".repeat(40)}`;
 
 function plainStore() {
-  const tables = { Cell: new Map(), Note: new Map(), Step: new Map() };
+  const tables = { Cell: new Map(), Note: new Map(), Step: new Map(), Tally: new Map() };
   const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
   return {
     tables,
@@ -57,6 +57,6 @@ export async function replay(blocks, pointOf: (block) => number) {
       versions.push(newest.get(id));
     }
   }
-  const [cells, notes, steps] = Object.values(store.tables).map((table) => [...table.values()]);
-  return { cells, notes, steps, versions };
+  const [cells, notes, steps, tallies] = Object.values(store.tables).map((table) => [...table.values()]);
+  return { cells, notes, steps, tallies, versions };
 }

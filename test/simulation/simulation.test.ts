@@ -38,6 +38,9 @@ describe.skipIf(!hasPostgres)("after reorgs, faults and kills, the database equa
       sorted(expected.cells),
     );
     expect(sorted(await database.rows(`select id, value from ${schema}.notes`))).toEqual(sorted(expected.notes));
+    expect(sorted(await database.rows(`select id::int, value from ${schema}.tallies`))).toEqual(
+      sorted(expected.tallies.map(({ id, value }) => ({ id: Number(id), value }))),
+    );
     expect(await database.rows(`select from ${schema}._changes`)).toEqual([]);
 
     if (history === "off") expect(await database.rows(`select from ${schema}._history_cells`)).toEqual([]);

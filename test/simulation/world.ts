@@ -24,7 +24,8 @@ const PATIENCE_MS = 80_000;
 const model = parseSchema(
   `type Cell @entity { id: ID! value: Int! group: String! @index }
    type Note @entity { id: ID! value: Int! }
-   type Step @entity { id: ID! seen: Int! }`,
+   type Step @entity { id: ID! seen: Int! }
+   type Tally @entity { id: ID! @dbType(type: "BigInt") value: Int! }`,
   "schema.graphql",
 );
 
