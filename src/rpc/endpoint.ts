@@ -7,7 +7,7 @@ import { RpcError } from "./error.js";
 import { Holdings } from "./holdings.js";
 import { createHttpTransport } from "./http.js";
 import type { EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning } from "./types.js";
-import { WebSocketTransport } from "./websocket.js";
+import { isWebSocketUrl, WebSocketTransport } from "./websocket.js";
 
 const FAULTS_UNTIL_DOWN = 3;
 /** A key that has worked gets more chances, since gateways have spells of refusing everyone. */
@@ -67,7 +67,7 @@ export class Endpoint implements EndpointHandle {
     this.name = name;
     this.options = options;
     this.#context = context;
-    this.canPush = new URL(options.url).protocol.startsWith("ws");
+    this.canPush = isWebSocketUrl(options.url);
     const transport = this.canPush
       ? new WebSocketTransport(options, {
           notified: (header) => this.#notified(header),

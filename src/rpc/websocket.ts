@@ -28,6 +28,10 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
+export function isWebSocketUrl(url: string): boolean {
+  return new URL(url).protocol.startsWith("ws");
+}
+
 /** Connects when there is something to send, and so again after each loss. */
 export class WebSocketTransport implements Transport {
   /** A lost connection takes every call under way with it, so a loss halves this, and each answer adds one. */

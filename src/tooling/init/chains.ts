@@ -2,6 +2,7 @@
 
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { publicUrl } from "../../common/secrets.js";
+import { askChainId } from "../../rpc/chain-id.js";
 import { addressFlag, endpointFlag, findChain, type KnownChain } from "../editing/new-manifest.js";
 import { findFirstBlock, NO_OLD_STATE } from "../import-abi/first-block.js";
 
@@ -19,12 +20,10 @@ export interface NewChain extends KnownChain {
   startBlock: number;
 }
 
-const TIMEOUT_MS = 10_000;
-
 export async function chooseChains(choices: ChainChoices): Promise<{ chains: NewChain[]; notes: string[] }> {
   const endpoints = choices.endpoints.map((url) => (url ? endpointFlag(url) : undefined));
   const addresses = choices.addresses.map((address) => (address ? addressFlag(address) : undefined));
-  const asked = choices.networks.length > 0 ? choices.networks : await Promise.all(choices.endpoints.map(askChainId));
+  const asked = choices.networks.length > 0 ? choices.networks : await Promise.all(choices.endpoints.map(chainIdOf));
   const networks = asked.length > 0 ? asked : ["ethereum"];
   for (const [flag, { length }] of Object.entries({
     endpoint: endpoints,
@@ -56,17 +55,11 @@ export async function chooseChains(choices: ChainChoices): Promise<{ chains: New
   return { chains, notes };
 }
 
-async function askChainId(url: string): Promise<string> {
+async function chainIdOf(url: string): Promise<string> {
   try {
-    const response = await fetch(url, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "eth_chainId", params: [] }),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    return String(BigInt(((await response.json()) as { result: string }).result));
+    return await askChainId(url);
   } catch (error) {
-    const problem = `${publicUrl(url)} did not tell its chain id (${messageOf((error as Error).cause ?? error)}).`;
+    const problem = `${publicUrl(url)} did not tell its chain id: ${messageOf(error)}.`;
     throw new ChainloomError("bad-setting", `${problem} Check the endpoint, or name the chain with --network.`);
   }
 }

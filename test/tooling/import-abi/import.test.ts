@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Abi, parseAbi } from "viem";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { loadProject } from "../../../src/project/load.js";
 import { findFirstBlock } from "../../../src/tooling/import-abi/first-block.js";
@@ -191,6 +191,22 @@ describe("init", () => {
       services["node-ethereum"].command.with(1, "-f=/project/project-base.yaml"),
     );
     expect(services["node-base"].command).toContain("--multi-chain");
+  });
+
+  test("learns the chain from any kind of endpoint, and shows none of its keys when it cannot", async () => {
+    const server = await serveChain(new TestChain({ chainId: 8453, head: 1 }));
+    onTestFinished(server.close);
+    const withLogin = `${server.url.replace("//", "//someone:hush@")}/v2/k3y`;
+    const init = (folder: string, url: string) => initProject({ ...choices, folder, networks: [], endpoints: [url] });
+    for (const url of [server.url, server.wsUrl, withLogin]) {
+      const folder = writeFiles({});
+      await init(folder, url);
+      expect((await load(folder)).chains).toMatchObject([{ chainId: "8453", endpoints: [{ url }] }]);
+    }
+    server.options.intercept = () => ({ status: 401, body: "Nobody at /v2/k3y has the password hush" });
+    const { message } = await init(writeFiles({}), withLogin).catch((error) => error);
+    expect(message).toMatch(/did not tell its chain id.*Nobody at/s);
+    expect(message).not.toMatch(/hush|k3y/);
   });
 
   test.each([
