@@ -32,8 +32,9 @@ interface Guess {
 const FIRST_SIGHTINGS = 3;
 const FIRST_WINDOW = 8;
 const LARGEST_WINDOW = 4096;
-/** What each guess that a handler uses adds to the window. */
-const WINDOW_STEP = 12;
+/** Each guess that a handler uses widens the window: quickly up to this size, and then slowly, as more is at stake. */
+const WIDE_WINDOW = 1024;
+const [QUICK_STEP, SLOW_STEP] = [12, 2];
 /** Guesses that are sent together are answered together, so a handler waits for no more than these. */
 const GUESSES_TOGETHER = 160;
 const GUESSES_JUDGED = 256;
@@ -116,7 +117,8 @@ export class HandlerCalls {
     answer.guessedBy = undefined;
     pattern.open--;
     if (++pattern.used > GUESSES_JUDGED) [pattern.used, pattern.wasted] = [pattern.used / 2, pattern.wasted / 2];
-    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + WINDOW_STEP);
+    const step = pattern.window < WIDE_WINDOW ? QUICK_STEP : SLOW_STEP;
+    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + step);
     return pattern;
   }
 
