@@ -12,6 +12,7 @@ export type Writers = Record<string, number>;
 export interface Standing extends News {
   /** Some commit is not final, so those after it must be undoable too. */
   unsettled: boolean;
+  /** Each entity that some chain reads, with the fields that rows are looked up by. */
   lookedUp: Record<string, string[]>;
   /** Entities that other chains have claimed. */
   claimed: string[];

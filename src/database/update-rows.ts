@@ -70,5 +70,7 @@ export async function updateRows(
      select count(*)::int as updated from updated`,
   );
   if (updated < count) throw new ChainloomError(ROW_MISSING, `Another chain has removed a row of ${entity.name}.`);
-  await sql.exec("drop table pg_temp._updates; set local enable_hashjoin to default");
+  await sql.exec(
+    "drop table pg_temp._updates; set local enable_hashjoin to default; set local enable_mergejoin to default",
+  );
 }

@@ -14,7 +14,7 @@ interface Sighting {
 interface Habit {
   /** By their text, least recently seen first. */
   patterns: Map<string, Sighting>;
-  /** The last guess was for the blocks above `after` and up to `through`, and whether it was of use. */
+  /** The last guess reached block `through`. If it was of use, the next is due once handlers are above `after`. */
   after: number;
   through: number;
   wasUseful: boolean;
