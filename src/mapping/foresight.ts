@@ -24,7 +24,11 @@ export function createForesight(chainId: string, position: () => Position | unde
     current() {
       const { walk, target } = position() ?? {};
       if (!walk?.log || !target) return undefined;
-      return { kind: kindOf(target), height: walk.block.height, words: new LogWords(walk.log, target) };
+      return {
+        kind: kindOf(target),
+        height: walk.block.height,
+        words: new LogWords(walk.log, walk.block.height, target),
+      };
     },
     upcoming(after) {
       const now = position();
@@ -36,7 +40,7 @@ export function createForesight(chainId: string, position: () => Position | unde
       function add(height: number, logs: readonly ChainLog[]): void {
         for (const log of logs) {
           const target = sources.matchLog(log, height, 0).find(({ handler }) => handler.spec.name === name);
-          if (target) upcoming.events.push(new LogWords(log, target));
+          if (target) upcoming.events.push(new LogWords(log, height, target));
         }
         seen += logs.length;
         upcoming.through = height;
@@ -51,29 +55,43 @@ export function createForesight(chainId: string, position: () => Position | unde
   };
 }
 
-/**
- * The log's address and its transaction's hash, and the address again, checksummed. Then each later topic and static
- * word of the data three times: as an address, as a decimal, and as handlers are given it, checksummed or as 32 bytes.
- */
+type WordOfLog = (log: ChainLog, height: number) => string;
+
+const OWN_WORDS: WordOfLog[] = [
+  ({ address }) => address,
+  ({ address }) => checksumAddress(address),
+  ({ transactionHash }) => transactionHash,
+  ({ logIndex }) => String(logIndex),
+  (_, height) => String(height),
+];
+
+/** As an address, as a decimal, and as handlers are given it: checksummed, or as 32 bytes. */
+const FORMS: ((value: string) => string)[] = [
+  (value) => `0x${value.slice(26)}`,
+  (value) => BigInt(value).toString(),
+  (value) => (LIKELY_ADDRESS.test(value) ? checksumAddress(value) : value),
+];
+
+/** The log's own words, and then each later topic and static word of the data in each of its forms. */
 class LogWords implements Words {
   readonly length: number;
   readonly #log: ChainLog;
+  readonly #height: number;
 
-  constructor(log: ChainLog, { contract }: Target) {
+  constructor(log: ChainLog, height: number, { contract }: Target) {
     const dataWords = Math.min(contract.headWords(log.topics) ?? (log.data.length - 2) >> 6, MOST_DATA_WORDS);
-    this.length = 3 * (Math.max(1, log.topics.length) + dataWords);
+    this.length = OWN_WORDS.length + FORMS.length * (Math.max(0, log.topics.length - 1) + dataWords);
     this.#log = log;
+    this.#height = height;
   }
 
   at(position: number): string | undefined {
-    const { address, transactionHash, topics, data } = this.#log;
-    const [place, form] = [Math.floor(position / 3), position % 3];
+    if (position < OWN_WORDS.length) return OWN_WORDS[position](this.#log, this.#height);
     if (position >= this.length) return undefined;
-    if (place === 0) return form === 0 ? address : form === 1 ? transactionHash : checksumAddress(address);
+    const { topics, data } = this.#log;
+    const at = position - OWN_WORDS.length;
+    const place = 1 + Math.floor(at / FORMS.length);
     const start = 2 + 64 * (place - Math.max(1, topics.length));
-    const value = topics[place] ?? `0x${data.slice(start, start + 64).padEnd(64, "0")}`;
-    if (form === 0) return `0x${value.slice(26)}`;
-    if (form === 1) return BigInt(value).toString();
-    return LIKELY_ADDRESS.test(value) ? checksumAddress(value) : value;
+    return FORMS[at % FORMS.length](topics[place] ?? `0x${data.slice(start, start + 64).padEnd(64, "0")}`);
   }
 }

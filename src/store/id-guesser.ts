@@ -43,6 +43,14 @@ function patternOf(id: string, event: Words): Pattern {
   return pattern;
 }
 
+function idOf(pattern: Pattern, words: Words): string {
+  return pattern.reduce<string>((id, part) => id + (typeof part === "number" ? (words.at(part) ?? "") : part), "");
+}
+
+function believed({ patterns }: Habit): Pattern[] {
+  return [...patterns.values()].filter(({ repeated }) => repeated).map(({ pattern }) => pattern);
+}
+
 function lastSeparatedIndex(text: string, word: string): number {
   const at = text.lastIndexOf(word);
   return /[\da-z]/i.test((text[at - 1] ?? "") + (text[at + word.length] ?? "")) ? -1 : at;
@@ -62,7 +70,9 @@ export class IdGuesser {
     const habit = this.#habits.get(event.kind) ?? { patterns: new Map(), after: 0, through: 0, wasUseful: false };
     this.#habits.set(event.kind, habit);
     const { patterns } = habit;
-    const pattern = patternOf(missed, event.words);
+    // A short word, such as a log's index, can equal a fixed part of the id by chance.
+    const fitting = believed(habit).find((pattern) => idOf(pattern, event.words) === missed);
+    const pattern = fitting ?? patternOf(missed, event.words);
     const key = JSON.stringify(pattern);
     // A pattern that comes a second time is no accident.
     const repeated = patterns.delete(key) && pattern.length > 1;
@@ -93,15 +103,9 @@ function offer(
   after: number,
   take: Take,
 ): boolean {
-  const believed = [...habit.patterns.values()].filter(({ repeated }) => repeated);
+  const patterns = believed(habit);
   const ids = new Set<string>();
-  for (const words of events) {
-    for (const { pattern } of believed) {
-      ids.add(
-        pattern.reduce<string>((id, part) => id + (typeof part === "number" ? (words.at(part) ?? "") : part), ""),
-      );
-    }
-  }
+  for (const words of events) for (const pattern of patterns) ids.add(idOf(pattern, words));
   const wasUseful = [...ids].filter(take).length > 0;
   Object.assign(habit, { after, through, wasUseful });
   return wasUseful;

@@ -231,12 +231,12 @@ test("foresight gives the words of this log and of the handler's coming ones", a
   const forms = (value) => [`0x${word(value).slice(26)}`, BigInt(value).toString()];
   expect(kind).toBe("log 1");
   expect(Array.from({ length: words.length }, (_, at) => words.at(at))).toEqual([
-    ...[TOKEN, chain.transactions(1)[0].hash, getAddress(TOKEN)],
+    ...[TOKEN, getAddress(TOKEN), chain.transactions(1)[0].hash, "0", "1"],
     ...[...forms(ALICE), getAddress(ALICE)],
     ...[...forms(BOB), getAddress(BOB)],
     ...[...forms(5), word(5)],
   ]);
-  expect(all.events.map((event) => event.at(6))).toEqual([BOB, CHILD, BOB, CHILD]);
+  expect(all.events.map((event) => event.at(8))).toEqual([BOB, CHILD, BOB, CHILD]);
   expect([later.events.length, later.through]).toEqual([2, 2]);
   expect(mapping.foresight.current()).toBeUndefined();
 });
