@@ -40,6 +40,8 @@ export interface BlockMark {
 export const WAS_STORED = 1;
 export const WAS_ABSENT = 2;
 export const HAS_ROW = 4;
+/** The stored version is among `versions` already, so the database need not keep it. */
+export const VERSION_SENT = 8;
 
 /** UTF-8, with a NUL after each id. Most commits never need them as strings. */
 export type PackedIds = Uint8Array;

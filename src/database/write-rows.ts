@@ -9,6 +9,7 @@ import {
   noWrites,
   type RowChanges,
   unpackIds,
+  VERSION_SENT,
   WAS_ABSENT,
   WAS_STORED,
   type Writes,
@@ -62,12 +63,14 @@ export async function writeRows(
       layout,
       entity,
       chosen.map((i) => ids()[i]),
-      chosen.map((i) => options.blocks[changes.firstBlocks[i]]),
+      chosen.map((i) => (flags[i] & VERSION_SENT ? undefined : options.blocks[changes.firstBlocks[i]])),
       how,
       options,
     );
   const deleted = await retire(leaving, "delete");
-  const overwritten = keepVersions || recordedFields?.length ? await retire(staying, "select") : [];
+  const needsOld = (i: number): boolean =>
+    Boolean(recordedFields?.length) || (keepVersions && !(flags[i] & VERSION_SENT));
+  const overwritten = await retire(staying.filter(needsOld), "select");
 
   const floors =
     layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
@@ -97,7 +100,7 @@ function placesWhere(flags: Uint8Array, fits: (flags: number) => boolean): numbe
 }
 
 function isUpdate(flags: number): boolean {
-  return flags === (WAS_STORED | HAS_ROW);
+  return (flags & ~VERSION_SENT) === (WAS_STORED | HAS_ROW);
 }
 
 function textRow(entity: Entity, fieldNames: string[]): string {
@@ -111,7 +114,7 @@ function mayBeStored(flags: number, caution: Caution): boolean {
 }
 
 /**
- * Ends the stored versions of these ids, each by its block in `enders`. With "select" they stay, to be overwritten.
+ * Ends the stored versions of these ids, and keeps each that has a block in `enders`. With "select" they stay, to be overwritten.
  * Returns, for the log, the id and recorded fields of each row that was there.
  */
 async function retireRows(
@@ -119,7 +122,7 @@ async function retireRows(
   layout: Layout,
   entity: Entity,
   ids: string[],
-  enders: BlockMark[],
+  enders: (BlockMark | undefined)[],
   how: "delete" | "select",
   { keepVersions, recordedFields }: WriteOptions,
 ): Promise<TextRow[]> {
@@ -132,9 +135,10 @@ async function retireRows(
   const old =
     how === "delete" ? `delete from ${table} using ${written} returning *` : `select * from ${table}, ${written}`;
   const keeping = `, kept as (insert into ${historyTable(layout, entity)} (${columnList(entity, past)})
-    select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone order by id)`;
-  const stamps = keepVersions ? enders.map(({ stamp }) => stamp) : [];
-  const values = [ids, stamps, byTime ? enders.map(({ time }) => time) : []];
+    select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone
+    where _stamp is not null order by id)`;
+  const stamps = keepVersions ? enders.map((ender) => ender?.stamp) : [];
+  const values = [ids, stamps, byTime ? enders.map((ender) => ender?.time) : []];
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
     `with gone as (${old}) ${keepVersions ? keeping : ""}
      select ${recordedFields ? `json_agg(${textRow(entity, recordedFields)}) as rows from gone` : "null as rows"}`,

@@ -106,7 +106,7 @@ export class Loader {
     this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
     if (!fits || this.#spent < bytes) return false;
 
-    for (let page: Promise<string> | undefined = source.page(name, undefined, PAGE_ROWS); page; ) {
+    for (let page = bytes > 0 ? source.page(name, undefined, PAGE_ROWS) : undefined; page; ) {
       const rows = this.#parse(await page);
       // Rows can take more memory than disk.
       if (freeBytes() < 0) {

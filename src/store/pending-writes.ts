@@ -30,8 +30,8 @@ export class PendingWrites {
     this.#firstBlocks.push(mark.index);
   }
 
-  /** Keeps the version that an earlier block of the batch wrote, and that `mark` is about to replace. */
-  keepVersion(row: Row | null, writtenBy: Mark, mark: Mark): void {
+  /** Keeps the version that an earlier block wrote, and that `mark` is about to replace. */
+  keepVersion(row: Row | null, writtenBy: Pick<Mark, "cells">, mark: Mark): void {
     if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${mark.cells}\n`);
   }
 

@@ -8,10 +8,12 @@ import { byText, type Kept } from "./scalars.js";
 export const READ_IN = 0;
 export const WRITTEN_IN = 4;
 export const WRITTEN_BY = 8;
+/** The stamp of the block that wrote it, or 0 if that is not known. */
+export const STAMP = 12;
 /** Where its places in the list begin. */
-const LISTED_AT = 12;
+const LISTED_AT = 16;
 /** A byte for each field says how its value is held. The id's says whether there is a row. */
-const FORMS = 16;
+const FORMS = 20;
 const [NULL, LISTED, INT, FLOAT, FALSE, TRUE, INT_64, INT_128] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 /** Memory for a row's entry in the hash table, for a place in the list, and for a string beyond its text. */

@@ -199,7 +199,7 @@ export class Store {
     });
     const { history, multiChain } = this.#settings;
     const shape = new RowShape(this.#model, entity, prototype);
-    const table = new Table(shape, this.#clock, { history: history !== "off", tracksReads: multiChain });
+    const table = new Table(shape, this.#clock, { history, tracksReads: multiChain });
     const open = { table, loader: new Loader(table, this.#context) };
     this.#entities.set(name, open);
     return open;

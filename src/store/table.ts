@@ -1,13 +1,14 @@
 // One entity's cache. It holds part of the table, or all of it, as it stands after every write so far.
 
-import { type RowChanges, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
+import { type RowChanges, VERSION_SENT, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
+import type { HistoryMode } from "../database/types.js";
 import { AppendedRows } from "./appended-rows.js";
 import type { Clock, Mark } from "./clock.js";
 import { FieldIndex } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import { PendingWrites } from "./pending-writes.js";
 import { ReadLog } from "./read-log.js";
-import { READ_IN, RowRecords, WRITTEN_BY, WRITTEN_IN } from "./row-records.js";
+import { READ_IN, RowRecords, STAMP, WRITTEN_BY, WRITTEN_IN } from "./row-records.js";
 import type { Row, RowShape } from "./row-shape.js";
 
 /** Memory in an index for a row, and for a value, which takes some even if no row has it. */
@@ -17,8 +18,8 @@ const INDEXED_VALUE_BYTES = 140;
 const MOST_STALE = 200_000;
 
 export interface TableOptions {
-  /** Keep a version for each block, not only for each commit. */
-  history: boolean;
+  /** With any, a version is kept for each block, not only for each commit. */
+  history: HistoryMode;
   /** Other chains write too, so what was read has to be checked at the commit. */
   tracksReads: boolean;
 }
@@ -37,6 +38,7 @@ export class Table {
   readonly reads: ReadLog | undefined;
   readonly #clock: Clock;
   readonly #history: boolean;
+  readonly #sendsStoredVersions: boolean;
   readonly #indexes = new Map<number | undefined, FieldIndex>();
   readonly #pending: PendingWrites;
   #uncommitted: { batch: number; slots: Slot[] }[] = [];
@@ -49,7 +51,9 @@ export class Table {
   constructor(shape: RowShape, clock: Clock, { history, tracksReads }: TableOptions) {
     this.shape = shape;
     this.#clock = clock;
-    this.#history = history;
+    this.#history = history !== "off";
+    // Another chain may have overwritten a row, and the database may have raised its time.
+    this.#sendsStoredVersions = history === "height" && !tracksReads;
     this.records = new RowRecords(shape);
     this.#pending = new PendingWrites(shape, this.records);
     this.#appended = new AppendedRows(shape);
@@ -107,12 +111,14 @@ export class Table {
     const known = this.find(id);
     const slot = known || this.#add(id);
     if (records.number(slot, WRITTEN_IN) !== batch) {
-      this.#pending.add(slot, known && (records.hasRow(slot) ? WAS_STORED : WAS_ABSENT), mark);
+      const flags = known && (records.hasRow(slot) ? WAS_STORED | this.#sendStoredVersion(slot, id, mark) : WAS_ABSENT);
+      this.#pending.add(slot, flags, mark);
       records.setNumber(slot, WRITTEN_IN, batch);
     } else if (this.#history && records.number(slot, WRITTEN_BY) !== mark.index) {
       this.#pending.keepVersion(records.row(slot, id), marks[records.number(slot, WRITTEN_BY)], mark);
     }
     records.setNumber(slot, WRITTEN_BY, mark.index);
+    if (this.#sendsStoredVersions) records.setNumber(slot, STAMP, mark.stamp < 2 ** 31 ? mark.stamp : 0);
     this.#setRow(slot, row);
   }
 
@@ -206,6 +212,14 @@ export class Table {
     }
     this.#loseCompleteness();
     this.#forgetLookups();
+  }
+
+  /** It is cheaper to send a version that this process wrote than to have the database look for it. Returns a flag. */
+  #sendStoredVersion(slot: Slot, id: string, mark: Mark): number {
+    const stamp = this.records.number(slot, STAMP);
+    if (stamp === 0) return 0;
+    this.#pending.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, mark);
+    return VERSION_SENT;
   }
 
   #rowBytes(): number {
