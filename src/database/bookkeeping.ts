@@ -155,7 +155,7 @@ export async function writeMetadata(
   );
 }
 
-const LOCK_TIMED_OUT = "55P03";
+export const LOCK_NOT_AVAILABLE = "55P03";
 
 /** Takes the lock, until the transaction ends, under which every commit, undo and change of the schema is made. */
 export async function lockSchema(sql: Sql, schema: string): Promise<void> {
@@ -168,7 +168,7 @@ export async function lockSchema(sql: Sql, schema: string): Promise<void> {
       await sql.query(`select pg_advisory_xact_lock(${key})`, [schema]);
       return await sql.exec("release savepoint waiting; set local lock_timeout = 0");
     } catch (error) {
-      if (codeOf(error) !== LOCK_TIMED_OUT) throw error;
+      if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       await sql.exec("rollback to savepoint waiting");
       await endExpiredSessions(sql, schema);
     }

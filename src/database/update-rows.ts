@@ -1,9 +1,11 @@
 // Many changed rows are updated where they lie, through a temporary table. That leaves the indexes alone, and costs a
 // third of deleting and inserting them.
 
-import { ChainloomError, codeOf } from "../common/errors.js";
+import { ChainloomError } from "../common/errors.js";
 import type { Entity } from "../project/model.js";
+import { LOCK_NOT_AVAILABLE } from "./bookkeeping.js";
 import { currentTable, quote, versionColumns } from "./names.js";
+import { execUnless } from "./savepoint.js";
 import type { Layout, Sql } from "./types.js";
 
 /** The code of the failure when a row that was believed to be stored is not. */
@@ -16,7 +18,6 @@ const OFTEN_UPDATED = 0.25;
 const FILL_PERCENT = 55;
 /** Finding a row by the index costs about as much as reading this much of the table. */
 const BYTES_PER_PROBE = 1200;
-const LOCK_NOT_AVAILABLE = "55P03";
 
 /** Whether `count` of the `written` rows are best updated in place. If so, it readies the table and the transaction. */
 export async function prepareUpdates(
@@ -42,13 +43,8 @@ export async function prepareUpdates(
 
 /** A table that is being vacuumed is left for a later commit. */
 async function leaveRoom(sql: Sql, table: string): Promise<void> {
-  try {
-    await sql.exec(`savepoint altering; lock table ${table} in share update exclusive mode nowait;
-      alter table ${table} set (fillfactor = ${FILL_PERCENT}); release savepoint altering`);
-  } catch (error) {
-    if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
-    await sql.exec("rollback to savepoint altering");
-  }
+  const lock = `lock table ${table} in share update exclusive mode nowait`;
+  await execUnless(sql, `${lock}; alter table ${table} set (fillfactor = ${FILL_PERCENT})`, LOCK_NOT_AVAILABLE);
 }
 
 /** `rows` is COPY text for the current table, with `count` lines. */

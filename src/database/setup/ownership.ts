@@ -1,7 +1,8 @@
 // Chainloom touches only what it created, and never uses CASCADE.
 
-import { ChainloomError, codeOf } from "../../common/errors.js";
+import { ChainloomError } from "../../common/errors.js";
 import { quote } from "../names.js";
+import { execUnless } from "../savepoint.js";
 import type { Sql } from "../types.js";
 import { literal } from "./ddl.js";
 
@@ -46,13 +47,6 @@ export async function claimSchema(sql: Sql, schema: string): Promise<void> {
 }
 
 /** Runs a DROP. False, with nothing changed, if something else depends on what it names. */
-export async function dropUnlessNeeded(sql: Sql, statement: string): Promise<boolean> {
-  try {
-    await sql.exec(`savepoint attempt; ${statement}; release attempt`);
-    return true;
-  } catch (error) {
-    if (codeOf(error) !== HAS_DEPENDENTS) throw error;
-    await sql.exec("rollback to attempt; release attempt");
-    return false;
-  }
+export function dropUnlessNeeded(sql: Sql, statement: string): Promise<boolean> {
+  return execUnless(sql, statement, HAS_DEPENDENTS);
 }

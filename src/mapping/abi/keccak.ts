@@ -10,7 +10,6 @@ const SLOT_WORDS = 1 + ADDRESS_WORDS;
 const LOWER_CASE_BIT = 0x20;
 const LOWER_CASE_BITS = 0x20202020;
 const LETTER_A = 0x61;
-const LONGEST_TEXT = 66;
 
 /**
  * Each address has one slot, and takes it from whichever held it. That bounds the cache with no bookkeeping, and as
@@ -18,10 +17,9 @@ const LONGEST_TEXT = 66;
  */
 const cacheWords = new Int32Array(SLOT_WORDS << CACHE_BITS);
 const cacheBytes = Buffer.from(cacheWords.buffer);
-/** A text is written so that it ends in the digits, which are then read four at a time. */
-const scratch = Buffer.alloc(LONGEST_TEXT + 2);
-const digits = scratch.subarray(-ADDRESS_DIGITS);
-const digitWords = new Int32Array(scratch.buffer, digits.byteOffset, ADDRESS_WORDS);
+/** The digits in hand, which are read four at a time. */
+const digitWords = new Int32Array(ADDRESS_WORDS);
+const digits = Buffer.from(digitWords.buffer);
 
 export function keccakOf(text: string): string {
   return `0x${hasher.init().update(text).digest("hex")}`;
@@ -29,8 +27,7 @@ export function keccakOf(text: string): string {
 
 /** The EIP-55 form of the address whose digits, in any case, end `text`. The result keeps no hold on `text`. */
 export function checksumAddress(text: string): string {
-  const ending = text.slice(-LONGEST_TEXT);
-  scratch.write(ending, scratch.length - ending.length, "latin1");
+  digits.write(text.slice(-ADDRESS_DIGITS), "latin1");
   let hash = 0;
   for (let at = 0; at < ADDRESS_WORDS; at++) {
     digitWords[at] |= LOWER_CASE_BITS;

@@ -96,7 +96,7 @@ export function viemKeys(parameters: readonly AbiParameter[]): string[] | undefi
   return names.length > 0 && !names.includes("") ? names : undefined;
 }
 
-export function toResult(shapes: Shape[], names: NamedPosition[], raw: unknown[]): readonly unknown[] {
+export function toResult(shapes: Pick<Shape, "ethers">[], names: NamedPosition[], raw: unknown[]): readonly unknown[] {
   const result: unknown[] = new Array(shapes.length);
   for (let at = 0; at < shapes.length; at++) result[at] = shapes[at].ethers(raw[at]);
   const byName = result as unknown as Record<string, unknown>;

@@ -101,21 +101,6 @@ export function withLogs(block: LogBlock, logs: readonly ChainLog[]): LogBlock {
   return { ...block, count: logs.length, bytes: writer.buffer.subarray(0, writer.at) };
 }
 
-const SHORT_BYTES = 256;
-/** The two digits of each byte, and room for `0x` and those of a short value. */
-const DIGIT_PAIRS = new Uint16Array(
-  new TextEncoder().encode(Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)).toString("hex")).buffer,
-);
-const shortPairs = new Uint16Array(1 + SHORT_BYTES);
-const shortText = Buffer.from(shortPairs.buffer).fill("0x");
-
-/** A short value is made in one piece, since V8 would copy a joined text again as soon as it was read. */
-function hexAt(bytes: Buffer, start: number, size: number): string {
-  if (size > SHORT_BYTES) return `0x${bytes.toString("hex", start, start + size)}`;
-  for (let at = 0; at < size; at++) shortPairs[1 + at] = DIGIT_PAIRS[bytes[start + at]];
-  return shortText.toString("latin1", 0, 2 + 2 * size);
-}
-
 /** Each string is made from its own bytes: a slice of a longer one would pin that for as long as a handler kept it. */
 export function unpackLogs({ bytes, count }: LogBlock): ChainLog[] {
   let at = 0;
@@ -129,7 +114,7 @@ export function unpackLogs({ bytes, count }: LogBlock): ChainLog[] {
   };
   const hex = (size: number): string => {
     at += size;
-    return hexAt(bytes, at - size, size);
+    return `0x${bytes.toString("hex", at - size, at)}`;
   };
 
   const logs: ChainLog[] = [];

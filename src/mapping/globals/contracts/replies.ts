@@ -1,5 +1,5 @@
 import type { BigNumber, utils } from "ethers";
-import { uniqueNames } from "../../abi/shapes.js";
+import { toResult, uniqueNames } from "../../abi/shapes.js";
 import { WORD_DIGITS, WORD_END, wordTypeOf } from "../../abi/words.js";
 import { encoderOf } from "./arguments.js";
 
@@ -20,13 +20,15 @@ export function replyReaderOf(outputs: utils.ParamType[], bigNumbers: BigNumberC
   if (types.length < outputs.length || outputs.some(({ name }) => name in [])) return undefined;
   const names = uniqueNames(outputs);
   const plain = new RegExp(`^0x${outputs.map(({ type }) => (type === "address" ? ADDRESS_WORD : ANY_WORD)).join("")}$`);
+  const shapes = types.map((type) => ({
+    ethers(word: string): unknown {
+      const value = type.ethers(word);
+      return typeof value === "object" ? bigNumbers.from(value) : value;
+    },
+  }));
   return (reply) => {
     if (typeof reply !== "string" || !plain.test(reply)) return undefined;
-    const values = types.map((type, at) => {
-      const value = type.ethers(reply.slice(at * WORD_DIGITS, at * WORD_DIGITS + WORD_END));
-      return typeof value === "object" ? bigNumbers.from(value) : value;
-    });
-    for (const [position, name] of names) Reflect.set(values, name, values[position]);
-    return Object.freeze(values);
+    const words = shapes.map((_, at) => reply.slice(at * WORD_DIGITS, at * WORD_DIGITS + WORD_END));
+    return toResult(shapes, names, words);
   };
 }
