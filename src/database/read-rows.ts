@@ -1,6 +1,6 @@
 // Rows for the store. They travel as one JSON text, an array of arrays of `columnText`, which is cheap to pass on.
 
-import type { Field } from "../project/model.js";
+import type { Entity, Field } from "../project/model.js";
 import { columnText, entityNamed } from "./columns.js";
 import { currentTable, quote, sqlType } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -21,23 +21,35 @@ export interface RowQuery {
   limit?: number;
 }
 
+/** How far a walk through a table has come: the file that holds the table, and a page of it. */
+export interface WalkPlace {
+  file: string;
+  page: number;
+}
+
+export interface WalkStep {
+  rows: string;
+  next?: WalkPlace;
+}
+
+/** About 2 MB. */
+const PAGES_PER_STEP = 256;
+
 export interface RowSource {
   find(query: RowQuery): Promise<string>;
-  /** The next rows of a walk through the whole table. The last of them is where the walk goes on. */
-  page(entity: string, afterId: string | undefined, limit: number): Promise<string>;
+  /**
+   * Reads a table in the order in which it lies on disk, in less than half the time that the order of ids takes.
+   * It gives each row at least once, except those that are written meanwhile.
+   */
+  walk(entity: string, from?: WalkPlace): Promise<WalkStep>;
   /** On disk, less the room that is kept free. */
   tableBytes(entity: string): Promise<number>;
 }
 
 export function createRowSource(sql: Sql, layout: Layout): RowSource {
-  async function select(name: string, rest: string, values: unknown[]): Promise<string> {
-    const entity = entityNamed(layout.model, name);
-    const [{ rows }] = await sql.query<{ rows: string | null }>(
-      `select json_agg(_row)::text as rows
-       from (select array[${entity.fields.map(columnText)}] as _row from ${currentTable(layout, entity)} ${rest}) found`,
-      values,
-    );
-    return rows ?? "[]";
+  function rowsOf(entity: Entity, rest: string): string {
+    return `(select coalesce(json_agg(_row)::text, '[]')
+      from (select array[${entity.fields.map(columnText)}] as _row from ${currentTable(layout, entity)} ${rest}) found)`;
   }
 
   function condition(field: Field, { negated, values }: RowFilter, parameter: number): string {
@@ -51,18 +63,31 @@ export function createRowSource(sql: Sql, layout: Layout): RowSource {
     quote(field.column) + (sqlType(layout, field) === "text" ? ' collate "C"' : "");
 
   return {
-    find({ entity, filters, order, limit }) {
-      const { fields } = entityNamed(layout.model, entity);
+    async find({ entity: name, filters, order, limit }) {
+      const entity = entityNamed(layout.model, name);
+      const { fields } = entity;
       const where = filters.map((filter, i) => condition(fields[filter.field], filter, i + 2)).join(" and ");
       const sort =
         order && `order by ${sortKey(fields[order.field])} ${order.descending ? "desc" : ""}, ${sortKey(fields[0])}`;
       const values = filters.map((filter) => filter.values.filter((value) => value !== null));
-      return select(entity, `where ${where || "true"} ${sort ?? ""} limit $1`, [limit ?? null, ...values]);
+      const found = rowsOf(entity, `where ${where || "true"} ${sort ?? ""} limit $1`);
+      const [{ rows }] = await sql.query<{ rows: string }>(`select ${found} as rows`, [limit ?? null, ...values]);
+      return rows;
     },
-    page(entity, afterId, limit) {
-      const idType = sqlType(layout, entityNamed(layout.model, entity).fields[0]);
-      const rest = `where $2::text is null or id > $2::text::${idType} order by id limit $1`;
-      return select(entity, rest, [limit, afterId ?? null]);
+    async walk(name, from) {
+      const entity = entityNamed(layout.model, name);
+      const first = from?.page ?? 0;
+      const page = first + PAGES_PER_STEP;
+      const [{ rows, file, pages }] = await sql.query<{ rows: string; file: string; pages: number }>(
+        `select ${rowsOf(entity, "where ctid >= $1::text::tid and ctid < $2::text::tid")} as rows,
+           pg_relation_filenode(stored)::text as file,
+           (pg_relation_size(stored) / current_setting('block_size')::int)::float8 as pages
+         from cast($3::text as regclass) stored`,
+        [`(${first},0)`, `(${page},0)`, currentTable(layout, entity)],
+      );
+      // VACUUM FULL and its like move every row, into a new file.
+      if (from && file !== from.file) return { rows, next: { file, page: 0 } };
+      return { rows, next: page < pages ? { file, page } : undefined };
     },
     async tableBytes(entity) {
       const table = currentTable(layout, entityNamed(layout.model, entity));

@@ -4,6 +4,7 @@
 import { ChainloomError } from "../common/errors.js";
 import type { Entity } from "../project/model.js";
 import { LOCK_NOT_AVAILABLE } from "./bookkeeping.js";
+import { roughlyById } from "./line-order.js";
 import { currentTable, quote, versionColumns } from "./names.js";
 import { execUnless } from "./savepoint.js";
 import type { Layout, Sql } from "./types.js";
@@ -16,10 +17,8 @@ const FEWEST_UPDATES = 500;
 const OFTEN_UPDATED = 0.25;
 /** With this much of each page filled, a row's next version fits beside it, and then needs no entry in any index. */
 const FILL_PERCENT = 55;
-/** Finding a row by the index costs about as much as reading this much of the table. */
-const BYTES_PER_PROBE = 1200;
 
-/** Whether `count` of the `written` rows are best updated in place. If so, it readies the table and the transaction. */
+/** Whether `count` of the `written` rows are best updated in place. If so, it readies the table. */
 export async function prepareUpdates(
   sql: Sql,
   layout: Layout,
@@ -29,13 +28,11 @@ export async function prepareUpdates(
   // A unique index is checked row by row, so two rows could not swap their values.
   if (count < FEWEST_UPDATES || entity.indexes.some(({ unique }) => unique)) return false;
   const table = currentTable(layout, entity);
-  // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
   const [{ allowed, unset }] = await sql.query<{ allowed: boolean; unset: boolean }>(
     `select has_database_privilege(current_database(), 'temporary') as allowed,
-       reloptions is null and pg_has_role(relowner, 'usage') as unset,
-       set_config('enable_hashjoin', (pg_relation_size(oid) < $2)::text, true), set_config('enable_mergejoin', 'off', true)
+       reloptions is null and pg_has_role(relowner, 'usage') as unset
      from pg_class where oid = $1::text::regclass`,
-    [table, count * BYTES_PER_PROBE],
+    [table],
   );
   if (allowed && unset && count > written * OFTEN_UPDATED) await leaveRoom(sql, table);
   return allowed;
@@ -57,8 +54,10 @@ export async function updateRows(
 ): Promise<void> {
   const table = currentTable(layout, entity);
   const changing = [...entity.fields.slice(1).map(({ column }) => quote(column)), ...versionColumns(layout).current];
-  await sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data`);
-  await sql.copy("pg_temp._updates", rows);
+  // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
+  await sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data;
+    set local enable_hashjoin = off; set local enable_mergejoin = off`);
+  await sql.copy("pg_temp._updates", roughlyById(rows));
   const [{ updated }] = await sql.query<{ updated: number }>(
     `with updated as (
        update ${table} _stored set ${changing.map((column) => `${column} = _new.${column}`)}

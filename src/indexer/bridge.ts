@@ -86,10 +86,9 @@ export class Remote<Service extends Methods<Service>> {
   call<Name extends keyof Service & string>(
     method: Name,
     args: Parameters<Service[Name]>,
-    transfer: ArrayBuffer[] = [],
   ): Promise<Awaited<ReturnType<Service[Name]>>> {
     const id = ++this.#lastId;
-    this.#end.port.postMessage({ id, method, args } satisfies Call, transfer);
+    this.#end.port.postMessage({ id, method, args } satisfies Call);
     return new Promise((resolve, reject) => {
       this.#waiting.set(id, ({ value, error }) =>
         error ? reject(fromPlainError(error)) : resolve(value as Awaited<ReturnType<Service[Name]>>),

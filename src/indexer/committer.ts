@@ -28,10 +28,6 @@ interface Unanswered {
   isHeld?: boolean;
 }
 
-function bufferOf({ buffer }: ArrayBufferView): ArrayBuffer {
-  return buffer as ArrayBuffer;
-}
-
 export class Committer {
   readonly #host: RemoteHost;
   readonly #store: Store;
@@ -112,8 +108,7 @@ export class Committer {
 
     const endsTurn = this.#turns.holdsClaim && (live || performance.now() >= this.#turns.deadline);
     if (endsTurn) this.#turns.ended();
-    const handedOver = Object.values(batch.changes).flatMap((changes) => Object.values(changes).map(bufferOf));
-    const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn], handedOver);
+    const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn]);
     const unanswered: Unanswered = { batch, answer };
     const note = (news?: News): void => {
       unanswered.outcome = news ? "committed" : "refused";

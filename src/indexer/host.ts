@@ -1,7 +1,7 @@
 // What the handlers' thread is given, and what it can ask of the main thread, which holds every connection.
 
 import type { Anchor, Batch, News, StoredSource } from "../database/batch.js";
-import type { RowQuery } from "../database/read-rows.js";
+import type { RowQuery, WalkPlace, WalkStep } from "../database/read-rows.js";
 import type { Layout } from "../database/types.js";
 import type { HandlerTiming } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
@@ -51,7 +51,7 @@ export interface Host {
   finish(heights: Record<string, number>): Promise<boolean>;
 
   findRows(query: RowQuery): Promise<string>;
-  pageRows(entity: string, afterId: string | undefined, limit: number): Promise<string>;
+  walkRows(entity: string, from?: WalkPlace): Promise<WalkStep>;
   tableBytes(entity: string): Promise<number>;
 
   /** Replaces the chain's stream with one that goes on after this height, and returns its number. */

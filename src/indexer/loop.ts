@@ -39,7 +39,7 @@ export class Loop {
       layout.model,
       {
         find: (query) => host.call("findRows", [query]),
-        page: (...args) => host.call("pageRows", args),
+        walk: (...args) => host.call("walkRows", args),
         tableBytes: (entity) => host.call("tableBytes", [entity]),
       },
       {

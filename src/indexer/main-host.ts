@@ -74,7 +74,7 @@ export class MainHost {
         }),
       finish: (heights) => inOrder(() => ledger.finish(heights)),
       findRows: rows.find,
-      pageRows: rows.page,
+      walkRows: rows.walk,
       tableBytes: rows.tableBytes,
       openStream: (chainId, after) => inOrder(() => this.#openStream(chainId, after)),
       nextEvent: async (chainId, number) => {

@@ -33,20 +33,21 @@ export class AppendedRows {
     return true;
   }
 
+  /** Valid until `clear`. */
   encode(): RowChanges | undefined {
     if (this.marks.length === 0) return undefined;
     return {
-      ids: this.#ids.copy(),
+      ids: this.#ids.contents(),
       flags: new Uint8Array(this.marks.length).fill(HAS_ROW),
       firstBlocks: new Uint32Array(this.marks),
       updates: new Uint8Array(),
-      rows: this.#text.copy(),
+      rows: this.#text.contents(),
       versions: new Uint8Array(),
     };
   }
 
   decode(): Row[] {
-    const lines = this.#text.copy().toString().split("\n", this.marks.length);
+    const lines = this.#text.contents().toString().split("\n", this.marks.length);
     return lines.map((line) => this.#shape.fromCopy(line));
   }
 

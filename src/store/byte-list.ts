@@ -1,7 +1,10 @@
 /** Long enough to make encoding cheap, and short enough that the pieces die young. */
 const CHUNK_CHARACTERS = 16_384;
 
-/** Collects many short texts, or runs of bytes, in no set order between the two. It keeps its memory from one batch to the next. */
+/**
+ * Collects many short texts, or runs of bytes, in no set order between the two. Its memory is kept from one batch to the
+ * next, and shared with the thread that commits: a copy for each batch would lie there long after it was needed.
+ */
 export class ByteList {
   #bytes: Buffer = Buffer.alloc(0);
   #view = new DataView(this.#bytes.buffer);
@@ -25,16 +28,14 @@ export class ByteList {
     this.#used += length;
   }
 
-  /** The result owns its memory, so it can be handed to another thread. */
-  copy(): Buffer {
+  /** Valid until `clear`. */
+  contents(): Buffer {
     this.#encodeText();
-    const copy = Buffer.allocUnsafeSlow(this.#used);
-    this.#bytes.copy(copy, 0, 0, this.#used);
-    return copy;
+    return this.#bytes.subarray(0, this.#used);
   }
 
   clear(): void {
-    if (this.#bytes.length > 8 * (this.#used + CHUNK_CHARACTERS)) this.#moveTo(Buffer.alloc(0));
+    if (this.#bytes.length > 8 * (this.#used + CHUNK_CHARACTERS)) this.#resize(0);
     this.#used = 0;
     this.#text = "";
   }
@@ -46,10 +47,11 @@ export class ByteList {
   }
 
   #reserve(bytes: number): void {
-    if (this.#used + bytes > this.#bytes.length) this.#moveTo(Buffer.allocUnsafeSlow(2 * (this.#used + bytes)));
+    if (this.#used + bytes > this.#bytes.length) this.#resize(2 * (this.#used + bytes));
   }
 
-  #moveTo(memory: Buffer): void {
+  #resize(bytes: number): void {
+    const memory = Buffer.from(new SharedArrayBuffer(bytes));
     this.#bytes.copy(memory, 0, 0, this.#used);
     this.#bytes = memory;
     this.#view = new DataView(memory.buffer);

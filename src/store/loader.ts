@@ -7,14 +7,13 @@ import type { Kept } from "./scalars.js";
 import type { Table } from "./table.js";
 import type { Foresight } from "./types.js";
 
-const PAGE_ROWS = 20_000;
 const MOST_GUESSED_VALUES = 4096;
 /**
- * What a round trip and a row fetched by id cost, in the bytes of a table that could be read whole in that time.
- * A row counts four times over, since many at once mean a backfill, which will want many more.
+ * What a round trip and a millisecond of fetching by id cost, in the bytes of a table that could be read whole in that
+ * time. Fetching counts four times over, since much of it means a backfill, which will want many more rows.
  */
 const TRIP_COST = 50_000;
-const ID_COST = 4 * 600;
+const MILLISECOND_COST = 4 * 35_000;
 
 export interface LoaderContext {
   source: RowSource;
@@ -106,16 +105,16 @@ export class Loader {
     this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
     if (!fits || this.#spent < bytes) return false;
 
-    for (let page = bytes > 0 ? source.page(name, undefined, PAGE_ROWS) : undefined; page; ) {
-      const rows = this.#parse(await page);
+    for (let step = bytes > 0 ? source.walk(name) : undefined; step; ) {
+      const { rows, next } = await step;
       // Rows can take more memory than disk.
       if (freeBytes() < 0) {
         this.#nextLook = 4 * this.#spent;
         return false;
       }
       if (generation !== table.generation) break;
-      page = rows.length < PAGE_ROWS ? undefined : source.page(name, String(rows[PAGE_ROWS - 1][0]), PAGE_ROWS);
-      this.#take(rows, generation);
+      step = next && source.walk(name, next);
+      this.#take(this.#parse(rows), generation);
     }
     this.#spent = 0;
     if (generation !== table.generation) return false;
@@ -145,8 +144,9 @@ export class Loader {
 
   async #fetchIds(ids: string[]): Promise<void> {
     const { generation } = this.#table;
-    this.#spent += ids.length * ID_COST;
+    const startedAt = performance.now();
     await this.fetch({ filters: [{ field: 0, negated: false, values: ids }] });
+    this.#spent += (performance.now() - startedAt) * MILLISECOND_COST;
     if (generation === this.#table.generation) for (const id of ids) this.#table.fill(id, null);
   }
 

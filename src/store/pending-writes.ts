@@ -35,6 +35,7 @@ export class PendingWrites {
     if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${mark.cells}\n`);
   }
 
+  /** Valid until `clear`. */
   encode(marks: Mark[]): RowChanges | undefined {
     if (this.slots.length === 0) return undefined;
     const records = this.#records;
@@ -49,12 +50,12 @@ export class PendingWrites {
       flags[i] |= HAS_ROW;
     });
     return {
-      ids: ids.copy(),
+      ids: ids.contents(),
       flags,
       firstBlocks: new Uint32Array(this.#firstBlocks),
-      updates: updates.copy(),
-      rows: rows.copy(),
-      versions: versions.copy(),
+      updates: updates.contents(),
+      rows: rows.contents(),
+      versions: versions.contents(),
     };
   }
 

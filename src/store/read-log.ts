@@ -21,7 +21,7 @@ export class ReadLog {
   soFar(): BatchReads | undefined {
     if (this.ids.size === 0 && this.#values.size === 0 && !this.all) return undefined;
     const values = Object.fromEntries([...this.#values].map(([field, read]) => [field, [...read]]));
-    return { ids: this.ids.copy(), values, all: this.all || undefined };
+    return { ids: new Uint8Array(this.ids.contents()), values, all: this.all || undefined };
   }
 
   clear(): void {

@@ -24,6 +24,12 @@ export interface TableOptions {
   tracksReads: boolean;
 }
 
+/** What one batch wrote. Only one of the two is in use. */
+interface BatchWrites {
+  appended: AppendedRows;
+  cached: PendingWrites;
+}
+
 export class Table {
   readonly shape: RowShape;
   /** For others to read only. */
@@ -40,13 +46,12 @@ export class Table {
   readonly #history: boolean;
   readonly #sendsStoredVersions: boolean;
   readonly #indexes = new Map<number | undefined, FieldIndex>();
-  readonly #pending: PendingWrites;
-  #uncommitted: { batch: number; slots: Slot[] }[] = [];
+  #running: BatchWrites;
+  /** Being committed, oldest first. */
+  #sealed: (BatchWrites & { batch: number })[] = [];
   #isRead = false;
-  /** In place of records, until handlers do anything but add rows: this batch's, and those being committed. */
-  #appended: AppendedRows | undefined;
-  #appendedUncommitted: { batch: number; rows: AppendedRows }[] = [];
-  #spareAppended: AppendedRows | undefined;
+  /** Rows get no records until handlers do anything but add them. */
+  #onlyAppends = true;
 
   constructor(shape: RowShape, clock: Clock, { history, tracksReads }: TableOptions) {
     this.shape = shape;
@@ -55,8 +60,7 @@ export class Table {
     // Another chain may have overwritten a row, and the database may have raised its time.
     this.#sendsStoredVersions = history === "height" && !tracksReads;
     this.records = new RowRecords(shape);
-    this.#pending = new PendingWrites(shape, this.records);
-    this.#appended = new AppendedRows(shape);
+    this.#running = this.#noWrites();
     this.reads = tracksReads ? new ReadLog() : undefined;
   }
 
@@ -68,7 +72,7 @@ export class Table {
   /** Before any read. */
   openForReading(): void {
     this.#isRead = true;
-    if (this.#appended) this.#stopAppending(this.#appended);
+    if (this.#onlyAppends) this.#stopAppending();
   }
 
   get bytes(): number {
@@ -79,7 +83,8 @@ export class Table {
   }
 
   get pendingBytes(): number {
-    return this.#appended?.bytes ?? this.#pending.slots.length * this.#rowBytes() + this.#pending.versionBytes;
+    const { appended, cached } = this.#running;
+    return appended.bytes + cached.slots.length * this.#rowBytes() + cached.versionBytes;
   }
 
   /** The slot, or 0 if the database has to be asked for it. */
@@ -102,9 +107,10 @@ export class Table {
   }
 
   write(id: string, row: Row | null, mark: Mark): void {
-    if (this.#appended) {
-      if (row && this.#appended.add(id, row, mark)) return;
-      this.#stopAppending(this.#appended);
+    const { appended, cached } = this.#running;
+    if (this.#onlyAppends) {
+      if (row && appended.add(id, row, mark)) return;
+      this.#stopAppending();
     }
     const records = this.records;
     const { batch, marks } = this.#clock;
@@ -112,10 +118,10 @@ export class Table {
     const slot = known || this.#add(id);
     if (records.number(slot, WRITTEN_IN) !== batch) {
       const flags = known && (records.hasRow(slot) ? WAS_STORED | this.#sendStoredVersion(slot, id, mark) : WAS_ABSENT);
-      this.#pending.add(slot, flags, mark);
+      cached.add(slot, flags, mark);
       records.setNumber(slot, WRITTEN_IN, batch);
     } else if (this.#history && records.number(slot, WRITTEN_BY) !== mark.index) {
-      this.#pending.keepVersion(records.row(slot, id), marks[records.number(slot, WRITTEN_BY)], mark);
+      cached.keepVersion(records.row(slot, id), marks[records.number(slot, WRITTEN_BY)], mark);
     }
     records.setNumber(slot, WRITTEN_BY, mark.index);
     if (this.#sendsStoredVersions) records.setNumber(slot, STAMP, mark.stamp < 2 ** 31 ? mark.stamp : 0);
@@ -139,43 +145,35 @@ export class Table {
     return index;
   }
 
-  /** Ends the batch. Its rows stay cached at least until `confirm`. */
+  /** Ends the batch. Its rows stay cached, and the result valid, at least until `confirm`. */
   seal(): RowChanges | undefined {
     const { batch, marks } = this.#clock;
-    if (this.#appended) {
-      const rows = this.#appended;
-      this.#appendedUncommitted.push({ batch, rows });
-      this.#appended = this.#spareAppended ?? new AppendedRows(this.shape);
-      this.#spareAppended = undefined;
-      return rows.encode();
-    }
-    const changes = this.#pending.encode(marks);
-    this.#uncommitted.push({ batch, slots: this.#pending.slots });
-    this.#pending.clear();
+    const { appended, cached } = this.#running;
     this.reads?.clear();
+    const changes = appended.encode() ?? cached.encode(marks);
+    if (!changes) return undefined;
+    this.#sealed.push({ batch, appended, cached });
+    this.#running = this.#noWrites();
     return changes;
   }
 
   /** The oldest sealed batch is in the database, and the clock says so. */
   confirm(): void {
-    const { committed } = this.#clock;
-    if (this.#appendedUncommitted[0]?.batch === committed) {
-      this.#spareAppended = this.#appendedUncommitted.shift()?.rows;
-      this.#spareAppended?.clear();
-    }
-    if (this.#uncommitted[0]?.batch !== committed) return;
-    const [{ slots }] = this.#uncommitted.splice(0, 1);
-    if (this.isRead) return;
-    for (const slot of slots) this.#drop(slot);
+    if (this.#sealed[0]?.batch !== this.#clock.committed) return;
+    const [{ appended, cached }] = this.#sealed.splice(0, 1);
+    if (!this.isRead) for (const slot of cached.slots) this.#drop(slot);
+    if (this.#running.appended.marks.length + this.#running.cached.slots.length > 0) return;
+    // The next batch gets its memory.
+    appended.clear();
+    cached.clear();
+    this.#running = { appended, cached };
   }
 
   /** Forgets every write that is not in the database. The clock must already count them as over. */
   discard(): void {
-    const written = this.#uncommitted.flatMap(({ slots }) => slots).concat(this.#pending.slots);
-    this.#uncommitted = [];
-    this.#appendedUncommitted = [];
-    this.#appended?.clear();
-    this.#pending.clear();
+    const written = [...this.#sealed, this.#running].flatMap(({ cached }) => cached.slots);
+    this.#sealed = [];
+    this.#running = this.#noWrites();
     this.reads?.clear();
     if (written.length > 0) this.invalidate(this.isRead ? written.map((slot) => this.records.idOf(slot)) : undefined);
   }
@@ -218,7 +216,7 @@ export class Table {
   #sendStoredVersion(slot: Slot, id: string, mark: Mark): number {
     const stamp = this.records.number(slot, STAMP);
     if (stamp === 0) return 0;
-    this.#pending.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, mark);
+    this.#running.cached.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, mark);
     return VERSION_SENT;
   }
 
@@ -226,19 +224,26 @@ export class Table {
     return this.records.memory / Math.max(1, this.records.size);
   }
 
-  #stopAppending(current: AppendedRows): void {
-    this.#appended = this.#spareAppended = undefined;
-    for (const { batch, rows } of this.#appendedUncommitted.splice(0)) {
-      const slots = rows.decode().map((row) => {
+  #noWrites(): BatchWrites {
+    return { appended: new AppendedRows(this.shape), cached: new PendingWrites(this.shape, this.records) };
+  }
+
+  #stopAppending(): void {
+    this.#onlyAppends = false;
+    for (const sealed of this.#sealed) {
+      sealed.cached.slots = sealed.appended.decode().map((row) => {
         const slot = this.records.find(String(row[0])) || this.#add(String(row[0]));
-        this.records.setNumber(slot, WRITTEN_IN, batch);
+        this.records.setNumber(slot, WRITTEN_IN, sealed.batch);
         this.#setRow(slot, row);
         return slot;
       });
-      this.#uncommitted.push({ batch, slots });
+      // The commit still reads the old one's memory.
+      sealed.appended = new AppendedRows(this.shape);
     }
-    for (const [i, row] of current.decode().entries())
-      this.write(String(row[0]), row, this.#clock.marks[current.marks[i]]);
+    const { appended } = this.#running;
+    this.#running.appended = new AppendedRows(this.shape);
+    for (const [i, row] of appended.decode().entries())
+      this.write(String(row[0]), row, this.#clock.marks[appended.marks[i]]);
   }
 
   #loseCompleteness(): void {

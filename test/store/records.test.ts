@@ -47,7 +47,7 @@ test("records hold the same rows as a Map, through any writes and removals", () 
       }
       const packed = new ByteList();
       for (const slot of records.slots()) records.packId(slot, packed);
-      expect(unpackIds(packed.copy()).sort()).toEqual([...expected.keys()].sort());
+      expect(unpackIds(packed.contents()).sort()).toEqual([...expected.keys()].sort());
       for (const slot of records.slots()) records.remove(slot);
       expect(records.memory).toBe(0);
     }),
