@@ -6,9 +6,18 @@ import { lockSchema } from "./bookkeeping.js";
 import { releaseClaim } from "./claims.js";
 import { entityNamed } from "./columns.js";
 import { isOutdated } from "./footprint.js";
-import { appendToLog, type LogEntry, moveCheckpoint, readStanding, type Standing, type Writers } from "./log.js";
+import {
+  addSources,
+  appendToLog,
+  type LogEntry,
+  moveCheckpoint,
+  readStanding,
+  type Standing,
+  type Writers,
+} from "./log.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
+import { prepareUpdates } from "./update-rows.js";
 import { type Caution, writeRows } from "./write-rows.js";
 
 export type CommitResult =
@@ -44,33 +53,26 @@ export async function commitBatch(
   if (standing.claimed.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
   const number = standing.newest + 1;
-  await appendToLog(sql, layout, {
-    number,
-    undo: false,
-    live: batch.live,
-    advances: batch.advances.map(({ chainId, before, after, witness }) => ({ chainId, before, after, witness })),
-    touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
-    details: await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options),
-  });
-  for (const { chainId, before, after, witness, sources, atHead, processedBlocks } of batch.advances) {
-    await moveCheckpoint(sql, layout, chainId, after, {
-      progress: atHead ? "head" : "behind",
-      final: !witness && after.height > before.height,
-      processedBlocks,
-    });
-    if (sources.length === 0) continue;
-    await sql.query(
-      `insert into ${inSchema(layout, "_sources")} (chain_id, start_block, template, args)
-       select $1, * from unnest($2::bigint[], $3::text[], $4::text[]::json[])`,
-      [
-        chainId,
-        sources.map(({ startBlock }) => startBlock),
-        sources.map(({ templateName }) => templateName),
-        sources.map(({ args }) => (args ? JSON.stringify(args) : null)),
-      ],
-    );
-  }
-  if (options.releasesClaim) await releaseClaim(sql, layout, Object.keys(writers));
+  const details = await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options);
+  await Promise.all([
+    appendToLog(sql, layout, {
+      number,
+      undo: false,
+      live: batch.live,
+      advances: batch.advances.map(({ chainId, before, after, witness }) => ({ chainId, before, after, witness })),
+      touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
+      details,
+    }),
+    ...batch.advances.flatMap(({ chainId, before, after, witness, sources, atHead, processedBlocks }) => [
+      moveCheckpoint(sql, layout, chainId, after, {
+        progress: atHead ? "head" : "behind",
+        final: !witness && after.height > before.height,
+        processedBlocks,
+      }),
+      addSources(sql, layout, chainId, sources),
+    ]),
+    options.releasesClaim && releaseClaim(sql, layout, Object.keys(writers)),
+  ]);
   const { missed, changes, checkpoints } = standing;
   return { outcome: "committed", news: { newest: number, missed, changes, checkpoints } };
 }
@@ -85,8 +87,13 @@ async function writeEntities(
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
   const undoable = unsettled || batch.advances.some(({ witness }) => witness);
   const [changesOf, readsOf] = [new Map(Object.entries(batch.changes)), new Map(Object.entries(batch.reads))];
-  const details: LogEntry["details"] = [];
-  for (const name of new Set([...changesOf.keys(), ...readsOf.keys()])) {
+  const inPlace = new Set<string>();
+  for (const [name, { flags }] of changesOf) {
+    if (cautionFor(name) !== "all" && (await prepareUpdates(sql, layout, entityNamed(layout.model, name), flags)))
+      inPlace.add(name);
+  }
+
+  async function writeEntity(name: string): Promise<LogEntry["details"]> {
     const [entity, changes] = [entityNamed(layout.model, name), changesOf.get(name)];
     const unique = undoable ? sharedUniqueFields(layout, entity) : [];
     const recorded = undoable || batch.live || lookedUp.has(name);
@@ -95,16 +102,20 @@ async function writeEntities(
       (await writeRows(sql, layout, entity, changes, {
         blocks: batch.blocks,
         caution: cautionFor(name),
+        inPlace: inPlace.has(name),
         keepVersions: undoable || layout.history !== "off",
         recordedFields: recorded ? [...new Set([...(lookedUp.get(name) ?? []), ...unique])] : undefined,
       }));
     const read = readsOf.get(name);
     const reads = undoable ? withUniqueValues(read && unpackReads(read), writes, unique) : undefined;
-    if (writes || reads) details.push({ entity: name, writes, reads });
+    if (writes || reads) return [{ entity: name, writes, reads }];
     // A chain that begins to read this entity has to learn that it changed.
-    else if (changes && layout.multiChain) details.push({ entity: name, writes: null });
+    return changes && layout.multiChain ? [{ entity: name, writes: null }] : [];
   }
-  return details;
+  // Rows that are only copied go first, so that PostgreSQL has work while the others are sorted.
+  const names = [...new Set([...changesOf.keys(), ...readsOf.keys()])];
+  names.sort((a, b) => Number(inPlace.has(a)) - Number(inPlace.has(b)));
+  return (await Promise.all(names.map(writeEntity))).flat();
 }
 
 /** A field of each unique index that chains compete for. With history on, no index is unique. */

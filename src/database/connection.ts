@@ -1,9 +1,9 @@
-import { once } from "node:events";
 import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
 import pg from "pg";
-import { from as copyFrom } from "pg-copy-streams";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { copyIn } from "./copy-in.js";
 import { openClient } from "./tls.js";
+import { inScope } from "./transaction-scope.js";
 import type { Connection, DatabaseTarget, Sql } from "./types.js";
 
 const CONNECTION_LOST = "database-unreachable";
@@ -38,7 +38,7 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
   };
   let client: pg.Client;
   try {
-    client = await openClient({ ...config, application_name: name }).catch(explain);
+    client = await openClient({ ...config, application_name: name, pipeline: true }).catch(explain);
   } catch (error) {
     if (error instanceof ChainloomError) throw error;
     const advice = "Check DATABASE_URL or DB_USER, DB_PASS and DB_DATABASE.";
@@ -49,14 +49,13 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
     query: async <Row>(text: string, values?: unknown[]) =>
       (await client.query(text, values).catch(explain)).rows as Row[],
     exec: async (text) => void (await client.query(text).catch(explain)),
-    async copy(target, data) {
-      const stream = client.query(copyFrom(`copy ${target} from stdin`));
-      await once(stream.end(data), "finish").catch(explain);
-    },
+    copy: (target, data) => copyIn(client, target, data).catch(explain),
   };
   let queue: Promise<unknown> = Promise.resolve();
+  let unfinished = 0;
   function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = queue.then(work);
+    unfinished++;
+    const result = queue.then(work).finally(() => unfinished--);
     queue = result.catch(() => {});
     return result;
   }
@@ -76,7 +75,7 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
       inTurn(async () => {
         await sql.exec("begin isolation level read committed");
         try {
-          const result = await work(sql);
+          const result = await inScope(sql, work);
           await sql.exec("commit");
           return result;
         } catch (error) {
@@ -85,7 +84,12 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
           throw error;
         }
       }),
-    close: () => client.end(),
+    close() {
+      const closed = client.end();
+      // pg would wait for the answers, which may never come.
+      if (unfinished > 0) client.connection.stream.destroy();
+      return closed;
+    },
   };
 }
 
@@ -101,7 +105,7 @@ function connectEmbedded(pglite: PGliteInterface): Connection {
   return {
     ...sqlOf(pglite),
     embedded: true,
-    transaction: (work) => pglite.transaction((transaction) => work(sqlOf(transaction))),
+    transaction: (work) => pglite.transaction((transaction) => inScope(sqlOf(transaction), work)),
     close: async () => {},
   };
 }

@@ -103,18 +103,22 @@ export async function readStanding(
 export async function appendToLog(sql: Sql, layout: Layout, entry: LogEntry): Promise<void> {
   const { number, undo, live, advances, touched, details } = entry;
   const final = advances.every(({ witness }) => !witness);
-  await sql.query(
-    `with numbered as (update ${inSchema(layout, "_log")} set newest = $1)
-     insert into ${inSchema(layout, "_commits")} (number, undo, live, final, advances, touched)
-     values ($1, $2, $3, $4, $5::text::json, $6::text::json)`,
-    [number, undo, live, final, JSON.stringify(advances), JSON.stringify(touched)],
-  );
-  if (details.length === 0) return;
-  const rows = details.map((_, i) => `($1, $${3 * i + 2}, $${3 * i + 3}, $${3 * i + 4})`);
   const text = (part: object | null | undefined): string | null => JSON.stringify(part) ?? null;
-  await sql.query(`insert into ${inSchema(layout, "_changes")} (number, entity, writes, reads) values ${rows}`, [
-    number,
-    ...details.flatMap(({ entity, writes, reads }) => [entity, text(writes), text(reads)]),
+  await Promise.all([
+    sql.query(
+      `with numbered as (update ${inSchema(layout, "_log")} set newest = $1)
+       insert into ${inSchema(layout, "_commits")} (number, undo, live, final, advances, touched)
+       values ($1, $2, $3, $4, $5::text::json, $6::text::json)`,
+      [number, undo, live, final, JSON.stringify(advances), JSON.stringify(touched)],
+    ),
+    ...details.map(({ entity, writes, reads }) =>
+      sql.query(`insert into ${inSchema(layout, "_changes")} (number, entity, writes, reads) values ($1, $2, $3, $4)`, [
+        number,
+        entity,
+        text(writes),
+        text(reads),
+      ]),
+    ),
   ]);
 }
 
@@ -125,14 +129,14 @@ export async function moveCheckpoint(
   { height, anchor, time, mappingState }: Checkpoint,
   { progress, final, processedBlocks }: { progress: "behind" | "head"; final: boolean; processedBlocks?: number },
 ): Promise<void> {
-  await sql.query(
+  const moved = sql.query(
     `update ${inSchema(layout, "_chains")}
      set height = $2, anchor = $3::text::json, time = $4, mapping_state = $5::text::json, progress = $6,
        final_anchor = case when $7 then coalesce($3::text::json, final_anchor) else final_anchor end
      where chain_id = $1`,
     [chainId, height, anchor && JSON.stringify(anchor), time, JSON.stringify(mappingState), progress, final],
   );
-  await writeMetadata(sql, layout, chainId, {
+  const published = writeMetadata(sql, layout, chainId, {
     lastProcessedHeight: height,
     lastProcessedTimestamp: Date.now(),
     lastProcessedBlockTimestamp: time ?? undefined,
@@ -140,6 +144,21 @@ export async function moveCheckpoint(
     // The lease's renewals keep it fresh, but at the head they would trail the checkpoint.
     targetHeight: progress === "head" ? height : undefined,
   });
+  await Promise.all([moved, published]);
+}
+
+export async function addSources(sql: Sql, layout: Layout, chainId: string, sources: StoredSource[]): Promise<void> {
+  if (sources.length === 0) return;
+  await sql.query(
+    `insert into ${inSchema(layout, "_sources")} (chain_id, start_block, template, args)
+     select $1, * from unnest($2::bigint[], $3::text[], $4::text[]::json[])`,
+    [
+      chainId,
+      sources.map(({ startBlock }) => startBlock),
+      sources.map(({ templateName }) => templateName),
+      sources.map(({ args }) => (args ? JSON.stringify(args) : null)),
+    ],
+  );
 }
 
 export function readSources(sql: Sql, layout: Layout, chainId: string): Promise<StoredSource[]> {

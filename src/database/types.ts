@@ -4,7 +4,10 @@ import type { Model } from "../project/model.js";
 
 export type DatabaseTarget = { kind: "postgres"; config: ClientConfig } | { kind: "embedded"; pglite: PGliteInterface };
 
-/** `bigint` and `numeric` columns come as strings, and JSON parsed, from both kinds of database. */
+/**
+ * `bigint` and `numeric` columns come as strings, and JSON parsed, from both kinds of database. Statements run in the
+ * order of the calls, and within a transaction those that are not awaited one by one share a round trip.
+ */
 export interface Sql {
   query<Row>(text: string, values?: unknown[]): Promise<Row[]>;
   /** Any number of statements, without parameters. */

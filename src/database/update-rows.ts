@@ -3,13 +3,14 @@
 
 import { ChainloomError } from "../common/errors.js";
 import type { Entity } from "../project/model.js";
+import { HAS_ROW, VERSION_SENT, WAS_STORED } from "./batch.js";
 import { LOCK_NOT_AVAILABLE } from "./bookkeeping.js";
 import { roughlyById } from "./line-order.js";
 import { currentTable, quote, versionColumns } from "./names.js";
 import { execUnless } from "./savepoint.js";
 import type { Layout, Sql } from "./types.js";
 
-/** The code of the failure when a row that was believed to be stored is not. */
+/** The code of the failure when a row that was believed to be stored is not. Like PostgreSQL's own, it names its `table`. */
 export const ROW_MISSING = "row-missing";
 /** Fewer rows are not worth the making of a table. */
 const FEWEST_UPDATES = 500;
@@ -18,13 +19,13 @@ const OFTEN_UPDATED = 0.25;
 /** With this much of each page filled, a row's next version fits beside it, and then needs no entry in any index. */
 const FILL_PERCENT = 55;
 
-/** Whether `count` of the `written` rows are best updated in place. If so, it readies the table. */
-export async function prepareUpdates(
-  sql: Sql,
-  layout: Layout,
-  entity: Entity,
-  { count, written }: { count: number; written: number },
-): Promise<boolean> {
+export function isUpdate(flags: number): boolean {
+  return (flags & ~VERSION_SENT) === (WAS_STORED | HAS_ROW);
+}
+
+/** Whether a batch's changed rows are best updated in place. If so, it readies the table. Nothing else may be under way. */
+export async function prepareUpdates(sql: Sql, layout: Layout, entity: Entity, flags: Uint8Array): Promise<boolean> {
+  const count = flags.filter(isUpdate).length;
   // A unique index is checked row by row, so two rows could not swap their values.
   if (count < FEWEST_UPDATES || entity.indexes.some(({ unique }) => unique)) return false;
   const table = currentTable(layout, entity);
@@ -34,7 +35,7 @@ export async function prepareUpdates(
      from pg_class where oid = $1::text::regclass`,
     [table],
   );
-  if (allowed && unset && count > written * OFTEN_UPDATED) await leaveRoom(sql, table);
+  if (allowed && unset && count > flags.length * OFTEN_UPDATED) await leaveRoom(sql, table);
   return allowed;
 }
 
@@ -54,18 +55,23 @@ export async function updateRows(
 ): Promise<void> {
   const table = currentTable(layout, entity);
   const changing = [...entity.fields.slice(1).map(({ column }) => quote(column)), ...versionColumns(layout).current];
-  // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
-  await sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data;
-    set local enable_hashjoin = off; set local enable_mergejoin = off`);
-  await sql.copy("pg_temp._updates", roughlyById(rows));
-  const [{ updated }] = await sql.query<{ updated: number }>(
-    `with updated as (
-       update ${table} _stored set ${changing.map((column) => `${column} = _new.${column}`)}
-       from pg_temp._updates _new where _stored.id = _new.id returning 1)
-     select count(*)::int as updated from updated`,
-  );
-  if (updated < count) throw new ChainloomError(ROW_MISSING, `Another chain has removed a row of ${entity.name}.`);
-  await sql.exec(
-    "drop table pg_temp._updates; set local enable_hashjoin to default; set local enable_mergejoin to default",
-  );
+  const ordered = roughlyById(rows);
+  const [, , [{ updated }]] = await Promise.all([
+    // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
+    sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data;
+      set local enable_hashjoin = off; set local enable_mergejoin = off`),
+    sql.copy("pg_temp._updates", ordered),
+    sql.query<{ updated: number }>(
+      `with updated as (
+         update ${table} _stored set ${changing.map((column) => `${column} = _new.${column}`)}
+         from pg_temp._updates _new where _stored.id = _new.id returning 1)
+       select count(*)::int as updated from updated`,
+    ),
+    sql.exec(
+      "drop table pg_temp._updates; set local enable_hashjoin to default; set local enable_mergejoin to default",
+    ),
+  ]);
+  if (updated === count) return;
+  const error = new ChainloomError(ROW_MISSING, `Another chain has removed a row of ${entity.name}.`);
+  throw Object.assign(error, { table: entity.table });
 }

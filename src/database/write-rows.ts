@@ -3,7 +3,6 @@
 import type { Entity } from "../project/model.js";
 import {
   type BlockMark,
-  type FieldValues,
   HAS_ROW,
   noteWrite,
   noWrites,
@@ -19,7 +18,7 @@ import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import { raiseTimes, readTimeFloors } from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
-import { prepareUpdates, updateRows } from "./update-rows.js";
+import { isUpdate, updateRows } from "./update-rows.js";
 
 /**
  * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
@@ -30,6 +29,8 @@ export type Caution = "stored" | "unknown" | "all";
 export interface WriteOptions {
   blocks: BlockMark[];
   caution: Caution;
+  /** Changed rows are updated where they lie, and not deleted and inserted. */
+  inPlace: boolean;
   /** Replaced rows move to the history table. */
   keepVersions: boolean;
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
@@ -46,16 +47,13 @@ export async function writeRows(
   options: WriteOptions,
 ): Promise<Writes | undefined> {
   const { flags } = changes;
-  const { caution, keepVersions, recordedFields } = options;
+  const { caution, inPlace, keepVersions, recordedFields } = options;
   let unpacked: string[] | undefined;
   function ids(): string[] {
     unpacked ??= unpackIds(changes.ids);
     return unpacked;
   }
-  const changed = placesWhere(flags, isUpdate);
-  const counts = { count: changed.length, written: flags.length };
-  const inPlace = caution !== "all" && (await prepareUpdates(sql, layout, entity, counts));
-  const staying = inPlace ? changed : [];
+  const staying = inPlace ? placesWhere(flags, isUpdate) : [];
   const leaving = placesWhere(flags, (each) => mayBeStored(each, caution) && !(inPlace && isUpdate(each)));
   const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>
     retireRows(
@@ -67,25 +65,38 @@ export async function writeRows(
       how,
       options,
     );
-  const deleted = await retire(leaving, "delete");
   const needsOld = (i: number): boolean =>
     Boolean(recordedFields?.length) || (keepVersions && !(flags[i] & VERSION_SENT));
-  const overwritten = await retire(staying.filter(needsOld), "select");
 
-  const floors =
-    layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
-  const { current, past } = versionColumns(layout);
-  const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
-    if (data.length > 0)
-      await sql.copy(`${table} (${columnList(entity, more)})`, raiseTimes(data, floors, more.length / 2));
-  };
-  if (inPlace) await updateRows(sql, layout, entity, raiseTimes(changes.updates, floors, 1), staying.length);
-  else await copy(currentTable(layout, entity), current, changes.updates);
-  await copy(currentTable(layout, entity), current, changes.rows);
-  await copy(historyTable(layout, entity), past, roughlyById(changes.versions));
+  async function writeNewRows(): Promise<TextRow[]> {
+    const floors =
+      layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
+    const { current, past } = versionColumns(layout);
+    const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
+      if (data.length > 0)
+        await sql.copy(`${table} (${columnList(entity, more)})`, raiseTimes(data, floors, more.length / 2));
+    };
+    const [, , , written] = await Promise.all([
+      copy(currentTable(layout, entity), current, changes.rows),
+      inPlace
+        ? updateRows(sql, layout, entity, raiseTimes(changes.updates, floors, 1), staying.length)
+        : copy(currentTable(layout, entity), current, changes.updates),
+      copy(historyTable(layout, entity), past, roughlyById(changes.versions)),
+      recordedFields?.length ? readValues(sql, layout, entity, ids(), recordedFields) : [],
+    ]);
+    return written;
+  }
+
+  const [deleted, overwritten, written] = await Promise.all([
+    retire(leaving, "delete"),
+    retire(staying.filter(needsOld), "select"),
+    writeNewRows(),
+  ]);
   if (!recordedFields) return undefined;
 
-  const writes = noWrites(await recordValues(sql, layout, entity, ids(), recordedFields, deleted.concat(overwritten)));
+  const versions = deleted.concat(overwritten, written);
+  const values = recordedFields.map((name, i) => [name, [...new Set(versions.map((row) => row[i + 1]))]]);
+  const writes = noWrites(Object.fromEntries(values));
   const gone = new Set(deleted.map(([id]) => id));
   ids().forEach((id, i) => {
     noteWrite(writes, id, (inPlace && isUpdate(flags[i])) || gone.has(id), (flags[i] & HAS_ROW) !== 0);
@@ -97,10 +108,6 @@ function placesWhere(flags: Uint8Array, fits: (flags: number) => boolean): numbe
   const places: number[] = [];
   for (let place = 0; place < flags.length; place++) if (fits(flags[place])) places.push(place);
   return places;
-}
-
-function isUpdate(flags: number): boolean {
-  return (flags & ~VERSION_SENT) === (WAS_STORED | HAS_ROW);
 }
 
 function textRow(entity: Entity, fieldNames: string[]): string {
@@ -147,20 +154,17 @@ async function retireRows(
   return rows ?? [];
 }
 
-async function recordValues(
+async function readValues(
   sql: Sql,
   layout: Layout,
   entity: Entity,
   ids: string[],
   fieldNames: string[],
-  oldRows: TextRow[],
-): Promise<FieldValues> {
-  if (fieldNames.length === 0) return {};
+): Promise<TextRow[]> {
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
     `select json_agg(${textRow(entity, fieldNames)}) as rows from ${currentTable(layout, entity)}
      where id = any($1::text[]::${sqlType(layout, entity.fields[0])}[])`,
     [ids],
   );
-  const both = oldRows.concat(rows ?? []);
-  return Object.fromEntries(fieldNames.map((name, i) => [name, [...new Set(both.map((row) => row[i + 1]))]]));
+  return rows ?? [];
 }

@@ -112,21 +112,20 @@ export class Ledger {
 
   async #tryCommit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<CommitResult> {
     const searchedWhole = new Set<string>();
+    const cautionFor = (entity: string): Caution =>
+      searchedWhole.has(entity) ? "all" : this.#overwritten.has(entity) ? "unknown" : "stored";
     for (;;) {
-      let writing = "";
-      const cautionFor = (entity: string): Caution => {
-        writing = entity;
-        return searchedWhole.has(entity) ? "all" : this.#overwritten.has(entity) ? "unknown" : "stored";
-      };
       try {
         return await this.#transaction((sql) =>
           commitBatch(sql, this.#layout, this.#writers, batch, { cached, cautionFor, releasesClaim }),
         );
       } catch (error) {
-        if (codeOf(error) !== UNIQUE_VIOLATION && codeOf(error) !== ROW_MISSING) throw error;
-        if (searchedWhole.has(writing)) throw duplicateError(writing, batch, error);
-        searchedWhole.add(writing);
-        this.#overwritten.add(writing);
+        const { table } = error as { table?: string };
+        const entity = this.#layout.model.entities.find((each) => each.table === table)?.name;
+        if (!entity || (codeOf(error) !== UNIQUE_VIOLATION && codeOf(error) !== ROW_MISSING)) throw error;
+        if (searchedWhole.has(entity)) throw duplicateError(entity, batch, error);
+        searchedWhole.add(entity);
+        this.#overwritten.add(entity);
       }
     }
   }

@@ -112,18 +112,20 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
 
   test("stops reading a table whole once others have changed it", async () => {
     const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA);
-    for (let i = 0; i < 41_000; i++) await store.set("Item", i, {});
+    for (let i = 0; i < 41_000; i++) await store.set("Item", i, { padding: "x".repeat(80) });
     await commit();
     const cold = coldStore();
-    const absent = Array.from({ length: 3000 }, (_, i) => `absent ${i}`);
-    await cold.forHandlers.getByField("Item", "id", absent);
+    await cold.forHandlers.get("Item", "first");
+    // After one slow miss, the whole table is worth reading.
+    setTimeout(counts.holdAnswers(), 200);
+    await cold.forHandlers.get("Item", "absent");
     const [{ trips }, release] = [counts, counts.holdAnswers()];
     const found = cold.forHandlers.get("Item", "7");
     await counts.answered();
     cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["8"] }]] });
     release();
     expect((await found).id).toBe("7");
-    // The table's size, the first of its three pages, and the row.
+    // The table's size, the first of three steps through it, and the row.
     expect(counts.trips - trips).toBe(3);
     await close();
   });
