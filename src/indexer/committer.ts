@@ -1,5 +1,6 @@
 // The loop's side of the commit log: the commit under way, the news that keeps the cache fresh, and the chain's turn.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch, News } from "../database/batch.js";
 import { isOutdated } from "../database/footprint.js";
 import type { Store } from "../store/store.js";
@@ -18,6 +19,8 @@ export class StartOver {
 
 /** A longer batch that reaches the head is the end of a backfill, of which subscribers hear nothing. */
 const MOST_BLOCKS_OF_NEWS = 100;
+/** A chain keeps up with the one whose turn it is, so that little is left to hear at the hand-over. */
+const NEWS_WHILE_WAITING_MS = 100;
 
 interface Unanswered {
   batch: Batch;
@@ -133,10 +136,16 @@ export class Committer {
 
   async #awaitTurn(): Promise<void> {
     await this.#confirmAnswer();
-    await this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]);
-    const news = await this.#askForNews();
-    this.#turns.began(this.#store.sharesRows(news));
-    this.#checkCheckpoints(this.#hear(news));
+    const claimed = this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]).then(() => true);
+    for (let contended = false; ; ) {
+      const isOurTurn = await Promise.race([claimed, sleep(NEWS_WHILE_WAITING_MS, false)]);
+      const news = await this.#askForNews();
+      contended ||= this.#store.sharesRows(news);
+      this.#hear(news);
+      if (!isOurTurn) continue;
+      this.#turns.began(contended);
+      return this.#checkCheckpoints(news);
+    }
   }
 
   async #releaseClaim(): Promise<void> {

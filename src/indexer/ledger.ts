@@ -7,6 +7,7 @@ import { lockSchema } from "../database/bookkeeping.js";
 import { queueForClaim, releaseClaim, takeClaim } from "../database/claims.js";
 import { type CommitResult, commitBatch } from "../database/commit.js";
 import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
+import { isOutdated } from "../database/footprint.js";
 import { readStanding, type Standing, type Writers } from "../database/log.js";
 import { prune } from "../database/prune.js";
 import type { Connection, Layout, Sql } from "../database/types.js";
@@ -15,6 +16,7 @@ import type { Caution } from "../database/write-rows.js";
 
 const [UNIQUE_VIOLATION, DEADLOCK, DISK_FULL] = ["23505", "40P01", "53100"];
 const CLAIM_POLL_MS = 5;
+const POLLS_PER_CHECK = 10;
 /** Enough for a commit that had to wait its turn to begin. */
 const COMMIT_CLAIM_MS = 3000;
 
@@ -55,17 +57,20 @@ export class Ledger {
       }
       onHeld();
       // Queueing like a claimant keeps one that claims again and again from shutting this chain out.
-      await this.claim(Object.keys(batch.changes), COMMIT_CLAIM_MS);
+      await this.claim(Object.keys(batch.changes), COMMIT_CLAIM_MS, this.#watchForConflict(batch));
       releases = true;
     }
   }
 
-  async claim(entities: string[], milliseconds: number): Promise<void> {
+  /** It ends early, with a place in the queue but no claim, if `isPointless` says so. */
+  async claim(entities: string[], milliseconds: number, isPointless?: () => Promise<boolean>): Promise<void> {
     const args = [this.#layout, this.#chainIds[0], entities] as const;
     this.waitingFor = `its turn at ${entities.join(", ")}, which another chain writes too`;
-    while (!(await this.#connection.transaction((sql) => takeClaim(sql, ...args, milliseconds)))) {
-      do await sleep(CLAIM_POLL_MS);
-      while (!(await queueForClaim(this.#connection, ...args)));
+    const take = (): Promise<boolean> => this.#connection.transaction((sql) => takeClaim(sql, ...args, milliseconds));
+    for (let polls = 1, isFree = true; !(isFree && (await take())); polls++) {
+      if (polls % POLLS_PER_CHECK === 0 && (await isPointless?.())) break;
+      await sleep(CLAIM_POLL_MS);
+      isFree = await queueForClaim(this.#connection, ...args);
     }
     this.waitingFor = undefined;
   }
@@ -108,6 +113,16 @@ export class Ledger {
       await lockSchema(sql, this.#layout.schema);
       return work(sql, await readStanding(sql, this.#layout, this.#writers, undefined, []));
     });
+  }
+
+  /** A held batch that is lost anyway is best given up at once, so that its chain is ready when its turn comes. */
+  #watchForConflict({ base, reads }: Batch): () => Promise<boolean> {
+    let checked = base;
+    return async () => {
+      const news = await readStanding(this.#connection, this.#layout, this.#writers, checked, Object.keys(reads));
+      checked = news.newest;
+      return isOutdated(reads, news);
+    };
   }
 
   async #tryCommit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<CommitResult> {

@@ -8,6 +8,8 @@ import type { Table } from "./table.js";
 import type { Foresight } from "./types.js";
 
 const MOST_GUESSED_VALUES = 4096;
+/** Where most of a table has changed, and at least so many rows, reading it whole is quicker than reading them. */
+const FEWEST_STALE_FOR_WALK = 1000;
 /**
  * What a round trip and a millisecond of fetching by id cost, in the bytes of a table that could be read whole in that
  * time. Fetching counts four times over, since much of it means a backfill, which will want many more rows.
@@ -43,11 +45,13 @@ export class Loader {
     for (const id of ids) this.#wanted.add(id);
     return this.inTurn(async () => {
       const table = this.#table;
-      const missing = [...this.#wanted, ...ids].filter((id) => !table.find(id));
+      const wanted = [...this.#wanted, ...ids];
       this.#wanted = new Set();
+      if (wanted.some((id) => table.stale.has(id))) await this.loadStale();
+      const missing = wanted.filter((id) => !table.find(id));
       if (missing.length === 0 || (await this.loadWholeIfWorthIt())) return;
       const guesses = table.complete ? [] : this.guess(0, missing[0], (id) => table.has(String(id))).map(String);
-      await this.#fetchIds([...missing, ...guesses, ...(missing.some((id) => table.stale.has(id)) ? table.stale : [])]);
+      await this.#fetchIds([...missing, ...guesses]);
     });
   }
 
@@ -89,7 +93,9 @@ export class Loader {
   }
 
   async loadStale(): Promise<void> {
-    if (this.#table.stale.size > 0) await this.#fetchIds([...this.#table.stale]);
+    const { complete, stale, records } = this.#table;
+    if (complete && stale.size > Math.max(FEWEST_STALE_FOR_WALK, records.size)) await this.#loadWhole();
+    if (stale.size > 0) await this.#fetchIds([...stale]);
   }
 
   /** Once misses have cost as much as reading the table would, and it fits. */
@@ -98,14 +104,30 @@ export class Loader {
     this.#spent += TRIP_COST;
     if (table.complete || this.#spent < this.#nextLook) return false;
     const { source, freeBytes } = this.#context;
-    const { name } = table.shape.entity;
     const { generation } = table;
-    const bytes = await source.tableBytes(name);
+    const bytes = await source.tableBytes(table.shape.entity.name);
     const fits = bytes < freeBytes() + table.bytes;
     this.#nextLook = fits ? bytes : 2 * this.#spent + bytes;
     if (!fits || this.#spent < bytes) return false;
+    return this.#loadWhole(bytes === 0 && generation === table.generation);
+  }
 
-    for (let step = bytes > 0 ? source.walk(name) : undefined; step; ) {
+  /** The rows as the database has them. The cache takes those that it lacks. */
+  async fetch(query: Omit<RowQuery, "entity">): Promise<Row[]> {
+    const { generation, shape } = this.#table;
+    return this.#take(
+      this.#parse(await this.#context.source.find({ entity: shape.entity.name, ...query })),
+      generation,
+    );
+  }
+
+  /** False if the table changed meanwhile, or does not fit after all. */
+  async #loadWhole(isEmpty = false): Promise<boolean> {
+    const table = this.#table;
+    const { source, freeBytes } = this.#context;
+    const { generation } = table;
+    const { name } = table.shape.entity;
+    for (let step = isEmpty ? undefined : source.walk(name); step; ) {
       const { rows, next } = await step;
       // Rows can take more memory than disk.
       if (freeBytes() < 0) {
@@ -121,15 +143,6 @@ export class Loader {
     table.stale.clear();
     table.complete = true;
     return true;
-  }
-
-  /** The rows as the database has them. The cache takes those that it lacks. */
-  async fetch(query: Omit<RowQuery, "entity">): Promise<Row[]> {
-    const { generation, shape } = this.#table;
-    return this.#take(
-      this.#parse(await this.#context.source.find({ entity: shape.entity.name, ...query })),
-      generation,
-    );
   }
 
   #gather(field: number, isKnown: (value: Kept) => boolean, offer: (take: Take) => void): Kept[] {

@@ -119,8 +119,11 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     // After one slow miss, the whole table is worth reading.
     setTimeout(counts.holdAnswers(), 200);
     await cold.forHandlers.get("Item", "absent");
-    const [{ trips }, release] = [counts, counts.holdAnswers()];
+    const [{ trips }, releaseSize] = [counts, counts.holdAnswers()];
     const found = cold.forHandlers.get("Item", "7");
+    await counts.answered();
+    releaseSize();
+    const release = counts.holdAnswers();
     await counts.answered();
     cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["8"] }]] });
     release();
