@@ -141,7 +141,9 @@ export class Feed {
 
   async #beginSegment(): Promise<void> {
     this.#newest = this.#tape[this.#begun++];
-    this.#current = this.#reader.read(this.#newest, this.position.height);
+    this.#current = this.#reader.read(this.#newest, this.position.height, (packed) =>
+      this.#tape.find((_, i) => this.#tape[i - 1] === packed),
+    );
     this.atHead = false;
     this.#ask();
     await this.#current.complete();

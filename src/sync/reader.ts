@@ -16,12 +16,15 @@ export function createChainReader(manifest: ChainManifest, link: SyncLink): Chai
   const watches = new Watches(sources, channel);
   const parts = { sources, channel, watches, habits: new Habits(sources, channel) };
   const calls = new HandlerCalls(sources, channel);
+  let current: ReadSegment | undefined;
   return {
-    read(packed, after) {
+    read(packed, after, nextOf = () => undefined) {
       watches.reach(Math.max(after, packed.from - 1));
       // A segment without heights asks whether any child lives on past it.
       if (packed.from > packed.to) watches.send();
-      return new ReadSegment(parts, packed, after);
+      const opened = current?.takeNext(packed);
+      current = opened && after < packed.from ? opened : new ReadSegment(parts, packed, after, nextOf);
+      return current;
     },
     watch: (template, address, from) => watches.add({ template, address: address?.toLowerCase(), from }),
     request: (method, params, block) => calls.request(method, params, block as SegmentBlock | undefined),

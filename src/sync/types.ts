@@ -169,13 +169,16 @@ export interface Segment {
    * missing, which is cheap to find out.
    */
   complete(): Promise<void> | undefined;
-  /** The blocks not yet taken, for guessing what handlers will read. */
+  /** The blocks not yet taken, and those of the segments that have arrived since, for guessing what handlers will read. */
   comingAbove(height: number): Iterable<Pick<ChainBlock, "height" | "logs">>;
 }
 
+/** The segment that follows one, if it has arrived. */
+export type NextSegment = (packed: PackedSegment) => PackedSegment | undefined;
+
 export interface ChainReader {
   /** Leaves `packed` as it is, so that it can be read again. Skips the blocks up to height `after`. */
-  read(packed: PackedSegment, after: number): Segment;
+  read(packed: PackedSegment, after: number, nextOf?: NextSegment): Segment;
   /** Adds an instance of a template to what is fetched. No address means every contract. A repeat is ignored. */
   watch(template: string, address: string | undefined, fromHeight: number): void;
   /**

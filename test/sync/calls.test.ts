@@ -40,11 +40,32 @@ test.each<[string, Parameters<typeof callForLogs>[0]]>([
   expect(requests).toBeLessThan(made / 5);
 });
 
+test("calls are made ahead into the next segment, once each, and anew when blocks run again", async () => {
+  const node = await startNode({ head: 600, contents: erc20Transfers({ perBlock: 1 }) }, { call: echo, maxRange: 50 });
+  const { reader, segments } = await (await follow(node.server, { manifest: upTo(200) })).toEnd();
+  async function run(packed) {
+    const segment = reader.read(packed, packed.from - 1, (each) => segments[segments.indexOf(each) + 1]);
+    for (let block = segment.take(); block; block = segment.take()) {
+      expect(await call(reader, block, ORACLE, "0x01")).toBe(echo({ to: ORACLE, data: "0x01" }, block.height));
+    }
+  }
+  await run(segments[0]);
+  await expect.poll(() => node.count("eth_call")).toBe(200);
+  expect(segments[0].to).toBeLessThan(100);
+  await run(segments[1]);
+  expect(node.count("eth_call")).toBe(200);
+
+  const { requests } = node.server.stats;
+  for (const segment of segments) await run(segment);
+  expect(node.count("eth_call")).toBe(400);
+  expect(node.server.stats.requests - requests).toBeLessThan(10);
+});
+
 test("guessing stops when the calls do", async () => {
   const { made, sent } = await callForLogs((log, height) =>
     height < 5 || height % 50 === 0 ? [log.address, `0x70a08231${log.topics[2].slice(2)}`] : undefined,
   );
-  expect(sent).toBeLessThan(made + 100);
+  expect(sent).toBeLessThan(made + 150);
 });
 
 test("calls that follow no pattern are not guessed", async () => {

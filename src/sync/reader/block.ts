@@ -18,6 +18,8 @@ import type { ChainBlock, ChainLog, RpcBlock, RpcReceipt, RpcTransaction } from 
 export interface BlockHost {
   readonly final: boolean;
   comingAbove(height: number): Iterable<SegmentBlock>;
+  /** Whether `comingAbove` has given, or would give, that segment's blocks. */
+  leadsTo(host: BlockHost): boolean;
   noteRead(block: SegmentBlock, kind: PartKind, handlerKey: number): void;
   /** Both leave the part in the block, or throw. */
   fetchNow(block: SegmentBlock, name: PartName, handlerKey: number): void;

@@ -29,7 +29,7 @@ interface Guess {
   block: SegmentBlock;
 }
 
-const FIRST_SIGHTINGS = 3;
+const FIRST_SIGHTINGS = 2;
 const FIRST_WINDOW = 8;
 const LARGEST_WINDOW = 4096;
 /** Each guess that a handler uses widens the window: quickly up to this size, and then slowly, as more is at stake. */
@@ -105,7 +105,7 @@ export class HandlerCalls {
     if (block === this.#block) return;
     this.#block = block;
     for (const [other, answers] of this.#answers) {
-      if (other.host === block.host && other.height >= block.height) continue;
+      if (other.height >= block.height && block.host.leadsTo(other.host)) continue;
       this.#answers.delete(other);
       for (const { guessedBy } of answers.values()) if (guessedBy) this.#noteWaste(guessedBy);
     }
@@ -125,7 +125,7 @@ export class HandlerCalls {
   #noteWaste(pattern: Pattern): void {
     pattern.open--;
     if (pattern.sightings < pattern.sightingsNeeded || ++pattern.wasted < FIRST_WINDOW + 2 * pattern.used) return;
-    const sightingsNeeded = pattern.sightingsNeeded * 4;
+    const sightingsNeeded = pattern.sightingsNeeded * 6;
     Object.assign(pattern, { sightings: 0, sightingsNeeded, window: FIRST_WINDOW, used: 0, wasted: 0 });
   }
 
@@ -146,14 +146,18 @@ export class HandlerCalls {
       if (!sighted.has(pattern) && pattern.address !== shape.address) pattern.address = undefined;
       sighted.add(pattern);
     }
-    for (const pattern of sighted) pattern.sightings++;
+    for (const pattern of sighted) {
+      pattern.sightings++;
+      // Blocks that it has been through may have gained a new child's logs.
+      pattern.through = undefined;
+    }
     return [...sighted].find((pattern) => pattern.sightings >= pattern.sightingsNeeded);
   }
 
   #guessAhead(pattern: Pattern, current: SegmentBlock): void {
     if (pattern.sightings < pattern.sightingsNeeded || pattern.open > pattern.window * 0.75) return;
     const { through } = pattern;
-    const resumes = through?.host === current.host && through.height >= current.height;
+    const resumes = through && through.height >= current.height && current.host.leadsTo(through.host);
     let guesses: Guess[] = [];
     const guessFor = (block: SegmentBlock): void => {
       pattern.through = block;

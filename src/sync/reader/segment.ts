@@ -3,7 +3,7 @@ import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
 import type { Sources } from "../plan/sources.js";
 import type { BlockWants, Coverage, PartsRequest, Watch } from "../protocol.js";
-import type { PackedSegment, Segment } from "../types.js";
+import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
 import type { Habits } from "./habits.js";
@@ -39,9 +39,16 @@ export class ReadSegment implements Segment, BlockHost {
   #requests = 0;
   #completing: Promise<void> | undefined;
   #fetching: Promise<void> | undefined;
+  readonly #packed: PackedSegment;
+  readonly #nextOf: NextSegment;
+  /** Opened early, to guess from. */
+  #next: ReadSegment | undefined;
 
-  constructor(reader: ReaderParts, { from, to, final, last, payload }: PackedSegment, after: number) {
+  constructor(reader: ReaderParts, packed: PackedSegment, after: number, nextOf: NextSegment) {
+    const { from, to, final, last, payload } = packed;
     this.#reader = reader;
+    this.#packed = packed;
+    this.#nextOf = nextOf;
     this.#bounds = { from: Math.max(from, after + 1), to, last };
     this.final = final;
     const contents = readPayload<Coverage>(payload);
@@ -65,6 +72,20 @@ export class ReadSegment implements Segment, BlockHost {
 
   *comingAbove(height: number): Iterable<SegmentBlock> {
     for (let i = this.#coming.length - 1; i >= 0; i--) if (this.#coming[i].height > height) yield this.#coming[i];
+    const packed = this.#next ? undefined : this.#nextOf(this.#packed);
+    if (packed) this.#next = new ReadSegment(this.#reader, packed, packed.from - 1, this.#nextOf);
+    if (this.#next) yield* this.#next.comingAbove(height);
+  }
+
+  leadsTo(host: BlockHost): boolean {
+    return host === this || (this.#next?.leadsTo(host) ?? false);
+  }
+
+  /** The segment that follows, if it is `packed` and has been opened already. It is given out once. */
+  takeNext(packed: PackedSegment): ReadSegment | undefined {
+    const next = this.#next;
+    this.#next = undefined;
+    return next && next.#packed === packed ? next : undefined;
   }
 
   complete(): Promise<void> | undefined {
@@ -147,7 +168,7 @@ export class ReadSegment implements Segment, BlockHost {
     const blocks = [own];
     const ahead = habits.noteMiss(handlerKey, name.kind);
     for (const later of this.comingAbove(block.height)) {
-      if (blocks.length > ahead) break;
+      if (blocks.length > ahead || later.host !== this) break;
       const wanted = wantsOf(later);
       if (wanted.wants.length > 0) blocks.push(wanted);
     }
