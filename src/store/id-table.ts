@@ -118,16 +118,15 @@ export class IdTable {
     this.size = this.bytes = this.#lastPage = 0;
   }
 
-  slots(): Slot[] {
-    const slots: Slot[] = [];
+  /** Records may be removed meanwhile. */
+  *slots(): Iterable<Slot> {
     for (const [number, { view, used }] of this.#pages.entries()) {
       for (let start = 0; start < used; ) {
         const length = view.getInt32(start, true);
-        if (length >= 0) slots.push(slotAt(number, start));
+        if (length >= 0) yield slotAt(number, start);
         start += this.#recordBytes(length < 0 ? ~length : length);
       }
     }
-    return slots;
   }
 
   /** The caller's bytes lie in this view, from `contentOf(slot)` on. */

@@ -62,5 +62,5 @@ test("ids are found across pages, also one longer than a page, and after many re
   for (const id of ids.filter((_, n) => n % 3 === 1)) records.remove(records.find(id));
   const kept = ids.filter((_, n) => n % 3 !== 1);
   expect(ids.filter((id) => records.find(id))).toEqual(kept);
-  expect(records.slots().map((slot) => records.idOf(slot))).toEqual(kept);
+  expect([...records.slots()].map((slot) => records.idOf(slot))).toEqual(kept);
 });
