@@ -61,6 +61,12 @@ export const SCENARIOS: Record<string, Scenario> = {
   multi: scenario("Two chains, shared accounts", ["envio"], { ...HALF, chainIds: [1, 137] }),
   history: scenario("History on", [], {}, { history: true, baseline: "dense" }),
   large: scenario("2 million transfers", [], LARGE, { baseline: "dense" }),
+  long: scenario(
+    "20 million transfers, on the accounts of large",
+    [],
+    { ...LARGE, blocks: 500_000 },
+    { baseline: "dense", slow: true },
+  ),
   restart: scenario(
     "Cold restart on 2 million rows",
     [],
