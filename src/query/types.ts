@@ -34,8 +34,8 @@ export interface ApiContext {
   /** Runs a statement read-only. Each call has a snapshot of its own, so a request makes one call for all its fields. */
   run(text: string, values: unknown[]): Promise<ResultRow>;
   subscribe(entity: string, filter: { ids?: string[]; mutations?: string[] }): AsyncIterable<SubscriptionEvent>;
-  /** Resolvers add to it, and it becomes the response's `extensions`. */
-  extensions: Record<string, unknown>;
+  /** Resolvers add the path of each page that the limit has cut, for the response's `extensions`. */
+  cutPages: string[][];
 }
 
 /** One statement that answers a whole operation, for any variables of the shape that it was made for. */

@@ -3,13 +3,13 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import {
   assertObjectType,
+  type DefinitionNode,
   type DocumentNode,
   type ExecutionResult,
   type GraphQLError,
   type GraphQLType,
   getNamedType,
   getNullableType,
-  getOperationAST,
   isInputObjectType,
   isListType,
   Kind,
@@ -53,7 +53,7 @@ function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): End
   };
 }
 
-/** All files as one document, so that they share fragments. An operation without a name takes its file's. */
+/** The queries of all files as one document, so that they share fragments. One without a name takes its file's. */
 function readNamedQueries(files: Record<string, string>, logger: Logger): DocumentNode {
   const definitions = Object.entries(files).flatMap(([file, text]) => {
     const name = { kind: Kind.NAME, value: file.replace(/^.*\/|\.\w+$/g, "").replace(/\W|^(?=\d)/g, "_") } as const;
@@ -68,7 +68,9 @@ function readNamedQueries(files: Record<string, string>, logger: Logger): Docume
       return [];
     }
   });
-  return { kind: Kind.DOCUMENT, definitions };
+  const isServed = (node: DefinitionNode): boolean =>
+    node.kind !== Kind.OPERATION_DEFINITION || node.operation === OperationTypeNode.QUERY;
+  return { kind: Kind.DOCUMENT, definitions: definitions.filter(isServed) };
 }
 
 function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
@@ -79,10 +81,12 @@ function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
     for (const name of [entity.table, rootFields.many, entity.name, rootFields.one])
       endpoints.set(`${folded(name)}/`, endpoint);
   }
-  for (const [name, document] of Object.entries(separateOperations(readNamedQueries(served.namedQueries, logger)))) {
-    const operation = getOperationAST(document);
-    if (operation?.operation !== OperationTypeNode.QUERY) continue;
-    const query = print(document);
+  const named = readNamedQueries(served.namedQueries, logger);
+  const documents = separateOperations(named);
+  for (const operation of named.definitions) {
+    if (operation.kind !== Kind.OPERATION_DEFINITION) continue;
+    const name = operation.name?.value ?? "";
+    const query = print(documents[name]);
     const definitions = operation.variableDefinitions ?? [];
     const variables = new Map(
       definitions.map(({ variable, type }) => [variable.name.value, typeFromAST(served.schema, type)]),

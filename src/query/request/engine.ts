@@ -16,6 +16,7 @@ import type { Caller, Reader, RunStatement, TextRow } from "../../database/reade
 import type { Catalog, Served } from "../catalog.js";
 import { createMask, isFinal, type Mask, overLimit, reword, statusOf } from "../errors.js";
 import type { QuerySettings } from "../settings.js";
+import { cutPagesNote } from "../sql/response.js";
 import type { Subscriptions } from "../subscriptions.js";
 import type { ApiContext, Plan, Variables } from "../types.js";
 import { type CheckedOperation, chooseOperation, InvalidRequest, MOST_ERRORS } from "./document.js";
@@ -201,14 +202,15 @@ export class Engine {
       runRows,
       run: async (text, values) => (await runRows(text, values))[0],
       subscribe: (entity, filter) => subscriptions.subscribe(entity, filter),
-      extensions: {},
+      cutPages: [],
     };
   }
 
   private async execute(args: ExecutionArgs, visit: Visit, run: RunStatement): Promise<ExecutionResult> {
     const contextValue = this.contextFor(visit, run);
     const result = await execute({ ...args, contextValue });
-    if (Object.keys(contextValue.extensions).length > 0) result.extensions = contextValue.extensions;
+    const { cutPages } = contextValue;
+    if (cutPages.length > 0) result.extensions = cutPagesNote(cutPages, this.parts.settings);
     return this.masked(result);
   }
 

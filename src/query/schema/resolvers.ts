@@ -6,7 +6,7 @@ import type { Table } from "../../project/api/catalog.js";
 import type { Sql } from "../sql/fragment.js";
 import { writtenInput } from "../sql/input.js";
 import { compileEntity, compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
-import { cutPagesNote, failureOf, isFailure, withoutMarks } from "../sql/response.js";
+import { cutPaths, failureOf, isFailure, withoutMarks } from "../sql/response.js";
 import { selectColumns } from "../sql/size-guard.js";
 import { type Environment, Statement } from "../sql/statement.js";
 import { readToken } from "../sql/tokens.js";
@@ -30,7 +30,7 @@ async function run(statement: Statement, columns: Sql[], context: ApiContext): P
   const values = row.map((column) =>
     column === null || isFailure(column) ? failureOf(column, settings) : JSON.parse(withoutMarks(column, cut)),
   );
-  if (cut.size > 0) Object.assign(context.extensions, cutPagesNote(cut, statement.limitedPages, settings));
+  context.cutPages.push(...cutPaths(cut, statement.limitedPages));
   return values;
 }
 

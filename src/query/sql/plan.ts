@@ -3,7 +3,7 @@
 import { GraphQLError, type OperationDefinitionNode, OperationTypeNode } from "graphql";
 import type { ApiSettings, Plan } from "../types.js";
 import { compileOperation } from "./operation.js";
-import { cutPagesNote, isFailure, withoutMarks } from "./response.js";
+import { cutPagesNote, cutPaths, isFailure, withoutMarks } from "./response.js";
 import { selectColumns } from "./size-guard.js";
 import { type Environment, type Request, Statement } from "./statement.js";
 
@@ -26,7 +26,7 @@ function responder(
     const cut = new Set<number>();
     data = withoutMarks(data, cut);
     if (cut.size === 0) return `{"data":${data}}`;
-    return `{"data":${data},"extensions":${JSON.stringify(cutPagesNote(cut, limitedPages, settings))}}`;
+    return `{"data":${data},"extensions":${JSON.stringify(cutPagesNote(cutPaths(cut, limitedPages), settings))}}`;
   };
 }
 

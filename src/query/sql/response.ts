@@ -24,13 +24,17 @@ export function withoutMarks(text: string, cut: Set<number>): string {
   });
 }
 
+/** The paths of the pages whose marks were found, in the order of the query. */
+export function cutPaths(cut: Set<number>, limitedPages: string[][]): string[][] {
+  return [...cut].sort((a, b) => a - b).map((index) => limitedPages[index]);
+}
+
+/** The response's `extensions`. */
 export function cutPagesNote(
-  cut: Set<number>,
-  pages: string[][],
+  paths: string[][],
   { queryLimit }: Pick<ApiSettings, "queryLimit">,
 ): { truncated: object[] } {
   const message = `A page was cut down to ${queryLimit} rows (--query-limit). Get the rest with \`after\` or \`offset\`.`;
-  const paths = [...cut].sort((a, b) => a - b).map((index) => pages[index]);
   return { truncated: paths.map((path) => ({ path, limit: queryLimit, message })) };
 }
 

@@ -12,6 +12,7 @@ import {
   Kind,
   parse,
   print,
+  responsePathAsArray,
   separateOperations,
   TypeInfo,
   valueFromASTUntyped,
@@ -22,7 +23,6 @@ import { requestError } from "../errors.js";
 import { textCache } from "../request/documents.js";
 import type { Context } from "../request/engine.js";
 import type { QuerySettings } from "../settings.js";
-import { cutPagesNote } from "../sql/response.js";
 import { execute, isSafeError } from "./postgraphile.js";
 import { type Reflection, withPgClientOf } from "./reflect.js";
 
@@ -100,13 +100,7 @@ export function createDelegate(
     >;
     if (errors) throw failureOf(errors[0]);
     const value = data?.[info.path.key];
-    if (value?.[PAGE_KEY]?.cut) {
-      const note = cutPagesNote(new Set([0]), [[String(info.path.key)]], settings);
-      context.extensions.truncated = [
-        ...((context.extensions.truncated as object[] | undefined) ?? []),
-        ...note.truncated,
-      ];
-    }
+    if (value?.[PAGE_KEY]?.cut) context.cutPages.push(responsePathAsArray(info.path).map(String));
     return value;
   };
 }

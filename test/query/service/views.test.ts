@@ -30,6 +30,7 @@ const namedQueries = {
     query Filtered($filter: OrderFilter) { orders(filter: $filter) { totalCount } }`,
   "graphql/fragments.graphql": "fragment Brief on Order { id }",
   "graphql/day-count.graphql": "\uFEFF{ dailyTotals { totalCount } }",
+  "graphql/twice.graphql": "query Twice { orders { totalCount } } query Twice { accounts { totalCount } }",
   "graphql/broken.graphql": "\nquery {",
 };
 
@@ -84,6 +85,15 @@ describe.each(KINDS)("the project's own SQL and queries on %s", (kind) => {
     expect((await api.data(query)).orderBlocks.nodes).toHaveLength(100);
     expect((await api.ask(query, { first: -1 })).errors).toHaveLength(1);
     expect((await api.ask(query, { after: "nonsense" })).errors[0].message).toMatch(/cursor/i);
+  });
+
+  test("every page that was cut is noted under its whole path, whether of a view or an entity", async () => {
+    const query = "{ query { orderBlocks { nodes { id } } } orders { nodes { id } } }";
+    // Once PostGraphile has its plan, the view may be answered before the entity.
+    for (const _time of [1, 2]) {
+      const { extensions } = await (await api.post({ query })).json();
+      expect(extensions.truncated.map(({ path }) => path.join(".")).sort()).toEqual(["orders", "query.orderBlocks"]);
+    }
   });
 
   test("stable functions are fields, and find the schema's tables", async () => {
@@ -150,8 +160,13 @@ describe.each(KINDS)("the project's own SQL and queries on %s", (kind) => {
 
   test("REST lists its endpoints, and logs a file that cannot be read", async () => {
     const paths = (await api.get("/api/rest/")).endpoints.map(({ path }) => path.slice("/api/rest/".length));
-    expect(paths.sort()).toEqual(["Filtered", "OrdersOf", "account/{id}", "day_count", "order/{id}"]);
+    expect(paths.sort()).toEqual(["Filtered", "OrdersOf", "Twice", "account/{id}", "day_count", "order/{id}"]);
     expect(api.logged.join()).toContain("graphql/broken.graphql, line 2");
+  });
+
+  test("of two named queries with one name the later is served, and the log says so", async () => {
+    expect((await api.get("/api/rest/twice")).accounts).toEqual({ totalCount: 5 });
+    expect(api.logged.join()).toContain("Two named queries are called Twice");
   });
 
   const install = (files) => shop.sql.transaction((sql) => installUserSql(sql, { schema: "app" }, files));
