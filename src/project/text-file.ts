@@ -20,10 +20,12 @@ export function placeInText(file: string, text: string, offset: number): string 
   return `${shownPath(file)}:${lines.length}:${lines[lines.length - 1].length + 1}`;
 }
 
-/** The name in `folder` that equals `name`, or else differs from it only in letter case. */
-export function findInFolder(folder: string, name: string): string | undefined {
+/** The first of `wanted` that `folder` has, as it is spelled there: letter case may differ. */
+export function findInFolder(folder: string, ...wanted: string[]): string | undefined {
   const names = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
-  return names.includes(name) ? name : names.find((other) => other.toLowerCase() === name.toLowerCase());
+  const find = (name: string): string | undefined =>
+    names.includes(name) ? name : names.find((other) => other.toLowerCase() === name.toLowerCase());
+  return wanted.map(find).find(Boolean);
 }
 
 /** Reads a file that the user wrote. `namedAt` is the place that refers to it, for messages. */

@@ -1,6 +1,6 @@
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { loadProject } from "../../src/project/load.js";
 import { firstHeight } from "../../src/project/manifest.js";
 import {
@@ -21,6 +21,19 @@ const load = (files: Record<string, string>, ...paths: string[]) => {
   const folder = projectWith(files);
   return loadProject(paths.length > 0 ? paths.map((path) => join(folder, path)) : [folder], { env: {} });
 };
+
+test.skipIf(!process.seteuid)("a project loads from inside a folder that cannot be listed", async () => {
+  const outer = projectWith({ "inner/project.yaml": MANIFEST.replaceAll("./", "../") });
+  const isRoot = process.geteuid?.() === 0;
+  onTestFinished(() => {
+    if (isRoot) process.seteuid?.(0);
+    chmodSync(outer, 0o700);
+  });
+  chmodSync(outer, 0o311);
+  // Root may list any folder.
+  if (isRoot) process.seteuid?.("nobody");
+  expect((await loadProject([join(outer, "inner")], { env: {} })).root).toBe(join(outer, "inner"));
+});
 
 describe("several chains", () => {
   const members = { "a.yaml": onChain(1), "b.yaml": onChain(137), "multichain.yaml": multiChain("a.yaml", "b.yaml") };

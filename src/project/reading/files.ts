@@ -56,12 +56,9 @@ export function isScript(file: string): boolean {
   return /\.[cm]?[jt]s$/i.test(file);
 }
 
-function findNamed(folder: string, names: string[], extensions = EXTENSIONS): string | undefined {
-  for (const name of names.flatMap((stem) => extensions.map((extension) => stem + extension))) {
-    const found = findInFolder(folder, name);
-    if (found) return join(folder, found);
-  }
-  return undefined;
+function findNamed(folder: string, stems: string[], extensions = EXTENSIONS): string | undefined {
+  const found = findInFolder(folder, ...stems.flatMap((stem) => extensions.map((extension) => stem + extension)));
+  return found && join(folder, found);
 }
 
 export function findMultiChainManifest(folder: string): string | undefined {
@@ -100,12 +97,12 @@ export function memberFiles(multiChain: Manifest): string[] {
 /** The manifest's folder, unless a multi-chain manifest one level up lists it: its chains share one `.env`. */
 function rootOf(file: string): string {
   const folder = dirname(file);
-  const above = findNamed(dirname(folder), MULTI_CHAIN_NAMES, EXTENSIONS.slice(1));
   try {
+    const above = findNamed(dirname(folder), MULTI_CHAIN_NAMES, EXTENSIONS.slice(1));
     const members = above ? memberFiles({ file: above, data: parseYaml(readText(above, "manifest"), above) }) : [];
     return members.includes(file) ? dirname(folder) : folder;
   } catch {
-    // A broken file of some other project is no reason to stop this one.
+    // A folder that cannot be listed, or a broken file of some other project, is no reason to stop this one.
     return folder;
   }
 }
