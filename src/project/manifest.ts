@@ -128,6 +128,15 @@ export interface Project {
   env: Record<string, string>;
 }
 
+/** The data sources and templates of all these chains. */
+export function sourcesOf(chains: ChainManifest[]): (DataSource | Template)[] {
+  return chains.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
+}
+
+export function assetsOf(chains: ChainManifest[]): Asset[] {
+  return sourcesOf(chains).flatMap(({ assets }) => Object.values(assets));
+}
+
 export function firstHeight({ dataSources }: { dataSources: Pick<DataSource, "startBlock">[] }): number {
   if (dataSources.length === 0) return 1;
   return dataSources.reduce((first, { startBlock }) => Math.min(first, startBlock), Number.POSITIVE_INFINITY);

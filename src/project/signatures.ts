@@ -27,6 +27,11 @@ export function componentsOf(parameter: AbiParameter): readonly AbiParameter[] {
   return "components" in parameter && parameter.type.startsWith("tuple") ? parameter.components : [];
 }
 
+/** A topic holds only the hash of a value that may not fit in it. */
+export function isLoggedAsHash({ type, indexed }: { type: string; indexed?: boolean }): boolean {
+  return indexed === true && /^(string|bytes|tuple)$|\]$/.test(type);
+}
+
 function typeText(parameter: AbiParameter): string {
   return parameter.type.replace(/^tuple/, () => `(${componentsOf(parameter).map(typeText).join(",")})`);
 }

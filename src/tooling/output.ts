@@ -1,4 +1,4 @@
-// Generated files share folders with the user's, and are told from them by their first line.
+// Writes files. Generated ones share folders with the user's, and are told from them by their first line.
 
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -18,14 +18,25 @@ export function readIfPresent(path: string): string | undefined {
   return existsSync(path) ? readFileSync(path, "utf8") : undefined;
 }
 
-/** An unchanged file is left alone, so that watchers stay quiet. A running node never reads half of one. */
-export function writeChangedFiles(files: Files): void {
-  for (const [path, text] of files) {
-    if (readIfPresent(path) === text) continue;
-    const partial = `${path}.${process.pid}.partial`;
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(partial, text);
+/** Those that differ from what is on disk. Leaving the others alone keeps watchers quiet. */
+export function changedFiles(files: Files): Files {
+  return new Map([...files].filter(([path, text]) => readIfPresent(path) !== text));
+}
+
+export function writeFiles(files: Files): void {
+  for (const folder of new Set([...files.keys()].map(dirname))) mkdirSync(folder, { recursive: true });
+  for (const [path, text] of files) writeWhole(path, text);
+}
+
+/** By renaming, so that neither a reader nor a full disk meets half a file. */
+export function writeWhole(path: string, content: string | Buffer, mode?: number): void {
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    writeFileSync(partial, content, { mode });
     renameSync(partial, path);
+  } catch (error) {
+    rmSync(partial, { force: true });
+    throw error;
   }
 }
 

@@ -1,3 +1,4 @@
+import camelCase from "lodash.camelcase";
 import { addSecret, addUrlSecrets } from "../../common/secrets.js";
 import type { EndpointSettings, RangeSettings } from "../manifest.js";
 import {
@@ -99,7 +100,6 @@ export function isEndpointUrl(url: string): boolean {
 }
 
 function camelCased(settings: Record<string, number | undefined>): RangeSettings {
-  const camelCase = (name: string): string => name.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
   return Object.fromEntries(Object.entries(settings).map(([name, value]) => [camelCase(name), value]));
 }
 

@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import type { Project } from "../../project/manifest.js";
-import { removeStaleFiles, writeChangedFiles } from "../output.js";
+import { changedFiles, removeStaleFiles, writeFiles } from "../output.js";
 import { BUNDLE_HEADER, bundle } from "./bundle.js";
 import { findEntries, testFilesOf } from "./entries.js";
 import { type MappingFolders, mappingFolders } from "./folders.js";
@@ -23,7 +23,7 @@ export interface BuildResult {
 export async function buildProject(project: Project, options: BuildOptions = {}): Promise<BuildResult> {
   const built = await Promise.all(mappingFolders(project).map((folders) => prepare(project.root, folders, options)));
   const files = new Map(built.flatMap((part) => part.files));
-  writeChangedFiles(files);
+  writeFiles(changedFiles(files));
   // A deleted test would otherwise still run. Other bundles may be those of a manifest that was not opened.
   const tests = built.flatMap((part) => testFilesOf(part.output));
   removeStaleFiles(tests, files, BUNDLE_HEADER);

@@ -4,7 +4,7 @@ import { parse } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi, AbiEvent, AbiFunction } from "viem";
 import { ChainloomError } from "../../common/errors.js";
-import type { Asset, Project } from "../../project/manifest.js";
+import { type Asset, assetsOf, type Project } from "../../project/manifest.js";
 import { signatureOf } from "../../project/signatures.js";
 import { capitalise, createNamer, identifier } from "./syntax.js";
 
@@ -24,10 +24,9 @@ export interface Contract {
 }
 
 export function findContracts({ chains }: Project): { contracts: Contract[]; warnings: string[] } {
-  const sources = chains.flatMap((chain) => [...chain.dataSources, ...chain.templates]);
   const byName = new Map<string, Asset>();
   const warnings = new Set<string>();
-  for (const asset of sources.flatMap((source) => Object.values(source.assets))) {
+  for (const asset of assetsOf(chains)) {
     const name = contractNameOf(asset.file);
     const earlier = byName.get(name);
     if (earlier && earlier.file !== asset.file && !isDeepStrictEqual(earlier.abi, asset.abi)) {

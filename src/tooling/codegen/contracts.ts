@@ -1,6 +1,7 @@
 // The types of each contract, under the names that TypeChain gives them for ethers v5.
 
 import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
+import { isLoggedAsHash } from "../../project/signatures.js";
 import { type Contract, keyOf, type Member } from "./abi-members.js";
 import { AbiTypes } from "./abi-types.js";
 import { block, createNamer, createParameterNamer, propertyKey } from "./syntax.js";
@@ -48,10 +49,7 @@ function eventTypeName({ item, overloaded }: Member<AbiEvent>): string {
 
 function eventTypes(types: AbiTypes, { item, stem }: Member<AbiEvent>, typeName: string): string[] {
   const named = item.inputs.map((input, position) => ({ ...input, name: input.name || `arg${position}` }));
-  // A topic holds only the hash of a value that may not fit in it.
-  const logged = item.inputs.map((input) =>
-    input.indexed && /^(string|bytes|tuple)$|\]$/.test(input.type) ? { name: input.name, type: "bytes32" } : input,
-  );
+  const logged = item.inputs.map((input) => (isLoggedAsHash(input) ? { name: input.name, type: "bytes32" } : input));
   return [
     `export interface ${typeName}Object ${types.byName(named, "output")}`,
     `export type ${typeName} = common.TypedEvent<${types.byPosition(item.inputs, "output")}, ${typeName}Object>;`,

@@ -1,9 +1,12 @@
 // The only generated code that imports ethers. It takes the parts that it needs, and runs nothing on being loaded,
 // so a bundle holds only the factories that its handlers use.
 
-import { CONNECTOR_KEY } from "../../mapping/globals/contracts/connector.js";
+import type * as connector from "../../mapping/globals/contracts/connector.js";
 import type { Contract } from "./abi-members.js";
 import { indent, quote } from "./syntax.js";
+
+/** Restated, so that codegen need not load the runtime. The compiler keeps the two equal. */
+const CONNECTOR_KEY: typeof connector.CONNECTOR_KEY = "chainloom.createConnector";
 
 export const COMMON_FILE = `import { Interface } from "@ethersproject/abi";
 import type { JsonFragment } from "@ethersproject/abi";

@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
-import { checkApiNames } from "../../project/api-names.js";
 import type { Project } from "../../project/manifest.js";
 import { mappingFolders, typesFolderOf } from "../build/folders.js";
 import { findPackage } from "../build/packages.js";
-import { type Files, filesUnder, readIfPresent, removeStaleFiles, writeChangedFiles } from "../output.js";
+import { changedFiles, type Files, filesUnder, readIfPresent, removeStaleFiles, writeFiles } from "../output.js";
 import { abiInterfacesFile } from "./abi-interfaces.js";
 import { type Contract, findContracts } from "./abi-members.js";
 import { contractFile } from "./contracts.js";
@@ -32,7 +31,6 @@ export interface GeneratedCode {
 
 /** Writes the types of the schema, the templates and the ABIs of every chain, beside the handlers. */
 export function generateCode(project: Project): GeneratedCode {
-  checkApiNames(project.model);
   const { contracts, warnings } = findContracts(project);
   const modules = { ...schemaModules(project), ...contractModules(contracts) };
   const folders = mappingFolders(project).map(typesFolderOf);
@@ -44,9 +42,10 @@ export function generateCode(project: Project): GeneratedCode {
       if (lines.length > 0) files.set(join(folder, name), `${HEADER}\n\n${lines.join("\n").trim()}\n`);
     }
   }
-  for (const path of files.keys()) refuseToOverwrite(path);
+  const changed = changedFiles(files);
+  for (const path of changed.keys()) refuseToOverwrite(path);
   removeStaleFiles(folders.flatMap(filesUnder), files, HEADER);
-  writeChangedFiles(files);
+  writeFiles(changed);
   return { folders, entities: project.model.entities.length, contracts: contracts.length, warnings };
 }
 

@@ -7,7 +7,6 @@ import {
   mkdirSync,
   readFileSync,
   realpathSync,
-  renameSync,
   rmSync,
   statSync,
   writeFileSync,
@@ -15,6 +14,7 @@ import {
 import { dirname, relative, sep } from "node:path";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { readText, shownPath } from "../../project/text-file.js";
+import { writeWhole } from "../output.js";
 
 const BYTE_ORDER_MARK = "\ufeff";
 
@@ -87,15 +87,9 @@ function writeUndoably(file: string, text: string, undo: (() => void)[]): void {
   }
 }
 
-/** By renaming, so that a full disk cannot leave half a file. */
+/** Keeps the file's permissions, and any link to it. */
 function replace(link: string, content: string | Buffer): void {
   const file = realpathSync(link);
-  const partial = `${file}.${process.pid}.partial`;
   accessSync(file, constants.W_OK);
-  try {
-    writeFileSync(partial, content, { mode: statSync(file).mode });
-    renameSync(partial, file);
-  } finally {
-    rmSync(partial, { force: true });
-  }
+  writeWhole(file, content, statSync(file).mode);
 }

@@ -6,45 +6,12 @@ import { ChainloomError } from "../../common/errors.js";
 import { addUrlSecrets } from "../../common/secrets.js";
 import { GAP } from "../../project/checking/check.js";
 import { isEndpointUrl } from "../../project/checking/endpoints.js";
-import { readAddress, readChainId } from "../../project/checking/values.js";
+import { readAddress } from "../../project/checking/values.js";
 import type { Path, Table } from "../../project/reading/data.js";
-import { folded } from "../../project/spelling.js";
 import { mayHoldKey } from "../config/conceal.js";
+import type { KnownChain } from "../known-chains.js";
 import type { Changes } from "./changes.js";
 import { toYaml } from "./yaml-text.js";
-
-export interface KnownChain {
-  chainId: string;
-  /** For file and variable names, such as `base-sepolia`. */
-  label: string;
-  publicEndpoint?: string;
-}
-
-/** viem's name for a chain, by the name that people use. */
-const NICKNAMES: Record<string, string> = {
-  ethereum: "mainnet",
-  eth: "mainnet",
-  matic: "polygon",
-  op: "optimism",
-  bnb: "bsc",
-  local: "anvil",
-};
-const LABELS: Record<string, string> = { 1: "ethereum", 31337: "anvil" };
-
-/** Looks a name or an id up in viem's list. An id that is not there is still a chain. */
-export async function findChain(nameOrId: string): Promise<KnownChain | undefined> {
-  const chains = Object.entries(await import("viem/chains")).filter(([, chain]) => "rpcUrls" in chain);
-  const id = readChainId(nameOrId);
-  const name = folded(nameOrId.replaceAll(" ", ""));
-  const found = id
-    ? chains.filter(([, chain]) => String(chain.id) === id).sort(([a], [b]) => a.length - b.length)[0]
-    : (chains.find(([key]) => folded(key) === (NICKNAMES[name] ?? name)) ??
-      chains.find(([, chain]) => folded(chain.name.replaceAll(" ", "")) === name));
-  if (!found) return id ? { chainId: id, label: `chain-${id}` } : undefined;
-  const [key, chain] = found;
-  const label = LABELS[chain.id] ?? key.replace(/(?<=[a-z\d])[A-Z]/g, "-$&").toLowerCase();
-  return { chainId: String(chain.id), label, publicEndpoint: chain.rpcUrls.default.http[0] };
-}
 
 export function addressFlag(written: string): string {
   const address = readAddress(written.trim());

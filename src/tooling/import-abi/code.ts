@@ -1,14 +1,10 @@
 // The entity and the handler that store one event or call.
 
 import type { AbiEvent, AbiFunction } from "viem";
-import { ChainloomError } from "../../common/errors.js";
-import { checkApiNames } from "../../project/api-names.js";
-import { parseSchema } from "../../project/schema.js";
-import { folded } from "../../project/spelling.js";
-import { LONGEST_SQL_NAME, tableName } from "../../project/sql-names.js";
 import type { Member } from "../codegen/abi-members.js";
 import { block, capitalise, identifier } from "../codegen/syntax.js";
 import { type DeclareJson, fieldsFor, propertyLines, type StoredField } from "./fields.js";
+import type { NameType } from "./type-names.js";
 
 export interface Imported {
   member: Member<AbiEvent | AbiFunction>;
@@ -16,9 +12,6 @@ export interface Imported {
   title: string;
   handler: string;
 }
-
-/** Leaves room for what tells two names apart. */
-const LONGEST_TABLE = LONGEST_SQL_NAME - 10;
 
 const LOG_FIELDS: StoredField[] = [
   { name: "id", type: "ID", value: `\`\${chainId}-\${log.blockNumber}-\${log.logIndex}\`` },
@@ -70,44 +63,6 @@ export function handlersHeader(contract: string): string {
   return `import * as entities from "../types";\nimport type * as abi from "../types/abi-interfaces/${contract}";\n`;
 }
 
-/** Returns a function that hands out names for new types: none is in `schema`, or collides with one in the API. */
-export function typeNamer(schema: string): (wanted: string, isEntity: boolean) => string {
-  const declared = [...schema.matchAll(/^\s*(?:type|enum|interface|scalar|union|input)\s+(\w+)/gm)].map(
-    ([, name]) => name,
-  );
-  const used = new Set(declared.map(folded));
-  const entities = declared.filter((name) => !name.startsWith("_"));
-  function fitsApi(name: string): boolean {
-    // Only names that begin alike can collide.
-    const start = (text: string): string => folded(text).slice(0, Math.min(text.length, name.length) - 3);
-    const alike = entities.filter((other) => folded(name).startsWith(start(other)));
-    const fits = (names: string[]): boolean =>
-      isValid(names.map((entity) => `type ${entity} @entity { id: ID! n: Int }`).join("\n"));
-    return fits([name]) && alike.every((other) => fits([other, name]) || !fits([other]));
-  }
-  return (wanted, isEntity) => {
-    let stem = wanted;
-    while (isEntity && tableName(stem).length > LONGEST_TABLE) stem = stem.slice(0, -1);
-    let name = stem;
-    for (let count = 1; used.has(folded(name)) || (isEntity && !fitsApi(name)); count++) {
-      name = `${stem}${isEntity ? "Row" : "Data"}${count > 1 ? count : ""}`;
-    }
-    used.add(folded(name));
-    if (isEntity) entities.push(name);
-    return name;
-  };
-}
-
-function isValid(schema: string): boolean {
-  try {
-    checkApiNames(parseSchema(schema, "schema.graphql"));
-    return true;
-  } catch (error) {
-    if (error instanceof ChainloomError) return false;
-    throw error;
-  }
-}
-
 function typeLines(opening: string, fields: StoredField[]): string {
   return `${block(
     opening,
@@ -115,10 +70,7 @@ function typeLines(opening: string, fields: StoredField[]): string {
   ).join("\n")}\n`;
 }
 
-export function storingCode(
-  { member, title, handler }: Imported,
-  nameType: ReturnType<typeof typeNamer>,
-): { types: string; code: string } {
+export function storingCode({ member, title, handler }: Imported, nameType: NameType): { types: string; code: string } {
   const isEvent = member.item.type === "event";
   const entity = nameType(title, true);
   const jsonTypes: string[] = [];

@@ -2,7 +2,7 @@
 
 import camelCase from "lodash.camelcase";
 import type { AbiParameter } from "viem";
-import { componentsOf } from "../../project/signatures.js";
+import { componentsOf, isLoggedAsHash } from "../../project/signatures.js";
 import { folded } from "../../project/spelling.js";
 import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS } from "../../project/sql-names.js";
 import { block, capitalise } from "../codegen/syntax.js";
@@ -59,8 +59,7 @@ function membersOf(parameters: readonly AbiParameter[], holder: string, byPositi
 
 /** A struct's members get a column each, so that queries can filter by them. */
 function flatten({ parameter, name, value }: Member): Member[] {
-  const isHashed = "indexed" in parameter && parameter.indexed && /^(string|bytes|tuple)$|\]$/.test(parameter.type);
-  if (isHashed) return [{ parameter: { type: "bytes32" }, name: `${name} hash`, value }];
+  if (isLoggedAsHash(parameter)) return [{ parameter: { type: "bytes32" }, name: `${name} hash`, value }];
   if (parameter.type !== "tuple") return [{ parameter, name, value }];
   return membersOf(componentsOf(parameter), value).flatMap((member) =>
     flatten({ ...member, name: `${name} ${member.name}` }),

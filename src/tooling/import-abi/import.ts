@@ -5,18 +5,19 @@ import type { Abi } from "viem";
 import { ChainloomError } from "../../common/errors.js";
 import { readAbi } from "../../project/abi.js";
 import { checkChains, loadProject } from "../../project/load.js";
-import type { ChainManifest } from "../../project/manifest.js";
+import { assetsOf, type ChainManifest } from "../../project/manifest.js";
 import { readProjectFiles } from "../../project/reading/files.js";
 import { choices } from "../../project/spelling.js";
 import { findInFolder, shownPath } from "../../project/text-file.js";
 import { mappingFolders } from "../build/folders.js";
 import { type Contract, contractNameOf, describeContract } from "../codegen/abi-members.js";
 import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
-import { addressFlag, endpointFlag, findChain } from "../editing/new-manifest.js";
-
-import { handlersHeader, type Imported, nameMembers, STORABLE, storingCode, typeNamer } from "./code.js";
+import { addressFlag, endpointFlag } from "../editing/new-manifest.js";
+import { findChain } from "../known-chains.js";
+import { handlersHeader, type Imported, nameMembers, STORABLE, storingCode } from "./code.js";
 import { findFirstBlock, NO_OLD_STATE } from "./first-block.js";
 import { addSource } from "./source.js";
+import { typeNamer } from "./type-names.js";
 
 export interface ImportOptions {
   abiPath: string;
@@ -98,9 +99,7 @@ async function placeAbi(
   changes: Changes,
 ): Promise<string> {
   const given = resolve(options.abiPath);
-  const assets = chains
-    .flatMap((chain) => [...chain.dataSources, ...chain.templates])
-    .flatMap((source) => Object.values(source.assets));
+  const assets = assetsOf(chains);
   const stem = (options.abiName ?? parse(given).name).replace(/[^\w.-]+/g, "-").replace(/^(?![A-Za-z])/, "Contract");
   if (!options.abiName && !relative(folder, given).startsWith("..") && stem === parse(given).name) return given;
   for (let count = 1; ; count++) {

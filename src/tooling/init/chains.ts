@@ -3,8 +3,9 @@
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { publicUrl } from "../../common/secrets.js";
 import { askChainId } from "../../rpc/chain-id.js";
-import { addressFlag, endpointFlag, findChain, type KnownChain } from "../editing/new-manifest.js";
+import { addressFlag, endpointFlag } from "../editing/new-manifest.js";
 import { findFirstBlock, NO_OLD_STATE } from "../import-abi/first-block.js";
+import { findChain, type KnownChain } from "../known-chains.js";
 
 export interface ChainChoices {
   /** Names or ids. Without any, the endpoints are asked, and without those it is Ethereum. */

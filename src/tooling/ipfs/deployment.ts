@@ -1,6 +1,6 @@
 // Turns a published deployment into a project on disk. Nothing of it is run here, and it chooses no path on this machine.
 
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { CID } from "multiformats/cid";
 import { entriesOf, type Manifest, mapText, type Path, refuseAt, valueAt } from "../../project/reading/data.js";
@@ -9,6 +9,7 @@ import { folded } from "../../project/spelling.js";
 import { pick } from "../config/sources.js";
 import { multiChainYaml } from "../editing/new-manifest.js";
 import { toYaml } from "../editing/yaml-text.js";
+import { writeWhole } from "../output.js";
 import { badDeployment, IpfsReader } from "./reader.js";
 
 export interface FetchOptions {
@@ -64,10 +65,8 @@ function parseCid(text: string): CID | undefined {
 function save(file: string, content: string | Buffer): string {
   // A file that is written again would pass for a newer project than the one in the database.
   if (existsSync(file) && readFileSync(file).equals(Buffer.from(content))) return file;
-  const partial = `${file}.${process.pid}.partial`;
   mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(partial, content);
-  renameSync(partial, file);
+  writeWhole(file, content);
   return file;
 }
 

@@ -7,7 +7,7 @@ import type { CID } from "multiformats/cid";
 import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import type { ChainManifest, Project } from "../../project/manifest.js";
+import { assetsOf, type ChainManifest, type Project } from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
 import {
   findMultiChainManifest,
@@ -122,16 +122,16 @@ function memberName(chain: ChainManifest, { chains }: Project): string {
 }
 
 function deploymentOf(chain: ChainManifest, manifest: Manifest, files: ProjectFiles, addText: AddText): Table {
-  const assets = [...chain.dataSources, ...chain.templates].flatMap((source) => Object.values(source.assets));
+  const assets = assetsOf([chain]);
   const references = new Map<string, string>();
   function reference(file: string): string {
-    if (!references.has(file)) {
-      // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
-      const abi = assets.find((asset) => asset.file === file)?.abi;
-      const text = abi ? JSON.stringify(abi) : readText(file, "bundle");
-      references.set(file, `ipfs://${addText(text, shownPath(file)).cid}`);
-    }
-    return references.get(file) ?? "";
+    const known = references.get(file);
+    if (known) return known;
+    // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
+    const abi = assets.find((asset) => asset.file === file)?.abi;
+    const url = `ipfs://${addText(abi ? JSON.stringify(abi) : readText(file, "bundle"), shownPath(file)).cid}`;
+    references.set(file, url);
+    return url;
   }
   const templates = writtenSources(manifest, "templates", reference);
   const extras = ["sql", "graphql"]

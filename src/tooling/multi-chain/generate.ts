@@ -9,7 +9,8 @@ import type { ProjectFiles } from "../../project/reading/files.js";
 import { withUnsetAs } from "../../project/reading/variables.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
-import { addressFlag, endpointSetting, endpointVariable, findChain, manifestYaml } from "../editing/new-manifest.js";
+import { addressFlag, endpointSetting, endpointVariable, manifestYaml } from "../editing/new-manifest.js";
+import { findChain } from "../known-chains.js";
 
 export interface ChainFlags {
   chainId?: string;
