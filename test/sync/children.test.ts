@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { PackedSegment } from "../../src/sync/types.js";
 import type { LogFilter, RpcCall } from "../support/rpc-server.js";
 import { canonicalFamily, childOf, deliveredFamily, factoryContents, factorySetup, STRANGER, SWAP } from "./factory.js";
@@ -14,6 +14,37 @@ test("children that logs announce take two requests a segment, and no stranger's
   expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
   expect(run.requests).toBeLessThanOrEqual(2 * run.segments.length);
   expect(node.calls.filter(asksEveryContract)).toEqual([]);
+});
+
+test("a segment that was opened early gets the logs of later children, and is not reused when blocks run again", async () => {
+  const node = await startNode({ head: 600, contents: factoryContents() }, { maxRange: 50 });
+  const { manifest, onBlock } = factorySetup(200);
+  const run = await (await follow(node.server, { manifest })).toEnd();
+  const { reader, segments } = run;
+  const served = vi.spyOn(run.sync, "serve");
+  run.blocks = [];
+  async function runBlocks(packed: PackedSegment, after: number, through = packed.to) {
+    const segment = reader.read(packed, after, (each) => segments[segments.indexOf(each) + 1]);
+    expect([...segment.comingAbove(after)].at(-1)?.height ?? 200).toBe(200);
+    await segment.complete();
+    while (segment.peek()?.height <= through) {
+      run.blocks.push(segment.take());
+      await onBlock(run.blocks.at(-1), segment, reader);
+    }
+  }
+  const [first, second, ...rest] = segments;
+  await runBlocks(first, 0);
+  await runBlocks(second, first.to, second.from + 5);
+  // The blocks run again: first all of that segment's, and then all but two.
+  run.blocks.splice(-6);
+  await runBlocks(second, first.to, second.from + 5);
+  run.blocks.splice(-4);
+  await runBlocks(second, second.from + 1);
+  for (const packed of rest) await runBlocks(packed, packed.from - 1);
+  expect(rest.length).toBeGreaterThan(1);
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 200));
+  const needless = served.mock.calls.flatMap(([{ guesses = [], to }]) => guesses.filter(({ from }) => from > to));
+  expect(needless).toHaveLength(0);
 });
 
 test("children that cannot be guessed are fetched by topic after a few requests", async () => {

@@ -18,12 +18,14 @@ export function guessSiblings({ template, address }: Watch, block: SegmentBlock)
   if (!found) return [];
 
   const guesses = new Map<string, Watch>();
-  for (const { height, logs } of [block, ...block.host.comingAbove(block.height)]) {
-    for (const log of logs) {
+  for (const each of [block, ...block.host.comingAbove(block.height)]) {
+    // The request is for this segment alone.
+    if (each.host !== block.host) break;
+    for (const log of each.logs) {
       const isAlike = log.topics[0] === found.log.topics[0] && (found.place === 0 || log.address === found.log.address);
       const child = isAlike ? addressAt(log, found.place) : undefined;
       if (child && child !== address && !guesses.has(child))
-        guesses.set(child, { template, address: child, from: height });
+        guesses.set(child, { template, address: child, from: each.height });
     }
     if (guesses.size >= MOST_GUESSES) break;
   }
