@@ -46,7 +46,7 @@ export const VERSION_SENT = 8;
 /** UTF-8, with a NUL after each id. Most commits never need them as strings. */
 export type PackedIds = Uint8Array;
 
-/** What a batch wrote to one entity. */
+/** What a batch wrote to one entity. The ids and texts lie in the store's memory, which is reused after the commit. */
 export interface RowChanges {
   ids: PackedIds;
   flags: Uint8Array;

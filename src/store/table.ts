@@ -237,7 +237,7 @@ export class Table {
         this.#setRow(slot, row);
         return slot;
       });
-      // The commit still reads the old one's memory.
+      // No later batch will append, so the memory can go once the commit has read it.
       sealed.appended = new AppendedRows(this.shape);
     }
     const { appended } = this.#running;

@@ -25,6 +25,7 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
   // A running lease would keep the whole log.
   await connection.exec("update app._leases set expires_at = now()");
   const ledger = new Ledger(connection, layout, writers);
+  const ledgerOf = (chainId: string) => new Ledger(connection, layout, { [chainId]: writers[chainId] });
   const chain = async (chainId: string) => (await readChains(connection, layout)).get(chainId);
 
   /** Runs and commits the chain's next block, and gives nothing on a conflict. `time` is in seconds. */
@@ -34,14 +35,13 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     const after = { height: anchor.height, anchor, time: time * 1000, mappingState };
     const settings = { history, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
     const store = new Store(model, createRowSource(connection, layout), settings);
-    const ownLedger = new Ledger(connection, layout, { [chainId]: writers[chainId] });
     const { newest } = await ledger.news(undefined, []);
     store.beginBlock({ stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time });
     await handler(store.forHandlers);
     const witness = final ? undefined : anchor;
     const advances = [{ chainId, before, after, witness, sources: [], atHead: false, processedBlocks: 0 }];
     const batch = { ...store.seal(), base: newest, live: false, advances };
-    return ownLedger.commit(batch, store.cachedEntities(), false, () => {});
+    return ledgerOf(chainId).commit(batch, store.cachedEntities(), false, () => {});
   }
 
   /** The connection, and the most rows that a statement in its transactions has returned. */
@@ -61,5 +61,5 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
   }
 
   const checkpoint = async (chainId: string) => (await chain(chainId)).checkpoint;
-  return { rows: database.rows, connection, layout, ledger, block, checkpoint, measured };
+  return { rows: database.rows, connection, layout, ledger, ledgerOf, block, checkpoint, measured };
 }

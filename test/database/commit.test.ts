@@ -19,6 +19,37 @@ describe.skipIf(!hasPostgres)("a commit", () => {
     expect((await checkpoint("2")).height).toBe(1);
   });
 
+  test("that waits for another chain's turn gives up once it is outdated, and leaves the queue", async () => {
+    const { block, ledger, rows } = await twoChains(counters("ID"), "off");
+    const claimants = () => rows("select chain_id from app._leases where claimed_tables is not null order by 1");
+    await ledger.claim(["Counter"], 600_000);
+    const held = block("2", async (store) => {
+      await store.get("Counter", "x");
+      await store.set("Counter", "y", { count: 2 });
+    });
+    await expect.poll(claimants, { timeout: 20_000 }).toHaveLength(2);
+    await block("1", setCount("x", 1));
+    expect(await held).toBeUndefined();
+    expect(await claimants()).toEqual([{ chain_id: "1" }]);
+    expect(await rows("select id from app.counters")).toEqual([{ id: "x" }]);
+  });
+
+  test("tries again for each entity whose rows were not as believed, and names the one with a duplicate", async () => {
+    const names = "type Name @entity { id: ID! text: String! @index(unique: true) }";
+    const { block, rows } = await twoChains(`${counters("ID")} ${names}`, "off");
+    const ids = Array.from({ length: 700 }, (_, i) => i);
+    const setAll = (count: number, nameId: string) => async (store) => {
+      await Promise.all(ids.map((id) => store.get("Counter", id)));
+      await rows("delete from app.counters where id = '7'");
+      await store.set("Name", nameId, { text: "taken" });
+      for (const id of ids) await store.set("Counter", id, { count });
+    };
+    await block("1", setAll(1, "a"));
+    await block("1", setAll(2, "a"));
+    expect(await rows("select count, count(*)::int as n from app.counters group by 1")).toEqual([{ count: 2, n: 700 }]);
+    await expect(block("1", setAll(3, "b"))).rejects.toThrow("two Name rows the same value");
+  });
+
   test.each([
     ["ID", ""],
     ["ID", "a\tb\\"],

@@ -73,6 +73,22 @@ describe.each(["embedded", ...(hasPostgres ? ["server"] : [])])("a connection, %
     expect(isConnectionLoss(await waiting)).toBe(true);
   });
 
+  for (const [how, first, end] of [
+    ["the server ends the session", "select pg_terminate_backend(pg_backend_pid())", () => {}],
+    ["it is closed", "select pg_sleep(1)", (other) => other.close()],
+  ] as const) {
+    onServer(`reports a lost connection when ${how} with COPY data unsent`, async () => {
+      await freshTable();
+      const other = await connect(target);
+      const failed = other.transaction((sql) =>
+        Promise.all([sql.query(first), sql.copy("notes", lines(0, 200_000)), count(sql), end(other)]),
+      );
+      expect(isConnectionLoss(await failed.catch((error) => error))).toBe(true);
+      await other.close();
+      expect(await count()).toBe(0);
+    });
+  }
+
   test("walks through every row of a table that VACUUM FULL rewrites meanwhile", async () => {
     await freshTable();
     await connection.copy("notes", lines(0, 60_000));

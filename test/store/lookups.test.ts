@@ -133,6 +133,33 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
+  test("reads a table whole again when others have changed most of it, while they go on writing", async () => {
+    const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA);
+    const cold = coldStore();
+    await cold.forHandlers.get("Item", "first");
+    const ids = Array.from({ length: 3000 }, (_, i) => String(i));
+    for (const id of ids) await store.set("Item", id, { kind: "old", padding: "x".repeat(1000) });
+    await commit();
+    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), inserted: [...ids, "gone again"] }]] });
+
+    const [{ trips }, release] = [counts, counts.holdAnswers()];
+    const found = cold.forHandlers.get("Item", "7");
+    await counts.answered();
+    for (const id of ["0", "2999"]) await store.set("Item", id, { kind: "new" });
+    await store.remove("Item", "1");
+    await commit();
+    release();
+    expect((await found).kind).toBe("old");
+    expect(await cold.forHandlers.get("Item", "gone again")).toBeUndefined();
+    // Two steps through the table, and nothing by id.
+    expect(counts.trips - trips).toBe(2);
+
+    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["0", "1", "2999"] }]] });
+    const kinds = await Promise.all(ids.map(async (id) => (await cold.forHandlers.get("Item", id))?.kind));
+    expect(kinds).toEqual(["new", undefined, ...Array(2997).fill("old"), "new"]);
+    await close();
+  });
+
   test("does not search the coming events at every block when it has seen the last of them", async () => {
     const { coldStore, close } = await openStore(database.target, SCHEMA, { cacheBytes: 0 });
     const cold = coldStore();

@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { createRowSource } from "../../src/database/read-rows.js";
+import { Committer } from "../../src/indexer/committer.js";
+import { Turns } from "../../src/indexer/turns.js";
+import { Store } from "../../src/store/store.js";
+import { twoChains } from "../database/chains.js";
+import { hasPostgres } from "../support/database.js";
+
+test.skipIf(!hasPostgres)("a chain that waits for its turn hears of changes meanwhile, and of the last", async () => {
+  const { block, connection, layout, ledgerOf } = await twoChains("type Counter @entity { id: ID! n: Int! }", "off");
+  const [first, second] = [ledgerOf("1"), ledgerOf("2")];
+  const settings = { history: "off", multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
+  const store = new Store(layout.model, createRowSource(connection, layout), settings);
+  const turns = new Turns(3000);
+  const committer = new Committer({ call: (method, args) => second[method](...args) }, store, [], turns, true);
+  const cached = async () => (await store.forHandlers.get("Counter", "x"))?.n;
+  const write = (n: number) => block("1", (other) => other.set("Counter", "x", { n }));
+  await committer.catchUp();
+  expect(await cached()).toBeUndefined();
+
+  await first.claim(["Counter"], 600_000);
+  turns.conflicted(true);
+  const begun = committer.beginBatch();
+  await write(1);
+  await expect.poll(cached, { timeout: 20_000 }).toBe(1);
+  expect(turns.holdsClaim).toBe(false);
+
+  await write(2);
+  await first.releaseClaim();
+  await begun;
+  expect(turns.holdsClaim).toBe(true);
+  expect(await cached()).toBe(2);
+});
