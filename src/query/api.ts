@@ -27,6 +27,7 @@ export function buildApi(layout: Layout, settings: ApiSettings): Api {
   };
   return {
     schema: environment.schema,
+    tables,
     shapeOf: createShapeOf(environment),
     plan: (operation, fragments, variables) => planOperation(environment, operation, { fragments, variables }),
   };

@@ -11,7 +11,7 @@ import type { Reader } from "../database/reader-types.js";
 import type { Layout } from "../database/types.js";
 import type { UserSql } from "../database/user-sql.js";
 import { buildApi } from "./api.js";
-import { isFinal, unavailable } from "./errors.js";
+import { unavailable, wasCutShort } from "./errors.js";
 import { Documents } from "./request/documents.js";
 import type { QuerySettings } from "./settings.js";
 import type { Api } from "./types.js";
@@ -137,7 +137,7 @@ export class Catalog {
     if (user_sql.views.length + user_sql.functions.length > 0) {
       const { addUserSql } = await import("./user-sql/graft.js");
       schema = await addUserSql(schema, { reader, layout, objects: user_sql, settings, logger }).catch((error) => {
-        if (isFinal(error)) throw error;
+        if (wasCutShort(error)) throw error;
         logger.error({ err: error }, "The views and functions of sql/views/ cannot be added to the API");
         return api.schema;
       });

@@ -20,6 +20,10 @@ export function requestError(message: string, code: string, status?: number): Gr
   return new GraphQLError(message, { extensions: status ? { code, http: { status } } : { code } });
 }
 
+export function badRequest(message: string, status = 400): GraphQLError {
+  return requestError(message, "BAD_REQUEST", status);
+}
+
 export function unavailable(message: string): GraphQLError {
   return requestError(message, "UNAVAILABLE", 503);
 }
@@ -41,8 +45,8 @@ export function reword(
   return new GraphQLError(message, { source: error.source, positions: error.positions, path: error.path, extensions });
 }
 
-/** True if running the statement again, to tell which field failed, would only add to the load. */
-export function isFinal(error: unknown): boolean {
+/** True if a statement was stopped or never began. Running it again at once would only add to the load. */
+export function wasCutShort(error: unknown): boolean {
   return [STATEMENT_CANCELLED, "overloaded", "caller-left", "database-unreachable"].includes(codeOf(error) ?? "");
 }
 

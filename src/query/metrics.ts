@@ -11,12 +11,12 @@ export interface Metrics {
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2, 10];
 
-/** A request only adds to plain numbers. They are labelled when someone asks. */
 export function createMetrics(engine: Engine, reader: Reader, subscriptions: Subscriptions, catalog: Catalog): Metrics {
   const registry = new Registry();
   const registers = [registry];
   const responses: Record<number, number> = {};
 
+  /** A request only adds to a plain number in `totals`, which is labelled when someone asks. */
   function counter(name: string, help: string, label: string, totals: Record<string, number>): void {
     new Counter({
       name,

@@ -6,12 +6,10 @@ import type { Reader, RunStatement, TextRow } from "../database/reader-types.js"
 import type { Catalog } from "./catalog.js";
 import { overLimit, requestError } from "./errors.js";
 import type { Limits } from "./settings.js";
-import type { SubscriptionEvent } from "./types.js";
+import type { SubscriptionEvent, SubscriptionFilter } from "./types.js";
 
 const POLL_MS = 20;
 const POLL_AFTER_FAILURE_MS = 500;
-
-type Filter = { ids?: string[]; mutations?: string[] };
 
 function eventsOf({ inserted, updated, removed }: LiveChanges["changes"][number]): SubscriptionEvent[] {
   return [
@@ -37,7 +35,7 @@ class Subscriber implements AsyncIterableIterator<SubscriptionEvent> {
   constructor(
     readonly entity: string,
     readonly generation: string | undefined,
-    private readonly filter: Filter,
+    private readonly filter: SubscriptionFilter,
     private readonly onEnd: (subscriber: Subscriber) => void,
   ) {
     this.ids = filter.ids ? new Set(filter.ids) : undefined;
@@ -109,7 +107,7 @@ export class Subscriptions {
     return this.subscribers.size;
   }
 
-  subscribe(entity: string, filter: Filter): AsyncIterable<SubscriptionEvent> {
+  subscribe(entity: string, filter: SubscriptionFilter): AsyncIterable<SubscriptionEvent> {
     if (this.count >= this.limits.maxSubscriptions) throw overLimit("maxSubscriptions", this.limits, 503);
     const subscriber = new Subscriber(entity, this.catalog.served?.generation, filter, (ended) =>
       this.subscribers.delete(ended),

@@ -1,6 +1,8 @@
 // Between the half that turns GraphQL into SQL and the half that serves HTTP.
 
 import type { FragmentDefinitionNode, GraphQLSchema, OperationDefinitionNode } from "graphql";
+import type { TextRow } from "../database/reader-types.js";
+import type { Table } from "../project/api/catalog.js";
 
 /** Already coerced. */
 export type Variables = Record<string, unknown>;
@@ -21,8 +23,11 @@ export interface ApiSettings {
   timeCheck?: string;
 }
 
-/** A statement's single row. Every column is text. */
-export type ResultRow = (string | null)[];
+/** What is left out does not narrow the events. */
+export interface SubscriptionFilter {
+  ids?: string[];
+  mutations?: string[];
+}
 
 export interface SubscriptionEvent {
   id: string;
@@ -31,9 +36,9 @@ export interface SubscriptionEvent {
 
 /** What resolvers get. */
 export interface ApiContext {
-  /** Runs a statement read-only. Each call has a snapshot of its own, so a request makes one call for all its fields. */
-  run(text: string, values: unknown[]): Promise<ResultRow>;
-  subscribe(entity: string, filter: { ids?: string[]; mutations?: string[] }): AsyncIterable<SubscriptionEvent>;
+  /** Gives a statement's single row. A call may have a snapshot of its own, so one is made for all of a request's fields. */
+  run(text: string, values: unknown[]): Promise<TextRow>;
+  subscribe(entity: string, filter: SubscriptionFilter): AsyncIterable<SubscriptionEvent>;
   /** Resolvers add the path of each page that the limit has cut, for the response's `extensions`. */
   cutPages: string[][];
 }
@@ -44,11 +49,12 @@ export interface Plan {
   /** Gives strings. Throws a `GraphQLError` for a value that is refused: the ordinary way then reports it for its field. */
   bind(variables: Variables): unknown[];
   /** The response's JSON text, or undefined if a field failed, which the ordinary way then reports. */
-  respond(row: ResultRow, variables: Variables): string | undefined;
+  respond(row: TextRow, variables: Variables): string | undefined;
 }
 
 export interface Api {
   schema: GraphQLSchema;
+  tables: Table[];
   /** Equal for variables that can share a plan of this operation. */
   shapeOf(
     operation: OperationDefinitionNode,

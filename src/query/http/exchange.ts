@@ -2,9 +2,10 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { GraphQLError } from "graphql";
-import { overLimit, statusOf } from "../errors.js";
+import { badRequest, overLimit, statusOf } from "../errors.js";
 import type { Limits } from "../settings.js";
 
+export const HTML_TYPE = "text/html; charset=utf-8";
 export const JSON_TYPE = "application/json; charset=utf-8";
 
 /** Names and values in turn, which is what Node writes quickest. */
@@ -62,6 +63,14 @@ export function answerPreflight({ headers }: IncomingMessage, response: ServerRe
     ...["vary", "access-control-request-headers"],
   ]);
   response.end();
+}
+
+export function parseJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw badRequest(`${what} is not valid JSON.`);
+  }
 }
 
 const decoder = new TextDecoder();

@@ -4,11 +4,10 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { GraphQLError } from "graphql";
 import { createYoga, type Plugin } from "graphql-yoga";
-import { overLimit, requestError, reword } from "../errors.js";
+import { badRequest, overLimit, reword } from "../errors.js";
 import { type Answer, type Engine, newVisit, type Setback, type Visit } from "../request/engine.js";
-import { badRequest } from "../request/params.js";
 import type { Limits } from "../settings.js";
-import { JSON_TYPE, NOT_CACHED, readBody, send, successHeaders, writeHead } from "./exchange.js";
+import { JSON_TYPE, NOT_CACHED, parseJson, readBody, send, successHeaders, writeHead } from "./exchange.js";
 
 /** What Yoga is handed beside the request. */
 interface Passage {
@@ -32,14 +31,6 @@ function responseType(accept: string | undefined): string | undefined {
   if (!accept) return JSON_TYPE;
   if (accept.includes(GRAPHQL_JSON)) return `${GRAPHQL_JSON}; charset=utf-8`;
   return /application\/(json|\*)|\*\/\*/i.test(accept) ? JSON_TYPE : undefined;
-}
-
-export function parseJson(text: string, what: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw badRequest(`${what} is not valid JSON.`);
-  }
 }
 
 function paramsOf(search: URLSearchParams): unknown {
@@ -171,5 +162,5 @@ function refusalFor(status: number): GraphQLError {
     status === 415
       ? 'Send the request as JSON, with "content-type: application/json".'
       : 'Accept "application/json", or "text/event-stream" for a subscription.';
-  return requestError(message, "BAD_REQUEST", status);
+  return badRequest(message, status);
 }

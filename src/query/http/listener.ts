@@ -1,6 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Catalog } from "../catalog.js";
-import { requestError } from "../errors.js";
+import { badRequest } from "../errors.js";
 import type { Metrics } from "../metrics.js";
 import type { Engine } from "../request/engine.js";
 import { answerPreflight, sendErrors } from "./exchange.js";
@@ -39,7 +39,7 @@ export function createListener(routes: Routes, catalog: Catalog, engine: Engine,
     try {
       if (!METHODS.includes(method)) {
         response.setHeader("allow", METHODS.join(", "));
-        throw requestError("Use GET or POST.", "BAD_REQUEST", 405);
+        throw badRequest("Use GET or POST.", 405);
       }
       if (page) return await page(response);
       if (!catalog.served) await catalog.awaitSchema();

@@ -1,4 +1,4 @@
-// The fixed paths: for probes, for Prometheus, and for people.
+// The fixed paths for probes and monitoring.
 
 import type { ServerResponse } from "node:http";
 import { VERSION } from "../../common/version.js";
@@ -9,8 +9,6 @@ import type { Metrics } from "../metrics.js";
 import { NOT_CACHED, send, sendJson } from "./exchange.js";
 
 export type Page = (response: ServerResponse) => void | Promise<void>;
-
-export const HTML_TYPE = "text/html; charset=utf-8";
 
 export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metrics): Record<string, Page> {
   const probe = (response: ServerResponse, body: object): void => sendJson(response, catalog.problem ? 503 : 200, body);

@@ -2,8 +2,8 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import type { Catalog } from "../catalog.js";
 import { exampleQueries } from "../status/examples.js";
-import { send } from "./exchange.js";
-import { HTML_TYPE, type Page } from "./pages.js";
+import { HTML_TYPE, send } from "./exchange.js";
+import type { Page } from "./pages.js";
 
 /** GraphiQL, whole in one page: it loads nothing from elsewhere. It is large, so it is read only when asked for. */
 export function playgroundPage(catalog: Catalog): Page {

@@ -22,15 +22,14 @@ import {
 } from "graphql";
 import { messageOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
-import { buildCatalog, type Table } from "../../project/api/catalog.js";
+import type { Table } from "../../project/api/catalog.js";
 import { folded } from "../../project/spelling.js";
 import type { Catalog, Served } from "../catalog.js";
-import { requestError, statusOf } from "../errors.js";
+import { badRequest, requestError, statusOf } from "../errors.js";
 import { type Engine, newVisit } from "../request/engine.js";
-import { badRequest, isRecord } from "../request/params.js";
+import { isRecord } from "../request/params.js";
 import type { Limits } from "../settings.js";
-import { readBody, sendErrors, sendJson, successHeaders } from "./exchange.js";
-import { parseJson } from "./graphql.js";
+import { parseJson, readBody, sendErrors, sendJson, successHeaders } from "./exchange.js";
 
 export const REST_PATH = "/api/rest";
 
@@ -75,7 +74,7 @@ function readNamedQueries(files: Record<string, string>, logger: Logger): Docume
 
 function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
   const endpoints = new Map<string, Endpoint>();
-  for (const table of buildCatalog(served.layout.model).tables) {
+  for (const table of served.api.tables) {
     const endpoint = entityEndpoint(table, served);
     const { entity, rootFields } = table;
     for (const name of [entity.table, rootFields.many, entity.name, rootFields.one])

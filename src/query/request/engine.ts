@@ -14,7 +14,7 @@ import { LRUCache } from "lru-cache";
 import type { Logger } from "../../common/log.js";
 import type { Caller, Reader, RunStatement, TextRow } from "../../database/reader-types.js";
 import type { Catalog, Served } from "../catalog.js";
-import { createMask, isFinal, type Mask, overLimit, reword, statusOf } from "../errors.js";
+import { createMask, type Mask, overLimit, reword, statusOf, wasCutShort } from "../errors.js";
 import type { QuerySettings } from "../settings.js";
 import { cutPagesNote } from "../sql/response.js";
 import type { Subscriptions } from "../subscriptions.js";
@@ -73,7 +73,7 @@ export function newVisit(caller: Caller): Visit {
 }
 
 export class Engine {
-  readonly readParams = createParamsReader();
+  private readonly readParams = createParamsReader();
   readonly answered = { fast: 0, ordinary: 0 };
   private readonly mask: Mask;
   private readonly plans = new LRUCache<string, { plan?: Plan }>({ max: MOST_PLANS, maxSize: MOST_PLAN_BYTES });
@@ -110,7 +110,7 @@ export class Engine {
       this.answered.fast++;
       return text;
     } catch (failure) {
-      return isFinal(failure) ? { failure } : {};
+      return wasCutShort(failure) ? { failure } : {};
     }
   }
 

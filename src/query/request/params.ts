@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { requestError } from "../errors.js";
+import { badRequest, requestError } from "../errors.js";
 
 export interface Params {
   query: string;
@@ -17,13 +17,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function badRequest(message: string): Error {
-  return requestError(message, "BAD_REQUEST", 400);
-}
-
-export type ReadParams = (given: unknown) => Params;
-
-export function createParamsReader(): ReadParams {
+export function createParamsReader(): (given: unknown) => Params {
   const persisted = new LRUCache<string, string>({
     max: MOST_PERSISTED,
     maxSize: MOST_PERSISTED_TEXT,

@@ -7,18 +7,13 @@ import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, type S
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { orderClause, type SortKey, splitDirection } from "./order.js";
+import { writeObject, writeOutput } from "./output.js";
 import { sizeOf } from "./page.js";
 import { columnValue, fromClause, type Rows } from "./rows.js";
-import { type Arguments, argumentsOf, type Selected, writeObject } from "./selection.js";
+import { type Arguments, argumentsOf, type Selected } from "./selection.js";
 import { tooManyOf } from "./size-guard.js";
 import type { Scope } from "./statement.js";
 import { KINDS, type Value, writeValue } from "./value-kinds.js";
-
-/** Like `writeValue`, and notes a float, which may turn out to be one that JSON has no number for. */
-export function writeOutput({ statement }: Scope, value: Value): Json {
-  if (value.kind === KINDS.Float) statement.hasFloats = true;
-  return writeValue(value);
-}
 
 function writeMeasures(outer: Scope, field: Selected, rows: Rows, keys: Json): Json {
   return writeObject(outer, field, (measure, scope) => {

@@ -1,10 +1,11 @@
 // Rows and connections as JSON. They hold each other, to any depth.
 
 import type { ManyToMany } from "../../project/api/catalog.js";
-import { writeAggregates, writeGroups, writeOutput } from "./aggregates.js";
+import { writeAggregates, writeGroups } from "./aggregates.js";
 import { filtered } from "./filter.js";
 import { asText, type Json, NOTHING, orNull, type Sql, sql } from "./fragment.js";
 import { enter } from "./history.js";
+import { writeFields, writeObject, writeOutput } from "./output.js";
 import { Page } from "./page.js";
 import {
   columnOf,
@@ -19,7 +20,7 @@ import {
   selectOne,
   where,
 } from "./rows.js";
-import { type Arguments, type Selected, subfields, writeFields, writeObject } from "./selection.js";
+import { type Arguments, type Selected, subfields } from "./selection.js";
 import { withinBudget } from "./size-guard.js";
 import type { Scope } from "./statement.js";
 import { writeToken } from "./tokens.js";

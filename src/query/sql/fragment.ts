@@ -1,6 +1,8 @@
 // Pieces of SQL. Text becomes SQL only by way of this file, and a client's values only as parameters.
 
-import { quote } from "../../database/names.js";
+import pg from "pg";
+import { inSchema, quote } from "../../database/names.js";
+import type { Layout } from "../../database/types.js";
 
 export interface Sql {
   readonly text: string;
@@ -23,9 +25,13 @@ export function identifier(name: string): Sql {
   return { text: quote(name) };
 }
 
+/** One of the tables that every schema has, such as `_chains`. */
+export function bookkeeping(layout: Layout, name: string): Sql {
+  return { text: inSchema(layout, name) };
+}
+
 export function literal(value: string): Sql {
-  const quoted = `'${value.replaceAll("'", "''")}'`;
-  return { text: value.includes("\\") ? `E${quoted.replaceAll("\\", "\\\\")}` : quoted };
+  return { text: pg.escapeLiteral(value) };
 }
 
 export function join(pieces: Sql[], separator = ", "): Sql {

@@ -1,8 +1,7 @@
 // Reading as of a height or a time.
 
-import { inSchema } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
-import { type Sql, sql, trusted } from "./fragment.js";
+import { bookkeeping, type Sql, sql } from "./fragment.js";
 import { BadInput, shown } from "./refusal.js";
 import { type Arguments, argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
@@ -36,12 +35,12 @@ export function enter(outer: Scope, field: Selected): { scope: Scope; args: Argu
 }
 
 function notReached(layout: Layout, point: Sql): Sql {
-  const chains = trusted(inSchema(layout, "_chains"));
+  const chains = bookkeeping(layout, "_chains");
   if (layout.history === "height") {
     return sql`(select concat('!Block ', ${point}, ' is not indexed yet. The newest is ', c.height, '.')
       from ${chains} c where c.height < ${point} limit 1)`;
   }
-  const leases = trusted(inSchema(layout, "_leases"));
+  const leases = bookkeeping(layout, "_leases");
   // Blocks can share a time, so a chain that is behind may have more to come at the one it has reached.
   const isPast = sql`c.time > ${point} or (c.time = ${point} and c.progress = 'head')`;
   const keepsUp = sql`c.progress = 'head' and exists (select from ${leases} l
@@ -56,6 +55,6 @@ function notReached(layout: Layout, point: Sql): Sql {
 export function pointChecks(layout: Layout, point: Sql): Sql[] {
   const noun = layout.history === "time" ? sql`'timestamp '` : sql`'block '`;
   const notKept = sql`(select concat('!History is no longer kept for ', ${noun}, ${point}, '. The oldest is ', history_from, '.')
-    from ${trusted(inSchema(layout, "_log"))} where history_from > greatest(${point}, 0))`;
+    from ${bookkeeping(layout, "_log")} where history_from > greatest(${point}, 0))`;
   return [notReached(layout, point), notKept];
 }

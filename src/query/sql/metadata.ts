@@ -1,10 +1,10 @@
 // `_metadata` and `_metadatas`.
 
-import { inSchema, metadataTable } from "../../database/names.js";
-import type { Layout } from "../../database/types.js";
-import { asText, type Json, jsonList, literal, orNull, type Sql, sql, trusted } from "./fragment.js";
+import { metadataTable } from "../../database/names.js";
+import { asText, bookkeeping, type Json, jsonList, literal, orNull, sql, trusted } from "./fragment.js";
+import { writeObject } from "./output.js";
 import { BadInput, shown } from "./refusal.js";
-import { argumentsOf, type Selected, writeObject } from "./selection.js";
+import { argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
 
 /** The keys of a chain's metadata table that the API shows, with their types in it. */
@@ -25,10 +25,6 @@ export const STORED_METADATA: Record<string, "Int" | "String" | "Date" | "BigInt
   lastCreatedPoiHeight: "Int",
   latestSyncedPoiHeight: "Int",
 };
-
-function bookkeeping(layout: Layout, name: string): Sql {
-  return trusted(inSchema(layout, name));
-}
 
 function storedValue(key: string): Json {
   const text = sql`max(value #>> '{}') filter (where key = ${literal(key)})`;

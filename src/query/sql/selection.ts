@@ -15,10 +15,8 @@ import {
   type SelectionNode,
   type SelectionSetNode,
 } from "graphql";
-import type { Json } from "./fragment.js";
 import { type Input, writtenInput } from "./input.js";
-import { meter } from "./limits.js";
-import type { Scope, Statement } from "./statement.js";
+import type { Statement } from "./statement.js";
 
 /** One key of the response, with all the nodes that ask for it. */
 export interface Selected {
@@ -95,27 +93,4 @@ export function argumentsOf({ request }: Statement, field: Selected, keepsNull?:
     inputs[name] = writtenInput(name, value, type, isDefault ? undefined : written);
   }
   return inputs;
-}
-
-export type WriteField = (field: Selected, scope: Scope) => Json;
-
-/** A row with more fields than this costs as much as several. */
-const FIELDS_PER_ROW = 50;
-
-export function writeFields(scope: Scope, fields: Selected[], write: WriteField): Json {
-  scope.statement.countRows(scope.times * Math.floor(fields.length / FIELDS_PER_ROW));
-  scope.statement.valueCount += scope.times * fields.length;
-  const countText = meter("text");
-  const members = fields.flatMap((field, i) => {
-    const inner = { ...scope, path: [...scope.path, field.key] };
-    const value = field.name === "__typename" ? [`"${field.parent.name}"`] : write(field, inner);
-    const member = [`${i > 0 ? "," : ""}"${field.key}":`, ...value];
-    for (const part of member) countText(typeof part === "string" ? part.length : part.text.length);
-    return member;
-  });
-  return ["{", ...members, "}"];
-}
-
-export function writeObject(scope: Scope, field: Selected, write: WriteField): Json {
-  return writeFields(scope, subfields(scope.statement, field), write);
 }

@@ -1,7 +1,7 @@
 // Queries to start from, written for the schema at hand.
 
 import { getNamedType, isLeafType, isObjectType, parse, print } from "graphql";
-import { buildCatalog, type Table } from "../../project/api/catalog.js";
+import type { Column, Table } from "../../project/api/catalog.js";
 import type { Served } from "../catalog.js";
 
 export interface Example {
@@ -19,7 +19,7 @@ function someColumns({ columns }: Table, most = MOST_COLUMNS): string {
     .join(" ");
 }
 
-function timeColumn({ columns }: Table): Table["columns"][number] | undefined {
+function timeColumn({ columns }: Table): Column | undefined {
   const ordered = columns.filter(({ field }) => !field.list && ORDERED_TYPES.includes(field.type.name));
   return (
     ordered.find(({ field }) => field.type.name === "Date") ??
@@ -63,7 +63,7 @@ function ofView({ schema }: Served, name: string): Example[] {
 }
 
 export function exampleQueries(served: Served): Example[] {
-  const { tables } = buildCatalog(served.layout.model);
+  const { tables } = served.api;
   const main = tables.find(timeColumn) ?? tables.at(0);
   const examples = [
     ...(main ? [latest(main)] : []),

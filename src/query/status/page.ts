@@ -2,8 +2,8 @@
 
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { NOT_CACHED, send, sendJson } from "../http/exchange.js";
-import { HTML_TYPE, type Page } from "../http/pages.js";
+import { HTML_TYPE, NOT_CACHED, send, sendJson } from "../http/exchange.js";
+import type { Page } from "../http/pages.js";
 import type { StatusReporter } from "./report.js";
 
 interface Assembled {

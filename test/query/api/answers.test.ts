@@ -314,7 +314,7 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
     }
     const document = parse(`subscription { traders(mutation: [UPDATE, DELETE]) {
       key: id mutation_type row: _entity { tier trades { totalCount } } } }`);
-    const contextValue = { run, subscribe: events, extensions: {} };
+    const contextValue = { run, subscribe: events, cutPages: [] };
     const results = [];
     for await (const result of await subscribe({ schema: api.schema, document, contextValue })) results.push(result);
     expect(asked).toEqual([["Trader", { mutations: ["UPDATE", "DELETE"] }]]);

@@ -10,6 +10,7 @@ import { createReader } from "../../../src/database/reader.js";
 import { entityDdl, enumDdl } from "../../../src/database/setup/ddl.js";
 import { parseSchema } from "../../../src/project/schema.js";
 import { buildApi } from "../../../src/query/api.js";
+import { cutPagesNote } from "../../../src/query/sql/response.js";
 import { createDatabase } from "../../support/database.js";
 
 export const MARKET = `
@@ -164,11 +165,12 @@ export function clientOf(layout, run, settings = {}) {
       statements++;
       return run(statement, values);
     };
-    const contextValue = { run: counted, extensions: {} };
+    const contextValue = { run: counted, cutPages: [] };
     const { document } = prepare(text, given);
     const result = await execute({ schema: api.schema, document, variableValues: given, contextValue });
     expect(statements).toBeLessThanOrEqual(1);
-    const extensions = Object.keys(contextValue.extensions).length > 0 ? contextValue.extensions : undefined;
+    const { cutPages } = contextValue;
+    const extensions = cutPages.length > 0 ? cutPagesNote(cutPages, { ...SETTINGS, ...settings }) : undefined;
     return JSON.parse(JSON.stringify({ ...result, extensions }));
   }
 
