@@ -3,6 +3,7 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
+import pg from "pg";
 import { ChainloomError } from "../common/errors.js";
 import { PreparedStatement, parameterText, statementCache } from "./reader-statements.js";
 import { type ReadSession, STATEMENT_CANCELLED, type TextRow } from "./reader-types.js";
@@ -30,7 +31,7 @@ function literal(value: unknown): string {
   if (text === null) return "null";
   // A zero byte would end the statement's text. PostgreSQL refuses it in a parameter with this code.
   if (text.includes("\0")) throw new ChainloomError("22021", "Text cannot hold a zero byte.");
-  return `E'${text.replace(/['\\]/g, "$&$&")}'`;
+  return pg.escapeLiteral(text);
 }
 
 export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: number): Promise<ReadSession> {

@@ -16,6 +16,7 @@ import {
 import { columnList, columnText } from "./columns.js";
 import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
+import type { TextRow } from "./reader-types.js";
 import { raiseTimes, readTimeFloors } from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
 import { isUpdate, updateRows } from "./update-rows.js";
@@ -36,8 +37,6 @@ export interface WriteOptions {
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
   recordedFields?: string[];
 }
-
-type TextRow = (string | null)[];
 
 export async function writeRows(
   sql: Sql,

@@ -3,6 +3,7 @@
 import { workerData } from "node:worker_threads";
 import { log, setLogSink } from "../common/log.js";
 import { Bundle } from "../mapping/bundle.js";
+import { sourcesOf } from "../project/manifest.js";
 import { Remote, toPlainError } from "./bridge.js";
 import type { Host, WorkerSetup } from "./host.js";
 import { Loop } from "./loop.js";
@@ -15,7 +16,7 @@ setLogSink((line) => host.tell("log", [line]));
 // An error that a handler leaves uncaught ends this thread. On its way out, its stack is told in terms of the sources.
 process.on("uncaughtExceptionMonitor", (error: unknown) => {
   if (!(error instanceof Error)) return;
-  const sources = setup.manifests.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
+  const sources = sourcesOf(setup.manifests);
   for (const file of new Set(sources.map(({ mappingFile }) => mappingFile))) {
     if (error.stack?.includes(file)) error.stack = new Bundle(file, setup.env).describe(error);
   }

@@ -3,11 +3,11 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, extname, join } from "node:path";
 import type { SchemaRequest } from "../database/setup/prepare.js";
-import type { ChainManifest } from "../project/manifest.js";
+import { type ChainManifest, sourcesOf } from "../project/manifest.js";
 import { readText } from "../project/text-file.js";
 
 export function mappingFiles(manifests: ChainManifest[]): string[] {
-  const sources = manifests.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
+  const sources = sourcesOf(manifests);
   return [...new Set(sources.map(({ mappingFile }) => mappingFile))];
 }
 

@@ -215,6 +215,18 @@ describe("finality", () => {
     expect(run.sync.status().finalized).toBe(800);
   });
 
+  test("an outage is not taken for a missing tag", async () => {
+    let refusals: number | undefined;
+    const intercept = ({ calls }: { calls: RpcCall[] }) => {
+      if (calls.some(isTag)) refusals ??= 7;
+      return refusals && refusals-- ? { status: 503, body: "Service Unavailable" } : undefined;
+    };
+    const node = await startNode({ head: 1000, finality: 200 }, { intercept });
+    const run = await follow(node.server, { options: { unfinalizedBlocks: false } });
+    await run.until(() => run.height >= 800);
+    expect(run.sync.status().finalized).toBe(800);
+  });
+
   test("moves on for a reader that never catches up", async () => {
     const { run, chain } = await atHead();
     while (run.final?.height === 68) {

@@ -1,6 +1,6 @@
 import type { Logger } from "../../common/log.js";
 import { expectRpcError } from "../../rpc/error.js";
-import type { RequestOptions, RpcClient } from "../../rpc/types.js";
+import type { RequestOptions, RpcClient, RpcMeaning } from "../../rpc/types.js";
 import { type AnyBlock, type Header, type Headers, headerOf } from "./headers.js";
 
 /** Blocks behind the head that count as final on an endpoint without the `finalized` tag, by chain id. */
@@ -29,11 +29,8 @@ const UNMAINTAINED_AFTER = 10_000;
 /** A final block this far above the tip may only be missing from the replica that named the tip. */
 const LONGEST_LAG = 16;
 const PROBE_AGAIN_MILLIS = 60_000;
-const TAG_OPTIONS: RequestOptions = {
-  urgent: true,
-  attempts: 5,
-  throwOn: ["tag-unsupported", "method-unsupported", "block-not-yet-known"],
-};
+const NO_TAG: RpcMeaning[] = ["tag-unsupported", "method-unsupported", "block-not-yet-known"];
+const TAG_OPTIONS: RequestOptions = { urgent: true, attempts: 5, throwOn: NO_TAG };
 
 export interface FinalitySettings {
   chainId: string;
@@ -98,14 +95,18 @@ export class Finality {
     return this.#byDepth(tip, depth, signal);
   }
 
-  async #askForTag(signal: AbortSignal): Promise<Header | undefined> {
+  async #askForTag(signal: AbortSignal, afterOutage = false): Promise<Header | undefined> {
     try {
       const options = { ...TAG_OPTIONS, signal };
       const block = await this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["finalized", false], options);
       return block?.hash ? this.#headers.remember(block) : undefined;
     } catch (error) {
-      // A rate limit says nothing about the tag, and what a depth has made final cannot be taken back.
-      return expectRpcError(error).meaning === "rate-limited" ? this.#askForTag(signal) : undefined;
+      // A rate limit or an outage says nothing about the tag, and what a depth has made final cannot be taken back.
+      const { meaning } = expectRpcError(error);
+      if (meaning === "rate-limited") return this.#askForTag(signal, afterOutage);
+      if (this.#hasTag || afterOutage || NO_TAG.includes(meaning)) return undefined;
+      await this.#rpc.request("eth_blockNumber", [], { signal, urgent: true });
+      return this.#askForTag(signal, true);
     }
   }
 
