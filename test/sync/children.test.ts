@@ -65,6 +65,23 @@ test.each([
   expect(run.requests).toBeLessThanOrEqual(6 * run.segments.length);
 });
 
+test("children's logs that fill many answers are asked for side by side", async () => {
+  let [underWay, most] = [0, 0];
+  async function override(call, honest) {
+    if (call.method !== "eth_getLogs" || call.params[0].topics[0] !== SWAP) return undefined;
+    most = Math.max(most, ++underWay);
+    await sleep(20);
+    underWay--;
+    return honest();
+  }
+  const swaps = [{ logs: Array(20).fill({ address: childOf(1), topics: [SWAP] }) }];
+  const contents = (height, tools) => (height === 1 ? factoryContents()(height, tools) : swaps);
+  const node = await startNode({ head: 600, contents }, { maxLogs: 500, override });
+  const run = await (await follow(node.server, factorySetup(400))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
+  expect(most).toBeGreaterThan(1);
+});
+
 test("20,000 children take few calls on an endpoint that limits addresses", async () => {
   const contents = factoryContents({ perBlock: 50 });
   const node = await startNode({ head: 600, contents }, { maxAddresses: 100, maxLogs: 5000 });

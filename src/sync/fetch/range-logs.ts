@@ -46,6 +46,9 @@ interface Parts {
 const ENOUGH_LOGS = 10_000;
 /** Asking every contract for a range that must be read to its end is given up after this many logs. */
 const MOST_WIDE_LOGS = 50_000;
+const NO_LIMIT = Number.POSITIVE_INFINITY;
+/** Ranges that widen by no more than this factor have found their width. */
+const STEADY_GROWTH = 1.25;
 
 /** Logs by range, from the cache where it has them. Only for heights that every replica has. */
 export class RangeLogs {
@@ -78,7 +81,7 @@ export class RangeLogs {
   }
 
   async readAll(needs: readonly LogNeed[], from: number, to: number, options: RangeOptions): Promise<FetchedLogs> {
-    const reads = needs.map((need) => this.#readUntil(need, from, to, Number.POSITIVE_INFINITY, options));
+    const reads = needs.map((need) => this.#readWhole(need, from, to, options));
     return joinPieces(needs, await Promise.all(reads), from, to);
   }
 
@@ -99,17 +102,44 @@ export class RangeLogs {
     if (timed && !(await this.#checkTimes(timed))) for (const block of blocks) block.time = undefined;
   }
 
-  async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
+  /** One range at a time while ranges still widen, since more would be too narrow, and then several side by side. */
+  #readWhole(need: LogNeed, from: number, upTo: number, options: RangeOptions): Promise<Piece> {
+    let lastWidth = 0;
+    return this.#gather(need, from, upTo, NO_LIMIT, async (start) => {
+      const { width, inFlight } = this.advice([need]);
+      const count = Math.min(inFlight, Math.floor((upTo - start + 1) / width));
+      if (count > 1 && width <= lastWidth * STEADY_GROWTH) {
+        const starts = Array.from({ length: count }, (_, i) => start + i * width);
+        return Promise.all(starts.map((at) => this.#readUntil(need, at, at + width - 1, NO_LIMIT, options)));
+      }
+      const piece = await this.#readOnce(need, start, upTo, options);
+      lastWidth = piece.to - start + 1;
+      return [piece];
+    });
+  }
+
+  #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
+    return this.#gather(need, from, upTo, enough, async (start) => [await this.#readOnce(need, start, upTo, options)]);
+  }
+
+  async #gather(
+    { template }: LogNeed,
+    from: number,
+    upTo: number,
+    enough: number,
+    readFrom: (start: number) => Promise<Piece[]>,
+  ): Promise<Piece> {
     const all: Piece = { to: from - 1, blocks: [], wide: true };
     let logs = 0;
     do {
-      const piece = await this.#readOnce(need, all.to + 1, upTo, options);
-      all.to = piece.to;
-      all.blocks = all.blocks.concat(piece.blocks);
-      all.wide &&= piece.wide;
-      logs += countLogs(piece.blocks);
-      if (need.template && piece.wide && logs > MOST_WIDE_LOGS) {
-        this.#parts.breadth.narrow(need.template, logs / (all.to - from + 1));
+      for (const piece of await readFrom(all.to + 1)) {
+        all.to = piece.to;
+        all.blocks = all.blocks.concat(piece.blocks);
+        all.wide &&= piece.wide;
+        logs += countLogs(piece.blocks);
+        if (template && piece.wide && logs > MOST_WIDE_LOGS) {
+          this.#parts.breadth.narrow(template, logs / (all.to - from + 1));
+        }
       }
     } while (all.to < upTo && logs < enough);
     return all;
