@@ -109,9 +109,9 @@ function placesWhere(flags: Uint8Array, fits: (flags: number) => boolean): numbe
   return places;
 }
 
-function textRow(entity: Entity, fieldNames: string[]): string {
+function textRow(entity: Entity, id: string, fieldNames: string[]): string {
   const named = fieldNames.flatMap((name) => entity.fields.filter((field) => field.name === name));
-  return `array[${[entity.fields[0], ...named].map(columnText)}]`;
+  return `array[${[id, ...named.map(columnText)]}]`;
 }
 
 function mayBeStored(flags: number, caution: Caution): boolean {
@@ -121,7 +121,7 @@ function mayBeStored(flags: number, caution: Caution): boolean {
 
 /**
  * Ends the stored versions of these ids, and keeps each that has a block in `enders`. With "select" they stay, to be overwritten.
- * Returns, for the log, the id and recorded fields of each row that was there.
+ * Returns, for the log, the recorded fields of each row that was there, after its id as the store spells it.
  */
 async function retireRows(
   sql: Sql,
@@ -147,7 +147,7 @@ async function retireRows(
   const values = [ids, stamps, byTime ? enders.map((ender) => ender?.time) : []];
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
     `with gone as (${old}) ${keepVersions ? keeping : ""}
-     select ${recordedFields ? `json_agg(${textRow(entity, recordedFields)}) as rows from gone` : "null as rows"}`,
+     select ${recordedFields ? `json_agg(${textRow(entity, "_key", recordedFields)}) as rows from gone` : "null as rows"}`,
     values,
   );
   return rows ?? [];
@@ -161,7 +161,7 @@ async function readValues(
   fieldNames: string[],
 ): Promise<TextRow[]> {
   const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
-    `select json_agg(${textRow(entity, fieldNames)}) as rows from ${currentTable(layout, entity)}
+    `select json_agg(${textRow(entity, "id::text", fieldNames)}) as rows from ${currentTable(layout, entity)}
      where id = any($1::text[]::${sqlType(layout, entity.fields[0])}[])`,
     [ids],
   );

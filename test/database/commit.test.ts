@@ -62,6 +62,17 @@ describe.skipIf(!hasPostgres)("a commit", () => {
     expect(await rows("select count, _since::int from app.counters")).toEqual([{ count: 2, _since: 100_000 }]);
   });
 
+  test("tells an update from an insert for an id that PostgreSQL spells in its own way", async () => {
+    const { block } = await twoChains(counters("Float"), "off");
+    await block("1", setCount(1e15, 1));
+    await block("2", (store) => store.get("Counter", 0));
+    const { changes } = await block("2", async (store) => {
+      await store.get("Counter", 0);
+      await block("1", setCount(1e15, 2));
+    });
+    expect(changes).toMatchObject([["Counter", { inserted: [], updated: [String(1e15)] }]]);
+  });
+
   describe.each(["off", "time"] as const)("with history %s", (history) => {
     test.each(["ID", "Int", "BigInt"])("updates many rows in place, and is undone exactly: %s", async (idType) => {
       const { block, rows, ledger } = await twoChains(counters(idType), history);
