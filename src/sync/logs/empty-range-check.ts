@@ -7,6 +7,8 @@ import type { Span } from "./query.js";
 const SAFE_WIDTH = 100;
 /** On a busy chain the first sample has a log, so only a quiet one is asked for the wider ones. */
 const FIRST_SAMPLES = [1, 10, 100, 100, 100, 200, 500, 1000];
+/** A chain that began quietly is seldom still so at its head. */
+const HEAD_SAMPLES = [1, 10, 100, 1000];
 
 /**
  * Finds out whether an endpoint answers a wide range with nothing, where it should refuse it. A range as wide is
@@ -31,17 +33,32 @@ export class EmptyRangeCheck {
   /** On a chain that has no logs, the search is repeated ever more rarely. */
   async #findAnyLog(probe: Probe, span: Span): Promise<RpcLog | undefined> {
     if (!Number.isInteger(Math.log2(++this.#searches)) && this.#hasSearched) return undefined;
-    const widths = this.#hasSearched ? [SAFE_WIDTH] : FIRST_SAMPLES;
-    let from = span.from;
-    for (const width of widths) {
-      const logs = await unlessRefused(probe.logs(EVERY_LOG, { from, to: Math.min(span.to, from + width - 1) }));
-      if (logs?.length) return logs[0];
-      from += width;
-      if (!logs || from > span.to) break;
-    }
-    this.#hasSearched = true;
-    return undefined;
+    const { head } = probe.endpoint;
+    const atHead = HEAD_SAMPLES.map((width) => ({ from: Math.max(0, head - width + 1), to: head }));
+    const log = this.#hasSearched
+      ? await firstLogIn(probe, startOf(span, [SAFE_WIDTH]))
+      : ((await firstLogIn(probe, startOf(span, FIRST_SAMPLES))) ?? (await firstLogIn(probe, atHead)));
+    this.#hasSearched ||= !log;
+    return log;
   }
+}
+
+/** Ranges of these widths, one after the other, for as far as they fit. */
+function* startOf(span: Span, widths: number[]): Iterable<Span> {
+  let { from } = span;
+  for (const width of widths) {
+    if (from > span.to) return;
+    yield { from, to: Math.min(span.to, from + width - 1) };
+    from += width;
+  }
+}
+
+async function firstLogIn(probe: Probe, samples: Iterable<Span>): Promise<RpcLog | undefined> {
+  for (const sample of samples) {
+    const logs = await unlessRefused(probe.logs(EVERY_LOG, sample));
+    if (logs?.length !== 0) return logs?.[0];
+  }
+  return undefined;
 }
 
 /** Undefined if the endpoint does not have the log at all, because it lags, has pruned it, or has seen a reorg. */

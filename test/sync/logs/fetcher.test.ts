@@ -229,6 +229,14 @@ describe("lies", () => {
     );
   });
 
+  test("no logs for a wide range is found out on a chain whose first thousands of blocks have none", async () => {
+    const contents = (height, tools) => (height < 5000 ? [] : erc20Transfers({ every: 50 })(height, tools));
+    await expectAll(
+      new TestChain({ head: 12_020, contents }),
+      onLogs((filter) => (widthOf(filter) > 1000 ? [] : undefined)),
+    );
+  });
+
   test("a long stretch that really is empty costs few checks", async () => {
     const stats = await expectAll(chainOf(100_000, { lastBlock: 0 }), { maxRange: 2000 });
     expect(stats.calls).toBeLessThanOrEqual(50 + 25);
