@@ -38,6 +38,8 @@ export interface Dataset {
   /** 1 picks accounts evenly. With 2, a few are busy. */
   skew: number;
   logTimestamps: boolean;
+  /** A factory creates children in one block in so many. */
+  creationEvery?: number;
   /** The indexer has no end block, and the chain goes on, with so many seconds between blocks. */
   liveBlockTime?: number;
 }
@@ -60,7 +62,6 @@ export const TRANSFER_EVENT = "Transfer(address indexed from, address indexed to
 const CREATED_TOPIC = "0x2e2b3f61b70d2d131b2a807371103cc98d51adcaa5e9a8f9c32658ad8426e74e";
 /** It emits transfers too, but is no child of the factory. */
 const STRANGER = "0x57a4000000000000000000000000000000000001";
-const CREATION_EVERY = 5;
 const CHILDREN_PER_CREATION = 4;
 const FINAL_MARGIN = 1_000;
 
@@ -78,13 +79,13 @@ function creations(round: number): TransactionSpec[] {
 
 /** A block's logs all come from one contract, so that the server can filter them without parsing any. */
 function contentsOf(dataset: Dataset): BlockContents {
-  const { workload, blocks, perBlock, every, accounts, skew, liveBlockTime } = dataset;
+  const { workload, blocks, perBlock, every, accounts, skew, liveBlockTime, creationEvery = 5 } = dataset;
   return (height, { random }) => {
     if ((height > blocks && !liveBlockTime) || height % every !== 0) return [];
     let token = TOKEN;
     if (workload === "factory") {
-      const rounds = Math.ceil(height / CREATION_EVERY);
-      if (height % CREATION_EVERY === 1) return creations(rounds - 1);
+      const rounds = Math.ceil(height / creationEvery);
+      if (height % creationEvery === 1) return creations(rounds - 1);
       token = random() < 0.05 ? STRANGER : childAddress(Math.floor(random() * rounds * CHILDREN_PER_CREATION));
     }
     const pick = (): string => accountAddress(Math.floor(accounts * random() ** skew));

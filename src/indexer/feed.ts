@@ -57,13 +57,10 @@ export class Feed {
 
   async reopen(committed: Position): Promise<void> {
     this.replay(committed);
-    this.#stream = 0;
-    this.#tape = [];
-    this.#asking = this.#ended = this.#endInDoubt = false;
-    this.reorg = this.newlyFinal = this.#failure = undefined;
+    this.#endInDoubt = false;
+    this.reorg = this.newlyFinal = undefined;
     this.#finalHeight = -1;
-    this.#stream = await this.#host.call("openStream", [this.chainId, committed.height]);
-    this.#ask();
+    await this.#openStream();
   }
 
   /** Lets go of the segments that are wholly in the database. */
@@ -90,7 +87,7 @@ export class Feed {
   async advance(): Promise<void> {
     if (this.#endInDoubt) await this.reopen(this.position);
     while (!this.peek() && (this.#current || (this.#begun < this.#tape.length && !this.#leavesFinalBlocks()))) {
-      if (this.#current) this.#finishSegment();
+      if (this.#current) await this.#finishSegment(this.#current);
       else await this.#beginSegment();
     }
   }
@@ -139,6 +136,16 @@ export class Feed {
     return !this.#current && this.#begun === this.#tape.length;
   }
 
+  /** It goes on from the position, in place of the segments that have not been begun. */
+  async #openStream(): Promise<void> {
+    this.#stream = 0;
+    this.#tape.length = this.#begun;
+    this.#asking = this.#ended = false;
+    this.#failure = undefined;
+    this.#stream = await this.#host.call("openStream", [this.chainId, this.position.height]);
+    this.#ask();
+  }
+
   async #beginSegment(): Promise<void> {
     this.#newest = this.#tape[this.#begun++];
     this.#current = this.#reader.read(this.#newest, this.position.height, (packed) =>
@@ -149,8 +156,11 @@ export class Feed {
     await this.#current.complete();
   }
 
-  #finishSegment(): void {
-    const { to, last, atHead } = this.#tape[this.#begun - 1];
+  async #finishSegment({ to }: Segment): Promise<void> {
+    const packed = this.#tape[this.#begun - 1];
+    const endsEarly = to < packed.to;
+    if (endsEarly) this.#tape[this.#begun - 1] = { ...packed, to, last: undefined, atHead: false };
+    const { last, atHead } = this.#tape[this.#begun - 1];
     const { anchor, time } = this.position;
     const newer = last && last.height >= (anchor?.height ?? 0);
     this.position = {
@@ -160,6 +170,7 @@ export class Feed {
     };
     this.atHead = atHead;
     this.#current = undefined;
+    if (endsEarly) await this.#openStream();
   }
 
   #ask(): void {

@@ -21,7 +21,7 @@ export class CronCursor {
   }
 
   /** `block` is the first that is handled from the source's start on, which a filter may have put later. */
-  async start(block: ChainBlock, chain: ChainReader): Promise<void> {
+  async start(block: ChainBlock, chain: Pick<ChainReader, "request">): Promise<void> {
     const time = block.height === this.startBlock ? block.time(this.#handlerKey) : await this.#fetchStartTime(chain);
     this.position = this.#tickAfter(time - 1);
   }
@@ -32,7 +32,7 @@ export class CronCursor {
     return true;
   }
 
-  async #fetchStartTime(chain: ChainReader): Promise<number> {
+  async #fetchStartTime(chain: Pick<ChainReader, "request">): Promise<number> {
     const header = await chain.request("eth_getBlockByNumber", [toQuantity(this.startBlock), false]);
     return Number((header as RpcBlock).timestamp);
   }

@@ -1,5 +1,5 @@
 import type { Foresight, Words } from "../store/types.js";
-import type { ChainLog, Segment } from "../sync/types.js";
+import type { ChainLog, SegmentAhead } from "../sync/types.js";
 import { checksumAddress } from "./abi/keccak.js";
 import type { Sources, Target } from "./sources.js";
 import type { BlockWalk } from "./walk.js";
@@ -12,7 +12,7 @@ const LIKELY_ADDRESS = /^0x0{24}(?!0{8})/;
 
 export interface Position {
   sources: Sources;
-  segment: Segment;
+  segment: SegmentAhead;
   walk: BlockWalk;
   target: Target;
 }

@@ -2,7 +2,7 @@
 
 import { ChainloomError, messageOf } from "../common/errors.js";
 import type { Foresight } from "../store/types.js";
-import type { ChainBlock, Segment } from "../sync/types.js";
+import type { ChainBlock, SegmentAhead } from "../sync/types.js";
 import { createForesight } from "./foresight.js";
 import { createGlobals } from "./globals/globals.js";
 import { type Globals, useGlobals } from "./globals/install.js";
@@ -39,7 +39,7 @@ class ChainMapping implements Mapping, Turn {
 
   /** The block being handled, or else the last one. */
   #block: ChainBlock | undefined;
-  #segment: Segment | undefined;
+  #segment: SegmentAhead | undefined;
   #walk: BlockWalk | undefined;
   #target: Target | undefined;
   #views: BlockView[] = [];
@@ -74,7 +74,7 @@ class ChainMapping implements Mapping, Turn {
     this.#loadedBefore = true;
   }
 
-  async runBlock(block: ChainBlock, segment: Segment): Promise<number> {
+  async runBlock(block: ChainBlock, segment: SegmentAhead): Promise<number> {
     useGlobals(this.#globals);
     this.#block = block;
     this.#segment = segment;
@@ -126,7 +126,7 @@ class ChainMapping implements Mapping, Turn {
     return this.#handlers.timings();
   }
 
-  async #prepare(block: ChainBlock, segment: Segment): Promise<void> {
+  async #prepare(block: ChainBlock, segment: SegmentAhead): Promise<void> {
     for (const cursor of this.#handlers.cursors.values()) {
       const isDue = cursor.position === undefined && cursor.startBlock <= block.height;
       if (isDue) await cursor.start(block, this.#options.chain);

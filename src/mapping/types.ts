@@ -1,7 +1,7 @@
 import type { Logger } from "../common/log.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Foresight, HandlerStore } from "../store/types.js";
-import type { ChainBlock, ChainReader, Segment } from "../sync/types.js";
+import type { ChainBlock, ChainReader, SegmentAhead } from "../sync/types.js";
 
 export interface DynamicSource {
   templateName: string;
@@ -23,7 +23,7 @@ export interface HandlerTiming {
 export interface MappingOptions {
   manifest: ChainManifest;
   store: HandlerStore;
-  chain: ChainReader;
+  chain: Pick<ChainReader, "watch" | "request">;
   logger: Logger;
   env: Record<string, string>;
   /** Called just before each handler call, so that another thread can tell which one does not return. */
@@ -41,7 +41,7 @@ export interface Mapping {
    * Runs the handlers of a block just taken from `segment`, and returns how many calls that was. Rejects with a
    * `ChainloomError` of code `handler-failed` that names handler, block and transaction, with a source-mapped stack.
    */
-  runBlock(block: ChainBlock, segment: Segment): Promise<number>;
+  runBlock(block: ChainBlock, segment: SegmentAhead): Promise<number>;
   /** The sources created since the last call or reset. */
   takeNewSources(): DynamicSource[];
   state(): MappingState;

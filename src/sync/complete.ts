@@ -6,8 +6,11 @@ import { mergeBlocks, orphaned } from "./payload/log-blocks.js";
 import type { LogBlock } from "./payload/log-codec.js";
 import { packPayload } from "./payload/payload.js";
 import type { Needs } from "./plan/plan.js";
-import type { CompleteRequest, Coverage } from "./protocol.js";
+import type { CompleteRequest, Completion } from "./protocol.js";
 import { readLinked } from "./stream/follower.js";
+
+/** Handlers wait for these logs and nothing is fetched meanwhile, so a new stream is the quicker way to any more. */
+const ENOUGH_LOGS = 20_000;
 
 export async function completeSegment(
   context: SyncContext,
@@ -20,17 +23,19 @@ export async function completeSegment(
   const watches = [...plan.watchesSince(coverage.version), ...request.guesses];
   const uncovered = watches.filter(({ template }) => !coverage.wide.includes(template));
   const needs = plan.addedNeeds(uncovered, from, to, coverage.version);
-  const meta: Coverage = { version: needs.version, wide: coverage.wide };
+  const meta: Completion = { version: needs.version, wide: coverage.wide, to };
   if (needs.logs.length + needs.blocks.length === 0) return packPayload({ meta, blocks: [], parts: [] });
 
   const rangedTo = await believedThrough(context, needs, request);
   const near = breadth.nearHead(needs);
+  const range = { from, upTo: rangedTo, enough: final ? ENOUGH_LOGS : Number.POSITIVE_INFINITY };
   const [ranged, linked] = await Promise.all([
-    rangedTo >= from ? rangeLogs.readAll(needs.logs, from, rangedTo, { final, signal }) : undefined,
+    rangedTo >= from ? rangeLogs.readTogether(needs.logs, range, { final, signal }) : undefined,
     rangedTo < to ? readNearHead(context, near.needs, request, rangedTo, signal) : [],
   ]);
+  if (ranged && ranged.to < rangedTo) meta.to = ranged.to;
   const blocks = mergeBlocks([ranged?.blocks ?? [], linked]);
-  const draft = assembler.draft({ from, to, needs, wide: [], blocks }, true);
+  const draft = assembler.draft({ from, to: meta.to, needs, wide: [], blocks }, true);
   const contents = await assembler.fill(draft, { final, signal, urgent: true });
 
   // What was asked for by height belongs to the segment only if the segment is still canonical.
@@ -41,7 +46,7 @@ export async function completeSegment(
     // Held apart, since the range was not asked about the children that are created after it. A final one is cached.
     const found = { needs, wide: [], blocks: contents.blocks };
     if (!final) unsettled.hold(last, { ...found, from, to: rangedTo });
-    unsettled.hold(last, { ...found, from: Math.max(from, rangedTo + 1), to });
+    unsettled.hold(last, { ...found, from: Math.max(from, rangedTo + 1), to: meta.to });
     if (final) unsettled.settle(last);
   }
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));

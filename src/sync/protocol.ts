@@ -39,7 +39,12 @@ export interface Call {
 
 export type CallOutcome = { result: unknown } | { revert: { message: string; rpcCode?: number; rpcData?: unknown } };
 
-/** Answered with a payload whose meta is the new `Coverage`. */
+/** It holds up to height `to`, which is short of what was asked for if a final segment's children have many logs. */
+export interface Completion extends Coverage {
+  to: number;
+}
+
+/** Answered with a payload whose meta is a `Completion`. */
 export interface CompleteRequest {
   kind: "complete";
   from: number;

@@ -158,11 +158,8 @@ export interface ChainBlock {
   receipt(hash: string, handlerKey: number): Promise<RpcReceipt>;
 }
 
-/** A cursor over a segment's blocks: those with wanted logs, and those that a transaction or block handler wants. */
-export interface Segment {
-  /** The block that `take` would give. */
-  peek(): ChainBlock | undefined;
-  take(): ChainBlock | undefined;
+/** The rest of the segment whose block is being run. */
+export interface SegmentAhead {
   /**
    * Fetches what is missing for sources watched since the segment was packed. Later blocks may appear, and the block
    * last taken may get a longer `logs`, in which the logs that it had stay the same objects. Undefined if nothing is
@@ -171,6 +168,18 @@ export interface Segment {
   complete(): Promise<void> | undefined;
   /** The blocks not yet taken, and those of the segments that have arrived since, for guessing what handlers will read. */
   comingAbove(height: number): Iterable<Pick<ChainBlock, "height" | "logs">>;
+}
+
+/** A cursor over a segment's blocks: those with wanted logs, and those that a transaction or block handler wants. */
+export interface Segment extends SegmentAhead {
+  /**
+   * Its last height. `complete` lowers that of a final segment whose new sources have too many logs to hold. What the
+   * stream gave after it is then of no use, and a new stream must go on from here.
+   */
+  readonly to: number;
+  /** The block that `take` would give. */
+  peek(): ChainBlock | undefined;
+  take(): ChainBlock | undefined;
 }
 
 /** The segment that follows one, if it has arrived. */

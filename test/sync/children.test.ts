@@ -2,7 +2,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import type { PackedSegment } from "../../src/sync/types.js";
 import type { LogFilter, RpcCall } from "../support/rpc-server.js";
-import { canonicalFamily, childOf, deliveredFamily, factoryContents, factorySetup, STRANGER, SWAP } from "./factory.js";
+import {
+  busyChildren,
+  canonicalFamily,
+  childOf,
+  deliveredFamily,
+  factoryContents,
+  factorySetup,
+  STRANGER,
+  SWAP,
+} from "./factory.js";
 import { follow, logHandler, source, startNode, template } from "./harness.js";
 
 const asksEveryContract = ({ method, params }: RpcCall) =>
@@ -65,21 +74,32 @@ test.each([
   expect(run.requests).toBeLessThanOrEqual(6 * run.segments.length);
 });
 
-test("children's logs that fill many answers are asked for side by side", async () => {
-  let [underWay, most] = [0, 0];
-  async function override(call, honest) {
-    if (call.method !== "eth_getLogs" || call.params[0].topics[0] !== SWAP) return undefined;
-    most = Math.max(most, ++underWay);
-    await sleep(20);
-    underWay--;
-    return honest();
-  }
-  const swaps = [{ logs: Array(20).fill({ address: childOf(1), topics: [SWAP] }) }];
-  const contents = (height, tools) => (height === 1 ? factoryContents()(height, tools) : swaps);
-  const node = await startNode({ head: 600, contents }, { maxLogs: 500, override });
-  const run = await (await follow(node.server, factorySetup(400))).toEnd();
-  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
-  expect(most).toBeGreaterThan(1);
+test.each([
+  ["are announced", { children: 2 }, { maxLogs: 5000 }, 30_000],
+  ["each fit in one answer", { children: 4, announced: false }, {}, 51_000],
+])("busy children that %s do not fill memory with a whole segment's logs", async (_, shape, limits, mostHeld) => {
+  const node = await startNode({ head: 900, contents: busyChildren(shape) }, limits);
+  const setup = factorySetup(700);
+  let held = 0;
+  const run = await follow(node.server, {
+    ...setup,
+    async onBlock(block, segment, reader) {
+      await setup.onBlock(block, segment, reader);
+      if (block.height > shape.children) return;
+      held = Math.max(held, [...segment.comingAbove(0)].flatMap(({ logs }) => logs).length);
+    },
+  });
+  await run.toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 700));
+  expect(held).toBeLessThan(mostHeld);
+});
+
+test("many guessed children do not keep bringing the logs of strangers", async () => {
+  const contents = factoryContents({ perBlock: 2, strangers: 200 });
+  const node = await startNode({ head: 1200, contents }, { maxLogs: 5000 });
+  const run = await (await follow(node.server, factorySetup(1000))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 1000));
+  expect(run.logs.filter((log) => log.includes(STRANGER)).length).toBeLessThan(1000 * 200 * 0.25);
 });
 
 test("20,000 children take few calls on an endpoint that limits addresses", async () => {

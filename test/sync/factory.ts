@@ -23,6 +23,15 @@ export function factoryContents({ perBlock = 1, announced = true, strangers = 1 
   };
 }
 
+/** Each of the first blocks creates a child. After them the children take turns to fill a block with logs. */
+export function busyChildren({ children = 2, announced = true, perBlock = 100 } = {}): BlockContents {
+  const creations = factoryContents({ announced });
+  return (height, tools) =>
+    height <= children
+      ? creations(height, tools)
+      : [{ logs: Array(perBlock).fill({ address: childOf(1 + (height % children)), topics: [SWAP] }) }];
+}
+
 export function factorySetup(endBlock?: number): Setup {
   return {
     manifest: {

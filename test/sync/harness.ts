@@ -183,8 +183,9 @@ export class Follower {
       return this.reopen();
     }
     this.blocks = this.blocks.concat(taken);
-    this.height = packed.to;
-    if (packed.last && packed.final) this.#finalize(packed.last);
+    this.height = segment.to;
+    if (segment.to < packed.to) this.reopen();
+    else if (packed.last && packed.final) this.#finalize(packed.last);
     else if (packed.last) this.known.push(packed.last);
   }
 

@@ -10,12 +10,17 @@ const CALL_COST = 1000;
 const FULL_REPLY = 10_000;
 const SAMPLED_BLOCKS = 16;
 
+/** The query that would have named the children, guessed ones included, and how many blocks it could span. */
+interface NamedQuery {
+  addresses: number;
+  width: number;
+}
+
 interface Sample {
   to: number;
   addresses: string[];
   logsPerBlock: number;
-  /** How many blocks a query that names the children could span. */
-  namedWidth: number;
+  named: NamedQuery;
 }
 
 /**
@@ -54,33 +59,30 @@ export class Breadth {
     if (strangers <= calls * CALL_COST) this.#thresholds.set(template, 0);
   }
 
-  /** Names the children until there are twice as many. */
-  narrow(template: string, strangersPerBlock: number): void {
-    const children = this.#sources.childrenOf(template).starts.size;
-    this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
-    this.#strangersPerBlock.set(template, strangersPerBlock);
-  }
-
   /** Notes what asking every contract has brought. */
-  sample(template: string, range: { from: number; to: number; blocks: LogBlock[] }, namedWidth: number): void {
+  sample(template: string, range: { from: number; to: number; blocks: LogBlock[] }, named: NamedQuery): void {
     const { from, to, blocks } = range;
     if (this.#samples.has(template) || blocks.length === 0) return;
     const step = Math.ceil(blocks.length / SAMPLED_BLOCKS);
     const logs = blocks.filter((_, i) => i % step === 0).flatMap(unpackLogs);
     const logsPerBlock = countLogs(blocks) / (to - from + 1);
-    this.#samples.set(template, { to, addresses: logs.map((log) => log.address), logsPerBlock, namedWidth });
+    this.#samples.set(template, { to, addresses: logs.map((log) => log.address), logsPerBlock, named });
   }
 
   /** A stranger can be told from a child only once the handlers have run up to `reached`. */
   judge(reached: number): void {
-    for (const [template, { to, addresses, logsPerBlock, namedWidth }] of this.#samples) {
+    for (const [template, { to, addresses, logsPerBlock, named }] of this.#samples) {
       if (to > reached) continue;
       this.#samples.delete(template);
       const { starts } = this.#sources.childrenOf(template);
       const ownShare = addresses.filter((address) => starts.has(address)).length / addresses.length;
-      const width = Math.min(namedWidth, FULL_REPLY / (logsPerBlock * ownShare));
+      const width = Math.min(named.width, FULL_REPLY / (logsPerBlock * ownShare));
       const strangersPerBlock = logsPerBlock * (1 - ownShare);
-      if (strangersPerBlock * width > starts.size + CALL_COST) this.narrow(template, strangersPerBlock);
+      const children = Math.max(starts.size, named.addresses);
+      if (strangersPerBlock * width <= children + CALL_COST) continue;
+      // They are named until there are twice as many.
+      this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
+      this.#strangersPerBlock.set(template, strangersPerBlock);
     }
   }
 }

@@ -44,11 +44,6 @@ interface Parts {
 }
 
 const ENOUGH_LOGS = 10_000;
-/** Asking every contract for a range that must be read to its end is given up after this many logs. */
-const MOST_WIDE_LOGS = 50_000;
-const NO_LIMIT = Number.POSITIVE_INFINITY;
-/** Ranges that widen by no more than this factor have found their width. */
-const STEADY_GROWTH = 1.25;
 
 /** Logs by range, from the cache where it has them. Only for heights that every replica has. */
 export class RangeLogs {
@@ -80,9 +75,14 @@ export class RangeLogs {
     return joinPieces(needs, pieces, from, to);
   }
 
-  async readAll(needs: readonly LogNeed[], from: number, to: number, options: RangeOptions): Promise<FetchedLogs> {
-    const reads = needs.map((need) => this.#readWhole(need, from, to, options));
-    return joinPieces(needs, await Promise.all(reads), from, to);
+  /** The needs side by side. It stops short of `upTo` where one of them has brought `enough` logs. */
+  async readTogether(
+    needs: readonly LogNeed[],
+    { from, upTo, enough }: { from: number; upTo: number; enough: number },
+    options: RangeOptions,
+  ): Promise<FetchedLogs> {
+    const pieces = await Promise.all(needs.map((need) => this.#readUntil(need, from, upTo, enough, options)));
+    return joinPieces(needs, pieces, from, Math.min(upTo, ...pieces.map((piece) => piece.to)));
   }
 
   /** How far from `from` on the cache has all of these needs. */
@@ -102,45 +102,15 @@ export class RangeLogs {
     if (timed && !(await this.#checkTimes(timed))) for (const block of blocks) block.time = undefined;
   }
 
-  /** One range at a time while ranges still widen, since more would be too narrow, and then several side by side. */
-  #readWhole(need: LogNeed, from: number, upTo: number, options: RangeOptions): Promise<Piece> {
-    let lastWidth = 0;
-    return this.#gather(need, from, upTo, NO_LIMIT, async (start) => {
-      const { width, inFlight } = this.advice([need]);
-      const count = Math.min(inFlight, Math.floor((upTo - start + 1) / width));
-      if (count > 1 && width <= lastWidth * STEADY_GROWTH) {
-        const starts = Array.from({ length: count }, (_, i) => start + i * width);
-        return Promise.all(starts.map((at) => this.#readUntil(need, at, at + width - 1, NO_LIMIT, options)));
-      }
-      const piece = await this.#readOnce(need, start, upTo, options);
-      lastWidth = piece.to - start + 1;
-      return [piece];
-    });
-  }
-
-  #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
-    return this.#gather(need, from, upTo, enough, async (start) => [await this.#readOnce(need, start, upTo, options)]);
-  }
-
-  async #gather(
-    { template }: LogNeed,
-    from: number,
-    upTo: number,
-    enough: number,
-    readFrom: (start: number) => Promise<Piece[]>,
-  ): Promise<Piece> {
+  async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
     const all: Piece = { to: from - 1, blocks: [], wide: true };
     let logs = 0;
     do {
-      for (const piece of await readFrom(all.to + 1)) {
-        all.to = piece.to;
-        all.blocks = all.blocks.concat(piece.blocks);
-        all.wide &&= piece.wide;
-        logs += countLogs(piece.blocks);
-        if (template && piece.wide && logs > MOST_WIDE_LOGS) {
-          this.#parts.breadth.narrow(template, logs / (all.to - from + 1));
-        }
-      }
+      const piece = await this.#readOnce(need, all.to + 1, upTo, options);
+      all.to = piece.to;
+      all.blocks = all.blocks.concat(piece.blocks);
+      all.wide &&= piece.wide;
+      logs += countLogs(piece.blocks);
     } while (all.to < upTo && logs < enough);
     return all;
   }
@@ -157,7 +127,10 @@ export class RangeLogs {
     const asked = goesWide ? [this.#toAsk(need, query)] : missing;
     const fetched = await Promise.all(asked.map((each) => this.#fetch(each, from, cached.to, options.signal)));
     cache?.put(fetched, []);
-    if (template && goesWide) breadth.sample(template, fetched[0], fetcher.advice(query).width);
+    if (template && goesWide) {
+      const named = { addresses: query.addresses?.length ?? 0, width: fetcher.advice(query).width };
+      breadth.sample(template, fetched[0], named);
+    }
 
     // The endpoint takes fewer addresses in a call than there are children.
     if (template && fetched.some((range) => range.pieced)) breadth.widen(template, fetched[0].to - from + 1, 1);

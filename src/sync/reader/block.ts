@@ -51,6 +51,11 @@ export class SegmentBlock implements ChainBlock, BlockContents {
     return this.#logs;
   }
 
+  /** Without decoding them. */
+  get logCount(): number {
+    return this.#merged?.length ?? this.#packed.count;
+  }
+
   time(handlerKey: number): number {
     this.#need(TIME, handlerKey);
     return this.knownTime as number;

@@ -2,7 +2,7 @@ import { ChainloomError } from "../../common/errors.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
 import type { Sources } from "../plan/sources.js";
-import type { BlockWants, Coverage, PartsRequest, Watch } from "../protocol.js";
+import type { BlockWants, Completion, Coverage, PartsRequest, Watch } from "../protocol.js";
 import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
@@ -19,6 +19,8 @@ export interface ReaderParts {
 
 /** After this many requests for children in one segment, guessing has failed and every contract is asked. */
 const REQUESTS_BEFORE_WIDENING = 4;
+/** Each request for children brings few enough, but there may be one for each child. */
+const MOST_COMING_LOGS = 50_000;
 
 function childKey({ template, address }: Watch): string {
   return `${template} ${address}`;
@@ -27,7 +29,7 @@ function childKey({ template, address }: Watch): string {
 export class ReadSegment implements Segment, BlockHost {
   readonly final: boolean;
   readonly #reader: ReaderParts;
-  readonly #bounds: Pick<PackedSegment, "from" | "to" | "last">;
+  #bounds: Pick<PackedSegment, "from" | "to" | "last">;
   /** The blocks not yet taken, the next one last, so that those which have been taken can be collected. */
   readonly #coming: SegmentBlock[] = [];
   #current: SegmentBlock | undefined;
@@ -57,6 +59,10 @@ export class ReadSegment implements Segment, BlockHost {
     this.#absorb(contents);
   }
 
+  get to(): number {
+    return this.#bounds.to;
+  }
+
   peek(): SegmentBlock | undefined {
     return this.#coming.at(-1);
   }
@@ -72,6 +78,7 @@ export class ReadSegment implements Segment, BlockHost {
 
   *comingAbove(height: number): Iterable<SegmentBlock> {
     for (let i = this.#coming.length - 1; i >= 0; i--) if (this.#coming[i].height > height) yield this.#coming[i];
+    if (this.to < this.#packed.to) return;
     const packed = this.#next ? undefined : this.#nextOf(this.#packed);
     if (packed) this.#next = new ReadSegment(this.#reader, packed, packed.from - 1, this.#nextOf);
     if (this.#next) yield* this.#next.comingAbove(height);
@@ -148,12 +155,30 @@ export class ReadSegment implements Segment, BlockHost {
     watches.send();
     const request = { ...this.#bounds, from, final: this.final, coverage: this.#coverage, guesses, widen };
     return channel.ask({ kind: "complete", ...request }, (answer: Uint8Array) => {
-      const contents = readPayload<Coverage>(answer);
+      const contents = readPayload<Completion>(answer);
       this.#absorb(contents);
+      this.#endBy(contents.meta.to);
+      if (this.final) this.#shedLogs();
       this.#coverage = contents.meta;
       this.#watchesChecked = count;
       for (const guess of guesses) this.#guessed.set(childKey(guess), guess.from);
     });
+  }
+
+  #endBy(height: number): void {
+    if (height >= this.to) return;
+    this.#bounds = { from: this.#bounds.from, to: height };
+    this.#coming.splice(0, this.#coming.findLastIndex((block) => block.height > height) + 1);
+  }
+
+  #shedLogs(): void {
+    let logs = 0;
+    const firstSpare = this.#coming.findLast((block) => {
+      const isSpare = logs >= MOST_COMING_LOGS;
+      logs += block.logCount;
+      return isSpare;
+    });
+    if (firstSpare) this.#endBy(firstSpare.height - 1);
   }
 
   #requestFor(block: SegmentBlock, name: PartName, handlerKey: number): PartsRequest {
@@ -190,7 +215,7 @@ export class ReadSegment implements Segment, BlockHost {
     for (const packed of blocks.toReversed()) {
       const known = byHeight.get(packed.height);
       known?.absorb(packed);
-      if (known || packed.height <= passed) continue;
+      if (known || packed.height <= passed || packed.height > this.to) continue;
       const block = new SegmentBlock(packed, this);
       byHeight.set(block.height, block);
       this.#coming.push(block);

@@ -8,7 +8,7 @@ import type { DynamicSource, Mapping } from "../../mapping/types.js";
 import { toChainLog } from "../../mapping/views/receipt.js";
 import type { ChainManifest } from "../../project/manifest.js";
 import type { HandlerStore } from "../../store/types.js";
-import type { ChainBlock, RpcBlock, RpcLog, RpcReceipt, RpcTransaction, Segment } from "../../sync/types.js";
+import type { ChainBlock, RpcBlock, RpcLog, RpcReceipt, RpcTransaction, SegmentAhead } from "../../sync/types.js";
 
 export interface WholeBlock {
   block: RpcBlock<RpcTransaction>;
@@ -26,9 +26,7 @@ export interface HarnessOptions {
 }
 
 /** Every log is in the block already, so a new source has nothing to wait for. */
-const NOTHING_AHEAD: Segment = {
-  peek: () => undefined,
-  take: () => undefined,
+const NOTHING_AHEAD: SegmentAhead = {
   complete: () => undefined,
   comingAbove: () => [],
 };
@@ -40,9 +38,7 @@ export class Harness {
 
   constructor({ request, ...options }: HarnessOptions) {
     const chain = {
-      read: () => NOTHING_AHEAD,
       watch: () => {},
-      takeFailure: () => undefined,
       request: (method: string, params: unknown[], block?: ChainBlock) =>
         request(method, block ? [...params, toQuantity(block.height)] : params).catch((error) => {
           if (!isRevert(error)) this.#failure ??= error;
