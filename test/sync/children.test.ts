@@ -94,6 +94,15 @@ test.each([
   expect(held).toBeLessThan(mostHeld);
 });
 
+test("a quiet factory is asked about many of its children's ranges at once", async () => {
+  const node = await startNode({ head: 4200, contents: busyChildren({ perBlock: 20 }) }, { maxLogs: 1000 });
+  const run = await (await follow(node.server, factorySetup(4000))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 4000));
+  const asked = node.calls.filter(({ method }) => method === "eth_getLogs").map(({ params }) => params[0].topics[0]);
+  expect(asked.filter((topic) => topic === SWAP).length).toBeGreaterThan(80);
+  expect(asked.filter((topic) => topic !== SWAP).length).toBeLessThan(8);
+});
+
 test("many guessed children do not keep bringing the logs of strangers", async () => {
   const contents = factoryContents({ perBlock: 2, strangers: 200 });
   const node = await startNode({ head: 1200, contents }, { maxLogs: 5000 });

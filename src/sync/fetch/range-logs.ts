@@ -9,6 +9,7 @@ import { type LogNeed, withoutUnborn } from "../plan/plan.js";
 import { includes, selectorOf } from "../plan/queries.js";
 import type { Breadth } from "./breadth.js";
 import type { CacheCounts } from "./part-store.js";
+import type { Piece, ReadAhead } from "./read-ahead.js";
 
 /** The logs of several needs, up to height `to`. */
 export interface FetchedLogs {
@@ -22,12 +23,8 @@ export interface RangeOptions {
   /** The heights cannot be reorganised, so the cache takes part. */
   final: boolean;
   signal: AbortSignal;
-}
-
-interface Piece {
-  to: number;
-  blocks: LogBlock[];
-  wide: boolean;
+  /** The ranges up to `limit` will be asked for too. */
+  ahead?: { reads: ReadAhead; limit: number };
 }
 
 interface FetchedRange extends LogRange {
@@ -106,13 +103,22 @@ export class RangeLogs {
     const all: Piece = { to: from - 1, blocks: [], wide: true };
     let logs = 0;
     do {
-      const piece = await this.#readOnce(need, all.to + 1, upTo, options);
+      const piece = await this.#readNext(need, all.to + 1, upTo, options);
       all.to = piece.to;
       all.blocks = all.blocks.concat(piece.blocks);
       all.wide &&= piece.wide;
       logs += countLogs(piece.blocks);
     } while (all.to < upTo && logs < enough);
     return all;
+  }
+
+  #readNext(need: LogNeed, from: number, upTo: number, options: RangeOptions): Promise<Piece> {
+    const { ahead } = options;
+    const readUpTo = (height: number): Promise<Piece> => this.#readOnce(need, from, height, options);
+    // A template's query changes with each child.
+    if (!ahead || need.template) return readUpTo(upTo);
+    const reach = (): number => Math.min(ahead.limit, from + this.advice([need]).width - 1);
+    return ahead.reads.read(need.query, { from, upTo, reach }, readUpTo);
   }
 
   async #readOnce(need: LogNeed, from: number, upTo: number, options: RangeOptions): Promise<Piece> {

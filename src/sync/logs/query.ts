@@ -49,10 +49,11 @@ export function splitQuery(query: LogQuery, most: number): LogQuery[] {
 }
 
 /**
- * Queries with one key are taken to be about as dense. The second key is looser, for a query that is new because
- * addresses were added to it.
+ * Queries with one key are taken to be about as dense. The later keys are looser, for a query that is new because
+ * addresses were added to it: the last is the second of a query with half as many.
  */
-export function keysOf({ addresses = [], topics }: LogQuery): [exact: string, similar: string] {
-  const similar = `${Math.ceil(Math.log2(addresses.length))} ${topics.map((topic) => topic?.slice(0, 8)).join(" ")}`;
-  return [`${addresses[0]} ${similar}`, similar];
+export function keysOf({ addresses = [], topics }: LogQuery): [exact: string, similar: string, smaller: string] {
+  const size = Math.ceil(Math.log2(addresses.length));
+  const wanted = topics.map((topic) => topic?.slice(0, 8)).join(" ");
+  return [`${addresses[0]} ${size} ${wanted}`, `${size} ${wanted}`, `${size - 1} ${wanted}`];
 }

@@ -173,13 +173,14 @@ export class LogSource {
   }
 
   #state(query: LogQuery): RangeState {
-    const [exact, similar] = keysOf(query).map((key) => this.#paces.get(key));
-    return { limits: this.#limits, pace: exact ?? similar ?? firstPace(this.#settings) };
+    const [exact, similar, smaller] = keysOf(query).map((key) => this.#paces.get(key));
+    return { limits: this.#limits, pace: exact ?? similar ?? smaller ?? firstPace(this.#settings) };
   }
 
   #keep(query: LogQuery, { limits, pace }: RangeState): void {
     if (this.#paces.size >= QUERIES_KEPT) this.#paces.clear();
     this.#limits = limits;
-    for (const key of keysOf(query)) this.#paces.set(key, pace);
+    const [exact, similar] = keysOf(query);
+    this.#paces.set(exact, pace).set(similar, pace);
   }
 }

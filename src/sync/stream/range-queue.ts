@@ -1,4 +1,5 @@
 import type { SyncContext } from "../context.js";
+import { ReadAhead } from "../fetch/read-ahead.js";
 import { sizeOfBlocks } from "../payload/log-codec.js";
 import { mayBeDropped } from "./abort.js";
 import type { Stretch } from "./assembler.js";
@@ -31,6 +32,7 @@ export class RangeQueue {
   readonly #context: SyncContext;
   readonly #signal: AbortSignal;
   readonly #slots: Slot[] = [];
+  readonly #reads = new ReadAhead();
   #limit: number;
   #running = 0;
   #bufferedBytes = 0;
@@ -72,7 +74,7 @@ export class RangeQueue {
       // The first is always asked for, since nothing leaves the queue before it.
       if (i > 0 && (this.#running >= inFlight || this.#bufferedBytes >= BUFFERED_BYTES)) return;
       this.#shorten(slot, Math.min(spanEnd, slot.from + width - 1));
-      slot.loaded = mayBeDropped(this.#load(slot));
+      slot.loaded = mayBeDropped(this.#load(slot, spanEnd));
     }
   }
 
@@ -85,11 +87,16 @@ export class RangeQueue {
     slot.to = to;
   }
 
-  async #load(slot: Slot): Promise<Stretch> {
+  async #load(slot: Slot, spanEnd: number): Promise<Stretch> {
     const { plan, rangeLogs } = this.#context;
     const needs = plan.needsOf(slot.from, slot.to);
     this.#running++;
-    const fetched = await rangeLogs.readSome(needs.logs, slot.from, slot.to, { final: true, signal: this.#signal });
+    const ahead = needs.logs.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;
+    const fetched = await rangeLogs.readSome(needs.logs, slot.from, slot.to, {
+      final: true,
+      signal: this.#signal,
+      ahead,
+    });
     this.#running--;
     this.#bufferedBytes += sizeOfBlocks(fetched.blocks);
     this.#shorten(slot, fetched.to);
