@@ -81,11 +81,16 @@ export const SCENARIOS: Record<string, Scenario> = {
     { workload: "factory", blocks: 12_500, perBlock: 10 },
     { readsBlocks: true },
   ),
-  "busy-children": scenario("A factory with 100 busy children", ["envio"], {
-    workload: "factory",
-    blocks: 25_000,
-    creationEvery: 1_000,
-  }),
+  "busy-children": scenario(
+    "A factory with 100 busy children, 40 ms away",
+    ["envio"],
+    {
+      workload: "factory",
+      blocks: 25_000,
+      creationEvery: 1_000,
+    },
+    { endpoints: [REMOTE] },
+  ),
   sender: scenario(
     "Handlers read the transaction",
     [...RPC_PEERS, "subquery"],

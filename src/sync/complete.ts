@@ -5,30 +5,34 @@ import type { Header } from "./head/headers.js";
 import { mergeBlocks, orphaned } from "./payload/log-blocks.js";
 import type { LogBlock } from "./payload/log-codec.js";
 import { packPayload } from "./payload/payload.js";
+import { coveredByAny } from "./plan/announcement.js";
 import type { Needs } from "./plan/plan.js";
 import type { CompleteRequest, Completion } from "./protocol.js";
 import { readLinked } from "./stream/follower.js";
 
 /** Handlers wait for these logs and nothing is fetched meanwhile, so a new stream is the quicker way to any more. */
-const ENOUGH_LOGS = 20_000;
+const MOST_AWAITED_LOGS = 20_000;
 
 export async function completeSegment(
   context: SyncContext,
   request: CompleteRequest,
   signal: AbortSignal,
 ): Promise<Uint8Array> {
-  const { plan, breadth, assembler, rangeLogs, headers, unsettled } = context;
+  const { plan, coming, breadth, assembler, rangeLogs, headers, unsettled } = context;
   const { from, to, final, last, coverage } = request;
   if (request.widen) breadth.widen(request.widen.template, to - from + 1, request.widen.requests);
-  const watches = [...plan.watchesSince(coverage.version), ...request.guesses];
-  const uncovered = watches.filter(({ template }) => !coverage.wide.includes(template));
+  if (request.announcement) coming.learn(request.announcement);
+  const guesses = coming.expect(request.guesses);
+  const isGuessed = coveredByAny(coverage.guessed);
+  const watches = [...plan.watchesSince(coverage.version), ...guesses];
+  const uncovered = watches.filter((watch) => !coverage.wide.includes(watch.template) && !isGuessed(watch));
   const needs = plan.addedNeeds(uncovered, from, to, coverage.version);
-  const meta: Completion = { version: needs.version, wide: coverage.wide, to };
+  const meta: Completion = { ...coverage, version: needs.version, to };
   if (needs.logs.length + needs.blocks.length === 0) return packPayload({ meta, blocks: [], parts: [] });
 
   const rangedTo = await believedThrough(context, needs, request);
   const near = breadth.nearHead(needs);
-  const range = { from, upTo: rangedTo, enough: final ? ENOUGH_LOGS : Number.POSITIVE_INFINITY };
+  const range = { from, upTo: rangedTo, enough: final ? MOST_AWAITED_LOGS : Number.POSITIVE_INFINITY };
   const [ranged, linked] = await Promise.all([
     rangedTo >= from ? rangeLogs.readTogether(needs.logs, range, { final, signal }) : undefined,
     rangedTo < to ? readNearHead(context, near.needs, request, rangedTo, signal) : [],
@@ -51,6 +55,7 @@ export async function completeSegment(
   }
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));
   meta.wide = [...coverage.wide, ...wide];
+  meta.guessed = [...(coverage.guessed ?? []), ...guesses].filter(({ template }) => !meta.wide.includes(template));
   return packPayload({ meta, ...contents });
 }
 

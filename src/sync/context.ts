@@ -12,6 +12,7 @@ import { Finality } from "./head/finality.js";
 import { Head } from "./head/head.js";
 import { Headers, headerOf } from "./head/headers.js";
 import { createLogFetcher } from "./logs/fetcher.js";
+import { ComingChildren } from "./plan/coming-children.js";
 import { Plan } from "./plan/plan.js";
 import { Assembler } from "./stream/assembler.js";
 import { Unsettled } from "./stream/unsettled.js";
@@ -22,6 +23,7 @@ export interface SyncContext {
   unfinalizedBlocks: boolean;
   logger: Logger;
   plan: Plan;
+  coming: ComingChildren;
   headers: Headers;
   head: Head;
   rangeLogs: RangeLogs;
@@ -76,6 +78,7 @@ export function createContext(
     unfinalizedBlocks,
     logger,
     plan,
+    coming: new ComingChildren(plan.sources),
     headers,
     head,
     rangeLogs: new RangeLogs({ fetcher, headers, breadth, cache, counts, logger }),

@@ -10,12 +10,24 @@ export interface Watch {
   from: number;
 }
 
+/** The logs in which a template's children are named. */
+export interface Announcement {
+  template: string;
+  topic: string | undefined;
+  /** Absent if children announce themselves. */
+  factory: string | undefined;
+  /** The word that holds the address. */
+  place: number;
+}
+
 /** Which dynamic sources a segment has everything for. */
 export interface Coverage {
   /** The first so many watches, in the order in which sync was told of them. */
   version: number;
   /** Templates whose logs were fetched from every contract, which covers children that are still to come. */
   wide: string[];
+  /** Children that it was fetched for before they were watched. */
+  guessed?: Watch[];
 }
 
 /** A handler reads this part so often that it is worth fetching ahead. */
@@ -52,7 +64,8 @@ export interface CompleteRequest {
   final: boolean;
   last?: BlockRef;
   coverage: Coverage;
-  /** Children that the rest of the segment is likely to create. */
+  /** How the newest child was announced, and the children that the rest of the segment announces in that way. */
+  announcement: Announcement | undefined;
   guesses: Watch[];
   /** A template whose children keep coming and cannot be guessed, and how many requests the segment has taken. */
   widen: { template: string; requests: number } | undefined;

@@ -10,10 +10,11 @@ import type { PartsRequest, SyncRequest } from "./protocol.js";
 const ATTEMPTS_OF_A_GUESS = 3;
 
 export async function serve(context: SyncContext, request: SyncRequest, signal: AbortSignal): Promise<unknown> {
-  const { plan, calls, breadth } = context;
+  const { plan, coming, calls, breadth } = context;
   switch (request.kind) {
     case "watch":
       for (const watch of request.watches) plan.watch(watch);
+      if (request.reached !== plan.reached) coming.judge(request.reached);
       plan.reached = request.reached;
       breadth.judge(request.reached);
       return plan.version;

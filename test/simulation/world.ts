@@ -59,11 +59,15 @@ export function drawScenario(seed: number) {
   const below = (limit: number) => Math.floor(random() * limit);
   const pick = (...choices) => choices[below(choices.length)];
   const keys = pick(3, 12, 200);
+  const announces = pick(true, false);
   const contents = (_, block) =>
     Array.from({ length: Math.floor(block.random() * 4) }, () => {
       const draw = (limit: number) => Math.floor(block.random() * limit);
       const address = draw(2) ? ROOT_ADDRESS : handlers.childAddress(draw(6));
-      const data = [draw(20) ? draw(6) : 6, draw(keys), draw(1000)].map((value) => word(value).slice(2));
+      const numbers = [draw(20) ? draw(6) : 6, draw(keys), draw(1000)];
+      // Events that create no child name one too, so that guesses are both right and wrong.
+      const named = announces ? [handlers.childAddress(numbers[2] % 6)] : [];
+      const data = [...numbers, ...named].map((value) => word(value).slice(2));
       return { logs: [{ address, topics: [EVENT], data: `0x${data.join("")}` }] };
     });
   const count = pick(1, 2, 2, 2, 3, 3, 4);
@@ -86,7 +90,7 @@ export function drawScenario(seed: number) {
     history: below(2) ? "off" : count > 1 ? "time" : "height",
     cacheBytes: pick(1000, 2 ** 26),
     retention: pick(undefined, 10, 60),
-    faults: () => ({ faultRate: pick(0, 0, 0.02), lagBlocks: 2, lagRate: pick(0, 0.1) }),
+    faults: () => ({ faultRate: pick(0, 0, 0.02), lagBlocks: 2, lagRate: pick(0, 0.1), maxRange: pick(7, 1000) }),
   };
 }
 

@@ -25,6 +25,35 @@ test("children that logs announce take two requests a segment, and no stranger's
   expect(node.calls.filter(asksEveryContract)).toEqual([]);
 });
 
+test("once a factory's way of announcing is known, ranges come with their children and handlers ask for none", async () => {
+  const node = await startNode({ head: 600, contents: factoryContents() }, { maxRange: 5 });
+  const run = await (await follow(node.server, factorySetup(400))).toEnd();
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 400));
+  expect(run.segments.length).toBeGreaterThanOrEqual(80);
+  expect(run.requests).toBeLessThan(20);
+});
+
+test("children that handlers pass over are soon no longer asked for", async () => {
+  const creations = factoryContents({ perBlock: 4 });
+  // Every block announces the second child of block 1 again.
+  const contents = (height, tools) => [...creations(height, tools), { logs: [creations(1, tools)[0].logs[2]] }];
+  const node = await startNode({ head: 600, contents }, { maxRange: 5 });
+  const run = await follow(node.server, {
+    manifest: factorySetup(400).manifest,
+    onBlock({ height }, segment, reader) {
+      if (height === 1 || height === 390) reader.watch("Child", childOf(height * 4), height);
+      return segment.complete();
+    },
+  });
+  await run.toEnd();
+  const asked = node.calls.flatMap(({ method, params: [filter] }) =>
+    method === "eth_getLogs" && filter.topics[0] === SWAP && Number(filter.fromBlock) > 200 ? filter.address : [],
+  );
+  expect(asked).toContain(childOf(390 * 4));
+  expect(asked).not.toContain(childOf(300 * 4));
+  expect(asked).not.toContain(childOf(5));
+});
+
 test("a segment that was opened early gets the logs of later children, and is not reused when blocks run again", async () => {
   const node = await startNode({ head: 600, contents: factoryContents() }, { maxRange: 50 });
   const { manifest, onBlock } = factorySetup(200);

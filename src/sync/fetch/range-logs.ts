@@ -40,7 +40,8 @@ interface Parts {
   logger: Logger;
 }
 
-const ENOUGH_LOGS = 10_000;
+/** For one segment. */
+export const ENOUGH_LOGS = 10_000;
 
 /** Logs by range, from the cache where it has them. Only for heights that every replica has. */
 export class RangeLogs {

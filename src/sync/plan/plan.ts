@@ -153,14 +153,14 @@ export class Plan {
     return { to: Math.min(limit, to), idle: false };
   }
 
-  /** `from..to` lies within one span. */
-  needsOf(from: number, to: number): Needs {
+  /** `from..to` lies within one span. `guessed` are children that are not watched yet. */
+  needsOf(from: number, to: number, guessed: readonly Watch[] = []): Needs {
     if (this.spanAt(from).idle) return { version: this.version, logs: [], blocks: [] };
     const active = this.#manifest.dataSources.filter(
       ({ startBlock, endBlock = NEVER }) => startBlock <= to && endBlock >= from,
     );
     const queries = active.flatMap(({ handlers, address }) => queriesOf(handlers, address ? [address] : undefined));
-    const dynamic = this.#dynamicNeeds(this.sources, from, to, 0);
+    const dynamic = this.#dynamicNeeds(this.sources, from, to, 0, guessed);
     return {
       version: this.version,
       logs: [...shareRequests(queries).map((query) => ({ query })), ...dynamic.logs],
@@ -185,7 +185,7 @@ export class Plan {
     return this.#manifest.templates.flatMap(({ handlers }) => shareRequests(queriesOf(handlers, undefined)));
   }
 
-  #dynamicNeeds(watched: Sources, from: number, to: number, since: number): Needs {
+  #dynamicNeeds(watched: Sources, from: number, to: number, since: number, guessed: readonly Watch[] = []): Needs {
     const needs: Needs = { version: this.version, logs: [], blocks: [] };
     for (const template of this.#manifest.templates) {
       const { name, handlers, endBlock = NEVER } = template;
@@ -194,7 +194,11 @@ export class Plan {
       if (earliest <= to && (this.#earliestSince.get(name) ?? 0) > since) {
         needs.blocks.push(...blockNeeds(template, earliest));
       }
-      const { starts, everyContract } = watched.childrenOf(name);
+      const { starts: known, everyContract } = watched.childrenOf(name);
+      const coming = guessed.flatMap((guess): [string, number][] =>
+        guess.template === name && guess.address ? [[guess.address, guess.from]] : [],
+      );
+      const starts = coming.length > 0 ? new Map([...known, ...coming]) : known;
       const addresses: string[] = [];
       for (const [address, start] of starts) if (start <= to) addresses.push(address);
       if (addresses.length === 0 && everyContract > to) continue;

@@ -1,9 +1,9 @@
 // A pattern is the text of a call with the words that came from a log replaced by their places in it.
 
+import { ADDRESS_PADDING, PLACES, wordAt } from "../plan/log-words.js";
 import type { Sources } from "../plan/sources.js";
 import type { ChainLog } from "../types.js";
 import type { SegmentBlock } from "./block.js";
-import { ADDRESS_PADDING, PLACES, wordAt } from "./log-words.js";
 
 export interface Shape {
   /** The first topic of the logs that lead to the call. Undefined for a transaction or block handler's call. */

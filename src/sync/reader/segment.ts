@@ -1,13 +1,13 @@
 import { ChainloomError } from "../../common/errors.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
+import { announcedIn, coveredByAny, findAnnouncement } from "../plan/announcement.js";
 import type { Sources } from "../plan/sources.js";
 import type { BlockWants, Completion, Coverage, PartsRequest, Watch } from "../protocol.js";
 import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
 import type { Habits } from "./habits.js";
-import { guessSiblings } from "./siblings.js";
 import type { ReaderWatch, Watches } from "./watches.js";
 
 export interface ReaderParts {
@@ -22,10 +22,6 @@ const REQUESTS_BEFORE_WIDENING = 4;
 /** Each request for children brings few enough, but there may be one for each child. */
 const MOST_COMING_LOGS = 50_000;
 
-function childKey({ template, address }: Watch): string {
-  return `${template} ${address}`;
-}
-
 export class ReadSegment implements Segment, BlockHost {
   readonly final: boolean;
   readonly #reader: ReaderParts;
@@ -36,8 +32,7 @@ export class ReadSegment implements Segment, BlockHost {
   #coverage: Coverage;
   /** The reader's watches before this index need nothing more. */
   #watchesChecked: number;
-  /** The height from which each guessed child has been fetched. */
-  readonly #guessed = new Map<string, number>();
+  #isGuessed: (watch: Watch) => boolean;
   #requests = 0;
   #completing: Promise<void> | undefined;
   #fetching: Promise<void> | undefined;
@@ -55,6 +50,7 @@ export class ReadSegment implements Segment, BlockHost {
     this.final = final;
     const contents = readPayload<Coverage>(payload);
     this.#coverage = contents.meta;
+    this.#isGuessed = coveredByAny(contents.meta.guessed);
     this.#watchesChecked = reader.watches.coveredBy(contents.meta.version);
     this.#absorb(contents);
   }
@@ -138,30 +134,35 @@ export class ReadSegment implements Segment, BlockHost {
     return watch.earliest || !(this.#coverage.wide.includes(watch.template) || this.#isGuessed(watch));
   }
 
-  #isGuessed(watch: Watch): boolean {
-    return (this.#guessed.get(childKey(watch)) ?? Number.POSITIVE_INFINITY) <= watch.from;
-  }
-
   #fetchChildren(missing: readonly ReaderWatch[]): Promise<void> {
     const { watches, channel } = this.#reader;
     const current = this.#current;
     const newest = missing[missing.length - 1];
-    const isGuessing = current?.height === newest.from;
-    const guesses = isGuessing ? guessSiblings(newest, current).filter((g) => !this.#isGuessed(g)) : [];
+    const announcement = current?.height === newest.from ? findAnnouncement(newest, current) : undefined;
+    const announced = current && announcement ? announcedIn([current, ...this.#coming.toReversed()], announcement) : [];
+    const guesses = announced.filter((guess) => !this.#isGuessed(guess));
     const requests = ++this.#requests;
     const widen = requests > REQUESTS_BEFORE_WIDENING ? { template: newest.template, requests } : undefined;
     const from = current?.height ?? this.#bounds.from;
     const count = watches.list.length;
     watches.send();
-    const request = { ...this.#bounds, from, final: this.final, coverage: this.#coverage, guesses, widen };
+    const request = {
+      ...this.#bounds,
+      from,
+      final: this.final,
+      coverage: this.#coverage,
+      announcement,
+      guesses,
+      widen,
+    };
     return channel.ask({ kind: "complete", ...request }, (answer: Uint8Array) => {
       const contents = readPayload<Completion>(answer);
       this.#absorb(contents);
       this.#endBy(contents.meta.to);
       if (this.final) this.#shedLogs();
       this.#coverage = contents.meta;
+      this.#isGuessed = coveredByAny(contents.meta.guessed);
       this.#watchesChecked = count;
-      for (const guess of guesses) this.#guessed.set(childKey(guess), guess.from);
     });
   }
 

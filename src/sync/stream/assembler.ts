@@ -4,7 +4,7 @@ import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
 import { type Part, type PartName, partKey, partValue, TIME } from "../payload/payload.js";
 import { type Needs, nextWantedHeight, type Plan, partsAt } from "../plan/plan.js";
 import type { BlockContents } from "../plan/sources.js";
-import type { BlockWants, Habit } from "../protocol.js";
+import type { BlockWants, Habit, Watch } from "../protocol.js";
 import type { ChainLog, RpcBlock, RpcTransaction } from "../types.js";
 
 /** Heights whose logs have been fetched. */
@@ -14,6 +14,8 @@ export interface Stretch {
   needs: Needs;
   /** The templates whose logs came from every contract. */
   wide: string[];
+  /** Children that were not watched yet, and whose logs it has all the same. */
+  guessed?: Watch[];
   blocks: LogBlock[];
   /** `blocks` has each block that a handler wants, so a height that it lacks has no block. */
   listsAll?: boolean;

@@ -61,7 +61,7 @@ export class Backfill {
     const draft = this.#context.assembler.draft(stretch);
     const rest = { ...stretch, from: draft.to + 1, blocks: stretch.blocks.slice(draft.blocks.length) };
     this.#uncut = rest.from <= rest.to ? rest : undefined;
-    const coverage = { version: stretch.needs.version, wide: stretch.wide };
+    const coverage = { version: stretch.needs.version, wide: stretch.wide, guessed: stretch.guessed };
     return { segment: mayBeDropped(this.#pack(draft, coverage)), fetchesParts: draft.wanted.length > 0 };
   }
 

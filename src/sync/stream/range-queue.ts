@@ -1,5 +1,7 @@
 import type { SyncContext } from "../context.js";
+import { ENOUGH_LOGS } from "../fetch/range-logs.js";
 import { ReadAhead } from "../fetch/read-ahead.js";
+import { blocksWithin, mergeBlocks } from "../payload/log-blocks.js";
 import { sizeOfBlocks } from "../payload/log-codec.js";
 import { mayBeDropped } from "./abort.js";
 import type { Stretch } from "./assembler.js";
@@ -88,19 +90,39 @@ export class RangeQueue {
   }
 
   async #load(slot: Slot, spanEnd: number): Promise<Stretch> {
-    const { plan, rangeLogs } = this.#context;
-    const needs = plan.needsOf(slot.from, slot.to);
     this.#running++;
-    const ahead = needs.logs.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;
-    const fetched = await rangeLogs.readSome(needs.logs, slot.from, slot.to, {
-      final: true,
-      signal: this.#signal,
-      ahead,
-    });
+    const stretch = await this.#read(slot, spanEnd);
     this.#running--;
-    this.#bufferedBytes += sizeOfBlocks(fetched.blocks);
-    this.#shorten(slot, fetched.to);
+    this.#bufferedBytes += sizeOfBlocks(stretch.blocks);
+    this.#shorten(slot, stretch.to);
     this.#startMore();
-    return { ...fetched, from: slot.from, needs };
+    return stretch;
+  }
+
+  /** The manifest's own sources come first, since their logs announce the children to ask for. */
+  async #read({ from, to }: Slot, spanEnd: number): Promise<Stretch> {
+    const { plan, coming, rangeLogs } = this.#context;
+    const { logs } = plan.needsOf(from, to);
+    const ahead = logs.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;
+    const options = { final: true, signal: this.#signal, ahead };
+    const own = await rangeLogs.readSome(
+      logs.filter(({ template }) => !template),
+      from,
+      to,
+      options,
+    );
+    coming.noteLogs(own.blocks);
+
+    const expected = coming.upTo(own.to);
+    const needs = plan.needsOf(from, own.to, expected);
+    const range = { from, upTo: own.to, enough: ENOUGH_LOGS };
+    const children = await rangeLogs.readTogether(
+      needs.logs.filter(({ template }) => template),
+      range,
+      options,
+    );
+    const blocks = mergeBlocks([blocksWithin(own.blocks, from, children.to), children.blocks]);
+    const guessed = expected.filter(({ template }) => !children.wide.includes(template));
+    return { ...children, from, needs, blocks, guessed };
   }
 }
