@@ -105,6 +105,8 @@ export interface News {
   changes: [entity: string, writes: Writes | null][];
   /** The checkpoints of the asker's own chains, which another's undo can move. */
   checkpoints: Record<string, Checkpoint>;
+  /** How many other chains were behind at their last commit, and how many at their head. */
+  others: { behind: number; atHead: number };
 }
 
 export function unpackIds({ buffer, byteOffset, byteLength }: PackedIds): string[] {

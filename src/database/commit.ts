@@ -73,8 +73,8 @@ export async function commitBatch(
     ]),
     options.releasesClaim && releaseClaim(sql, layout, Object.keys(writers)),
   ]);
-  const { missed, changes, checkpoints } = standing;
-  return { outcome: "committed", news: { newest: number, missed, changes, checkpoints } };
+  const { missed, changes, checkpoints, others } = standing;
+  return { outcome: "committed", news: { newest: number, missed, changes, checkpoints, others } };
 }
 
 async function writeEntities(

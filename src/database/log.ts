@@ -58,6 +58,7 @@ interface StandingRow {
   chains: ChainRow[] | null;
   changes: News["changes"] | null;
   claimed: string[] | null;
+  others: News["others"];
 }
 
 /**
@@ -76,6 +77,8 @@ export async function readStanding(
     `select revision, newest, pruned, looked_up,
        exists (select from ${table("_commits")} where not final) as unsettled,
        (select json_agg(${CHAIN_ROW}) from ${table("_chains")} where chain_id = any($1)) as chains,
+       (select json_build_object('behind', count(*) filter (where progress = 'behind'),
+          'atHead', count(*) filter (where progress = 'head')) from ${table("_chains")} where chain_id <> all($1)) as others,
        (select json_agg(json_build_array(entity, case when entity = any($3) then writes::json end))
         from ${table("_commits")} c join ${table("_changes")} d using (number)
         where c.number > $2 and d.number > $2 and writes is not null
@@ -94,6 +97,7 @@ export async function readStanding(
     missed: after === undefined || after < Number(row.pruned),
     changes: row.changes ?? [],
     checkpoints: Object.fromEntries(chains.map(({ chainId, checkpoint }) => [chainId, checkpoint])),
+    others: row.others,
     unsettled: row.unsettled,
     lookedUp: row.looked_up,
     claimed: row.claimed ?? [],

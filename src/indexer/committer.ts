@@ -143,7 +143,7 @@ export class Committer {
       contended ||= this.#store.sharesRows(news);
       this.#hear(news);
       if (!isOurTurn) continue;
-      this.#turns.began(contended);
+      this.#turns.began(contended, news.others);
       return this.#checkCheckpoints(news);
     }
   }

@@ -1,8 +1,13 @@
 // When to stop being optimistic. Chains that keep writing the same rows take turns, under a claim on their tables.
 
-/** A turn is long enough to be worth the hand-over, and short enough that the others hardly notice. */
-const TURN_MS = 1500;
-const SHORTEST_CLAIM_MS = 3000;
+import type { News } from "../database/batch.js";
+
+/** A turn is long enough to be worth the hand-over, and short enough that a chain at its head hardly notices. */
+const SHORT_TURN_MS = 1500;
+/** Each turn begins with loading what the others changed. So among backfills turns double, until a round takes this long. */
+const LONGEST_ROUND_MS = 12_000;
+/** A claim outlasts its turn by the time for the last block and the commit. */
+const CLAIM_MARGIN_MS = 1500;
 /** After this many turns before which nobody else changed its rows, the claims stop. */
 const QUIET_TURNS = 3;
 /** So many commits in a row without a conflict show that the next is unlikely to meet one. */
@@ -13,6 +18,7 @@ export class Turns {
   #conflicts = 0;
   #commitsInARow = 0;
   #turnsLeft = 0;
+  #turnMs = SHORT_TURN_MS;
   #turnEndsAt: number | undefined;
 
   constructor(longestClaimMs: number) {
@@ -33,10 +39,8 @@ export class Turns {
 
   /** It doubles while even a claimed batch conflicts, since one slow block has to fit in. */
   get claimMs(): number {
-    return Math.min(
-      SHORTEST_CLAIM_MS * 2 ** Math.max(0, this.#conflicts - 2),
-      Math.max(SHORTEST_CLAIM_MS, this.#longestClaimMs),
-    );
+    const shortest = this.#turnMs + CLAIM_MARGIN_MS;
+    return Math.min(shortest * 2 ** Math.max(0, this.#conflicts - 2), Math.max(shortest, this.#longestClaimMs));
   }
 
   /** When the batch being run should end, so as to end the turn. */
@@ -54,12 +58,16 @@ export class Turns {
   committed(backfilling: boolean): void {
     this.#conflicts = 0;
     this.#commitsInARow++;
-    if (!backfilling) this.#turnsLeft = 0;
+    if (backfilling) return;
+    this.#turnsLeft = 0;
+    this.#turnMs = SHORT_TURN_MS;
   }
 
   /** `contended` tells whether others changed this chain's rows while it waited. */
-  began(contended: boolean): void {
-    this.#turnEndsAt = performance.now() + TURN_MS;
+  began(contended: boolean, { behind, atHead }: News["others"]): void {
+    const longest = atHead > 0 ? SHORT_TURN_MS : Math.max(SHORT_TURN_MS, LONGEST_ROUND_MS / (behind + 1));
+    this.#turnEndsAt = performance.now() + Math.min(this.#turnMs, longest);
+    this.#turnMs = Math.min(2 * this.#turnMs, longest);
     if (this.#turnsLeft > 0) this.#turnsLeft = contended ? QUIET_TURNS : this.#turnsLeft - 1;
   }
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createRowSource } from "../../src/database/read-rows.js";
 import { Committer } from "../../src/indexer/committer.js";
 import { Turns } from "../../src/indexer/turns.js";
@@ -31,3 +31,23 @@ test.skipIf(!hasPostgres)("a chain that waits for its turn hears of changes mean
   expect(turns.holdsClaim).toBe(true);
   expect(await cached()).toBe(2);
 });
+
+test.skipIf(!hasPostgres)(
+  "turns grow among chains that are behind, and are short once one is at its head",
+  async () => {
+    const { connection, ledgerOf } = await twoChains("type Counter @entity { id: ID! }", "off");
+    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    const turns = new Turns(900_000);
+    async function nextTurn() {
+      const { claimMs } = turns;
+      turns.began(true, (await ledgerOf("1").news(undefined, [])).others);
+      expect(claimMs).toBeGreaterThan(turns.deadline);
+      return turns.deadline;
+    }
+    for (const length of [1500, 3000, 6000, 6000]) expect(await nextTurn()).toBe(length);
+    await connection.exec("update app._chains set progress = 'head' where chain_id = '2'");
+    expect(await nextTurn()).toBe(1500);
+    expect(turns.claimMs).toBe(3000);
+  },
+);
