@@ -9,7 +9,7 @@ import { Pace } from "./pace.js";
 /** A replica is taken to lag by less than the longer of these, unless one has been seen to lag more. */
 const LEAST_MARGIN = 16;
 const MARGIN_MILLIS = 4000;
-const LARGEST_MARGIN = 256;
+export const LARGEST_MARGIN = 256;
 /** How often to ask while heads are pushed, or while indexing is far behind. */
 const IDLE_POLL_MILLIS = 15_000;
 /** How often a wait looks whether heads are still being pushed. */

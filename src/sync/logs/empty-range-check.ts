@@ -1,4 +1,5 @@
 import { expectRpcError, TOO_BIG } from "../../rpc/error.js";
+import { LARGEST_MARGIN } from "../head/head.js";
 import type { RpcLog } from "../types.js";
 import { EVERY_LOG, type Probe, unlessRefused } from "./probe.js";
 import type { Span } from "./query.js";
@@ -33,11 +34,9 @@ export class EmptyRangeCheck {
   /** On a chain that has no logs, the search is repeated ever more rarely. */
   async #findAnyLog(probe: Probe, span: Span): Promise<RpcLog | undefined> {
     if (!Number.isInteger(Math.log2(++this.#searches)) && this.#hasSearched) return undefined;
-    const { head } = probe.endpoint;
-    const atHead = HEAD_SAMPLES.map((width) => ({ from: Math.max(0, head - width + 1), to: head }));
     const log = this.#hasSearched
       ? await firstLogIn(probe, startOf(span, [SAFE_WIDTH]))
-      : ((await firstLogIn(probe, startOf(span, FIRST_SAMPLES))) ?? (await firstLogIn(probe, atHead)));
+      : ((await firstLogIn(probe, startOf(span, FIRST_SAMPLES))) ?? (await firstLogIn(probe, nearHead(probe))));
     this.#hasSearched ||= !log;
     return log;
   }
@@ -51,6 +50,13 @@ function* startOf(span: Span, widths: number[]): Iterable<Span> {
     yield { from, to: Math.min(span.to, from + width - 1) };
     from += width;
   }
+}
+
+/** The newest blocks come last, since a replica that lacks them would seem to give up on the wide range. */
+function nearHead({ endpoint: { head } }: Probe): Span[] {
+  const endingAt = (to: number, width: number): Span => ({ from: Math.max(0, to - width + 1), to });
+  const settled = HEAD_SAMPLES.map((width) => endingAt(head - LARGEST_MARGIN, width));
+  return [...settled, endingAt(head, LARGEST_MARGIN)].filter(({ to }) => to >= 0);
 }
 
 async function firstLogIn(probe: Probe, samples: Iterable<Span>): Promise<RpcLog | undefined> {

@@ -237,6 +237,19 @@ describe("lies", () => {
     );
   });
 
+  test("a replica that lacks the newest blocks is not taken to give up on wide ranges", async () => {
+    const contents = (height) => (height < 99_000 ? [] : [{ logs: [{ address: TOKEN, topics: [word(height)] }] }]);
+    const chain = new TestChain({ head: 100_000, contents });
+    // Wide ranges happen to reach the replica that lags.
+    const lagging = onLogs((filter, honest) =>
+      widthOf(filter) > 1 ? honest().filter((log) => Number(log.blockNumber) < chain.head - 5) : undefined,
+    );
+    const server = await serve(chain, lagging);
+    const { readAll } = await fetcherOf(server);
+    expect(await readAll(1, 90_000)).toEqual([]);
+    expect(server.stats.calls).toBeLessThan(50);
+  });
+
   test("a long stretch that really is empty costs few checks", async () => {
     const stats = await expectAll(chainOf(100_000, { lastBlock: 0 }), { maxRange: 2000 });
     expect(stats.calls).toBeLessThanOrEqual(50 + 25);
