@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import type { PackedSegment } from "../../src/sync/types.js";
+import { word } from "../support/chain.js";
 import type { LogFilter, RpcCall } from "../support/rpc-server.js";
 import {
   busyChildren,
@@ -138,6 +139,33 @@ test("many guessed children do not keep bringing the logs of strangers", async (
   const run = await (await follow(node.server, factorySetup(1000))).toEnd();
   expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 1000));
   expect(run.logs.filter((log) => log.includes(STRANGER)).length).toBeLessThan(1000 * 200 * 0.25);
+});
+
+test("asking every contract is given up in blocks that are not final, where a segment cannot end early", async () => {
+  const creations = factoryContents({ announced: false });
+  const crowd = [{ logs: Array(200).fill({ address: STRANGER, topics: [SWAP] }) }];
+  const contents = (height, tools) => (height <= 8 ? creations(height, tools) : crowd);
+  const node = await startNode({ head: 900, finality: 900, contents }, { maxLogs: 5000 });
+  const run = await (await follow(node.server, factorySetup())).toHead(node.chain);
+  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain));
+  expect(run.logs.length).toBeLessThan(70_000);
+});
+
+test("children that announce themselves to a source for every contract are guessed", async () => {
+  const node = await startNode({ head: 600, contents: factoryContents({ announced: false }) }, { maxRange: 100 });
+  const { dataSources, templates } = factorySetup(400).manifest;
+  const everyContract = { ...dataSources[0], address: undefined, handlers: [logHandler(SWAP)] };
+  const other = word(0x07e4);
+  const run = await follow(node.server, {
+    manifest: { dataSources: [everyContract], templates: [{ ...templates[0], handlers: [logHandler(other, 1)] }] },
+    onBlock({ height, logs }, segment, reader) {
+      for (const { address } of logs) reader.watch("Child", address, height);
+      return segment.complete();
+    },
+  });
+  await run.toEnd();
+  expect(run.requests).toBeLessThanOrEqual(run.segments.length);
+  expect(node.calls.filter(({ params }) => params[0]?.topics?.[0] === other && !params[0].address)).toEqual([]);
 });
 
 test("20,000 children take few calls on an endpoint that limits addresses", async () => {

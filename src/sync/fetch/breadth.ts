@@ -59,6 +59,12 @@ export class Breadth {
     if (strangers <= calls * CALL_COST) this.#thresholds.set(template, 0);
   }
 
+  /** Names the children until there are twice as many as `children`. */
+  narrow(template: string, children: number, strangersPerBlock: number): void {
+    this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
+    this.#strangersPerBlock.set(template, strangersPerBlock);
+  }
+
   /** Notes what asking every contract has brought. */
   sample(template: string, range: { from: number; to: number; blocks: LogBlock[] }, named: NamedQuery): void {
     const { from, to, blocks } = range;
@@ -79,10 +85,7 @@ export class Breadth {
       const width = Math.min(named.width, FULL_REPLY / (logsPerBlock * ownShare));
       const strangersPerBlock = logsPerBlock * (1 - ownShare);
       const children = Math.max(starts.size, named.addresses);
-      if (strangersPerBlock * width <= children + CALL_COST) continue;
-      // They are named until there are twice as many.
-      this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
-      this.#strangersPerBlock.set(template, strangersPerBlock);
+      if (strangersPerBlock * width > children + CALL_COST) this.narrow(template, children, strangersPerBlock);
     }
   }
 }

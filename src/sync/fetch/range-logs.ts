@@ -42,6 +42,8 @@ interface Parts {
 
 /** For one segment. */
 export const ENOUGH_LOGS = 10_000;
+/** A segment that is not final cannot end early, so asking every contract for it is given up after this many logs. */
+const MOST_WIDE_LOGS = 50_000;
 
 /** Logs by range, from the cache where it has them. Only for heights that every replica has. */
 export class RangeLogs {
@@ -109,6 +111,9 @@ export class RangeLogs {
       all.blocks = all.blocks.concat(piece.blocks);
       all.wide &&= piece.wide;
       logs += countLogs(piece.blocks);
+      if (!options.final && need.template && piece.wide && logs > MOST_WIDE_LOGS) {
+        this.#parts.breadth.narrow(need.template, need.query.addresses?.length ?? 0, logs / (all.to - from + 1));
+      }
     } while (all.to < upTo && logs < enough);
     return all;
   }

@@ -3,7 +3,7 @@
 
 import type { Announcement, Watch } from "../protocol.js";
 import { addressAt, PLACES } from "./log-words.js";
-import type { BlockContents } from "./sources.js";
+import type { BlockContents, Sources } from "./sources.js";
 
 type Block = Pick<BlockContents, "height" | "logs">;
 
@@ -19,14 +19,17 @@ export function coveredByAny(guessed: readonly Watch[] = []): (watch: Watch) => 
   return (watch) => (starts.get(childKey(watch)) ?? Number.POSITIVE_INFINITY) <= watch.from;
 }
 
-export function findAnnouncement({ template, address }: Watch, { logs }: Block): Announcement | undefined {
+export function findAnnouncement(
+  { template, address }: Watch,
+  { logs }: Block,
+  sources: Sources,
+): Announcement | undefined {
   const found = logs.flatMap((log) => {
     const place = PLACES.find((each) => address !== undefined && addressAt(log, each) === address);
-    return place === undefined
-      ? []
-      : { template, topic: log.topics[0], factory: place ? log.address : undefined, place };
+    // The child's own logs name it too, but only a source for every contract learns of children that way.
+    if (place === undefined || (place === 0 && !sources.isHandled({ topics: log.topics }))) return [];
+    return { template, topic: log.topics[0], factory: place ? log.address : undefined, place };
   });
-  // The child's own logs name it too, but only a source for every contract learns of children that way.
   return found.find(({ place }) => place > 0) ?? found[0];
 }
 

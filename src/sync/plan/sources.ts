@@ -15,6 +15,9 @@ export interface BlockContents {
   knownTransactions(): RpcTransaction[] | undefined;
 }
 
+/** Without an address, it stands for such a log of any contract. */
+type LogFields = Pick<ChainLog, "topics"> & { address?: string };
+
 interface Entry {
   handler: Handler;
   source: DataSource | Template;
@@ -73,7 +76,7 @@ export class Sources {
     return this.#entries.get(handlerKey)?.handler.kind;
   }
 
-  isHandled(log: ChainLog): boolean {
+  isHandled(log: LogFields): boolean {
     for (const entry of this.#entries.values()) {
       if (entry.handler.kind === "log" && this.#takesLog(entry, log)) return true;
     }
@@ -126,7 +129,7 @@ export class Sources {
     return this.childrenOf(source.name).startOf(address) < Number.POSITIVE_INFINITY;
   }
 
-  #takesLog(entry: Entry, log: ChainLog): boolean {
+  #takesLog(entry: Entry, log: LogFields): boolean {
     const topics = entry.handler.kind === "log" ? entry.handler.topics : [];
     return (
       topics.every((topic, i) => !topic || (topic === "!null" ? i < log.topics.length : topic === log.topics[i])) &&

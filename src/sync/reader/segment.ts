@@ -135,10 +135,10 @@ export class ReadSegment implements Segment, BlockHost {
   }
 
   #fetchChildren(missing: readonly ReaderWatch[]): Promise<void> {
-    const { watches, channel } = this.#reader;
+    const { sources, watches, channel } = this.#reader;
     const current = this.#current;
     const newest = missing[missing.length - 1];
-    const announcement = current?.height === newest.from ? findAnnouncement(newest, current) : undefined;
+    const announcement = current?.height === newest.from ? findAnnouncement(newest, current, sources) : undefined;
     const announced = current && announcement ? announcedIn([current, ...this.#coming.toReversed()], announcement) : [];
     const guesses = announced.filter((guess) => !this.#isGuessed(guess));
     const requests = ++this.#requests;
