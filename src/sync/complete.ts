@@ -55,7 +55,8 @@ export async function completeSegment(
   }
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));
   meta.wide = [...coverage.wide, ...wide];
-  meta.guessed = [...(coverage.guessed ?? []), ...guesses].filter(({ template }) => !meta.wide.includes(template));
+  const fetchedFor = guesses.filter(({ address }) => !ranged?.skipped.has(address));
+  meta.guessed = [...(coverage.guessed ?? []), ...fetchedFor].filter(({ template }) => !meta.wide.includes(template));
   return packPayload({ meta, ...contents });
 }
 

@@ -81,7 +81,7 @@ export function createContext(
     coming: new ComingChildren(plan.sources),
     headers,
     head,
-    rangeLogs: new RangeLogs({ fetcher, headers, breadth, cache, counts, logger }),
+    rangeLogs: new RangeLogs({ sources: plan.sources, fetcher, headers, breadth, cache, counts, logger }),
     linkedLogs: new LinkedLogs(fetcher),
     breadth,
     parts,

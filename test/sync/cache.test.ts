@@ -95,6 +95,18 @@ test.each([true, false])("a factory's children come from the cache (announced: %
   expect(dataCalls(node.calls)).toEqual([]);
 });
 
+test("children that handlers pass over cost a second run no call, and are fetched once handlers take them", async () => {
+  const cache = newCache();
+  const node = await startNode({ head: 900, contents: factoryContents() }, { maxRange: 20 });
+  const all = factorySetup(700);
+  const some: Setup = { ...all, onBlock: (block, ...rest) => block.height % 5 === 1 && all.onBlock(block, ...rest) };
+  await cache.index(node.server, some);
+  node.forget();
+  await cache.index(node.server, some);
+  expect(dataCalls(node.calls)).toEqual([]);
+  expect(deliveredFamily(await cache.index(node.server, all))).toEqual(canonicalFamily(node.chain, 700));
+});
+
 test("blocks that were followed at the head are cached once they are final, and orphans never", async () => {
   const cache = newCache();
   const node = await startNode({ finality: 10 });

@@ -7,6 +7,7 @@ import { blocksWithin, countLogs, keepLogs, mergeBlocks } from "../payload/log-b
 import { type LogBlock, packLogs } from "../payload/log-codec.js";
 import { type LogNeed, withoutUnborn } from "../plan/plan.js";
 import { includes, selectorOf } from "../plan/queries.js";
+import type { Sources } from "../plan/sources.js";
 import type { Breadth } from "./breadth.js";
 import type { CacheCounts } from "./part-store.js";
 import type { Piece, ReadAhead } from "./read-ahead.js";
@@ -17,6 +18,8 @@ export interface FetchedLogs {
   blocks: LogBlock[];
   /** The templates whose logs came from every contract. */
   wide: string[];
+  /** Guessed children whose logs it lacks. */
+  skipped: Set<string | undefined>;
 }
 
 export interface RangeOptions {
@@ -32,6 +35,7 @@ interface FetchedRange extends LogRange {
 }
 
 interface Parts {
+  sources: Sources;
   fetcher: LogFetcher;
   headers: Headers;
   breadth: Breadth;
@@ -103,13 +107,14 @@ export class RangeLogs {
   }
 
   async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
-    const all: Piece = { to: from - 1, blocks: [], wide: true };
+    const all: Piece = { to: from - 1, blocks: [], wide: true, skipped: [] };
     let logs = 0;
     do {
       const piece = await this.#readNext(need, all.to + 1, upTo, options);
       all.to = piece.to;
       all.blocks = all.blocks.concat(piece.blocks);
       all.wide &&= piece.wide;
+      all.skipped = all.skipped.concat(piece.skipped);
       logs += countLogs(piece.blocks);
       if (!options.final && need.template && piece.wide && logs > MOST_WIDE_LOGS) {
         this.#parts.breadth.narrow(need.template, need.query.addresses?.length ?? 0, logs / (all.to - from + 1));
@@ -132,7 +137,11 @@ export class RangeLogs {
     const { query, template } = need;
     const cache = options.final ? this.#parts.cache : undefined;
     const cached = (await cache?.logs(query, from, upTo)) ?? { to: upTo, ranges: [], missing: [query] };
-    const missing = cached.missing.flatMap((piece) => withoutUnborn(piece, need, cached.to));
+    const lacked = cached.missing.flatMap((piece) => withoutUnborn(piece, need, cached.to));
+    // Wrong guesses differ from run to run, and must not cost a call where the cache has all else.
+    const skips = cache !== undefined && lacked.every((piece) => this.#namesOnlyGuesses(need, piece));
+    const skipped = skips ? lacked.flatMap((piece) => piece.addresses ?? []) : [];
+    const missing = skips ? [] : lacked;
     if (cache) counts[missing.length > 0 ? "misses" : "hits"]++;
 
     const goesWide = missing.length > 0 && breadth.goesWide(need);
@@ -156,7 +165,13 @@ export class RangeLogs {
       const blocks = blocksWithin(range.blocks, from, to);
       return includes(wanted, range.query) ? blocks : keepLogs(blocks, selectorOf(wanted));
     });
-    return { to, blocks: mergeBlocks(lists), wide };
+    return { to, blocks: mergeBlocks(lists), wide, skipped };
+  }
+
+  #namesOnlyGuesses({ template }: LogNeed, { addresses }: LogQuery): boolean {
+    if (!template || !addresses) return false;
+    const children = this.#parts.sources.childrenOf(template);
+    return !addresses.some((address) => children.has(address));
   }
 
   #toAsk(need: LogNeed, query: LogQuery): LogQuery {
@@ -197,5 +212,6 @@ export class RangeLogs {
 function joinPieces(needs: readonly LogNeed[], pieces: readonly Piece[], from: number, to: number): FetchedLogs {
   const templates = new Set(needs.flatMap((need) => need.template ?? []));
   for (const [i, { template }] of needs.entries()) if (template && !pieces[i].wide) templates.delete(template);
-  return { to, blocks: mergeBlocks(pieces.map((piece) => blocksWithin(piece.blocks, from, to))), wide: [...templates] };
+  const blocks = mergeBlocks(pieces.map((piece) => blocksWithin(piece.blocks, from, to)));
+  return { to, blocks, wide: [...templates], skipped: new Set(pieces.flatMap((piece) => piece.skipped)) };
 }

@@ -9,6 +9,8 @@ export interface Piece {
   blocks: LogBlock[];
   /** They came from every contract. */
   wide: boolean;
+  /** Guessed children whose logs it lacks. */
+  skipped: string[];
 }
 
 interface Read {

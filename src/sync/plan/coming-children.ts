@@ -68,6 +68,6 @@ export class ComingChildren {
   }
 
   #isWatched({ template, address }: Watch): boolean {
-    return this.#sources.childrenOf(template).startOf(address) < Number.POSITIVE_INFINITY;
+    return this.#sources.childrenOf(template).has(address);
   }
 }

@@ -33,6 +33,10 @@ export class Children {
   startOf(address: string | undefined): number {
     return Math.min(this.everyContract, this.starts.get(address ?? "") ?? Number.POSITIVE_INFINITY);
   }
+
+  has(address: string | undefined): boolean {
+    return this.startOf(address) < Number.POSITIVE_INFINITY;
+  }
 }
 
 /** What system logs have for a transaction hash. */
@@ -126,7 +130,7 @@ export class Sources {
 
   #takesAddress({ source }: Entry, address: string | undefined): boolean {
     if ("startBlock" in source) return !source.address || source.address === address;
-    return this.childrenOf(source.name).startOf(address) < Number.POSITIVE_INFINITY;
+    return this.childrenOf(source.name).has(address);
   }
 
   #takesLog(entry: Entry, log: LogFields): boolean {

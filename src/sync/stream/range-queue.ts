@@ -116,13 +116,15 @@ export class RangeQueue {
     const expected = coming.upTo(own.to);
     const needs = plan.needsOf(from, own.to, expected);
     const range = { from, upTo: own.to, enough: ENOUGH_LOGS };
-    const children = await rangeLogs.readTogether(
+    const { skipped, ...children } = await rangeLogs.readTogether(
       needs.logs.filter(({ template }) => template),
       range,
       options,
     );
     const blocks = mergeBlocks([blocksWithin(own.blocks, from, children.to), children.blocks]);
-    const guessed = expected.filter(({ template }) => !children.wide.includes(template));
+    const guessed = expected.filter(
+      ({ template, address }) => !children.wide.includes(template) && !skipped.has(address),
+    );
     return { ...children, from, needs, blocks, guessed };
   }
 }
