@@ -115,7 +115,7 @@ export const SCENARIOS: Record<string, Scenario> = {
     { workload: "blocks", blocks: 50_000, perBlock: 2 },
     { readsBlocks: true },
   ),
-  pglite: scenario("200,000 transfers on PGlite", ["ponder"], {}, { pglite: true, readsBlocks: true }),
+  pglite: scenario("Transfers on PGlite", ["ponder"], {}, { pglite: true, readsBlocks: true }),
 
   hosted: scenario(
     "A million blocks behind a paid plan's limits",
