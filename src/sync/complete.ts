@@ -5,7 +5,7 @@ import type { Header } from "./head/headers.js";
 import { mergeBlocks, orphaned } from "./payload/log-blocks.js";
 import type { LogBlock } from "./payload/log-codec.js";
 import { packPayload } from "./payload/payload.js";
-import { coveredByAny } from "./plan/announcement.js";
+import { coveredByAny, guessesToList } from "./plan/announcement.js";
 import type { Needs } from "./plan/plan.js";
 import type { CompleteRequest, Completion } from "./protocol.js";
 import { readLinked } from "./stream/follower.js";
@@ -55,8 +55,10 @@ export async function completeSegment(
   }
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));
   meta.wide = [...coverage.wide, ...wide];
-  const fetchedFor = guesses.filter(({ address }) => !ranged?.skipped.has(address));
-  meta.guessed = [...(coverage.guessed ?? []), ...fetchedFor].filter(({ template }) => !meta.wide.includes(template));
+  meta.guessed = [
+    ...guessesToList(coverage.guessed ?? [], meta.wide),
+    ...guessesToList(guesses, meta.wide, ranged?.skipped),
+  ];
   return packPayload({ meta, ...contents });
 }
 

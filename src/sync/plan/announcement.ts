@@ -13,6 +13,15 @@ export function childKey({ template, address }: Watch): string {
   return `${template} ${address}`;
 }
 
+/** The guesses for a `Coverage` to list: those that were fetched for, unless their template's logs came from every contract. */
+export function guessesToList(
+  guesses: readonly Watch[],
+  wide: readonly string[],
+  skipped?: ReadonlySet<string | undefined>,
+): Watch[] {
+  return guesses.filter(({ template, address }) => !wide.includes(template) && !skipped?.has(address));
+}
+
 /** Tells whether a watch is covered by one of these guesses. */
 export function coveredByAny(guessed: readonly Watch[] = []): (watch: Watch) => boolean {
   const starts = new Map(guessed.map((guess) => [childKey(guess), guess.from]));

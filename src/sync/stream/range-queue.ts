@@ -3,6 +3,7 @@ import { ENOUGH_LOGS } from "../fetch/range-logs.js";
 import { ReadAhead } from "../fetch/read-ahead.js";
 import { blocksWithin, mergeBlocks } from "../payload/log-blocks.js";
 import { sizeOfBlocks } from "../payload/log-codec.js";
+import { guessesToList } from "../plan/announcement.js";
 import { mayBeDropped } from "./abort.js";
 import type { Stretch } from "./assembler.js";
 
@@ -122,9 +123,6 @@ export class RangeQueue {
       options,
     );
     const blocks = mergeBlocks([blocksWithin(own.blocks, from, children.to), children.blocks]);
-    const guessed = expected.filter(
-      ({ template, address }) => !children.wide.includes(template) && !skipped.has(address),
-    );
-    return { ...children, from, needs, blocks, guessed };
+    return { ...children, from, needs, blocks, guessed: guessesToList(expected, children.wide, skipped) };
   }
 }
