@@ -1,11 +1,11 @@
-// Chainloom's own tables in a project's schema.
+// Chainloom's own tables in a project's schema, as format 1 has them. `setup/format.ts` adds what came later.
 
 import { codeOf } from "../common/errors.js";
 import { inSchema, metadataTable } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
 /** Raised, with a migration, whenever a released database would no longer open. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** Every table that `bookkeepingDdl` creates. */
 export const BOOKKEEPING_TABLES = [

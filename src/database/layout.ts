@@ -14,7 +14,7 @@ interface StoredLayout {
 }
 
 /** The version of the format in which Chainloom keeps this schema, or undefined if it does not keep it. */
-export async function readFormat(sql: Pick<Sql, "query">, schema: string): Promise<number | undefined> {
+async function readFormat(sql: Pick<Sql, "query">, schema: string): Promise<number | undefined> {
   const marks = await sql.query(
     `select from pg_attribute a join pg_class c on c.oid = a.attrelid join pg_namespace n on n.oid = c.relnamespace
      where n.nspname = $1 and c.relname = '_schema' and a.attname in ('only_row', 'format')`,
@@ -34,11 +34,12 @@ export async function readFormat(sql: Pick<Sql, "query">, schema: string): Promi
 
 /** Undefined until a node has prepared the schema. */
 export async function readLayout(sql: Pick<Sql, "query">, schema: string): Promise<Layout | undefined> {
-  if ((await readFormat(sql, schema)) === undefined) return undefined;
+  const format = await readFormat(sql, schema);
+  if (format === undefined) return undefined;
   const [{ revision, model, history, multi_chain, chains }] = await sql.query<StoredLayout>(
     `select revision, model, history, multi_chain,
        array(select chain_id from ${inSchema({ schema }, "_chains")} order by ordinal) as chains
      from ${inSchema({ schema }, "_schema")}`,
   );
-  return { schema, model, history, multiChain: multi_chain, revision, chains };
+  return { schema, format, model, history, multiChain: multi_chain, revision, chains };
 }

@@ -3,6 +3,7 @@ import type { Advance, Checkpoint } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { readChains } from "./log.js";
 import { inSchema, metadataTable } from "./names.js";
+import { upgradeFormat } from "./setup/format.js";
 import type { Connection, Layout, Sql } from "./types.js";
 import { applyUndo, type Commit, planUndo, readCommits } from "./undo.js";
 
@@ -23,6 +24,7 @@ export async function rewindChain(
   if (layout.history === "off") refuse(`Schema "${layout.schema}" keeps no history, so it can only be indexed anew.`);
   await connection.transaction(async (sql) => {
     await lockSchema(sql, layout.schema);
+    await upgradeFormat(sql, layout.schema);
     const current = (await readChains(sql, layout)).get(chainId)?.checkpoint;
     if (!current) refuse(`Schema "${layout.schema}" has no chain ${chainId}.`);
     if (!Number.isSafeInteger(height) || height < 0 || height > current.height) {

@@ -28,6 +28,8 @@ export type HistoryMode = "off" | "height" | "time";
 /** What is needed to name and shape a schema's tables. */
 export interface Layout {
   schema: string;
+  /** Below `FORMAT_VERSION` until a node has upgraded the schema, which until then lacks what later formats add. */
+  format: number;
   model: Model;
   history: HistoryMode;
   multiChain: boolean;

@@ -1,29 +1,47 @@
-// Upgrades a schema that an earlier Chainloom wrote.
+// The formats of a schema. A new schema is made as format 1 and extended by the same steps that upgrade an old one.
 
-import { FORMAT_VERSION } from "../bookkeeping.js";
-import { readFormat } from "../layout.js";
+import { BOOKKEEPING_TABLES, bookkeepingDdl, FORMAT_VERSION } from "../bookkeeping.js";
+import { readLayout } from "../layout.js";
 import { inSchema } from "../names.js";
-import type { Sql } from "../types.js";
+import type { Layout, Sql } from "../types.js";
+import type { FormatStep } from "./format-2/step.js";
+import { FORMAT_2_STEPS } from "./format-2/steps.js";
 
 interface Migration {
   /** The format that it leads to. */
   format: number;
-  run(sql: Sql, schema: string): Promise<void>;
+  steps: FormatStep[];
   /** Why indexed rows cannot be carried over, if they cannot. */
   needsReindex?: string;
 }
 
 /** Oldest first. Whoever raises `FORMAT_VERSION` adds one. */
-export const MIGRATIONS: Migration[] = [];
+export const MIGRATIONS: Migration[] = [{ format: 2, steps: FORMAT_2_STEPS }];
 
-/** Returns the reasons why the schema must now be indexed again. */
+const allSteps = (): FormatStep[] => MIGRATIONS.flatMap(({ steps }) => steps);
+
+/** The names of Chainloom's own tables in a schema of the current format. */
+export function ownTables(): string[] {
+  return [...BOOKKEEPING_TABLES, ...allSteps().flatMap(({ tables }) => tables ?? [])];
+}
+
+/** Creates Chainloom's own tables, in the current format. */
+export function ownTablesDdl(layout: Pick<Layout, "schema">): string {
+  return [bookkeepingDdl(layout), ...allSteps().flatMap((step) => step.ddl?.(layout) ?? [])].join(";\n");
+}
+
+/**
+ * Brings a schema to the current format, under its lock. Whatever writes to a schema calls this first, while readers
+ * take it as it is. Returns the reasons why the schema must now be indexed again.
+ */
 export async function upgradeFormat(sql: Sql, schema: string): Promise<string[]> {
-  const format = await readFormat(sql, schema);
-  if (format === undefined || format === FORMAT_VERSION) return [];
-  const pending = MIGRATIONS.filter((migration) => migration.format > format);
-  for (const migration of pending) await migration.run(sql, schema);
-  await sql.query(`update ${inSchema({ schema }, "_schema")} set format = $1, revision = revision + 1`, [
-    FORMAT_VERSION,
-  ]);
+  const layout = await readLayout(sql, schema);
+  if (!layout || layout.format === FORMAT_VERSION) return [];
+  const pending = MIGRATIONS.filter(({ format }) => format > layout.format);
+  for (const { steps } of pending) {
+    for (const step of steps) if (step.ddl) await sql.exec(step.ddl(layout));
+    for (const step of steps) await step.convert?.(sql, layout);
+  }
+  await sql.query(`update ${inSchema(layout, "_schema")} set format = $1, revision = revision + 1`, [FORMAT_VERSION]);
   return pending.flatMap((migration) => migration.needsReindex ?? []);
 }

@@ -63,6 +63,7 @@ export type Removal =
 /** Removes what Chainloom created. Without `immuneTables`, the immune ones go too. */
 export function removeSchema(connection: Connection, schema: string, immuneTables?: string[]): Promise<Removal> {
   return changeSchema(connection, schema, async (sql) => {
+    await upgradeFormat(sql, schema);
     const layout = await requireLayout(sql, schema);
     await refuseWhileIndexing(sql, layout);
     const names = immuneTables ? await immuneNames(sql, layout, immuneTables) : [];

@@ -2,14 +2,14 @@ import { basename } from "node:path";
 import type { Logger } from "../../common/log.js";
 import { type ChainManifest, firstHeight } from "../../project/manifest.js";
 import type { Model } from "../../project/model.js";
-import { bookkeepingDdl, FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
+import { FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
 import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
 import { chainConfig } from "./chain-config.js";
 import { hasBegun, readStoredChains, registerChain, restartChain, startupMetadata } from "./chains.js";
 import { checkChains, checkPurpose, checkSchemaName } from "./fit.js";
-import { upgradeFormat } from "./format.js";
+import { ownTablesDdl, upgradeFormat } from "./format.js";
 import { migrateTables } from "./migrate.js";
 import { claimSchema } from "./ownership.js";
 import { type Plan, planChanges } from "./plan.js";
@@ -74,9 +74,17 @@ async function readUsableProject(sql: Sql, request: SchemaRequest): Promise<Stor
 
 async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Promise<Layout> {
   const { schema, history, multiChain, development = false } = request;
-  const empty: Layout = { schema, model: EMPTY_MODEL, history, multiChain, revision, chains: [] };
+  const empty: Layout = {
+    schema,
+    format: FORMAT_VERSION,
+    model: EMPTY_MODEL,
+    history,
+    multiChain,
+    revision,
+    chains: [],
+  };
   await claimSchema(sql, schema);
-  await sql.exec(bookkeepingDdl(empty));
+  await sql.exec(ownTablesDdl(empty));
   const layout = { ...empty, model: await migrateTables(sql, empty, request.model) };
   const files = request.files?.texts ?? NO_FILES;
   await sql.query(

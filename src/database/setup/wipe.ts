@@ -2,12 +2,12 @@
 
 import { ChainloomError } from "../../common/errors.js";
 import type { Entity, Model } from "../../project/model.js";
-import { BOOKKEEPING_TABLES } from "../bookkeeping.js";
 import { currentTable, historyTable, inSchema, metadataTable, quote, versionColumns } from "../names.js";
 import type { Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
 import { readStoredChains, restartChain } from "./chains.js";
 import { bothTables } from "./ddl.js";
+import { ownTables } from "./format.js";
 import { partOfModel } from "./migrate.js";
 import { unsafeModelChanges } from "./model-differences.js";
 import { describeSchema, dropUnlessNeeded } from "./ownership.js";
@@ -82,7 +82,7 @@ export async function dropEverything(sql: Sql, layout: Layout): Promise<boolean>
   const tables = [
     ...layout.model.entities.flatMap((entity) => bothTables(layout, entity)),
     ...layout.chains.map((chainId) => metadataTable(layout, chainId)),
-    ...BOOKKEEPING_TABLES.map((table) => inSchema(layout, table)),
+    ...ownTables().map((table) => inSchema(layout, table)),
   ];
   if (!layout.multiChain) await sql.exec(`drop view if exists ${inSchema(layout, "_metadata")}`);
   await sql.exec(`drop table if exists ${tables.join(", ")}`);

@@ -174,12 +174,12 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
   async function inOlderFormat(needsReindex?: string) {
     const made = await indexed();
     await made.rows(`update @_schema set format = ${FORMAT_VERSION - 1}`);
-    MIGRATIONS.push({
+    const real = MIGRATIONS.splice(0, MIGRATIONS.length, {
       format: FORMAT_VERSION,
       needsReindex,
-      run: (it, name) => it.exec(`create table "${name}".up ()`),
+      steps: [{ ddl: ({ schema }) => `create table "${schema}".up ()` }],
     });
-    onTestFinished(() => void MIGRATIONS.pop());
+    onTestFinished(() => void MIGRATIONS.splice(0, 1, ...real));
     const isUpgraded = async () => (await made.rows("select to_regclass('@up') is not null as done"))[0].done;
     return { ...made, isUpgraded };
   }

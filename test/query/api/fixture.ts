@@ -3,11 +3,12 @@
 import { PGlite } from "@electric-sql/pglite";
 import { execute, getOperationAST, getVariableValues, Kind, parse, validate } from "graphql";
 import { expect } from "vitest";
-import { bookkeepingDdl, metadataDdl } from "../../../src/database/bookkeeping.js";
+import { FORMAT_VERSION, metadataDdl } from "../../../src/database/bookkeeping.js";
 import { connect } from "../../../src/database/connection.js";
 import { currentTable, historyTable, versionColumns } from "../../../src/database/names.js";
 import { createReader } from "../../../src/database/reader.js";
 import { entityDdl, enumDdl } from "../../../src/database/setup/ddl.js";
+import { ownTablesDdl } from "../../../src/database/setup/format.js";
 import { parseSchema } from "../../../src/project/schema.js";
 import { buildApi } from "../../../src/query/api.js";
 import { cutPagesNote } from "../../../src/query/sql/response.js";
@@ -63,7 +64,7 @@ export const SETTINGS = {
 
 export function layoutOf(schemaText, { history = "height", chains = ["1"], schema = "app" } = {}) {
   const model = parseSchema(schemaText, "schema.graphql");
-  return { schema, model, history, chains, multiChain: chains.length > 1, revision: 1 };
+  return { schema, format: FORMAT_VERSION, model, history, chains, multiChain: chains.length > 1, revision: 1 };
 }
 
 /** Its sessions have unusual settings, which must make no difference. */
@@ -77,7 +78,7 @@ export async function openDatabase(kind: "postgres" | "embedded") {
   const reader = createReader(target, { maxConnections: 1, timeoutMs: 60_000, maxQueue: 100 });
 
   async function createSchema(layout) {
-    await sql.exec(`create schema "${layout.schema}"; ${bookkeepingDdl(layout)}`);
+    await sql.exec(`create schema "${layout.schema}"; ${ownTablesDdl(layout)}`);
     const { enums, entities } = layout.model;
     await sql.exec(
       [
