@@ -1,4 +1,4 @@
-// All that is used of PostGraphile. scripts/bundle-postgraphile.js puts its code into this file's compiled form.
+// All that is used of PostGraphile. scripts/bundle-libraries.js puts its code into this file's compiled form.
 
 export { makeSchema } from "postgraphile";
 export { execute, isSafeError } from "postgraphile/grafast";
