@@ -1,6 +1,6 @@
 # Chainloom, with the example project built beside it.
 
-FROM node:24-alpine AS build
+FROM node:24-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
@@ -11,7 +11,9 @@ RUN npm run compile \
   && npm prune --omit=dev --ignore-scripts \
   && rm -rf src .chainloom
 
-FROM node:24-alpine
+FROM node:24-slim
+# For the health checks of Compose files.
+RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
 # Servers listen on loopback unless told otherwise, and a container's loopback cannot be reached.
 ENV NODE_ENV=production CHAINLOOM_HOST=0.0.0.0
 WORKDIR /app

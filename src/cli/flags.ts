@@ -5,6 +5,7 @@ import { ChainloomError, messageOf } from "../common/errors.js";
 import type { TlsFiles } from "../database/tls.js";
 import { findOption } from "./arguments.js";
 import { setUpLogging } from "./logging.js";
+import { refuseSlips, unknownFlags } from "./unknown-settings.js";
 
 const LOOPBACK = "127.0.0.1";
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
@@ -72,41 +73,41 @@ export function addTlsFlags(command: Command): Command {
 
 /**
  * Makes `command` take settings as SubQuery's services do, and sets up logging before its action. Each flag can be set
- * as `<envPrefix>_<FLAG>` and, if the command has `--config`, in that file. Other flags are named in one log line.
+ * as `<envPrefix>_<FLAG>` and, if the command has `--config`, in that file. Other flags are named in one log line, or
+ * refused if the command `destroys` data.
  */
-export function asService(command: Command, envPrefix: "SUBQL_NODE" | "SUBQL_QUERY"): Command {
+export function asService(
+  command: Command,
+  envPrefix: "SUBQL_NODE" | "SUBQL_QUERY",
+  { destroys = false } = {},
+): Command {
   return command
     .addOption(choiceFlag("--log-level <level>", "least level that is logged", LOG_LEVELS).default("info"))
     .addOption(choiceFlag("--output-fmt <format>", "log format (default: colored at a terminal)", ["colored", "json"]))
     .allowUnknownOption()
     .allowExcessArguments()
     .hook("preAction", async () => {
-      const ignored = unknownFlags(command);
-      for (const [variable, value] of Object.entries(process.env)) {
-        if (!variable.startsWith(`${envPrefix}_`) || !value) continue;
-        if (!fillIn(command, variable.slice(envPrefix.length + 1), value, variable)) ignored.push(variable);
+      const unknown = unknownFlags(command);
+      for (const [written, value] of Object.entries(process.env)) {
+        if (!written.startsWith(`${envPrefix}_`) || !value) continue;
+        const name = written.slice(envPrefix.length + 1);
+        if (!fillIn(command, name, value, written)) unknown.push({ written, name, isVariable: true });
       }
       const { config } = command.opts<{ config?: string }>();
       if (config) {
         const { readOptionsFile } = await import("./options-file.js");
         for (const [name, value] of Object.entries(readOptionsFile(config))) {
-          if (value !== null && !fillIn(command, name, value, `"${name}" in ${config}`)) ignored.push(name);
+          const written = `"${name}" in ${config}`;
+          if (value !== null && !fillIn(command, name, value, written)) unknown.push({ written, name });
         }
       }
+      refuseSlips(command, unknown, destroys);
       const log = await setUpLogging(command.opts());
-      if (ignored.length > 0) log.warn(`These settings have no meaning here and are ignored: ${ignored.join(", ")}`);
+      const ignored = unknown.map(({ written }) => written).join(", ");
+      if (ignored) log.warn(`These settings have no meaning here and are ignored: ${ignored}`);
+      const { subquery, envFile } = command.opts<{ subquery?: string[]; envFile?: string[] }>();
+      await (await import("./database-variables.js")).adoptDatabaseVariables(subquery?.[0], envFile);
     });
-}
-
-/** Their names alone, since a value may hold a key. */
-function unknownFlags(command: Command): string[] {
-  const isFlag = (word = ""): boolean => /^--?[a-z]/i.test(word);
-  const { args } = command;
-  if (args.some((word, at) => word !== "" && !isFlag(word) && (!isFlag(args[at - 1]) || args[at - 1].includes("=")))) {
-    const advice = `Check the spaces and quotes, or see "chainloom ${command.name()} --help".`;
-    throw new ChainloomError("bad-setting", `The command line has a value that belongs to no flag. ${advice}`);
-  }
-  return args.filter(isFlag).map((word) => word.split("=")[0]);
 }
 
 /** Sets an option that nothing of higher rank has set. False if there is no such option. */

@@ -66,14 +66,14 @@ function parseRetention(text: string): NodeSettings["retention"] {
 }
 
 /** What names a project's schema and reaches its database. */
-export function addProjectFlags(command: Command): Command {
+export function addProjectFlags(command: Command, traits: { destroys?: boolean } = {}): Command {
   command
     .addOption(listFlag("-f, --subquery <path>", "project folder or manifest; later files override earlier ones"))
     .option("--db-schema <name>", "database schema (default: the project folder's name)")
     .addOption(otherSpelling("--subquery-name <name>"))
     .addOption(listFlag("-e, --env-file <file>", "further variables, as in .env; may be repeated"))
     .option("-c, --config <file>", "YAML or JSON file of options");
-  return asService(addTlsFlags(command), "SUBQL_NODE");
+  return asService(addTlsFlags(command), "SUBQL_NODE", traits);
 }
 
 export function addIndexingFlags(command: Command): Command {

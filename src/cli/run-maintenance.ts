@@ -3,6 +3,7 @@
 import { existsSync } from "node:fs";
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { hideSecrets } from "../common/secrets.js";
+import { dryRun } from "../database/dry-run.js";
 import { rewindChain } from "../database/rewind.js";
 import { removeSchema, requireLayout, wipeSchema } from "../database/setup/maintenance.js";
 import { namesPostgres } from "../database/target.js";
@@ -26,6 +27,7 @@ export interface MaintenanceFlags extends ProjectFlags {
   chainId?: string;
   wipe?: boolean;
   immune?: boolean;
+  dryRun?: boolean;
 }
 
 interface Subject {
@@ -65,7 +67,7 @@ async function inDatabase<Result>(
 export async function status(flags: MaintenanceFlags): Promise<void> {
   const subject = await findSubject(flags, false);
   const statuses =
-    (subject.folder && readNote<ChainStatus[]>(subject.folder)) ||
+    (subject.folder && (await readNote<ChainStatus[]>(subject.folder))) ||
     (await inDatabase(flags, subject, (sql) => readDeploymentStatus(sql, subject.schema)));
   print(`${hideSecrets(flags.json ? JSON.stringify(statuses, null, 2) : progressLines(statuses).join("\n"))}\n`);
 }
@@ -78,11 +80,10 @@ export async function reindex(flags: MaintenanceFlags): Promise<void> {
   }
   const subject = await findSubject(flags);
   const { schema, chains } = subject;
-  await inDatabase(flags, subject, async (connection) => {
+  await destroy(flags, subject, async (connection) => {
     if (targetHeight === undefined) {
       await wipeSchema(connection, { schema }, immuneTablesOf(subject));
-      print(`Wiped "${schema}". Its chains are indexed again from their first blocks.\n`);
-      return;
+      return `Wiped "${schema}". Its chains are indexed again from their first blocks.`;
     }
     const layout = await requireLayout(connection, schema);
     const candidates = chains.length > 0 ? chains.map(({ chainId }) => chainId) : layout.chains;
@@ -92,20 +93,45 @@ export async function reindex(flags: MaintenanceFlags): Promise<void> {
     }
     const chainId = flags.chainId ?? candidates[0];
     await rewindChain(connection, layout, chainId, targetHeight);
-    print(`Took chain ${chainId} in "${schema}" back to block ${targetHeight}. Its node goes on from there.\n`);
+    return `Took chain ${chainId} in "${schema}" back to block ${targetHeight}. Its node goes on from there.`;
   });
 }
 
 export async function forceClean(flags: MaintenanceFlags): Promise<void> {
   const subject = await findSubject(flags);
   const { schema } = subject;
-  const immune = flags.immune ? undefined : immuneTablesOf(subject);
-  const removal = await inDatabase(flags, subject, (connection) => removeSchema(connection, schema, immune));
-  if (removal.outcome === "wiped") {
-    print(`Wiped "${schema}" but for the immune ${removal.immuneTables.join(", ")}. Add --immune to remove it all.\n`);
-  } else if (removal.outcome === "emptied") {
-    print(`Removed Chainloom's tables. The schema "${schema}" stays, as it or something in it is not Chainloom's.\n`);
-  } else print(`Removed the schema "${schema}".\n`);
+  await destroy(flags, subject, async (connection) => {
+    const removal = await removeSchema(connection, schema, flags.immune ? undefined : immuneTablesOf(subject));
+    if (removal.outcome === "wiped") {
+      return `Wiped "${schema}" but for the immune ${removal.immuneTables.join(", ")}. Add --immune to remove it all.`;
+    }
+    if (removal.outcome === "dropped") return `Removed the schema "${schema}".`;
+    return `Removed Chainloom's tables. The schema "${schema}" stays, as it or something in it is not Chainloom's.`;
+  });
+}
+
+/** Makes a change and prints what it says or, for `--dry-run`, prints what it would cost. */
+async function destroy(
+  flags: MaintenanceFlags,
+  subject: Subject,
+  change: (connection: Connection) => Promise<string>,
+): Promise<void> {
+  const lines = await inDatabase(flags, subject, async (connection) => {
+    if (!flags.dryRun) return [await change(connection)];
+    const { before, after } = await dryRun(connection, subject.schema, change);
+    return [
+      `Dry run: nothing was changed. In the schema "${subject.schema}" of ${connection.place}:`,
+      ...Object.entries(before.heights).map(([id, height]) => {
+        const fate = id in after.heights ? `stand at block ${after.heights[id]}` : "be removed";
+        return `  chain ${id}, at block ${height}, would ${fate}`;
+      }),
+      ...Object.entries(before.rows).map(([table, rows]) => {
+        const fate = table in after.rows ? `have ${after.rows[table]}` : "be dropped";
+        return `  ${table}, with ${rows} rows, would ${fate}`;
+      }),
+    ];
+  });
+  print(`${lines.join("\n")}\n`);
 }
 
 function immuneTablesOf({ chains }: Subject): string[] {

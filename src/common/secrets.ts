@@ -4,7 +4,38 @@ const SHORTEST_SECRET = 4;
 /** Path segments and host labels below this length are names such as `v2` or `mainnet`, not keys. */
 const SHORTEST_KEY = 12;
 
+const SECRET_NAME = /KEY|SECRET|PASS|AUTH|PRIVATE|MNEMONIC|TOKEN$/i;
+/** Anything shorter turns up in a bundle or a log by chance. */
+const MIN_NAMED_SECRET_LENGTH = 6;
+const MAX_WORD_LENGTH = 23;
+const COMMON_PASSWORDS = ["postgres", "password", "secret"];
+/** Addresses and heights are what a project is made of. */
+const PUBLIC_VALUE = /^(0x[\da-f]{40}|\d{1,15})$/i;
+
 let secrets: string[] = [];
+
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
+/** Words such as `arbitrum-sepolia` are in any bundle with a list of chains. Keys are longer, or have digits or capitals. */
+function looksLikeKey(text: string): boolean {
+  if (text.length < SHORTEST_KEY || PUBLIC_VALUE.test(text)) return false;
+  return text.length > MAX_WORD_LENGTH || /\d|[A-Z]/.test(text) || isSecretName(text);
+}
+
+/** The parts of a variable's or a header's value that may be secret. */
+export function secretsIn(value: string, name = ""): string[] {
+  const urls = value.split(",").flatMap((part) => (part.includes("://") ? (URL.parse(part.trim()) ?? []) : []));
+  const isNamedSecret = isSecretName(name) && !/^0x[\da-f]{40}$/i.test(value);
+  const named = [...(isNamedSecret ? [value] : []), ...urls.map((url) => url.password)];
+  const partsOf = (url: URL): string[] => [url.username, ...url.pathname.split("/"), ...url.searchParams.values()];
+  const parts = urls.length > 0 ? urls.flatMap(partsOf) : value.split(" ");
+  return [
+    ...named.filter((text) => text.length >= MIN_NAMED_SECRET_LENGTH && !COMMON_PASSWORDS.includes(text)),
+    ...parts.filter(looksLikeKey),
+  ];
+}
 
 /** From now on `hideSecrets` masks this text, also in its URL-encoded and JSON-escaped forms. */
 export function addSecret(secret: string | undefined): void {

@@ -1,6 +1,7 @@
 // Chainloom's own tables in a project's schema, as format 1 has them. `setup/format.ts` adds what came later.
 
 import { codeOf } from "../common/errors.js";
+import { HELD_LOCKS, sessionLock } from "./locks.js";
 import { inSchema, metadataTable } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
@@ -184,8 +185,8 @@ export async function endExpiredSessions(sql: Sql, schema: string): Promise<void
   );
   if (!found) return;
   await sql.exec(
-    `select pg_terminate_backend(pid) from pg_stat_activity join ${leases} on application_name = session_name
-     where expires_at < clock_timestamp() and session_name <> current_setting('application_name')
-       and usename = current_user`,
+    `select pg_terminate_backend(pid) from ${HELD_LOCKS} join pg_stat_activity using (pid)
+     where key in (select ${sessionLock("session_name")} from ${leases} where expires_at < clock_timestamp())
+       and key not in (select key from ${HELD_LOCKS} where pid = pg_backend_pid()) and usename = current_user`,
   );
 }

@@ -1,14 +1,20 @@
-import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
+import pLimit from "p-limit";
 import pg from "pg";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { copyIn } from "./copy-in.js";
+import { describeTarget } from "./target.js";
 import { openClient } from "./tls.js";
 import { inScope } from "./transaction-scope.js";
-import type { Connection, DatabaseTarget, Sql } from "./types.js";
+import type { Connection, DatabaseTarget, EmbeddedDatabase, EmbeddedRunner, Sql } from "./types.js";
 
 const CONNECTION_LOST = "database-unreachable";
-/** The server's codes for a session that it ended, or for a server that is going down, coming up or not yet promoted. */
-const SESSION_ENDED = /^(08|57P0[1-5]|25006|25P03|53300)/;
+/**
+ * The server's codes for a session that it ended, or for a server that is going down, coming up or not yet promoted.
+ * Neon reports all of that as an internal error, XX000.
+ */
+const SESSION_ENDED = /^(08|57P0[1-5]|25006|25P03|53300|XX000)/;
+/** Neon and Supabase's pooler give a wrong login that code too. */
+const WRONG_LOGIN = /authentication failed|user not found|endpoint ID is not specified/i;
 /** SQL_ASCII stores the bytes that it is given. */
 const WHOLE_ENCODINGS = ["UTF8", "SQL_ASCII"];
 /** Time-outs meant for a role's other clients would fail the same large commit at every try. Leases end a stuck writer. */
@@ -22,19 +28,31 @@ export function isConnectionLoss(error: unknown): boolean {
   return codeOf(error) === CONNECTION_LOST;
 }
 
-/** `name` shows in `pg_stat_activity`. */
-export async function connect(target: DatabaseTarget, name = "chainloom"): Promise<Connection> {
-  return target.kind === "embedded" ? connectEmbedded(target.pglite) : connectPostgres(target.config, name);
+/** True if the server itself said that it cannot serve just now, so the address is right. */
+export function isServerBusy(error: unknown): boolean {
+  return isConnectionLoss(error) && (error as Error).cause instanceof pg.DatabaseError;
 }
 
-async function connectPostgres(config: pg.ClientConfig, name: string): Promise<Connection> {
-  const { host, port, database, user } = new pg.Client(config);
-  const place = `PostgreSQL at ${host}:${port} (database "${database}", user "${user}")`;
+function isPassingFailure({ code = "", message }: pg.DatabaseError): boolean {
+  return SESSION_ENDED.test(code) && !WRONG_LOGIN.test(message);
+}
+
+/** `name` shows in `pg_stat_activity`. */
+export async function connect(target: DatabaseTarget, name = "chainloom"): Promise<Connection> {
+  const place = describeTarget(target);
+  return target.kind === "embedded"
+    ? connectEmbedded(target.pglite, place)
+    : connectPostgres(target.config, place, name);
+}
+
+async function connectPostgres(config: pg.ClientConfig, place: string, name: string): Promise<Connection> {
   const explain = (error: unknown): never => {
     if (error instanceof ChainloomError) throw error;
-    if (error instanceof pg.DatabaseError && !SESSION_ENDED.test(error.code ?? "")) throw error;
+    if (error instanceof pg.DatabaseError && !isPassingFailure(error)) throw error;
     const advice = "Check that it is running, and DATABASE_URL or the DB_* variables.";
-    throw new ChainloomError(CONNECTION_LOST, `Cannot reach ${place}: ${messageOf(error)}. ${advice}`);
+    throw new ChainloomError(CONNECTION_LOST, `Cannot reach ${place}: ${messageOf(error)}. ${advice}`, {
+      cause: error,
+    });
   };
   let client: pg.Client;
   try {
@@ -51,14 +69,7 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
     exec: async (text) => void (await client.query(text).catch(explain)),
     copy: (target, data) => copyIn(client, target, data).catch(explain),
   };
-  let queue: Promise<unknown> = Promise.resolve();
-  let unfinished = 0;
-  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    unfinished++;
-    const result = queue.then(work).finally(() => unfinished--);
-    queue = result.catch(() => {});
-    return result;
-  }
+  const inTurn = pLimit(1);
   const [{ encoding }] = await sql.query<{ encoding: string }>(`select current_setting('server_encoding') as encoding`);
   if (!WHOLE_ENCODINGS.includes(encoding)) {
     await client.end();
@@ -68,6 +79,7 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
   await sql.exec(SESSION_SETTINGS);
   return {
     embedded: false,
+    place,
     query: (text, values) => inTurn(() => sql.query(text, values)),
     exec: (text) => inTurn(() => sql.exec(text)),
     copy: (target, data) => inTurn(() => sql.copy(target, data)),
@@ -87,14 +99,14 @@ async function connectPostgres(config: pg.ClientConfig, name: string): Promise<C
     close() {
       const closed = client.end();
       // pg would wait for the answers, which may never come.
-      if (unfinished > 0) client.connection.stream.destroy();
+      if (inTurn.activeCount > 0) client.connection.stream.destroy();
       return closed;
     },
   };
 }
 
-function connectEmbedded(pglite: PGliteInterface): Connection {
-  const sqlOf = (runner: PGliteInterface | Transaction): Sql => ({
+function connectEmbedded(pglite: EmbeddedDatabase, place: string): Connection {
+  const sqlOf = (runner: EmbeddedRunner): Sql => ({
     query: async <Row>(text: string, values?: unknown[]) => (await runner.query<Row>(text, values)).rows,
     exec: async (text) => void (await runner.exec(text)),
     copy: async (target, data) =>
@@ -105,6 +117,7 @@ function connectEmbedded(pglite: PGliteInterface): Connection {
   return {
     ...sqlOf(pglite),
     embedded: true,
+    place,
     transaction: (work) => pglite.transaction((transaction) => inScope(sqlOf(transaction), work)),
     close: async () => {},
   };

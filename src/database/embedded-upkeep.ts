@@ -1,11 +1,11 @@
 // PGlite has no autovacuum and no checkpointer. Without this its tables and its log would only ever grow.
 
-import type { PGliteInterface } from "@electric-sql/pglite";
+import type { EmbeddedRunner } from "./types.js";
 
 const LONGEST_LOG_BYTES = 256 * 2 ** 20;
 
 /** Vacuums and analyses each table in which as many rows have changed as it had, which keeps the total work linear. */
-export async function keepUp(pglite: PGliteInterface): Promise<void> {
+export async function keepUp(pglite: EmbeddedRunner): Promise<void> {
   await pglite.exec("select pg_stat_force_next_flush()");
   const changed = await pglite.query<{ name: string }>(
     `select relid::regclass::text as name from pg_stat_user_tables join pg_class on oid = relid

@@ -2,13 +2,30 @@
 // that is paused or cut off, and so keeps its locks.
 
 import { endExpiredSessions, lockSchema } from "./bookkeeping.js";
+import { chainLock, HELD_LOCKS, sessionLock } from "./locks.js";
 import type { Writers } from "./log.js";
 import { inSchema } from "./names.js";
 import type { Connection, Layout, Sql } from "./types.js";
 
 const LEASE = "5 seconds";
 
-/** Makes `connection` the writer of all the chains, or of none. `sessionName` is its `application_name`. */
+/** Marks a connection as one of a node's, by a lock: a URL or a proxy can change its `application_name`. */
+export async function markSession(connection: Connection, sessionName: string): Promise<void> {
+  if (!connection.embedded)
+    await connection.query(`select pg_advisory_lock_shared(${sessionLock("$1")})`, [sessionName]);
+}
+
+/** The chains that a node is indexing now. */
+export async function readLedChains(sql: Sql, layout: Layout): Promise<string[]> {
+  const rows = await sql.query<{ chain_id: string }>(
+    `select chain_id from ${inSchema(layout, "_leases")} where expires_at > clock_timestamp()
+       and ${chainLock("chain_id", "$1")} in (select key from ${HELD_LOCKS}) order by 1`,
+    [layout.schema],
+  );
+  return rows.map((row) => row.chain_id);
+}
+
+/** Makes `connection`, which is marked with `sessionName`, the writer of all the chains, or of none. */
 export async function tryToLead(
   connection: Connection,
   layout: Layout,
@@ -17,12 +34,12 @@ export async function tryToLead(
 ): Promise<Writers | undefined> {
   if (!connection.embedded) {
     const [{ held }] = await connection.query<{ held: boolean }>(
-      `select bool_and(pg_try_advisory_lock(hashtextextended('chainloom chain ' || id || ' ' || $2, 0))) as held
-       from unnest($1::text[]) id`,
+      `select bool_and(pg_try_advisory_lock(${chainLock("id", "$2")})) as held from unnest($1::text[]) id`,
       [chainIds, layout.schema],
     );
     if (!held) {
       await connection.exec("select pg_advisory_unlock_all()");
+      await markSession(connection, sessionName);
       await endExpiredSessions(connection, layout.schema);
       return undefined;
     }

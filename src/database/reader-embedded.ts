@@ -1,14 +1,11 @@
-// A read-only session on PGlite, which it shares with the indexer. A statement there cannot be interrupted, and
-// holds up the whole process, so it must watch the time itself.
+// A read-only session on PGlite, which it shares with the indexer. A statement there can be ended only by restarting
+// the database, so those that Chainloom compiles watch the time themselves.
 
-import { setImmediate as nextTurn } from "node:timers/promises";
-import type { PGliteInterface, Transaction } from "@electric-sql/pglite";
 import pg from "pg";
 import { ChainloomError } from "../common/errors.js";
 import { PreparedStatement, parameterText, statementCache } from "./reader-statements.js";
 import { type ReadSession, STATEMENT_CANCELLED, type TextRow } from "./reader-types.js";
-
-type Runner = PGliteInterface | Transaction;
+import type { EmbeddedDatabase, EmbeddedRunner as Runner } from "./types.js";
 
 export const TIME_CHECK = "pg_temp.chainloom_on_time";
 
@@ -22,8 +19,8 @@ function timeCheckDdl(timeoutMs: number): string {
   end $$`;
 }
 
-/** After a statement of this length, whatever else the process has to do comes before the next. */
-const LONG_MS = 20;
+/** Time for a statement to end itself, which spares a restart. */
+const GRACE_MS = 1000;
 
 /** An untyped literal takes its parameter's type. */
 function literal(value: unknown): string {
@@ -34,7 +31,7 @@ function literal(value: unknown): string {
   return pg.escapeLiteral(text);
 }
 
-export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: number): Promise<ReadSession> {
+export async function openEmbeddedSession(pglite: EmbeddedDatabase, timeoutMs: number): Promise<ReadSession> {
   await pglite.exec(timeCheckDdl(timeoutMs));
   const dropped: string[] = [];
   const statements = statementCache(dropped);
@@ -63,17 +60,17 @@ export async function openEmbeddedSession(pglite: PGliteInterface, timeoutMs: nu
     ];
     const startedAt = performance.now();
     try {
-      const results = await runner.exec(steps.join("; "), { rowMode: "array" });
+      const results = await runner.exec(steps.join("; "), { rowMode: "array", timeoutMs: timeoutMs + GRACE_MS });
       return results[steps.length - 1].rows as TextRow[];
     } finally {
-      const ms = performance.now() - startedAt;
-      statement.noteRun(ms);
-      if (ms > LONG_MS) await nextTurn();
+      statement.noteRun(performance.now() - startedAt);
     }
   }
 
   return {
-    usable: true,
+    get usable() {
+      return !pglite.closed;
+    },
     query: async <Row>(text: string, values?: unknown[]) => (await pglite.query<Row>(text, values)).rows,
     run: (text, values) => run(pglite, text, values),
     transaction: (work) =>

@@ -12,8 +12,8 @@ type KeyedClient = pg.Client & { processID: number; secretKey: number };
 
 const CANCEL_REQUEST = 80_877_102;
 const CANCEL_TIMEOUT_MS = 5_000;
-/** SQLSTATEs of a connection that failed or that the server ended. */
-const ENDS_SESSION = /^(08|57P)/;
+/** SQLSTATEs of a connection that failed or that the server ended. Neon gives each of them as XX000. */
+const ENDS_SESSION = /^(08|57P|XX000)/;
 
 function settingsSql(timeoutMs: number, scope: "session" | "transaction"): string {
   const settings = {

@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from "node:querystring";
-import type { ClientConfig } from "pg";
+import pg, { type ClientConfig } from "pg";
 import { ChainloomError } from "../common/errors.js";
 import { addSecret } from "../common/secrets.js";
+import { openPglite } from "./pglite.js";
 import { type TlsFiles, takeTlsSettings } from "./tls.js";
 import type { DatabaseTarget } from "./types.js";
 
@@ -44,10 +45,14 @@ export function postgresTarget(env: NodeJS.ProcessEnv, tls: TlsFiles = {}): Data
   };
 }
 
-/** PGlite, kept in `folder`, or in memory without one. The caller closes it. */
-export async function embeddedTarget(folder?: string): Promise<DatabaseTarget & { kind: "embedded" }> {
-  const { PGlite, types } = await import("@electric-sql/pglite");
-  const pglite = await PGlite.create(folder, { parsers: { [types.INT8]: (text: string) => text } });
-  await pglite.exec("set timezone = 'UTC'");
-  return { kind: "embedded", pglite };
+/** An embedded database in memory, on this thread. The caller closes it. */
+export async function embeddedTarget(): Promise<DatabaseTarget & { kind: "embedded" }> {
+  return { kind: "embedded", pglite: await openPglite() };
+}
+
+/** Names the database, without its password. */
+export function describeTarget(target: DatabaseTarget): string {
+  if (target.kind === "embedded") return `the embedded database in ${target.folder ?? "memory"}`;
+  const { host, port, database, user } = new pg.Client(target.config);
+  return `PostgreSQL at ${host}:${port} (database "${database}", user "${user}")`;
 }

@@ -1,8 +1,21 @@
-import type { PGliteInterface } from "@electric-sql/pglite";
 import type { ClientConfig } from "pg";
 import type { Model } from "../project/model.js";
 
-export type DatabaseTarget = { kind: "postgres"; config: ClientConfig } | { kind: "embedded"; pglite: PGliteInterface };
+export type DatabaseTarget =
+  { kind: "postgres"; config: ClientConfig } | { kind: "embedded"; pglite: EmbeddedDatabase; folder?: string };
+
+/** The part of PGlite's interface that is used. */
+export interface EmbeddedRunner {
+  query<Row>(text: string, values?: unknown[], options?: { blob?: Blob }): Promise<{ rows: Row[] }>;
+  /** Only a database in a thread of its own keeps to `timeoutMs`. */
+  exec(text: string, options?: { rowMode?: "array" | "object"; timeoutMs?: number }): Promise<{ rows: unknown[] }[]>;
+}
+
+export interface EmbeddedDatabase extends EmbeddedRunner {
+  readonly closed: boolean;
+  transaction<Result>(work: (runner: EmbeddedRunner) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
 
 /**
  * `bigint` and `numeric` columns come as strings, and JSON parsed, from both kinds of database. Statements run in the
@@ -19,6 +32,8 @@ export interface Sql {
 /** One session, used by one caller at a time; the others queue. It does not reconnect. */
 export interface Connection extends Sql {
   readonly embedded: boolean;
+  /** Which database it is, for messages. */
+  readonly place: string;
   transaction<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
   close(): Promise<void>;
 }

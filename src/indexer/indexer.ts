@@ -1,7 +1,7 @@
 // Keeps some chains indexed, term after term, through lost connections and lost leases.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf } from "../common/errors.js";
+import { codeOf, messageOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { isConnectionLoss } from "../database/connection.js";
 import { schemaChanged } from "../database/log.js";
@@ -32,7 +32,7 @@ export function startIndexer(given: IndexerOptions): Indexer {
   function settle(state: ChainStatus["state"], error?: unknown): void {
     for (const chain of progress.values()) {
       chain.state = state;
-      if (error) chain.error = messageOf(error);
+      if (error) chain.error = publicMessageOf(error);
     }
     options.onProgress?.();
   }

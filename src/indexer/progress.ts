@@ -127,7 +127,7 @@ export class Progress {
       advancedAt: this.#advancedAt,
       healthy: this.state !== "failed" && !stalled,
       waitingFor: waitingFor && hideSecrets(waitingFor),
-      error: this.error && hideSecrets(this.error),
+      error: this.error,
     };
   }
 

@@ -7,7 +7,7 @@ import { ChainloomError } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { writeMetadata } from "../database/bookkeeping.js";
 import { connect } from "../database/connection.js";
-import { renewLease, tryToLead } from "../database/lease.js";
+import { markSession, renewLease, tryToLead } from "../database/lease.js";
 import { readChains, type Writers } from "../database/log.js";
 import type { Connection } from "../database/types.js";
 import { fromPlainError } from "./bridge.js";
@@ -80,6 +80,7 @@ export class Term {
     if (this.#over.signal.aborted) await connection.close();
     this.#over.signal.throwIfAborted();
     this.#connections.push(connection);
+    await markSession(connection, this.#sessionName);
     // Batches look many ids up at once, and reading a large table whole for that is seldom the quicker way.
     await connection.exec("set random_page_cost = 1.1");
     return connection;

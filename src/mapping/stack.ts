@@ -3,6 +3,7 @@ import { SourceMap } from "node:module";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect, types } from "node:util";
+import { causesOf, messageOf } from "../common/errors.js";
 
 const MAP_COMMENT = "//# sourceMappingURL=";
 /** Where Chainloom's own code is. Its frames tell a handler's author nothing. */
@@ -21,6 +22,12 @@ export class StackMapper {
   }
 
   describe(error: unknown): string {
+    return [error, ...causesOf(error)].map((each) => this.#describeOne(each)).join("\nCaused by: ");
+  }
+
+  #describeOne(error: unknown): string {
+    // Node's failure to connect to any address of a host has no message of its own.
+    if (error instanceof AggregateError && !error.message) return messageOf(error);
     if (!types.isNativeError(error) && !(error instanceof Error)) return inspect(error);
     const lines = (error.stack ?? String(error)).split("\n").filter((line) => !this.#isOwnFrame(line));
     return lines.map((line) => this.#mapFrame(line)).join("\n");

@@ -1,6 +1,5 @@
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { ChainloomError, codeOf, messageOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
-import { hideSecrets } from "../common/secrets.js";
 import { readLayout } from "../database/layout.js";
 import { forgetOrphans, wipeSchema } from "../database/setup/maintenance.js";
 import { actionFor } from "../database/setup/plan.js";
@@ -114,7 +113,7 @@ export class ChainGroup {
       }
     } catch (error) {
       if (this.#options.signal.aborted) return;
-      this.#failure = hideSecrets(messageOf(error));
+      this.#failure = publicMessageOf(error);
       throw error;
     } finally {
       await this.close();

@@ -1,12 +1,13 @@
 // The embedded database of a project, which only one process may have open.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { ChainloomError, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
+import { openEmbedded } from "../database/embedded.js";
 import { keepUp } from "../database/embedded-upkeep.js";
-import { embeddedTarget, namesPostgres, postgresTarget } from "../database/target.js";
+import { namesPostgres, postgresTarget } from "../database/target.js";
 import type { TlsFiles } from "../database/tls.js";
 import type { DatabaseTarget } from "../database/types.js";
 
@@ -19,24 +20,26 @@ export interface OpenDatabase {
   close(): Promise<void>;
 }
 
-interface Holder {
-  pid: number;
-  file: string;
-}
-
 /** PostgreSQL if the environment names it, and otherwise the embedded database in `folder`. */
 export async function openDatabase(folder: string | undefined, tls: TlsFiles): Promise<OpenDatabase> {
   if (folder === undefined || namesPostgres(process.env)) {
     return { target: postgresTarget(process.env, tls), publish: () => {}, close: async () => {} };
   }
-  const lockFile = lock(folder);
-  const unlock = (): void => rmSync(lockFile, { force: true });
-  process.once("exit", unlock);
-  const [data, unfinished] = [join(folder, "data"), join(folder, "unfinished")];
+  mkdirSync(folder, { recursive: true });
+  const unlock = await tryLock(folder);
+  if (!unlock) {
+    throw new ChainloomError(
+      "database-in-use",
+      `Another process, perhaps in another container, has the embedded database in ${folder} open, and two would ` +
+        "damage it. Stop that process, or set DATABASE_URL to use PostgreSQL.",
+    );
+  }
+  const [data, unfinished, note] = ["data", "unfinished", "note"].map((name) => join(folder, name));
+  rmSync(note, { force: true });
   // A database whose creation was cut short would never open, and holds nothing yet.
   if (existsSync(unfinished)) rmSync(data, { recursive: true, force: true });
   if (!existsSync(data)) writeFileSync(unfinished, "");
-  const target = await embeddedTarget(data);
+  const target = await openEmbedded(data);
   rmSync(unfinished, { force: true });
   const upkeep = setInterval(
     () => keepUp(target.pglite).catch((error) => log.warn(`Tidying the embedded database failed: ${messageOf(error)}`)),
@@ -44,54 +47,30 @@ export async function openDatabase(folder: string | undefined, tls: TlsFiles): P
   );
   return {
     target,
-    publish(note) {
-      const draft = join(folder, "note");
-      writeFileSync(draft, hideSecrets(JSON.stringify(note)));
-      renameSync(draft, lockFile);
+    publish(content) {
+      writeFileSync(`${note}.new`, hideSecrets(JSON.stringify(content)));
+      renameSync(`${note}.new`, note);
     },
     close() {
       clearInterval(upkeep);
-      return target.pglite.close().finally(unlock);
+      return target.close().finally(unlock);
     },
   };
 }
 
-/** Each process leaves its mark before it looks for others, so two can never both find none. */
-function lock(folder: string): string {
-  mkdirSync(folder, { recursive: true });
-  const file = join(folder, `lock-${process.pid}`);
-  writeFileSync(file, "");
-  const other = findHolder(folder);
-  if (!other) return file;
-  rmSync(file);
-  throw new ChainloomError(
-    "database-in-use",
-    `Process ${other.pid} has the embedded database in ${folder} open, and two would damage it. Stop that process, ` +
-      `or set DATABASE_URL to use PostgreSQL. If that process is not Chainloom, delete ${other.file}.`,
-  );
-}
-
-function findHolder(folder: string): Holder | undefined {
-  for (const name of readdirSync(folder).filter((entry) => /^lock-\d+$/.test(entry))) {
-    const holder = { pid: Number(name.slice("lock-".length)), file: join(folder, name) };
-    if (holder.pid === process.pid) continue;
-    if (isRunning(holder.pid)) return holder;
-    rmSync(holder.file, { force: true });
-  }
+/** The kernel holds this lock, so it reaches across containers and ends with its process. Returns how to let go of it. */
+async function tryLock(folder: string): Promise<(() => void) | undefined> {
+  const { tryLock } = await import("fs-native-extensions");
+  const file = openSync(join(folder, "lock"), "a+");
+  if (tryLock(file)) return () => closeSync(file);
+  closeSync(file);
   return undefined;
 }
 
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
-  }
-}
-
 /** The last note of the process that has the database open, if one has and has left any. */
-export function readNote<Note>(folder: string): Note | undefined {
-  const holder = findHolder(folder);
-  const text = holder && readFileSync(holder.file, "utf8");
-  return text ? (JSON.parse(text) as Note) : undefined;
+export async function readNote<Note>(folder: string): Promise<Note | undefined> {
+  const unlock = await tryLock(folder);
+  unlock?.();
+  const note = join(folder, "note");
+  return !unlock && existsSync(note) ? (JSON.parse(readFileSync(note, "utf8")) as Note) : undefined;
 }

@@ -3,7 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { keepHeapsSmall } from "../common/memory.js";
+import { isServerBusy } from "../database/connection.js";
+import { refuseTransactionPooler } from "../database/pooler.js";
 import { prepareSchema } from "../database/setup/prepare.js";
+import { describeTarget } from "../database/target.js";
 import type { Connection, Layout } from "../database/types.js";
 import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
@@ -72,17 +75,19 @@ async function prepare(
   groups: ChainGroup[],
 ): Promise<{ layout: Layout; checked: ChainGroup[] }> {
   requireBundles(project);
+  log.info(`Using ${describeTarget(target)}`);
   let checked: ChainGroup[] = [];
   let reached = false;
   async function attempt(connection: Connection): Promise<Layout> {
     reached = true;
+    await refuseTransactionPooler(connection, target);
     checked = await firstConnected(groups);
     const links = groups.flatMap((group) => group.links);
     return prepareSchema(connection, schemaRequest(project, settings, links));
   }
   // A database that is away at the start is taken for a wrong setting, and is not waited for.
   const layout = await withConnection(target, attempt, signal).catch((error: unknown) => {
-    if (!reached || !isPassing(error)) throw error;
+    if (!isServerBusy(error) && (!reached || !isPassing(error))) throw error;
     return patiently(target, attempt, signal);
   });
   const wanted = wantedHistory(project, settings);

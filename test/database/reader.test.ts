@@ -1,16 +1,12 @@
-import { spawn } from "node:child_process";
-import { chmodSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { createReader } from "../../src/database/reader.js";
 import { PreparedStatement } from "../../src/database/reader-statements.js";
 import { embeddedTarget } from "../../src/database/target.js";
-import { until, writeFiles } from "../support/cli.js";
+import { until } from "../support/cli.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
+import { pgbouncer, startPooler } from "../support/pooler.js";
 import { freePort, postgresPrograms, startPostgresServer } from "../support/postgres-server.js";
-import { findProgram } from "../support/programs.js";
-
-const pgbouncer = findProgram("pgbouncer", "reading through a connection pooler");
 
 const cleanups: (() => unknown)[] = [];
 afterEach(async () => {
@@ -23,19 +19,6 @@ function open(target, settings = {}) {
   return reader;
 }
 const atPort = ({ config }, port: number) => ({ kind: "postgres", config: { ...config, port } });
-
-/** Transaction mode, and otherwise as it comes. Two server connections make clients share them. */
-async function startPooler({ host, port, database }) {
-  const listenPort = await freePort();
-  const folder = writeFiles({
-    "pooler.ini": `[databases]\n${database} = host=${host} port=${port} user=postgres password=postgres\n
-[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${listenPort}\nunix_socket_dir =\nauth_type = any
-pool_mode = transaction\ndefault_pool_size = 2\n`,
-  });
-  chmodSync(folder, 0o755);
-  const asUser = process.getuid?.() === 0 ? ["-u", "nobody"] : [];
-  return { port: listenPort, child: spawn(pgbouncer, [...asUser, "pooler.ini"], { cwd: folder, stdio: "ignore" }) };
-}
 
 const ways = ["embedded", ...(hasPostgres ? ["direct"] : []), ...(hasPostgres && pgbouncer ? ["pooled"] : [])];
 

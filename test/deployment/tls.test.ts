@@ -1,10 +1,14 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect } from "../../src/database/connection.js";
 import { openPostgresSession } from "../../src/database/reader-postgres.js";
 import { postgresTarget } from "../../src/database/target.js";
 import { launch, manifest, startChain, writeProject } from "../service/support.js";
 import { postgresPrograms, startPostgresServer } from "../support/postgres-server.js";
 import { canSecureServer, PASSWORD, startSecuredServer } from "./secured-server.js";
+
+// Connections stay on loopback. Only the choice of mode sees a public address.
+const addressOf = vi.hoisted(() => ({ localhost: "127.0.0.1" }));
+vi.mock("node:dns/promises", () => ({ lookup: async (host) => [{ address: addressOf[host] ?? "127.0.0.1" }] }));
 
 const IS_ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
 
@@ -48,6 +52,29 @@ describe.skipIf(!canSecureServer)("a server that requires TLS", () => {
     expect(await isEncrypted(url(""))).toBe(true);
     expect(await isEncrypted({ ...variables(), DB_PASS: "wrong password" })).toMatch(/password authentication failed/);
     expect(await isEncrypted(url("sslmode=disable"))).toMatch(/no encryption/);
+  });
+
+  test("is verified by default unless its address is private", async (context) => {
+    context.onTestFinished(() => {
+      addressOf.localhost = "127.0.0.1";
+    });
+    for (const address of ["10.1.2.3", "172.31.0.1", "fd00::1", "::ffff:192.168.0.1"]) {
+      addressOf.localhost = address;
+      expect(await isEncrypted(variables())).toBe(true);
+    }
+    for (const address of ["172.32.0.1", "2001:db8::1"]) {
+      addressOf.localhost = address;
+      expect(await isEncrypted(variables())).toMatch(/^No trusted connection.*--pg-ca.*Supabase/);
+    }
+    expect(await isEncrypted(variables(), authority())).toBe(true);
+    expect(await isEncrypted(url("sslmode=prefer"))).toBe(true);
+  });
+
+  test("binds the channel if that is required, and takes no other login", async () => {
+    expect(await isEncrypted(url("channel_binding=require"))).toBe(true);
+    const [cert, key] = ["crt", "key"].map((ending) => server.file(`by-certificate.${ending}`));
+    const env = { ...variables(), DB_USER: "by-certificate", PGCHANNELBINDING: "require" };
+    expect(await isEncrypted(env, { ...authority(), cert, key })).toMatch(/did not offer channel binding/);
   });
 
   test("is verified by the authority, wherever that is named", async () => {
@@ -109,4 +136,6 @@ test.skipIf(!postgresPrograms())("a server without TLS is used only if no settin
   // 127.0.0.1 as one number passes for another machine, with which TLS is tried first.
   expect(await isEncrypted({ ...env, DB_HOST: "2130706433" })).toBe(false);
   expect(await isEncrypted({ ...env, PGSSLMODE: "require" })).toMatch(/Turn on TLS there/);
+  addressOf.localhost = "203.0.113.1";
+  expect(await isEncrypted({ ...env, DB_HOST: "localhost" })).toMatch(/Turn on TLS there/);
 });

@@ -107,15 +107,20 @@ describe.skipIf(!hasPostgres)("a second node for a chain", () => {
   async function leaderAndStandby() {
     const { chain, endpoint } = await startChain();
     const app = await deploy({ "project.yaml": manifest({ endpoint }) });
-    const leader = app.node();
+    // The URL's name for a connection outranks the node's own.
+    const env = {
+      DATABASE_URL: `postgres://postgres@127.0.0.1:${app.env.DB_PORT}/${app.env.DB_DATABASE}?application_name=x`,
+    };
+    const leader = app.command(["node", "--port=0"], env);
     await leader.until(async () => (await app.height()) === 40);
-    const standby = app.node();
+    const standby = app.command(["node", "--port=0"], env);
     await standby.until(() => standby.output().includes("stands by"));
     return { chain, app, leader, standby };
   }
 
   test("takes over from one that was killed", async () => {
     const { chain, app, leader, standby } = await leaderAndStandby();
+    expect((await app.command(["force-clean"]).ended()).output).toContain("A node is indexing chain 1");
     await leader.stop();
     chain.mine(3);
     await standby.until(async () => (await app.height()) === 43);

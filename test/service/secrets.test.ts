@@ -49,6 +49,19 @@ describe.skipIf(!hasPostgres)("planted keys", () => {
     expect([output, ...seen, await readStored()].join("\n")).not.toMatch(ANY_KEY);
   });
 
+  test("a handler's error is logged with its cause and without the keys of .env, and is not served", async () => {
+    const first = `throw new Error("unmasked words", { cause: new Error("price at " + process.env.PRICES) })`;
+    const app = await deploy({
+      "project.yaml": manifest(await startChain()),
+      "dist/index.js": bundle({ first }),
+      ".env": `PRICES=https://prices.invalid/?key=${KEYS.query}`,
+    });
+    const { output } = await app.node().ended();
+    expect(output).toMatch(/unmasked words.*Caused by: Error: price at https:\/\/prices.invalid\/\?key=\*\*\*/s);
+    const [{ status }] = await app.rows("select status from app._leases");
+    expect(status.error).toMatch(/^The handler handleTransfer failed [^\n]* The node's log has the details.$/);
+  });
+
   test("show in no failure at the start", async () => {
     const dead = await startChain({}, { intercept: () => ({ status: 401, body: `invalid api key: ${ECHO}` }) });
     const other = await startChain({ chainId: 5 });

@@ -27,7 +27,7 @@ test("start builds, indexes and serves on the embedded database, where a failing
   await first.until(async () => (await ask(url, '{ account(id: "seed") { received } }')).account.received === "9");
 
   const second = await launch(["start", "--port=0"], folder).ended();
-  expect(second).toEqual({ status: 1, output: expect.stringContaining(`Process ${first.child.pid} has the embedded`) });
+  expect(second).toEqual({ status: 1, output: expect.stringContaining("has the embedded database") });
   await first.until(async () =>
     /41.*\n137 .* failed\n.*handleTransfer/.test((await launch(["status"], folder).ended()).output),
   );
@@ -38,6 +38,25 @@ test("start builds, indexes and serves on the embedded database, where a failing
   url = await again.apiUrl();
   await again.until(async () => (await count(url)) === 82 + 60);
   expect(await again.stop("SIGINT")).toBe(0);
+});
+
+test("a view that never ends stops neither indexing on the embedded database, nor SIGTERM", async () => {
+  const { chain, endpoint } = await startChain();
+  const endless =
+    "create view endless as with recursive r as (select 1 union all select 1 from r) select count(*) as n from r";
+  const folder = writeProject({ "project.yaml": manifest({ endpoint }), "sql/views/endless.sql": endless });
+  const app = launch(["start", "--no-build", "--port=0", "--query-timeout=1500"], folder);
+  const url = await app.apiUrl();
+  await app.until(async () => (await count(url)) === 80);
+  expect(app.output()).toContain("Using the embedded database in");
+  const query = "{ endless { nodes { n } } }";
+  const answer = await fetch(`${url}/?query=${query}`);
+  expect((await answer.json()).errors[0].extensions.code).toBe("LIMIT_EXCEEDED");
+  chain.mine();
+  await app.until(async () => (await count(url)) === 82);
+  ask(url, query).catch(() => {});
+  await app.until(async () => /statements_running 1/.test(await (await fetch(`${url}/metrics`)).text()));
+  expect(await app.stop("SIGTERM")).toBe(0);
 });
 
 describe.skipIf(!hasPostgres)("on PostgreSQL", () => {

@@ -5,12 +5,13 @@ import type { MaintenanceFlags } from "../run-maintenance.js";
 
 export function registerMaintenance(program: Command): void {
   function add(name: string, action: "status" | "reindex" | "forceClean", description: string): Command {
-    return addProjectFlags(program.command(name))
-      .description(description)
-      .action(async (flags: MaintenanceFlags) => {
-        const run = await import("../run-maintenance.js");
-        await run[action](flags);
-      });
+    const destroys = action !== "status";
+    const command = addProjectFlags(program.command(name), { destroys }).description(description);
+    if (destroys) command.addOption(booleanFlag("--dry-run", "say what would go, and change nothing"));
+    return command.action(async (flags: MaintenanceFlags) => {
+      const run = await import("../run-maintenance.js");
+      await run[action](flags);
+    });
   }
   add("status", "status", "show each chain's progress").addOption(booleanFlag("--json", "print it as JSON"));
   add("reindex", "reindex", "take a chain back to a block, or wipe the schema, so that it is indexed again")

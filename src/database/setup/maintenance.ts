@@ -2,6 +2,7 @@
 
 import { ChainloomError } from "../../common/errors.js";
 import { readLayout } from "../layout.js";
+import { readLedChains } from "../lease.js";
 import { inSchema } from "../names.js";
 import type { Connection, Layout, Sql } from "../types.js";
 import { readStoredChains } from "./chains.js";
@@ -75,14 +76,11 @@ export function removeSchema(connection: Connection, schema: string, immuneTable
 }
 
 async function refuseWhileIndexing(sql: Sql, layout: Layout): Promise<void> {
-  const running = await sql.query<{ chain_id: string }>(
-    `select chain_id from ${inSchema(layout, "_leases")} where expires_at > clock_timestamp()
-       and session_name in (select application_name from pg_stat_activity) order by 1`,
-  );
+  const running = await readLedChains(sql, layout);
   if (running.length === 0) return;
   throw new ChainloomError(
     "schema-in-use",
-    `A node is indexing chain ${running.map((row) => row.chain_id).join(" and chain ")} into "${layout.schema}". ` +
+    `A node is indexing chain ${running.join(" and chain ")} into "${layout.schema}". ` +
       'Nothing was changed. Stop it first, or use "chainloom reindex --wipe", which works while nodes run.',
   );
 }

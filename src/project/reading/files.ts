@@ -16,7 +16,7 @@ import {
   valueAt,
   without,
 } from "./data.js";
-import { readEnvFile } from "./env-file.js";
+import { readFileEnv } from "./env-file.js";
 import { mergeTables, withTemplatesListed } from "./merge.js";
 import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./variables.js";
 import { parseYaml } from "./yaml.js";
@@ -107,6 +107,13 @@ function rootOf(file: string): string {
   }
 }
 
+/** The folder whose `.env` applies to `path`, a folder or a manifest, whether or not a project is there. */
+export function folderOfProject(path: string): string {
+  const absolute = resolve(path);
+  const isFolder = statSync(absolute, { throwIfNoEntry: false })?.isDirectory();
+  return rootOf(isFolder ? join(absolute, "project.yaml") : absolute);
+}
+
 /** The first path is a folder or a manifest. The others are overlays. */
 export async function readProjectFiles(paths: string[], options: ReadOptions = {}): Promise<ProjectFiles> {
   const [path = ".", ...overlayPaths] = paths;
@@ -145,11 +152,7 @@ async function readMembers(
 
 /** A project with its variables, and no manifest read yet. */
 async function openProject(root: string, { env = process.env, envFiles = [] }: ReadOptions): Promise<ProjectFiles> {
-  const fileEnv = await readEnvFile(join(root, ".env"));
-  for (const file of envFiles) {
-    if (!existsSync(file)) throw new ChainloomError("bad-file", `The file ${file} does not exist. Check the path.`);
-    Object.assign(fileEnv, await readEnvFile(file));
-  }
+  const fileEnv = await readFileEnv(root, envFiles);
   // Compose passes a variable that is not set as an empty one, which must not hide the value in `.env`.
   const shell = Object.entries(env).filter(([name, value]) => value || !(name in fileEnv));
   return {

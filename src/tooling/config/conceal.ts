@@ -1,5 +1,6 @@
 // Keeps the values of variables out of what is printed, generated or published.
 
+import { isSecretName } from "../../common/secrets.js";
 import { mapText } from "../../project/reading/data.js";
 import type { ProjectFiles } from "../../project/reading/files.js";
 import { variablesIn } from "../../project/reading/variables.js";
@@ -8,12 +9,7 @@ export type Variable = [name: string, value: string];
 
 /** Numbers, addresses and switches are what a manifest is made of, and no secret. */
 const PUBLIC_VALUE = /^(\d{0,15}|0x[\da-f]{1,16}|0x[\da-f]{40}|true|false)$/i;
-const SECRET_NAME = /KEY|SECRET|PASS|AUTH|PRIVATE|MNEMONIC|TOKEN$/i;
 const SHORTEST = 4;
-
-export function isSecretName(name: string): boolean {
-  return SECRET_NAME.test(name);
-}
 
 /** True unless the URL is plainly public: no login, no query, and only short words in its path. */
 export function mayHoldKey(url: string): boolean {

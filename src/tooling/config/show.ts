@@ -1,6 +1,6 @@
 // `config export` and `config env`.
 
-import { publicUrl } from "../../common/secrets.js";
+import { isSecretName, publicUrl } from "../../common/secrets.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
 import { entriesOf, mapText, type Path, type Table } from "../../project/reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles } from "../../project/reading/files.js";
@@ -8,7 +8,7 @@ import { valueOfVariable, variablesIn, withUnsetAs } from "../../project/reading
 import { folded } from "../../project/spelling.js";
 import { shownPath } from "../../project/text-file.js";
 import { toYaml } from "../editing/yaml-text.js";
-import { conceal, isSecretName, mayHoldKey, privateVariables, type Variable } from "./conceal.js";
+import { conceal, mayHoldKey, privateVariables, type Variable } from "./conceal.js";
 
 interface ShowOptions extends ReadOptions {
   /** Shows secrets too. */

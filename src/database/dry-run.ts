@@ -1,0 +1,40 @@
+// Tells what a change would destroy, by making it in a transaction that is rolled back. So it is refused as the real one is.
+
+import { readChainStates } from "./chain-states.js";
+import { readLayout } from "./layout.js";
+import { currentTable } from "./names.js";
+import type { Connection, Sql } from "./types.js";
+
+export interface Contents {
+  /** By table. */
+  rows: Record<string, number>;
+  /** By chain id. */
+  heights: Record<string, number>;
+}
+
+async function readContents(sql: Sql, schema: string): Promise<Contents> {
+  const contents: Contents = { rows: {}, heights: {} };
+  const layout = await readLayout(sql, schema);
+  if (!layout) return contents;
+  for (const entity of layout.model.entities) {
+    const [{ count }] = await sql.query<{ count: string }>(`select count(*) from ${currentTable(layout, entity)}`);
+    contents.rows[entity.table] = Number(count);
+  }
+  for (const { chainId, height } of await readChainStates(sql, layout)) contents.heights[chainId] = height;
+  return contents;
+}
+
+export async function dryRun(
+  connection: Connection,
+  schema: string,
+  change: (connection: Connection) => Promise<unknown>,
+): Promise<{ before: Contents; after: Contents }> {
+  const before = await readContents(connection, schema);
+  return connection.transaction(async (sql) => {
+    await sql.exec("savepoint dry_run");
+    await change({ ...connection, ...sql, transaction: (work) => work(sql) });
+    const after = await readContents(sql, schema);
+    await sql.exec("rollback to savepoint dry_run");
+    return { before, after };
+  });
+}
