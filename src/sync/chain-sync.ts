@@ -62,12 +62,16 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
     },
 
     status() {
+      const headUnknown = context?.head.isUnknown;
+      const failure = rpc.waitingFor() ?? (headUnknown ? "an endpoint to tell the newest block" : undefined);
       return {
         head: context?.head.tip?.height,
         finalized: context?.head.final?.height,
         target: context && targetOf(context),
         headMovedAt: context?.head.movedAt,
-        waitingFor: rpc.waitingFor() ?? stream?.waitingFor,
+        headUnknown,
+        endpointsFailing: failure !== undefined,
+        waitingFor: failure ?? stream?.waitingFor,
         cacheHits: context?.counts.hits ?? 0,
         cacheMisses: context?.counts.misses ?? 0,
         endpoints: rpc.endpoints(),

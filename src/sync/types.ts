@@ -91,6 +91,10 @@ export interface SyncStatus {
   target?: number;
   /** When the head last moved, in Unix ms. */
   headMovedAt?: number;
+  /** No endpoint tells the newest block, so `head` and `target` are only the last that were heard of. */
+  headUnknown?: boolean;
+  /** Whether `waitingFor` is an endpoint that fails, and not the chain itself. */
+  endpointsFailing?: boolean;
   /** Safe to show. */
   waitingFor?: string;
   cacheHits: number;

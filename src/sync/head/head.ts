@@ -14,6 +14,11 @@ export const LARGEST_MARGIN = 256;
 const IDLE_POLL_MILLIS = 15_000;
 /** How often a wait looks whether heads are still being pushed. */
 const PUSH_CHECK_MILLIS = 1000;
+/** After a poll has gone unanswered for this long, the tip no longer says where the chain is. */
+const MAX_UNANSWERED_MS = 4000;
+/** A stream that advances asks more often than this. */
+const MAX_AGE_MS = 20_000;
+const MAX_AGE_IN_OUTAGE_MS = 3000;
 const QUIET_PUSH_MILLIS = 250;
 /** A lower head is a lagging replica until it has been reported this often in a row. */
 const LOWER_HEADS_BELIEVED = 4;
@@ -39,6 +44,7 @@ export class Head {
   readonly #pace = new Pace();
   #tipSince = 0;
   #heardAt = Number.NEGATIVE_INFINITY;
+  #unansweredSince: number | undefined;
   #finalityAsked = { at: Number.NEGATIVE_INFINITY, tipHeight: 0 };
   #lowerHeads = 0;
   #longestLag = 0;
@@ -73,6 +79,16 @@ export class Head {
     return performance.now() - this.#heardAt > IDLE_POLL_MILLIS;
   }
 
+  get isUnknown(): boolean {
+    return this.#unansweredSince !== undefined && performance.now() - this.#unansweredSince > MAX_UNANSWERED_MS;
+  }
+
+  /** Whether a stream has been kept from asking. Far behind, a few blocks more or less are not worth a call. */
+  isOverdue(isFarBehind: boolean): boolean {
+    const isOutage = !isFarBehind && this.#rpc.waitingFor() !== undefined;
+    return performance.now() - this.#heardAt > (isOutage ? MAX_AGE_IN_OUTAGE_MS : MAX_AGE_MS);
+  }
+
   /** Takes a header from `newHeads`. */
   push(block: unknown): void {
     try {
@@ -86,6 +102,7 @@ export class Head {
 
   async poll(signal: AbortSignal): Promise<void> {
     const askedAt = performance.now();
+    this.#unansweredSince ??= askedAt;
     const options = { signal, urgent: true };
     const block = await persist(
       () => this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["latest", false], options),
@@ -160,6 +177,7 @@ export class Head {
     const isNew = !this.#headers.known(headerOf(block).hash);
     const header = this.#headers.remember(block);
     this.#heardAt = at;
+    this.#unansweredSince = undefined;
     this.#pace.observe(header.height, at);
     if (header.hash === tip?.hash) this.#lowerHeads = 0;
     else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew, at)) this.#moveTo(header);

@@ -15,6 +15,7 @@ const LONGEST_RETRY_MILLIS = 5000;
 /** Fewer failures in a row than this are an ordinary reorg or a lagging replica, and not worth a warning. */
 const FAILURES_REPORTED = 5;
 const HANDLERS_POLL_MILLIS = 20;
+const WATCH_HEAD_MS = 1000;
 
 /** Chooses, event by event, between backfilling, following the head and waiting for it. */
 export class Stream implements BlockStream {
@@ -39,6 +40,8 @@ export class Stream implements BlockStream {
     this.#trail = new Trail(context, known, this.#controller.signal);
     this.#follower = new Follower(context, this.#trail, this.#controller.signal);
     this.#cursor = after;
+    const watch = setInterval(() => this.#watchHead(), WATCH_HEAD_MS).unref();
+    this.#controller.signal.addEventListener("abort", () => clearInterval(watch));
   }
 
   async next(): Promise<StreamEvent> {
@@ -106,7 +109,7 @@ export class Stream implements BlockStream {
     if (event) return event;
     if (this.#cursor >= plan.end && this.#trail.allFinal) return this.#end();
 
-    if (this.#cursor < (targetOf(this.#context) ?? -1)) this.#refreshHead();
+    if (this.#cursor < (targetOf(this.#context) ?? -1)) this.#refreshHead(head.isStale);
     const backfilled = await this.#fromBackfill(Math.min(finalHeight, settled), finalHeight);
     if (backfilled) return backfilled;
     // Final blocks get segments of their own, unless that would cost calls that a fast chain is spared.
@@ -167,13 +170,19 @@ export class Stream implements BlockStream {
     return segment && { kind: "segment", segment };
   }
 
+  /** The lag goes on growing while failing calls or slow handlers hold the stream up, and only the head can show it. */
+  #watchHead(): void {
+    const isDue = this.#context.head.isOverdue(this.#backfill !== undefined);
+    if (isDue && this.#checkedAt && !this.#last) this.#refreshHead(true);
+  }
+
   /** Keeps the head and finality up to date, now and then, while there is too much to do to wait for them. */
-  #refreshHead(): void {
+  #refreshHead(polls: boolean): void {
     const { head } = this.#context;
     const { signal } = this.#controller;
     if (this.#refreshing) return;
     this.#refreshing = true;
-    (head.isStale ? head.poll(signal) : Promise.resolve())
+    (polls ? head.poll(signal) : Promise.resolve())
       .then(() => head.refreshFinality(false, signal))
       .catch(() => {})
       .finally(() => {
