@@ -11,6 +11,12 @@ interface StoredLayout {
   history: HistoryMode;
   multi_chain: boolean;
   chains: string[];
+  standard: boolean;
+}
+
+/** The SQL for `Layout.standardScalars`. It changes without a new revision, since it is nothing to the nodes. */
+export function standardScalarsSql(place: Pick<Layout, "schema">): string {
+  return `exists (select from ${inSchema(place, "_chains")} where config ->> 'scalars' = 'standard')`;
 }
 
 /** The version of the format in which Chainloom keeps this schema, or undefined if it does not keep it. */
@@ -36,10 +42,19 @@ async function readFormat(sql: Pick<Sql, "query">, schema: string): Promise<numb
 export async function readLayout(sql: Pick<Sql, "query">, schema: string): Promise<Layout | undefined> {
   const format = await readFormat(sql, schema);
   if (format === undefined) return undefined;
-  const [{ revision, model, history, multi_chain, chains }] = await sql.query<StoredLayout>(
-    `select revision, model, history, multi_chain,
+  const [{ revision, model, history, multi_chain, chains, standard }] = await sql.query<StoredLayout>(
+    `select revision, model, history, multi_chain, ${standardScalarsSql({ schema })} as standard,
        array(select chain_id from ${inSchema({ schema }, "_chains")} order by ordinal) as chains
      from ${inSchema({ schema }, "_schema")}`,
   );
-  return { schema, format, model, history, multiChain: multi_chain, revision, chains };
+  return {
+    schema,
+    format,
+    model,
+    history,
+    multiChain: multi_chain,
+    revision,
+    chains,
+    ...(standard && { standardScalars: true }),
+  };
 }

@@ -52,4 +52,6 @@ export interface Layout {
   revision: number;
   /** The ids in `_chains` when this was read, in the order of their ordinals. */
   chains: string[];
+  /** Whether the API writes dates with Z and bytes as 0x. One chain's manifest is enough to ask for it. */
+  standardScalars?: boolean;
 }

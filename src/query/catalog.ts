@@ -5,7 +5,7 @@ import type { GraphQLSchema } from "graphql";
 import { codeOf, messageOf } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import { VERSION } from "../common/version.js";
-import { readLayout } from "../database/layout.js";
+import { readLayout, standardScalarsSql } from "../database/layout.js";
 import { inSchema } from "../database/names.js";
 import type { Reader } from "../database/reader-types.js";
 import type { Layout } from "../database/types.js";
@@ -19,7 +19,7 @@ import type { Api } from "./types.js";
 /** All that belongs to one state of the schema. */
 export interface Served {
   layout: Layout;
-  /** Changes with the tables, also when they are dropped and made again, but not with the list of chains. */
+  /** Changes with the scalars and the tables, also when they are dropped and made again, but not with the list of chains. */
   generation: string;
   api: Api;
   /** The API's, with the project's own views and functions. */
@@ -111,7 +111,7 @@ export class Catalog {
     const place = { schema: this.schemaName };
     try {
       const [[generation, chains]] = await this.reader.run(
-        `select tableoid || '.' || revision,
+        `select tableoid || '.' || revision || case when ${standardScalarsSql(place)} then 's' else '' end,
            array_to_json(array(select chain_id from ${inSchema(place, "_chains")} order by ordinal))::text
          from ${inSchema(place, "_schema")}`,
         [],
