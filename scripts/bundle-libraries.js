@@ -28,7 +28,7 @@ for (const module of MODULES) {
     format: "esm",
     // Types made by one copy of graphql are refused by another. graphql-sock serves an option that is never set.
     external: ["graphql", "graphql-sock"],
-    banner: { js: 'import { createRequire } from "node:module";\nconst require = createRequire(import.meta.url);' },
+    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
     metafile: true,
   });
   const inputs = Object.keys(metafile.inputs);

@@ -76,6 +76,12 @@ export function addProjectFlags(command: Command, traits: { destroys?: boolean }
   return asService(addTlsFlags(command), "SUBQL_NODE", traits);
 }
 
+export function historyFlag(description: string): Option {
+  return new Option("--historical [mode]", `${description}: height (default), timestamp or false`)
+    .preset("height")
+    .argParser(parseHistory);
+}
+
 export function addIndexingFlags(command: Command): Command {
   return command
     .addOption(listFlag("--network-endpoint <url>", "RPC endpoint in place of the manifest's; may be repeated"))
@@ -86,11 +92,7 @@ export function addIndexingFlags(command: Command): Command {
     .addOption(booleanFlag("--trust-deployment", "for -f ipfs://<cid>: run its code without asking"))
     .addOption(booleanFlag("--multi-chain", "share the schema with other chains"))
     .addOption(booleanFlag("--ordered", "handle the events of all chains in one order of time"))
-    .addOption(
-      new Option("--historical [mode]", "history of a new schema: height (default), timestamp or false")
-        .preset("height")
-        .argParser(parseHistory),
-    )
+    .addOption(historyFlag("history of a new schema"))
     .addOption(booleanFlag("--disable-historical", "the same as --historical=false"))
     .addOption(
       new Option(

@@ -15,7 +15,14 @@ import { patiently, unlessAborted, withConnection } from "./database.js";
 import { Hooks } from "./hooks/hooks.js";
 import { readUserFiles } from "./project-files.js";
 import { type ChainReport, startingStatus } from "./report.js";
-import { indexerSettings, isMultiChain, type NodeSettings, syncOptions, wantedHistory } from "./settings.js";
+import {
+  indexerSettings,
+  isMultiChain,
+  type NodeSettings,
+  type SchemaSettings,
+  syncOptions,
+  wantedHistory,
+} from "./settings.js";
 
 export interface IndexingOptions {
   project: Project;
@@ -32,7 +39,11 @@ interface Link {
   genesisHash?: string;
 }
 
-export function schemaRequest(project: Project, settings: NodeSettings, chains: Link[]): SchemaRequest {
+export function schemaRequest(
+  project: Project,
+  settings: SchemaSettings,
+  chains: SchemaRequest["chains"],
+): SchemaRequest {
   return {
     schema: settings.schema,
     model: project.model,

@@ -23,6 +23,9 @@ export interface NodeSettings {
   development?: boolean;
 }
 
+/** The settings that shape a schema. */
+export type SchemaSettings = Pick<NodeSettings, "schema" | "history" | "multiChain" | "development">;
+
 /** Where Chainloom keeps its own files for a project. */
 export function stateFolder(root: string, name: string): string {
   return join(root, ".chainloom", name);
@@ -32,12 +35,12 @@ export function defaultSchemaName(root: string): string {
   return basename(root) || "app";
 }
 
-export function isMultiChain(project: Project, settings: NodeSettings): boolean {
+export function isMultiChain(project: Project, settings: SchemaSettings): boolean {
   return settings.multiChain || project.multiChainFile !== undefined || project.chains.length > 1;
 }
 
 /** The history that a new schema would get. As in SubQuery, the manifest outranks the flag. */
-export function wantedHistory(project: Project, settings: NodeSettings): HistoryMode {
+export function wantedHistory(project: Project, settings: SchemaSettings): HistoryMode {
   const { historical } = project.chains[0].runnerOptions;
   const flagged = settings.history ?? "height";
   if (!(historical ?? flagged !== "off")) return "off";

@@ -14,9 +14,7 @@ import {
   isListType,
   Kind,
   OperationTypeNode,
-  parse,
   print,
-  Source,
   separateOperations,
   typeFromAST,
 } from "graphql";
@@ -26,6 +24,7 @@ import type { Table } from "../../project/api/catalog.js";
 import { folded } from "../../project/spelling.js";
 import type { Catalog, Served } from "../catalog.js";
 import { badRequest, requestError, statusOf } from "../errors.js";
+import { parseOperationFile } from "../operation-files.js";
 import { type Engine, newVisit } from "../request/engine.js";
 import { isRecord } from "../request/params.js";
 import type { Limits } from "../settings.js";
@@ -55,11 +54,8 @@ function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): End
 /** The queries of all files as one document, so that they share fragments. One without a name takes its file's. */
 function readNamedQueries(files: Record<string, string>, logger: Logger): DocumentNode {
   const definitions = Object.entries(files).flatMap(([file, text]) => {
-    const name = { kind: Kind.NAME, value: file.replace(/^.*\/|\.\w+$/g, "").replace(/\W|^(?=\d)/g, "_") } as const;
     try {
-      return parse(new Source(text, file)).definitions.map((node) =>
-        node.kind === Kind.OPERATION_DEFINITION && !node.name ? { ...node, name } : node,
-      );
+      return parseOperationFile(file, text);
     } catch (error) {
       logger.error(
         `${file}, line ${(error as GraphQLError).locations?.[0].line}: ${messageOf(error)} It is not served.`,
