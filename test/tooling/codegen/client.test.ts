@@ -32,7 +32,7 @@ test("the client types operations, shared fragments and views, with no database"
   await project.pass("codegen --client");
   expect(project.read("client/index.ts")).not.toMatch(/\bany\b/);
   const { swaps, days } = buildSchema(project.read("client/schema.graphql")).getQueryType().getFields();
-  expect([swaps.args.at(-1).name, String(days.type)]).toEqual(["blockHeight", "DaysConnection"]);
+  expect([swaps.args.at(-1).name, String(days.type)]).toEqual(["blockHeight", "DayConnection"]);
 
   symlinkSync(join(repositoryRoot, "node_modules"), project.path("node_modules"));
   const options = "--ignoreConfig --noEmit --strict --skipLibCheck --module preserve use.ts".split(" ");
