@@ -1,17 +1,18 @@
 // Runs a chain's handlers. Start here; `BlockWalk` has the order of calls, and `views/` the handlers' arguments.
 
 import { ChainloomError, messageOf } from "../common/errors.js";
+import { inputOf } from "../project/matching.js";
 import type { Foresight } from "../store/types.js";
 import type { ChainBlock, SegmentAhead } from "../sync/types.js";
 import { createForesight } from "./foresight.js";
 import { createGlobals } from "./globals/globals.js";
 import { type Globals, useGlobals } from "./globals/install.js";
 import { Handlers } from "./handlers.js";
+import { readSourceOptions } from "./source-options.js";
 import { Sources, type Target } from "./sources.js";
 import type { DynamicSource, HandlerTiming, Mapping, MappingOptions, MappingState } from "./types.js";
 import { BlockView, type Turn } from "./views/block.js";
 import { Log } from "./views/log.js";
-import { inputOf } from "./views/transaction.js";
 import { BlockWalk } from "./walk.js";
 
 export function createMapping(options: MappingOptions): Mapping {
@@ -34,6 +35,8 @@ class ChainMapping implements Mapping, Turn {
   #lateSources: [name: string, args: unknown][] = [];
   #unfetchedSources = false;
   #loadedBefore = false;
+  /** The templates of which the log has said that they pass over earlier logs. */
+  readonly #reportedTemplates = new Set<string>();
   /** Why a source could not be created. It fails the handler, whether or not that awaited the creation. */
   #refusal: unknown;
 
@@ -100,11 +103,7 @@ class ChainMapping implements Mapping, Turn {
         }
         if (started !== undefined) handler.addSample(performance.now() - started);
         calls++;
-        while (this.#unfetchedSources) {
-          this.#unfetchedSources = false;
-          await segment.complete();
-          walk.widen();
-        }
+        if (this.#unfetchedSources) await this.#takeInSources(walk, segment);
       }
       return calls;
     } finally {
@@ -134,6 +133,23 @@ class ChainMapping implements Mapping, Turn {
     while (this.#lateSources.length > 0) {
       for (const [name, args] of this.#lateSources.splice(0)) this.#createSource(name, args, block.height);
       await segment.complete();
+    }
+  }
+
+  async #takeInSources(walk: BlockWalk, segment: SegmentAhead): Promise<void> {
+    while (this.#unfetchedSources) {
+      this.#unfetchedSources = false;
+      await segment.complete();
+      walk.widen();
+    }
+    for (const { template, log, target } of walk.catchUp()) {
+      if (this.#reportedTemplates.has(template.name)) continue;
+      this.#reportedTemplates.add(template.name);
+      this.#options.logger.warn(
+        `${target.handler.spec.name} was not called for a log of ${log.address} in ${placeOf({ block: walk.block, log })}: ` +
+          `it came before the "${template.name}" source was created. More of these are passed over without a message. ` +
+          'To get them, give the template "wholeBlock: true".',
+      );
     }
   }
 
@@ -193,10 +209,8 @@ class ChainMapping implements Mapping, Turn {
   }
 
   #createSource(templateName: string, args: unknown, startBlock: number): void {
-    // Nothing else in `args` has an effect, and it need not be fit to store.
-    const options = Object.entries(args ?? {}).filter(([key]) => key === "address" || key === "abi");
-    const source = { templateName, args: Object.fromEntries(options), startBlock };
     try {
+      const source = { templateName, args: readSourceOptions(this.#sources.template(templateName), args), startBlock };
       if (!this.#addSource(source)) return;
       this.#newSources.push(source);
       this.#unfetchedSources = true;
@@ -224,7 +238,7 @@ class ChainMapping implements Mapping, Turn {
   }
 }
 
-function placeOf({ block, log, transaction }: BlockWalk): string {
+function placeOf({ block, log, transaction }: Pick<BlockWalk, "block"> & Partial<BlockWalk>): string {
   if (log) return `block ${block.height}, transaction ${log.transactionHash}, log ${log.logIndex}`;
   return transaction ? `block ${block.height}, transaction ${transaction.hash}` : `block ${block.height}`;
 }

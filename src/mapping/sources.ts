@@ -1,21 +1,22 @@
 // The data sources, static and dynamic, indexed so that matching does not slow down as they grow in number.
 
 import { inspect } from "node:util";
+import type { Abi } from "viem";
+import { abiForHandler } from "../project/event-versions.js";
 import type {
   BlockHandler,
   ChainManifest,
   DataSource,
   LogHandler,
   Template,
-  TopicFilter,
   TransactionHandler,
 } from "../project/manifest.js";
+import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../project/matching.js";
 import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
 import { Contract } from "./abi/contract.js";
 import type { BoundHandler, Handlers } from "./handlers.js";
 import { addTo } from "./lists.js";
 import type { DynamicSource } from "./types.js";
-import { inputOf } from "./views/transaction.js";
 
 /** A handler, with the ABI that decodes its arguments. */
 export interface Target<Spec extends BoundHandler["spec"] = BoundHandler["spec"]> {
@@ -25,6 +26,7 @@ export interface Target<Spec extends BoundHandler["spec"] = BoundHandler["spec"]
 
 /** What the instances of a template share. */
 interface Targets {
+  owner: DataSource | Template;
   log: Target<LogHandler>[];
   transaction: Target<TransactionHandler>[];
   block: Target<BlockHandler>[];
@@ -39,6 +41,13 @@ interface Source {
   startBlock: number;
   endBlock: number;
   targets: Targets;
+}
+
+/** A log that came before a source of this template was created, and a handler whose filter takes it. */
+export interface EarlierLog {
+  template: Template;
+  log: ChainLog;
+  target: Target;
 }
 
 /** Sources by the address that they wait for. Null is the recipient of a contract creation. */
@@ -63,8 +72,8 @@ const contracts = new WeakMap<object, Contract>();
 const NO_ABI = new Contract([]);
 
 export class Sources {
-  /** Also the rank that the next source will have. */
-  count = 0;
+  /** By rank. */
+  readonly #all: Source[] = [];
   readonly #manifest: ChainManifest;
   readonly #handlers: Handlers;
   readonly #targets = new Map<DataSource | Template, Map<string | undefined, Targets>>();
@@ -80,22 +89,27 @@ export class Sources {
     for (const source of manifest.dataSources) this.#add(source, source.abiName, source.address, source.startBlock);
   }
 
-  /** Says what to watch, or nothing if the source exists already. Throws if it is not valid. */
-  addDynamic({ templateName, args, startBlock }: DynamicSource): { address: string | undefined } | undefined {
+  /** Also the rank that the next source will have. */
+  get count(): number {
+    return this.#all.length;
+  }
+
+  template(templateName: string): Template {
     const { templates } = this.#manifest;
     const template = templates.find(({ name }) => name === templateName);
-    if (!template) {
-      const names = templates.map(({ name }) => name).join(", ") || "none";
-      throw new Error(`There is no template named ${inspect(templateName)}. The manifest's templates are: ${names}.`);
-    }
+    if (template) return template;
+    const names = templates.map(({ name }) => name).join(", ") || "none";
+    throw new Error(`There is no template named ${inspect(templateName)}. The manifest's templates are: ${names}.`);
+  }
+
+  /** Says what to watch, or nothing if the source exists already. Throws if its template or ABI is unknown. */
+  addDynamic({ templateName, args, startBlock }: DynamicSource): { address: string | undefined } | undefined {
+    const template = this.template(templateName);
     const { address = template.address, abi = template.abiName } = args ?? {};
-    if (address !== undefined && (typeof address !== "string" || !/^0x[0-9a-f]{40}$/i.test(address))) {
-      throw new Error(`A "${templateName}" source needs an address of 0x and 40 hex digits, not ${inspect(address)}.`);
-    }
     if (abi !== undefined && (typeof abi !== "string" || !Object.hasOwn(template.assets, abi))) {
       throw new Error(`The template "${templateName}" has no asset named ${inspect(abi)}.`);
     }
-    const lowerCase = address?.toLowerCase();
+    const lowerCase = address === undefined ? undefined : String(address).toLowerCase();
     return this.#add(template, abi, lowerCase, startBlock) ? { address: lowerCase } : undefined;
   }
 
@@ -105,7 +119,7 @@ export class Sources {
       if (!isOffered(source, block.height, fromRank)) continue;
       for (const target of source.targets.block) {
         const { spec, cron } = target.handler;
-        if ((!spec.modulo || block.height % spec.modulo === 0) && (!cron || cron.fires(block))) matches.push(target);
+        if (takesHeight(spec, block.height) && (!cron || cron.fires(block))) matches.push(target);
       }
     }
     return matches;
@@ -113,12 +127,12 @@ export class Sources {
 
   matchTransaction(transaction: RpcTransaction, height: number, fromRank: number): Target[] {
     const matches: Target[] = [];
-    const to = lowerCaseAddress(transaction.to);
+    const to = recipientOf(transaction);
     for (const source of this.#forTransactions.at(to)) {
       if (!isOffered(source, height, fromRank)) continue;
       for (const target of source.targets.transaction) {
         const { spec } = target.handler;
-        const recipient = recipientOf(spec, source);
+        const recipient = wantedRecipient(spec, source);
         if ((recipient === undefined || recipient === to) && transactionFits(spec, transaction)) matches.push(target);
       }
     }
@@ -135,6 +149,25 @@ export class Sources {
     return matches;
   }
 
+  /** What the dynamic sources from a rank on would take of the first `count` logs, in the order of those logs. */
+  matchEarlierLogs(logs: readonly ChainLog[], count: number, height: number, fromRank: number): EarlierLog[] {
+    const addresses = new Set(this.#all.slice(fromRank).map(({ address }) => address));
+    const hearsAll = addresses.has(undefined);
+    const matches: EarlierLog[] = [];
+    for (let at = 0; at < count; at++) {
+      const log = logs[at];
+      if (!hearsAll && !addresses.has(log.address)) continue;
+      for (const source of this.#forLogs.at(log.address)) {
+        const { owner: template, log: targets } = source.targets;
+        if (!isOffered(source, height, fromRank) || !("name" in template)) continue;
+        for (const target of targets) {
+          if (topicsFit(target.handler.spec.topics, log.topics)) matches.push({ template, log, target });
+        }
+      }
+    }
+    return matches;
+  }
+
   /** The key of a transaction handler that is active at this height, if any is. */
   transactionReader(height: number): number | undefined {
     for (const source of this.#transactionReaders) {
@@ -147,11 +180,12 @@ export class Sources {
     const targets = this.#targetsOf(owner, abiName);
     if (targets.instances.has(address)) return false;
     targets.instances.add(address);
-    const source = { rank: this.count++, address, startBlock: start, endBlock: owner.endBlock ?? Infinity, targets };
+    const source = { rank: this.count, address, startBlock: start, endBlock: owner.endBlock ?? Infinity, targets };
+    this.#all.push(source);
     if (targets.log.length > 0) this.#forLogs.add(source, [address]);
     if (targets.block.length > 0) this.#forBlocks.push(source);
     if (targets.transaction.length > 0) {
-      const recipients = targets.transaction.map(({ handler }) => recipientOf(handler.spec, source));
+      const recipients = targets.transaction.map(({ handler }) => wantedRecipient(handler.spec, source));
       this.#forTransactions.add(source, recipients);
       if (targets.instances.size === 1) this.#transactionReaders.push(source);
     }
@@ -161,18 +195,18 @@ export class Sources {
   #targetsOf(owner: DataSource | Template, abiName: string | undefined): Targets {
     const known = this.#targets.get(owner)?.get(abiName);
     if (known) return known;
-    const contract = contractOf(owner, abiName);
-    const targets: Targets = { log: [], transaction: [], block: [], instances: new Set() };
-    for (const handler of this.#handlers.of(owner))
+    const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
+    const targets: Targets = { owner, log: [], transaction: [], block: [], instances: new Set() };
+    for (const handler of this.#handlers.of(owner)) {
+      const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers)) : NO_ABI;
       (targets[handler.spec.kind] as Target[]).push({ handler, contract });
+    }
     this.#targets.set(owner, (this.#targets.get(owner) ?? new Map()).set(abiName, targets));
     return targets;
   }
 }
 
-function contractOf(owner: DataSource | Template, abiName: string | undefined): Contract {
-  const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
-  if (!abi) return NO_ABI;
+function contractOf(abi: Abi): Contract {
   const contract = contracts.get(abi) ?? new Contract(abi);
   contracts.set(abi, contract);
   return contract;
@@ -182,29 +216,7 @@ function isOffered(source: Source, height: number, fromRank: number): boolean {
   return source.rank >= fromRank && source.startBlock <= height && height <= source.endBlock;
 }
 
-function topicsFit(filter: TopicFilter[], topics: string[]): boolean {
-  for (let at = 0; at < filter.length; at++) {
-    const wanted = filter[at];
-    if (wanted !== null && (at >= topics.length || (wanted !== topics[at] && wanted !== "!null"))) return false;
-  }
-  return true;
-}
-
-/** Undefined means any recipient. As in SubQuery, a handler with no filter ignores its source's address. */
-function recipientOf({ filter }: TransactionHandler, source: Source): string | null | undefined {
-  if (!filter) return undefined;
-  return filter.to === undefined ? source.address : filter.to;
-}
-
-function transactionFits({ filter }: TransactionHandler, transaction: RpcTransaction): boolean {
-  if (!filter) return true;
-  if (filter.from !== undefined && filter.from !== lowerCaseAddress(transaction.from)) return false;
-  if (filter.type !== undefined && Number(filter.type) !== Number(transaction.type)) return false;
-  if (filter.inputPrefix === undefined) return true;
-  const input = inputOf(transaction);
-  return filter.inputPrefix === null ? input === "0x" : input.startsWith(filter.inputPrefix);
-}
-
-function lowerCaseAddress(address: unknown): string | null {
-  return typeof address === "string" && address !== "0x" && address !== "" ? address.toLowerCase() : null;
+/** Undefined means any recipient. */
+function wantedRecipient(handler: TransactionHandler, source: Source): string | null | undefined {
+  return usesSourceAddress(handler) ? source.address : handler.filter?.to;
 }

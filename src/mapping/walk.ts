@@ -1,15 +1,23 @@
 import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
-import type { Sources, Target } from "./sources.js";
+import type { EarlierLog, Sources, Target } from "./sources.js";
 
 /**
  * Goes through a block in SubQuery's order: the block, then each transaction followed by its logs. Each of these
  * items is offered to the sources in turn, and a source created on the way is offered the item that created it.
+ * With `wholeBlock` it first gets its earlier logs: see `catchUp`.
  */
 export class BlockWalk {
   readonly block: ChainBlock;
   /** The item being handled is one of these two, or else the block. */
   log: ChainLog | undefined;
   transaction: RpcTransaction | undefined;
+  /** Where the walk stands. It differs from the item being handled while earlier logs are caught up on. */
+  #log: ChainLog | undefined;
+  #transaction: RpcTransaction | undefined;
+  /** Still to be handled before the walk goes on, the next one last. */
+  readonly #earlier: EarlierLog[] = [];
+  /** The sources below this rank need no earlier logs. */
+  #caughtUp: number;
   readonly #sources: Sources;
   #logs: readonly ChainLog[];
   #nextLog = 0;
@@ -24,39 +32,64 @@ export class BlockWalk {
   constructor(block: ChainBlock, sources: Sources) {
     this.block = block;
     this.#sources = sources;
+    this.#caughtUp = sources.count;
     this.#logs = block.logs;
     this.#fetchTransactions();
   }
 
   /** The next handler to call, with the item that `log` and `transaction` then show. */
   next(): Target | undefined {
+    const earlier = this.#earlier.pop();
+    if (earlier) {
+      this.log = earlier.log;
+      this.transaction = undefined;
+      return earlier.target;
+    }
     while (this.#nextMatch >= this.#matches.length) {
       if (this.#offered === this.#sources.count && !this.#advance()) return undefined;
       this.#matches = this.#match();
       this.#nextMatch = 0;
       this.#offered = this.#sources.count;
     }
+    this.log = this.#log;
+    this.transaction = this.#transaction;
     return this.#matches[this.#nextMatch++];
   }
 
-  /** Takes in what has been fetched for new sources, leaving out whatever lies before the item being handled. */
+  /** Takes in what has been fetched for new sources, without moving back to what lies before the walk's place. */
   widen(): void {
     this.#fetchTransactions();
     const { logs } = this.block;
-    if (logs === this.#logs && logs[this.#nextLog - 1] === this.log && this.log) return;
+    if (logs === this.#logs && logs[this.#nextLog - 1] === this.#log && this.#log) return;
     this.#logs = logs;
-    if (this.log) this.#nextLog = logs.indexOf(this.log) + 1;
-    else if (this.transaction) this.#nextLog = logs.findLastIndex((log) => this.#precedesTransaction(log)) + 1;
+    if (this.#log) this.#nextLog = logs.indexOf(this.#log) + 1;
+    else if (this.#transaction) this.#nextLog = logs.findLastIndex((log) => this.#precedesTransaction(log)) + 1;
   }
 
-  /** The log being handled, and those after it. */
+  /**
+   * Once the logs of new sources are in, puts the earlier ones of `wholeBlock` templates next in line. Returns those
+   * that the other templates pass over.
+   */
+  catchUp(): EarlierLog[] {
+    const logs = this.#logs;
+    const passed = this.#log ? this.#nextLog - 1 : this.#nextLog;
+    const matches = this.#sources.matchEarlierLogs(logs, passed, this.block.height, this.#caughtUp);
+    this.#caughtUp = this.#sources.count;
+    // Any source gets the logs from the one that created it on, and that may itself be an earlier log.
+    const sinceCreation = new Set(this.log && this.log !== this.#log ? logs.slice(logs.indexOf(this.log), passed) : []);
+    const isDue = ({ template, log }: EarlierLog): boolean => template.wholeBlock ?? sinceCreation.has(log);
+    for (const match of matches.filter(isDue).reverse()) this.#earlier.push(match);
+    return matches.filter((match) => !isDue(match));
+  }
+
+  /** The log at the walk's place, and those after it. */
   logsFromHere(): readonly ChainLog[] {
     return this.#logs.slice(Math.max(0, this.#nextLog - 1));
   }
 
   #match(): Target[] {
-    if (this.log) return this.#sources.matchLog(this.log, this.block.height, this.#offered);
-    if (this.transaction) return this.#sources.matchTransaction(this.transaction, this.block.height, this.#offered);
+    if (this.#log) return this.#sources.matchLog(this.#log, this.block.height, this.#offered);
+    if (this.#transaction) return this.#sources.matchTransaction(this.#transaction, this.block.height, this.#offered);
     return this.#sources.matchBlock(this.block, this.#offered);
   }
 
@@ -64,8 +97,8 @@ export class BlockWalk {
     const log = this.#logs.at(this.#nextLog);
     const transaction = this.#transactions?.at(this.#nextTransaction);
     const transactionIsNext = transaction !== undefined && (!log || this.#nextTransaction <= this.#positionOf(log));
-    this.transaction = transactionIsNext ? transaction : undefined;
-    this.log = transactionIsNext ? undefined : log;
+    this.#transaction = transactionIsNext ? transaction : undefined;
+    this.#log = transactionIsNext ? undefined : log;
     if (transactionIsNext) this.#nextTransaction++;
     else this.#nextLog++;
     this.#offered = 0;
@@ -76,7 +109,7 @@ export class BlockWalk {
     const reader = this.#transactions ? undefined : this.#sources.transactionReader(this.block.height);
     if (reader === undefined) return;
     this.#transactions = this.block.transactions(reader);
-    if (this.log) this.#nextTransaction = this.#positionOf(this.log) + 1;
+    if (this.#log) this.#nextTransaction = this.#positionOf(this.#log) + 1;
   }
 
   #precedesTransaction(log: ChainLog): boolean {

@@ -28,6 +28,9 @@ export interface EndpointSettings {
 /** A 32-byte word, `"!null"` for any word that is present, or null for anything at all. */
 export type TopicFilter = string | null;
 
+/** The positions of the parameters that an event indexes. */
+export type EventVersion = number[];
+
 interface HandlerBase {
   /** Unique within the manifest, templates included; counts from 0. */
   key: number;
@@ -38,6 +41,8 @@ interface HandlerBase {
 export interface LogHandler extends HandlerBase {
   kind: "log";
   topics: TopicFilter[];
+  /** Set where the ABI has several versions of the event, and the filter names one. */
+  version?: EventVersion;
 }
 
 export interface TransactionHandler extends HandlerBase {
@@ -82,6 +87,8 @@ export interface DataSource extends SourceBase {
 
 export interface Template extends SourceBase {
   name: string;
+  /** A new source also gets the logs that came before its creation in the same block. */
+  wholeBlock?: true;
 }
 
 export type ReindexReason = "manual" | "migration" | "rollback" | "config_modified" | "schema_modified";

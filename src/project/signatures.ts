@@ -1,16 +1,19 @@
 // Signatures of events and functions, from the way that people write them to the form that is hashed.
 
-import { keccak_256 } from "@noble/hashes/sha3";
-import type { Abi, AbiParameter } from "viem";
+import type { Abi, AbiEvent, AbiParameter } from "viem";
+import { keccak } from "../common/keccak.js";
 import { slipFor } from "./spelling.js";
 
 const ALIASES = new Map([
   ["uint", "uint256"],
   ["int", "int256"],
   ["byte", "bytes1"],
+  ["fixed", "fixed128x18"],
+  ["ufixed", "ufixed128x18"],
 ]);
 const MODIFIERS = ["indexed", "payable", "memory", "calldata", "storage"];
 const LONGEST_SIGNATURE = 10_000;
+const MAX_DECIMALS = 80;
 
 export class SignatureError extends Error {}
 
@@ -20,7 +23,9 @@ export function canonicalType(name: string): string | undefined {
   const [, family, size] = /^(u?int|bytes)([1-9]\d*)$/.exec(type) ?? [];
   if (family === "bytes") return Number(size) <= 32 ? type : undefined;
   if (family) return Number(size) % 8 === 0 && Number(size) <= 256 ? type : undefined;
-  return /^(address|bool|string|bytes|function|u?fixed\d+x\d+)$/.test(type) ? type : undefined;
+  const [, bits, decimals] = /^u?fixed(\d+)x(\d+)$/.exec(type) ?? [];
+  if (bits) return canonicalType(`int${bits}`) && Number(decimals) <= MAX_DECIMALS ? type : undefined;
+  return /^(address|bool|string|bytes|function)$/.test(type) ? type : undefined;
 }
 
 export function componentsOf(parameter: AbiParameter): readonly AbiParameter[] {
@@ -29,7 +34,7 @@ export function componentsOf(parameter: AbiParameter): readonly AbiParameter[] {
 
 /** A topic holds only the hash of a value that may not fit in it. */
 export function isLoggedAsHash({ type, indexed }: { type: string; indexed?: boolean }): boolean {
-  return indexed === true && /^(string|bytes|tuple)$|\]$/.test(type);
+  return indexed === true && /^(string|bytes|tuple)$|[\])]$/.test(type);
 }
 
 function typeText(parameter: AbiParameter): string {
@@ -41,12 +46,34 @@ export function signatureOf({ name, inputs }: { name: string; inputs: readonly A
   return `${name}(${inputs.map(typeText).join(",")})`;
 }
 
-export function hashSignature(signature: string): string {
-  return `0x${Buffer.from(keccak_256(signature)).toString("hex")}`;
+/** Such as `Paid(address indexed payer, uint256 amount)`, which tells an event from its other versions. */
+export function declarationOf({ name, inputs }: AbiEvent): string {
+  const parameters = inputs.map(
+    (input, at) => `${typeText(input)}${input.indexed ? " indexed" : ""} ${input.name || `arg${at}`}`,
+  );
+  return `${name}(${parameters.join(", ")})`;
 }
 
-/** The canonical form of a filter's signature. Given an ABI, it must be in there, and a name alone will do. */
-export function resolveSignature(written: string, kind: "event" | "function", abi?: Abi): string {
+export function hashSignature(signature: string): string {
+  return `0x${Buffer.from(keccak(signature)).toString("hex")}`;
+}
+
+interface WrittenParameter {
+  type: string;
+  indexed: boolean;
+  name?: string;
+}
+
+export interface ReadSignature {
+  /** The form that is hashed. */
+  text: string;
+  /** As they were written: none, for a name alone. */
+  inputs: WrittenParameter[];
+  anonymous?: boolean;
+}
+
+/** Reads a filter's signature. Given an ABI, it must be in there, and a name alone will do. */
+export function readSignature(written: string, kind: "event" | "function", abi?: Abi): ReadSignature {
   const entries = abi?.flatMap((entry) => (entry.type === kind ? [entry] : [])) ?? [];
   const tokens = written.length > LONGEST_SIGNATURE ? [] : (written.match(/[\w$.]+|\S/g) ?? []);
   if (tokens[0] === kind && tokens[1] !== "(") tokens.shift();
@@ -61,10 +88,12 @@ export function resolveSignature(written: string, kind: "event" | "function", ab
       : `Add it to the ABI, or use one of: ${names.slice(0, 20).join(", ")}.`;
     throw new SignatureError(`The source's ABI has no ${kind} "${name}". ${names.length > 0 ? fix : "Add it there."}`);
   }
-  if (rest.length === 0 && known.length === 1) return known[0];
+  if (rest.length === 0 && known.length === 1) return { text: known[0], inputs: [] };
   if (rest.length === 0 && abi) throw new SignatureError(`"${name}" is overloaded. Use one of: ${known.join(", ")}.`);
-  const signature = name + readTypes(rest, namedTypes(namesakes.flatMap((entry) => entry.inputs)));
-  if (!abi || known.includes(signature)) return signature;
+  const inputs = readParameters(rest, namedTypes(namesakes.flatMap((entry) => entry.inputs)));
+  const signature = signatureOf({ name, inputs });
+  const anonymous = rest.includes("anonymous", rest.lastIndexOf(")"));
+  if (!abi || known.includes(signature)) return { text: signature, inputs, anonymous };
   throw new SignatureError(`The source's ABI has no ${kind} ${signature}. It has ${known.join(" and ")}. Correct one.`);
 }
 
@@ -79,8 +108,8 @@ function namedTypes(parameters: readonly AbiParameter[], types = new Map<string,
   return types;
 }
 
-/** Reads a parenthesised list of parameters, and drops their names and modifiers. */
-function readTypes(tokens: string[], named: Map<string, string>): string {
+/** Reads a parenthesised list of parameters. A tuple's type is the list of its members' types. */
+function readParameters(tokens: string[], named: Map<string, string>): WrittenParameter[] {
   let at = 0;
   const take = (token: string): boolean => tokens[at] === token && ++at > 0;
   const takeWord = (): string | undefined => (/^[\w$]/.test(tokens[at] ?? "") ? tokens[at++] : undefined);
@@ -90,27 +119,27 @@ function readTypes(tokens: string[], named: Map<string, string>): string {
     );
   }
 
-  function readList(): string {
+  function readList(): WrittenParameter[] {
     if (!take("(")) fail();
-    if (take(")")) return "()";
-    const types = [readParameter()];
-    while (take(",")) types.push(readParameter());
-    return take(")") ? `(${types.join(",")})` : fail();
+    if (take(")")) return [];
+    const parameters = [readParameter()];
+    while (take(",")) parameters.push(readParameter());
+    return take(")") ? parameters : fail();
   }
 
-  function readParameter(): string {
+  function readParameter(): WrittenParameter {
     // Block explorers put these in front of the type.
-    if (/^(index_topic_\d|indexed|enum|struct|contract)$/.test(tokens[at] ?? "")) at++;
+    let indexed = /^(index_topic_\d|indexed)$/.test(tokens[at] ?? "");
+    if (indexed || /^(enum|struct|contract)$/.test(tokens[at] ?? "")) at++;
     take("tuple");
-    let type = tokens[at] === "(" ? readList() : readNamedType(takeWord() ?? fail());
+    let type = tokens[at] === "(" ? signatureOf({ name: "", inputs: readList() }) : readNamedType(takeWord() ?? fail());
     take("payable");
     while (take("[")) {
       const length = takeWord() ?? "";
       type += /^\d*$/.test(length) && take("]") ? `[${length}]` : fail();
     }
-    while (MODIFIERS.includes(tokens[at])) at++;
-    takeWord();
-    return type;
+    for (; MODIFIERS.includes(tokens[at]); at++) indexed ||= tokens[at] === "indexed";
+    return { type, indexed, name: takeWord() };
   }
 
   function readNamedType(name: string): string {

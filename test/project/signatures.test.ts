@@ -1,8 +1,10 @@
 import fc from "fast-check";
 import { type Abi, type AbiEvent, type AbiParameter, toEventSelector } from "viem";
 import { expect, test } from "vitest";
-import { hashSignature, resolveSignature } from "../../src/project/signatures.js";
+import { hashSignature, readSignature } from "../../src/project/signatures.js";
 import { ABI } from "./support.js";
+
+const resolveSignature = (...args: Parameters<typeof readSignature>) => readSignature(...args).text;
 
 test("a signature in any layout hashes as viem hashes its event", () => {
   const suffix = fc.constantFrom("", "", "[]", "[3]", "[2][]");

@@ -1,5 +1,6 @@
 // The part of a manifest that decides which events are handled. Endpoints and tuning are no part of it.
 
+import { choosesVersion } from "../../project/event-versions.js";
 import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
 import { describeDecoding } from "./decoding.js";
 
@@ -13,6 +14,9 @@ interface SourceConfig {
   handlers: string[];
   /** How the ABI decodes what they get, as text. */
   decoding: string[];
+  /** Which of the ABI's versions of an event each handler has chosen. Like `wholeBlock`, absent unless in use. */
+  versions?: string[];
+  wholeBlock?: true;
 }
 
 export interface ChainConfig {
@@ -28,17 +32,27 @@ export function chainConfig(manifest: ChainManifest, genesisHash?: string): Chai
   return {
     genesisHash,
     sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...sourceConfig(source) })),
-    templates: templates.map((template) => ({ name: template.name, ...sourceConfig(template) })),
+    templates: templates.map((template) => ({
+      name: template.name,
+      ...sourceConfig(template),
+      ...(template.wholeBlock && { wholeBlock: true }),
+    })),
     bypassBlocks,
   };
 }
 
 function sourceConfig(source: DataSource | Template): SourceConfig {
+  const versions = source.handlers
+    .filter(choosesVersion)
+    .map(({ name, version }) => `${name} takes the version that indexes parameters [${version}]`);
   return {
     address: source.address,
     endBlock: source.endBlock,
-    handlers: source.handlers.map(({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify(filter)})`),
+    handlers: source.handlers.map(
+      ({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify({ ...filter, version: undefined })})`,
+    ),
     decoding: describeDecoding(source),
+    ...(versions.length > 0 && { versions }),
   };
 }
 
@@ -52,7 +66,9 @@ export function unsafeConfigChanges(
   height: number,
   usedTemplates: string[],
 ): string[] {
-  const [old, next] = [before, after].map((config) => describePast(config, height, usedTemplates));
+  // Format 1 did not record versions, so their first appearance says nothing of the past.
+  const withVersions = [...before.sources, ...before.templates].some(({ versions }) => versions);
+  const [old, next] = [before, after].map((config) => describePast(config, height, usedTemplates, withVersions));
   const [oldLines, nextLines] = [new Set(old), new Set(next)];
   const changes = [
     ...[...oldLines].filter((line) => !nextLines.has(line)).map((line) => `was: ${line}`),
@@ -62,14 +78,15 @@ export function unsafeConfigChanges(
   return ["the data sources are in another order or repeated, which changes the order of handler calls"];
 }
 
-function describePast(config: ChainConfig, height: number, usedTemplates: string[]): string[] {
+function describePast(config: ChainConfig, height: number, usedTemplates: string[], withVersions: boolean): string[] {
   const blocks = (from: number, to = height): string => `blocks ${from} to ${Math.min(to, height)}`;
   const describe = (
     label: string,
-    { address, startBlock = 1, endBlock, handlers, decoding }: SourceConfig,
+    { address, startBlock = 1, endBlock, handlers, decoding, versions = [], wholeBlock }: SourceConfig,
   ): string[] => [
     `${label} ${address ?? "any address"}, ${blocks(startBlock, endBlock)}, with ${handlers.join(", ")}`,
-    ...decoding.map((line) => `by its ABI, ${line}`),
+    ...(wholeBlock ? [`${label} with wholeBlock`] : []),
+    ...[...decoding, ...(withVersions ? versions : [])].map((line) => `by its ABI, ${line}`),
   ];
   return [
     ...config.sources.filter(({ startBlock }) => startBlock <= height).flatMap((source) => describe("source", source)),

@@ -1,8 +1,7 @@
 import type { Abi } from "viem";
-import { signatureOf } from "../../project/signatures.js";
-import { addTo } from "../lists.js";
+import { ambiguousAmong, eventsByTopic } from "../../project/event-versions.js";
+import { hashSignature, signatureOf } from "../../project/signatures.js";
 import { type Decoded, Decoder } from "./decoder.js";
-import { keccakOf } from "./keccak.js";
 
 const SELECTOR_END = 10;
 
@@ -13,14 +12,17 @@ export class Contract {
   readonly #functions = new Map<string, Decoder>();
 
   constructor(abi: Abi) {
+    for (const [topic, versions] of eventsByTopic(abi)) {
+      // A guess between versions whose logs look alike could swap the arguments.
+      const ambiguous = ambiguousAmong(versions);
+      const decoders = versions.flatMap((event) => (ambiguous.includes(event) ? [] : (Decoder.of(event) ?? [])));
+      this.#events.set(topic, decoders);
+    }
     for (const item of abi) {
-      if (item.type !== "function" && (item.type !== "event" || item.anonymous)) continue;
+      if (item.type !== "function") continue;
       const decoder = Decoder.of(item);
-      if (!decoder) continue;
-      const hash = keccakOf(signatureOf(item));
-      const selector = hash.slice(0, SELECTOR_END);
-      if (item.type === "event") addTo(this.#events, hash, decoder);
-      else if (!this.#functions.has(selector)) this.#functions.set(selector, decoder);
+      const selector = hashSignature(signatureOf(item)).slice(0, SELECTOR_END);
+      if (decoder && !this.#functions.has(selector)) this.#functions.set(selector, decoder);
     }
   }
 
@@ -30,7 +32,7 @@ export class Contract {
 
   /** How many words of the event's data are at fixed places. */
   headWords(topics: readonly string[]): number | undefined {
-    return this.#events.get(topics[0])?.[0].headWords;
+    return this.#events.get(topics[0])?.[0]?.headWords;
   }
 
   hasFunction(input: string): boolean {

@@ -1,6 +1,4 @@
-import { createKeccak } from "hash-wasm";
-
-const hasher = await createKeccak(256);
+import { keccak } from "../../common/keccak.js";
 
 const ADDRESS_DIGITS = 40;
 const ADDRESS_WORDS = ADDRESS_DIGITS / 4;
@@ -21,10 +19,6 @@ const cacheBytes = Buffer.from(cacheWords.buffer);
 const digitWords = new Int32Array(ADDRESS_WORDS);
 const digits = Buffer.from(digitWords.buffer);
 
-export function keccakOf(text: string): string {
-  return `0x${hasher.init().update(text).digest("hex")}`;
-}
-
 /** The EIP-55 form of the address whose digits, in any case, end `text`. The result keeps no hold on `text`. */
 export function checksumAddress(text: string): string {
   digits.write(text.slice(-ADDRESS_DIGITS), "latin1");
@@ -42,7 +36,7 @@ export function checksumAddress(text: string): string {
 }
 
 function storeChecksum(start: number): void {
-  const hash = hasher.init().update(digits).digest("binary");
+  const hash = keccak(digits);
   cacheBytes.write("0x", start - 2, "latin1");
   for (let at = 0; at < ADDRESS_DIGITS; at++) {
     const upperCase = hash[at >> 1] & (at % 2 === 0 ? 0x80 : 0x08) && digits[at] >= LETTER_A;

@@ -1,5 +1,6 @@
 // The types that fit one ABI word. Bits outside a type's width are ignored, as the EVM ignores them.
 
+import { loadViemUtils } from "../libraries.js";
 import { BigNumber } from "./big-number.js";
 import { checksumAddress } from "./keccak.js";
 
@@ -48,6 +49,12 @@ function bytesType(size: number): WordType {
   return sameInBoth((word) => `0x${word.slice(2, 2 + size * 2)}`);
 }
 
+/** Neither library reads these, and a number would round them, so they are given as exact decimal text. */
+function fixedType(signed: boolean, bits: number, decimals: number): WordType {
+  const integer = integerType(signed, bits);
+  return sameInBoth((word) => loadViemUtils().formatUnits(BigInt(String(integer.viem(word))), decimals));
+}
+
 const ZERO_DIGITS = "0".repeat(WORD_DIGITS);
 
 export function wordTypeOf(type: string): WordType | undefined {
@@ -56,6 +63,8 @@ export function wordTypeOf(type: string): WordType | undefined {
   if (type === "function") return bytesType(24);
   const bytes = /^bytes(\d+)$/.exec(type);
   if (bytes) return bytesType(Number(bytes[1]));
+  const fixed = /^(u?)fixed(\d+)x(\d+)$/.exec(type);
+  if (fixed) return fixedType(fixed[1] === "", Number(fixed[2]), Number(fixed[3]));
   const integer = /^(u?)int(\d*)$/.exec(type);
   return integer ? integerType(integer[1] === "", Number(integer[2] || 256)) : undefined;
 }

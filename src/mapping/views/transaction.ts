@@ -1,3 +1,4 @@
+import { inputOf } from "../../project/matching.js";
 import type { RpcTransaction } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import type { BlockView } from "./block.js";
@@ -14,11 +15,6 @@ const FORMATS = formatsOf(
 const ADDED_KEYS = ["blockHash", "blockNumber", "blockTimestamp", ...FORMATS.keys(), "receipt", "toJSON", "logs"];
 
 const toJSON = jsonWithout("receipt");
-
-/** Lower case. Some chains have transactions with no input at all. */
-export function inputOf(transaction: RpcTransaction): string {
-  return typeof transaction.input === "string" ? transaction.input.toLowerCase() : "0x";
-}
 
 /** Its `value` is an `EthereumTransaction`. */
 export class TransactionView extends LazyRecord {

@@ -1,8 +1,8 @@
 import type { Abi } from "viem";
 import type { ChainManifest, DataSource, EndpointSettings, Job, Template } from "../manifest.js";
-import { fileAt, type Manifest, refuseAt } from "../reading/data.js";
+import { fileAt, type Manifest, type Path, refuseAt } from "../reading/data.js";
 import { check, ignoredKeys } from "./check.js";
-import { type CheckedManifest, manifestShape } from "./shape.js";
+import { type CheckedManifest, type CheckedSource, manifestShape } from "./shape.js";
 import { checkCron, readSource, type SourceContext } from "./sources.js";
 
 /** Checks a chain's manifest, whose variables and templates have been filled in. */
@@ -51,10 +51,17 @@ function disjoint(ranges: [number, number][]): [number, number][] {
   return merged;
 }
 
+function refuseBlockZero({ endBlock }: CheckedSource, path: Path, manifest: Manifest): void {
+  if (endBlock !== 0) return;
+  const problem = "Block 0, the genesis block, is never indexed, so this source would get nothing.";
+  refuseAt(manifest, [...path, "endBlock"], `${problem} Raise it, or remove it to keep following.`);
+}
+
 async function readDataSources({ dataSources }: CheckedManifest, context: SourceContext): Promise<DataSource[]> {
   const sources: DataSource[] = [];
   for (const [at, source] of dataSources.entries()) {
-    // Block 0 has no transactions or logs.
+    refuseBlockZero(source, ["dataSources", at], context.manifest);
+    // As in SubQuery, 0 means from the beginning.
     const startBlock = source.startBlock || 1;
     if (source.endBlock !== undefined && source.endBlock < startBlock) {
       const problem = `${source.endBlock} is before the start, block ${startBlock}. Raise it, or remove it to keep following.`;
@@ -68,7 +75,9 @@ async function readDataSources({ dataSources }: CheckedManifest, context: Source
 async function readTemplates({ templates = [] }: CheckedManifest, context: SourceContext): Promise<Template[]> {
   const read: Template[] = [];
   for (const [at, template] of templates.entries()) {
-    read.push({ name: template.name, ...(await readSource(template, ["templates", at], context)) });
+    const { name, wholeBlock } = template;
+    refuseBlockZero(template, ["templates", at], context.manifest);
+    read.push({ name, ...(wholeBlock && { wholeBlock }), ...(await readSource(template, ["templates", at], context)) });
   }
   return read;
 }

@@ -97,11 +97,13 @@ const sourceBase = {
   abi: refused('"abi" belongs under "options". Move it there.'),
   startBlock: wholeNumber(0).optional().describe("The first block to index."),
   endBlock: wholeNumber(0).optional().describe("The last block to index."),
+  wholeBlock: flag.optional().describe("In a template: a new source also gets its earlier logs of the same block."),
   options: section({
     address: address.optional().describe("The contract. Without it, every contract matches."),
     abi: text.optional().describe("The asset that decodes logs and transactions."),
     startBlock: refused('"startBlock" belongs beside "options", not under it. Move it there.'),
     endBlock: refused('"endBlock" belongs beside "options", not under it. Move it there.'),
+    wholeBlock: refused('"wholeBlock" belongs beside "options", not under it. Move it there.'),
   }).optional(),
   assets: z.record(z.string(), fileReference).optional().describe("ABI files or artifacts, by name."),
   mapping: section({ file: text.describe("The bundle, such as ./dist/index.js."), handlers: z.array(handler) }),

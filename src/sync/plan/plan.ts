@@ -5,11 +5,12 @@ import {
   type Handler,
   type Template,
 } from "../../project/manifest.js";
+import { takesHeight } from "../../project/matching.js";
 import type { LogQuery } from "../logs/types.js";
 import type { PartKind } from "../payload/payload.js";
 import type { Habit, Watch } from "../protocol.js";
 import { queriesOf, shareRequests } from "./queries.js";
-import { Sources, takesHeight } from "./sources.js";
+import { Sources } from "./sources.js";
 
 export interface LogNeed {
   query: LogQuery;

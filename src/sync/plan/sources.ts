@@ -2,6 +2,7 @@
 
 import { ChainloomError } from "../../common/errors.js";
 import type { ChainManifest, DataSource, Handler, Template, TransactionHandler } from "../../project/manifest.js";
+import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../../project/matching.js";
 import type { PartKind, PartName } from "../payload/payload.js";
 import type { Watch } from "../protocol.js";
 import type { ChainLog, RpcTransaction } from "../types.js";
@@ -44,11 +45,6 @@ export function isZeroHash(hash: string): boolean {
   return /^0x0*$/.test(hash);
 }
 
-/** Whether a handler's filter allows a height. Log handlers are not tied to heights. */
-export function takesHeight(handler: Handler, height: number): boolean {
-  return handler.kind === "transaction" || (handler.kind === "block" && height % (handler.modulo || 1) === 0);
-}
-
 export class Sources {
   readonly #entries = new Map<number, Entry>();
   readonly #children = new Map<string, Children>();
@@ -82,7 +78,7 @@ export class Sources {
 
   isHandled(log: LogFields): boolean {
     for (const entry of this.#entries.values()) {
-      if (entry.handler.kind === "log" && this.#takesLog(entry, log)) return true;
+      if (this.#takesLog(entry, log)) return true;
     }
     return false;
   }
@@ -134,22 +130,12 @@ export class Sources {
   }
 
   #takesLog(entry: Entry, log: LogFields): boolean {
-    const topics = entry.handler.kind === "log" ? entry.handler.topics : [];
-    return (
-      topics.every((topic, i) => !topic || (topic === "!null" ? i < log.topics.length : topic === log.topics[i])) &&
-      this.#takesAddress(entry, log.address)
-    );
+    const { handler } = entry;
+    return handler.kind === "log" && topicsFit(handler.topics, log.topics) && this.#takesAddress(entry, log.address);
   }
 
-  #takesTransaction(entry: Entry, { filter }: TransactionHandler, transaction: RpcTransaction): boolean {
-    if (!filter) return true;
-    const field = (name: string): string | undefined => (transaction[name] as string | null)?.toLowerCase();
-    const input = field("input") ?? "0x";
-    return (
-      (filter.to === undefined ? this.#takesAddress(entry, field("to")) : filter.to === (field("to") ?? null)) &&
-      (!filter.from || filter.from === field("from")) &&
-      (!filter.type || filter.type === field("type")) &&
-      (filter.inputPrefix === null ? input === "0x" : input.startsWith(filter.inputPrefix ?? ""))
-    );
+  #takesTransaction(entry: Entry, handler: TransactionHandler, transaction: RpcTransaction): boolean {
+    const isAddressed = !usesSourceAddress(handler) || this.#takesAddress(entry, recipientOf(transaction) ?? undefined);
+    return isAddressed && transactionFits(handler, transaction);
   }
 }

@@ -1,0 +1,25 @@
+// The second argument of `createDynamicDatasource`. A source without an address hears every contract, so an address
+// that was meant and is missing must not pass for that.
+
+import { inspect } from "node:util";
+import type { Template } from "../project/manifest.js";
+import { slipFor } from "../project/spelling.js";
+
+/** The options that have an effect. The rest of `args` need not be fit to store. */
+export function readSourceOptions({ name, address: preset }: Template, args: unknown = {}): Record<string, unknown> {
+  function refuse(problem: string): never {
+    const everyContract = preset ? "" : " To hear every contract, pass no second argument.";
+    throw new Error(`A "${name}" source ${problem} Pass { address: "0x…" }.${everyContract}`);
+  }
+  if (typeof args !== "object" || args === null) refuse(`needs its address in an object, not ${inspect(args)}.`);
+  const abi = "abi" in args ? { abi: args.abi } : {};
+  if ("address" in args) {
+    const { address } = args;
+    if (typeof address === "string" && /^0x[0-9a-f]{40}$/i.test(address)) return { address, ...abi };
+    refuse(`needs an address of 0x and 40 hex digits, not ${inspect(address)}.`);
+  }
+  const stray = Object.keys(args).find((key) => (preset ? slipFor(key, ["address"]) : key !== "abi"));
+  if (stray !== undefined) refuse(`was given ${inspect(stray)}, but no address.`);
+  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(args));
+  return isPlain ? abi : refuse(`was given ${inspect(args, { depth: 0 })}, which has no address.`);
+}
