@@ -66,6 +66,10 @@ async function connectPostgres(config: pg.ClientConfig, place: string, name: str
   const sql: Sql = {
     query: async <Row>(text: string, values?: unknown[]) =>
       (await client.query(text, values).catch(explain)).rows as Row[],
+    async execute(text, values) {
+      const { rows = [], command, rowCount } = await client.query(text, values).catch(explain);
+      return { rows, command, rowCount };
+    },
     exec: async (text) => void (await client.query(text).catch(explain)),
     copy: (target, data) => copyIn(client, target, data).catch(explain),
   };
@@ -81,6 +85,7 @@ async function connectPostgres(config: pg.ClientConfig, place: string, name: str
     embedded: false,
     place,
     query: (text, values) => inTurn(() => sql.query(text, values)),
+    execute: (text, values) => inTurn(() => sql.execute(text, values)),
     exec: (text) => inTurn(() => sql.exec(text)),
     copy: (target, data) => inTurn(() => sql.copy(target, data)),
     transaction: (work) =>
@@ -108,6 +113,7 @@ async function connectPostgres(config: pg.ClientConfig, place: string, name: str
 function connectEmbedded(pglite: EmbeddedDatabase, place: string): Connection {
   const sqlOf = (runner: EmbeddedRunner): Sql => ({
     query: async <Row>(text: string, values?: unknown[]) => (await runner.query<Row>(text, values)).rows,
+    execute: (text, values) => runner.query(text, values),
     exec: async (text) => void (await runner.exec(text)),
     copy: async (target, data) =>
       void (await runner.query(`copy ${target} from '/dev/blob'`, [], {

@@ -3,35 +3,41 @@
 
 import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
+import { openBridge, Remote } from "../common/bridge.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
-import type { EmbeddedAnswer, EmbeddedCall } from "./embedded-worker.js";
+import type { EmbeddedService } from "./embedded-worker.js";
 import { STATEMENT_CANCELLED } from "./reader-types.js";
-import type { DatabaseTarget, EmbeddedDatabase, EmbeddedRunner } from "./types.js";
+import type { DatabaseTarget, EmbeddedDatabase, EmbeddedRunner, StatementResult } from "./types.js";
+
+const gone = (why: string): Error => new ChainloomError("database-unreachable", `The embedded database ${why}.`);
 
 class PgliteThread implements EmbeddedDatabase {
   closed = false;
+  readonly #bridge = openBridge();
+  readonly #remote = new Remote<EmbeddedService>(this.#bridge.near);
   readonly #worker: Promise<Worker>;
   readonly #exclusive = pLimit(1);
-  /** Answers come in the order of the calls. */
-  readonly #waiting: { resolve(value: never): void; reject(error: unknown): void; isLimited: boolean }[] = [];
   #ended: Promise<unknown> | undefined;
+  /** Set while a statement with a time limit runs. */
+  #timer: NodeJS.Timeout | undefined;
   #timeout: Error | undefined;
   readonly #runner: EmbeddedRunner = {
-    query: (text, values, options) => this.#call({ method: "query", text, values, options }),
-    exec: (text, { timeoutMs, ...options } = {}) => this.#call({ method: "exec", text, options }, timeoutMs),
+    query: async <Row>(...args: Parameters<EmbeddedRunner["query"]>) =>
+      (await this.#open().call("query", args)) as StatementResult<Row>,
+    exec: (text, { timeoutMs, ...options } = {}) =>
+      this.#within(timeoutMs, () => this.#open().call("exec", [text, options])),
   };
 
   /** `previous` must have let go of the folder before this opens it. */
   constructor(folder: string, previous?: PgliteThread) {
+    const { far, transferList } = this.#bridge;
     this.#worker = Promise.resolve(previous?.close()).then(() =>
-      new Worker(new URL("./embedded-worker.js", import.meta.url), { workerData: folder })
-        .on("message", ({ value, error }: EmbeddedAnswer) => {
-          const call = this.#waiting.shift();
-          if (error) call?.reject(Object.assign(new Error(), error));
-          else call?.resolve(value as never);
-        })
-        .on("error", (error) => this.#end(`failed: ${messageOf(error)}`))
-        .on("exit", (status) => this.#end(`ended with status ${status}`)),
+      new Worker(new URL("./embedded-worker.js", import.meta.url), {
+        workerData: { folder, bridge: far },
+        transferList,
+      })
+        .on("error", (error) => this.#end(gone(`failed: ${messageOf(error)}`)))
+        .on("exit", (status) => this.#end(gone(`ended with status ${status}`))),
     );
   }
 
@@ -54,30 +60,33 @@ class PgliteThread implements EmbeddedDatabase {
 
   async close(): Promise<void> {
     // A client's query is not waited for.
-    if (!this.closed && !this.#waiting[0]?.isLimited) await this.#exclusive(() => this.#call({ method: "close" }));
-    await this.#end("was closed");
+    if (!this.closed && !this.#timer) await this.#exclusive(() => this.#open().call("close", []));
+    await this.#end(gone("was closed"));
   }
 
-  async #call<Value>(call: EmbeddedCall, timeoutMs?: number): Promise<Value> {
-    const worker = await this.#worker;
-    if (this.closed) throw new ChainloomError("database-unreachable", "The embedded database has been restarted.");
-    let timer: NodeJS.Timeout | undefined;
-    return new Promise<Value>((resolve, reject) => {
-      this.#waiting.push({ resolve, reject, isLimited: timeoutMs !== undefined });
-      worker.postMessage(call);
-      if (timeoutMs === undefined) return;
-      timer = setTimeout(() => {
-        this.#timeout = new ChainloomError(STATEMENT_CANCELLED, "It ran too long.");
-        reject(this.#timeout);
-        void this.#end("was restarted to end a slow query");
-      }, timeoutMs);
-    }).finally(() => clearTimeout(timer));
+  #open(): Remote<EmbeddedService> {
+    if (this.closed) throw gone("has been restarted");
+    return this.#remote;
   }
 
-  #end(why: string): Promise<unknown> {
+  async #within<Result>(timeoutMs: number | undefined, work: () => Promise<Result>): Promise<Result> {
+    if (timeoutMs === undefined) return work();
+    this.#timer = setTimeout(() => {
+      this.#timeout = new ChainloomError(STATEMENT_CANCELLED, "It ran too long.");
+      void this.#end(this.#timeout);
+    }, timeoutMs);
+    try {
+      return await work();
+    } finally {
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+    }
+  }
+
+  #end(reason: Error): Promise<unknown> {
     this.closed = true;
-    const error = new ChainloomError("database-unreachable", `The embedded database ${why}.`);
-    for (const call of this.#waiting.splice(0)) call.reject(error);
+    this.#remote.abandon(reason);
+    this.#bridge.close();
     this.#ended ??= this.#worker.then((worker) => worker.terminate());
     return this.#ended;
   }

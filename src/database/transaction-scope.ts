@@ -23,6 +23,7 @@ export async function inScope<Result>(sql: Sql, work: (sql: Sql) => Promise<Resu
   try {
     return await work({
       query: (text, values) => guard(() => sql.query(text, values)),
+      execute: (text, values) => guard(() => sql.execute(text, values)),
       exec: (text) => guard(() => sql.exec(text)),
       copy: (target, data) => guard(() => sql.copy(target, data)),
     });

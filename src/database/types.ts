@@ -6,7 +6,7 @@ export type DatabaseTarget =
 
 /** The part of PGlite's interface that is used. */
 export interface EmbeddedRunner {
-  query<Row>(text: string, values?: unknown[], options?: { blob?: Blob }): Promise<{ rows: Row[] }>;
+  query<Row>(text: string, values?: unknown[], options?: { blob?: Blob }): Promise<StatementResult<Row>>;
   /** Only a database in a thread of its own keeps to `timeoutMs`. */
   exec(text: string, options?: { rowMode?: "array" | "object"; timeoutMs?: number }): Promise<{ rows: unknown[] }[]>;
 }
@@ -17,12 +17,20 @@ export interface EmbeddedDatabase extends EmbeddedRunner {
   close(): Promise<void>;
 }
 
+export interface StatementResult<Row> {
+  rows: Row[];
+  command?: string;
+  rowCount?: number | null;
+}
+
 /**
  * `bigint` and `numeric` columns come as strings, and JSON parsed, from both kinds of database. Statements run in the
  * order of the calls, and within a transaction those that are not awaited one by one share a round trip.
  */
 export interface Sql {
   query<Row>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** As `query`, with what the server says of the statement. */
+  execute<Row>(text: string, values?: unknown[]): Promise<StatementResult<Row>>;
   /** Any number of statements, without parameters. */
   exec(text: string): Promise<void>;
   /** Loads COPY's text format into `target`, a table with its list of columns. */

@@ -1,9 +1,9 @@
 // Runs the loop in a thread of its own, and ends that thread if a handler hangs in it or crashes it.
 
-import { MessageChannel, Worker } from "node:worker_threads";
+import { Worker } from "node:worker_threads";
+import { fromPlainError, openBridge, serve, toPlainError } from "../common/bridge.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import type { StreamEvent } from "../sync/types.js";
-import { fromPlainError, serve, toPlainError } from "./bridge.js";
 import { CallWatch, type RunningCall } from "./call-watch.js";
 import type { Halt, Host, WorkerSetup } from "./host.js";
 
@@ -25,16 +25,11 @@ export async function runHandlerThread(
   signal: AbortSignal,
 ): Promise<Halt | undefined> {
   signal.throwIfAborted();
-  const [calls, blocking] = [new MessageChannel(), new MessageChannel()];
-  const bell = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  const bridge = openBridge();
   const watch = new CallWatch();
   const worker = new Worker(new URL("./worker.js", import.meta.url), {
-    workerData: {
-      ...setup,
-      callWatch: watch.memory,
-      bridge: { port: calls.port2, blockingPort: blocking.port2, bell },
-    } satisfies WorkerSetup,
-    transferList: [calls.port2, blocking.port2],
+    workerData: { ...setup, callWatch: watch.memory, bridge: bridge.far } satisfies WorkerSetup,
+    transferList: bridge.transferList,
   });
 
   function describe({ chainIndex, handlerKey, height }: RunningCall): string {
@@ -58,7 +53,7 @@ export async function runHandlerThread(
   try {
     return await new Promise((resolve, reject) => {
       const end: Host["end"] = (error) => (error ? reject(fromPlainError(error)) : resolve(undefined));
-      serve<Host>({ port: calls.port1, blockingPort: blocking.port1, bell }, { ...host, end }, segmentBuffers);
+      serve<Host>(bridge.near, { ...host, end }, segmentBuffers);
       onAbort = () => reject(signal.reason);
       signal.addEventListener("abort", onAbort);
       worker.on("error", (error: Error) => {
@@ -89,8 +84,7 @@ export async function runHandlerThread(
   } finally {
     clearInterval(timer);
     signal.removeEventListener("abort", onAbort);
-    calls.port1.close();
-    blocking.port1.close();
+    bridge.close();
     await worker.terminate();
   }
 }

@@ -1,12 +1,12 @@
 // What the handlers' thread is given, and what it can ask of the main thread, which holds every connection.
 
+import type { BridgeEnd, PlainError, Remote } from "../common/bridge.js";
 import type { Anchor, Batch, News, StoredSource } from "../database/batch.js";
 import type { RowQuery, WalkPlace, WalkStep } from "../database/read-rows.js";
 import type { Layout } from "../database/types.js";
 import type { HandlerTiming } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Resume, StreamEvent } from "../sync/types.js";
-import type { BridgeEnd, PlainError, Remote } from "./bridge.js";
 import type { IndexerSettings } from "./types.js";
 
 /** A block that a handler has failed in. The blocks before it are committed, and then the error is reported. */

@@ -1,12 +1,12 @@
 // The one loop: take blocks, run handlers, commit or undo. The next batch runs while the last one commits.
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { fromPlainError, toPlainError } from "../common/bridge.js";
 import { codeOf, messageOf } from "../common/errors.js";
 import { fitHeapGrowth } from "../common/memory.js";
 import { Store } from "../store/store.js";
 import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
 import { nextInOrder } from "./block-order.js";
-import { fromPlainError, toPlainError } from "./bridge.js";
 import { CallWatch } from "./call-watch.js";
 import { ChainRunner } from "./chain-runner.js";
 import { Committer, StartOver } from "./committer.js";

@@ -3,6 +3,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fromPlainError } from "../common/bridge.js";
 import { ChainloomError } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { writeMetadata } from "../database/bookkeeping.js";
@@ -10,7 +11,6 @@ import { connect } from "../database/connection.js";
 import { markSession, renewLease, tryToLead } from "../database/lease.js";
 import { readChains, type Writers } from "../database/log.js";
 import type { Connection } from "../database/types.js";
-import { fromPlainError } from "./bridge.js";
 import { runHandlerThread } from "./handler-thread.js";
 import type { Halt } from "./host.js";
 import { Ledger } from "./ledger.js";

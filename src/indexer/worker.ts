@@ -1,10 +1,10 @@
 // The handlers' thread.
 
 import { workerData } from "node:worker_threads";
+import { Remote, toPlainError } from "../common/bridge.js";
 import { log, setLogSink } from "../common/log.js";
 import { Bundle } from "../mapping/bundle.js";
 import { sourcesOf } from "../project/manifest.js";
-import { Remote, toPlainError } from "./bridge.js";
 import type { Host, WorkerSetup } from "./host.js";
 import { Loop } from "./loop.js";
 

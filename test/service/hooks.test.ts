@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { hasPostgres } from "../support/database.js";
-import { bundle, deploy, manifest, startChain } from "./support.js";
+import { bundle, deploy, launch, manifest, startChain, writeProject } from "./support.js";
 
 const CALLS = { "sql/on_reindex/1.sql": "\uFEFFcreate table if not exists calls (n serial, what text);\r\n" };
 const records = (name: string, what = `"${name}"`, first = "") =>
@@ -8,6 +8,26 @@ const records = (name: string, what = `"${name}"`, first = "") =>
 
 type App = Awaited<ReturnType<typeof deploy>>;
 const calls = async (app: App) => (await app.rows("select what from app.calls order by n")).map(({ what }) => what);
+
+test.each(hasPostgres ? ["embedded", "PostgreSQL"] : ["embedded"])("db has transactions on %s", async (kind) => {
+  const hook = `exports.on_restart = async ({ db }) => {
+    await db.transaction(async (trx) => {
+      await trx("calls").insert({ what: "kept" });
+      await trx.transaction((inner) => inner("calls").insert({ what: "undone" }).then(() => inner.raw("select 1/0"))).catch(() => {});
+    }, { isolationLevel: "serializable" });
+    await db.transaction((trx) => trx("calls").insert({ what: "undone" }).then(() => Promise.reject(new Error()))).catch(() => {});
+    const changed = await db("calls").update({ n: 7 });
+    logger.info(["result", changed, await db("calls").pluck("what"), (await db("calls").first()).n].join(" "));
+    await (await db.transaction())("calls").insert({ what: "left open" });
+  };`;
+  const files = { ...CALLS, "project.yaml": manifest(await startChain()), "dist/index.js": bundle({}, hook) };
+  const app =
+    kind === "embedded"
+      ? launch(["start", "--no-build", "--port=0"], writeProject(files))
+      : (await deploy(files)).node();
+  await app.until(() => app.output().includes("following"));
+  expect(app.output()).toContain("result 1 kept 7");
+});
 
 describe.skipIf(!hasPostgres)("hooks", () => {
   test("run in their order, as SQL and as functions, and on_reindex only on an empty schema", async () => {

@@ -1,9 +1,9 @@
 // A small indexer around a real ChainSync, which keeps what it is given in memory.
 import { once } from "node:events";
-import { MessageChannel, Worker } from "node:worker_threads";
+import { Worker } from "node:worker_threads";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
-import { serve } from "../../src/indexer/bridge.js";
+import { openBridge, serve } from "../../src/common/bridge.js";
 import type { ChainManifest, DataSource, Handler, Template } from "../../src/project/manifest.js";
 import { createChainSync } from "../../src/sync/chain-sync.js";
 import { createChainReader } from "../../src/sync/reader.js";
@@ -223,8 +223,7 @@ export function keepMining(millis: number, mine: () => void): () => void {
 export async function runOnThread(server: RpcServer, setup: Setup, handler: (block: ChainBlock) => unknown) {
   const { sync, manifest } = await connect(server, setup);
   const stream = sync.open({ after: manifest.dataSources[0].startBlock - 1, known: [] });
-  const [calls, blocking] = [new MessageChannel(), new MessageChannel()];
-  const bell = new Int32Array(new SharedArrayBuffer(4));
+  const bridge = openBridge();
   let misses = 0;
   const service = {
     next: () => stream.next(),
@@ -233,10 +232,10 @@ export async function runOnThread(server: RpcServer, setup: Setup, handler: (blo
       return sync.serve(request);
     },
   };
-  serve({ port: calls.port1, blockingPort: blocking.port1, bell }, service, () => []);
+  serve(bridge.near, service);
   const worker = new Worker(new URL("./reader-thread.mjs", import.meta.url), {
-    workerData: { manifest, handler: String(handler), end: { port: calls.port2, blockingPort: blocking.port2, bell } },
-    transferList: [calls.port2, blocking.port2],
+    workerData: { manifest, handler: String(handler), end: bridge.far },
+    transferList: bridge.transferList,
   });
   onTestFinished(async () => void (await worker.terminate()));
   const [outcome] = await once(worker, "message");

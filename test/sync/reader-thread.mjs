@@ -1,7 +1,7 @@
 // The handlers' side of `runOnThread`.
 import { runInThisContext } from "node:vm";
 import { parentPort, workerData } from "node:worker_threads";
-import { Remote } from "../../dist/indexer/bridge.js";
+import { Remote } from "../../dist/common/bridge.js";
 import { createChainReader } from "../../dist/sync/reader.js";
 
 const remote = new Remote(workerData.end);

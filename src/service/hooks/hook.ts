@@ -3,15 +3,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
+import { openBridge, serve } from "../../common/bridge.js";
+import { ChainloomError, messageOf } from "../../common/errors.js";
 import { log, writeLogLine } from "../../common/log.js";
 import { isConnectionLoss } from "../../database/connection.js";
-import { quote } from "../../database/names.js";
-import type { Connection, Sql } from "../../database/types.js";
+import type { Connection } from "../../database/types.js";
 import type { ChainManifest } from "../../project/manifest.js";
 import { unlessAborted } from "../database.js";
 import { mappingFiles, readFolder } from "../project-files.js";
-import type { FromHook, HookCall, HookFacts, HookOutcome, SqlAnswer } from "./messages.js";
+import { type HookSession, openSession } from "./session.js";
+import type { HookCall, HookFacts, HookHost, HookOutcome } from "./types.js";
 
 export interface Hook {
   name: string;
@@ -28,8 +29,6 @@ export interface HookRun {
   timeoutSeconds: number;
   signal: AbortSignal;
 }
-
-type InSession = <Result>(work: (sql: Sql) => Promise<Result>) => Promise<Result>;
 
 const NOT_EXPORTED: HookOutcome = { exported: false, wantsReindex: false };
 
@@ -49,16 +48,16 @@ export function findHooks(manifests: ChainManifest[], names: string[]): Map<stri
 
 /** Runs the SQL files, then the function. */
 export async function runHook({ name, scripts, files }: Hook, run: HookRun): Promise<HookOutcome> {
-  const timeout = AbortSignal.timeout(Math.min(run.timeoutSeconds * 1000, 2 ** 31 - 1));
+  const timeoutMs = Math.min(run.timeoutSeconds * 1000, 2 ** 31 - 1);
+  const timeout = AbortSignal.timeout(timeoutMs);
   const signal = AbortSignal.any([run.signal, timeout]);
-  const inSession = await openSession(run);
+  const session = await openSession(run.connection, run.facts, timeoutMs);
   let place = "";
   try {
     for (const [file, text] of Object.entries(scripts)) {
       signal.throwIfAborted();
       place = ` in sql/${name}/${file}`;
-      const running = inSession((sql) => sql.exec(text));
-      await unlessAborted(running, signal).catch((error: unknown) => {
+      await unlessAborted(session.exec(text), signal).catch((error: unknown) => {
         const { position } = error as { position?: string };
         if (position) place += `, line ${text.slice(0, Number(position)).split("\n").length}`;
         throw error;
@@ -66,62 +65,41 @@ export async function runHook({ name, scripts, files }: Hook, run: HookRun): Pro
     }
     place = "";
     const call = { files, name, facts: run.facts, env: run.env, logLevel: log.level };
-    const outcome = files.length > 0 ? await callExport(call, inSession, signal) : NOT_EXPORTED;
+    const outcome = files.length > 0 ? await callExport(call, session, signal) : NOT_EXPORTED;
     // A transaction that it left open would take with it the record that the hook has run.
-    if (!run.connection.embedded) await run.connection.exec("commit");
+    await session.end("commit");
     return outcome;
   } catch (error) {
+    await session.end("rollback");
     if (run.signal.aborted || isConnectionLoss(error)) throw error;
     const cause = timeout.aborted ? `it did not end within --timeout (${run.timeoutSeconds} s)` : messageOf(error);
-    throw new ChainloomError("hook-failed", `The hook ${name} failed${place}: ${cause}`);
+    // A function's own error may hold a secret, so it stays off the first line, which is served.
+    const separator = place || timeout.aborted ? " " : "\n";
+    throw new ChainloomError("hook-failed", `The hook ${name} failed${place}:${separator}${cause}`);
   }
 }
 
-async function openSession({ connection, facts, timeoutSeconds }: HookRun): Promise<InSession> {
-  const settings = {
-    search_path: `${quote(facts.schema)}, public`,
-    statement_timeout: Math.min(timeoutSeconds * 1000, 2 ** 31 - 1),
-    "chainloom.chain_id": facts.chainId,
-    "chainloom.args": JSON.stringify(facts.args),
-    "chainloom.from_height": facts.fromHeight,
-    "chainloom.to_height": facts.toHeight,
-    "chainloom.reason": facts.reason,
-  };
-  const apply = (sql: Sql): Promise<unknown> =>
-    sql.query("select set_config(key, value, $2) from json_each_text($1::text::json)", [
-      JSON.stringify(settings),
-      connection.embedded,
-    ]);
-  if (!connection.embedded) {
-    await apply(connection);
-    return (work) => work(connection);
-  }
-  // The embedded database has one session for everyone, so settings may last no longer than a transaction.
-  return (work) => connection.transaction((sql) => apply(sql).then(() => work(sql)));
-}
-
-async function callExport(call: HookCall, inSession: InSession, signal: AbortSignal): Promise<HookOutcome> {
-  const worker = new Worker(new URL("./worker.js", import.meta.url), { workerData: call, env: {} });
-  async function answer(id: number, text: string, values?: unknown[]): Promise<void> {
-    const reply: SqlAnswer = await inSession((sql) => sql.query(text, values)).then(
-      (rows) => ({ id, rows: rows ?? [] }),
-      (error: unknown) => ({ id, error: { message: messageOf(error), code: codeOf(error) } }),
-    );
-    worker.postMessage(reply);
-  }
-  const outcome = new Promise<HookOutcome>((resolve, reject) => {
+async function callExport(
+  call: Omit<HookCall, "bridge">,
+  session: HookSession,
+  signal: AbortSignal,
+): Promise<HookOutcome> {
+  const bridge = openBridge();
+  const worker = new Worker(new URL("./worker.js", import.meta.url), {
+    workerData: { ...call, bridge: bridge.far } satisfies HookCall,
+    transferList: bridge.transferList,
+    env: {},
+  });
+  const outcome = new Promise<HookOutcome>((done, reject) => {
     worker.on("error", reject);
     worker.on("exit", () => reject(new Error("it called process.exit")));
-    worker.on("message", (message: FromHook) => {
-      if (message.kind === "log") writeLogLine(message.line);
-      else if (message.kind === "sql") answer(message.id, message.text, message.values).catch(reject);
-      else if (message.kind === "done") resolve(message.outcome);
-      else reject(new Error(message.description));
-    });
+    const failed = (description: string): void => reject(new Error(description));
+    serve<HookHost>(bridge.near, { log: writeLogLine, execute: session.execute, done, failed });
   });
   try {
     return await unlessAborted(outcome, signal);
   } finally {
+    bridge.close();
     // Not awaited: a thread inside a blocking system call ends only after it.
     worker.unref();
     void worker.terminate();

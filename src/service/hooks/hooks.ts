@@ -11,8 +11,8 @@ import type { ChainManifest, Job } from "../../project/manifest.js";
 import { patiently } from "../database.js";
 import { exclusively } from "./exclusive.js";
 import { findHooks, type Hook, runHook } from "./hook.js";
-import type { HookFacts } from "./messages.js";
 import * as tasks from "./tasks.js";
+import type { HookFacts } from "./types.js";
 
 const SYSTEM_HOOKS = ["on_reindex", "on_restart", "on_synchronized", "on_index_rollback"];
 const POLL_MS = 250;

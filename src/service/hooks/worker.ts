@@ -1,41 +1,39 @@
 // Runs one call of a hook, on a thread that is ended afterwards.
 
-import { parentPort, workerData } from "node:worker_threads";
+import { workerData } from "node:worker_threads";
+import type { Knex } from "knex";
+import { Remote } from "../../common/bridge.js";
 import { messageOf } from "../../common/errors.js";
 import { log, setLogSink } from "../../common/log.js";
 import { Bundle } from "../../mapping/bundle.js";
 import type { HookContext } from "./context.js";
-import type { FromHook, HookCall, HookOutcome, SqlAnswer } from "./messages.js";
+import { createKnex } from "./knex.js";
+import type { HookCall, HookHost, HookOutcome } from "./types.js";
 
-const { files, name, facts, env, logLevel } = workerData as HookCall;
+const { files, name, facts, env, logLevel, bridge } = workerData as HookCall;
+const host = new Remote<HookHost>(bridge);
 const outcome: HookOutcome = { exported: false, wantsReindex: false };
-const waiting = new Map<number, (answer: SqlAnswer) => void>();
 const statements: Promise<unknown>[] = [];
 let bundle: Bundle | undefined;
-
-function send(message: FromHook): void {
-  parentPort?.postMessage(message);
-}
+let db: Knex | undefined;
 
 function fail(error: unknown): void {
-  send({ kind: "failed", description: bundle?.describe(error) ?? messageOf(error) });
+  host.tell("failed", [bundle?.describe(error) ?? messageOf(error)]);
 }
 
-async function sql<Row>(text: string, values?: unknown[]): Promise<Row[]> {
-  const id = statements.length;
-  send({ kind: "sql", id, text, values });
-  const answer = new Promise<SqlAnswer>((resolve) => waiting.set(id, resolve));
-  statements.push(answer);
-  const { rows, error } = await answer;
-  if (error) throw Object.assign(new Error(error.message), { code: error.code });
-  return rows as Row[];
+function execute(text: string, values?: unknown[]): ReturnType<HookHost["execute"]> {
+  const result = host.call("execute", [text, values]);
+  statements.push(result);
+  return result;
 }
 
 function installGlobals(): void {
   Object.assign(globalThis, { logger: log.child({ chain: facts.chainId, hook: name }), chainId: facts.chainId });
   for (const global of ["store", "api", "client", "createDynamicDatasource"]) {
     const refuse = (): never => {
-      throw new Error(`A hook runs outside any block, so it has no "${global}". Use its argument's sql() instead.`);
+      throw new Error(
+        `A hook runs outside any block, so it has no "${global}". Use its argument's sql() or db instead.`,
+      );
     };
     // A bundle may look at a global as it loads, so only a use of it fails.
     Object.assign(globalThis, { [global]: new Proxy(refuse, { get: refuse }) });
@@ -46,7 +44,15 @@ async function run(): Promise<void> {
   const reindex = (): void => {
     outcome.wantsReindex = true;
   };
-  const context: HookContext = { ...facts, sql, reindex };
+  const context: HookContext = {
+    ...facts,
+    reindex,
+    sql: async <Row>(text: string, values?: unknown[]) => (await execute(text, values)).rows as Row[],
+    get db() {
+      db ??= createKnex(execute);
+      return db;
+    },
+  };
   for (const file of files) {
     bundle = new Bundle(file, env);
     const hook = bundle.evaluate()[name];
@@ -56,16 +62,12 @@ async function run(): Promise<void> {
     break;
   }
   // Statements that the hook did not await still count, and so do their failures.
-  await Promise.all(statements);
-  setImmediate(send, { kind: "done", outcome });
+  await Promise.allSettled(statements);
+  setImmediate(() => host.tell("done", [outcome]));
 }
 
 log.level = logLevel;
-setLogSink((line) => send({ kind: "log", line }));
-parentPort?.on("message", (answer: SqlAnswer) => {
-  waiting.get(answer.id)?.(answer);
-  waiting.delete(answer.id);
-});
+setLogSink((line) => host.tell("log", [line]));
 process.on("uncaughtException", fail);
 installGlobals();
 run().catch(fail);

@@ -1,7 +1,7 @@
-// Calls from the handlers' thread to the main one.
+// Calls from one thread to another.
 
-import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
-import { ChainloomError } from "../common/errors.js";
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
+import { ChainloomError } from "./errors.js";
 
 type Methods<Service> = { [Name in keyof Service]: (...args: never[]) => unknown };
 
@@ -26,10 +26,32 @@ export interface BridgeEnd {
   port: MessagePort;
   blockingPort: MessagePort;
   /** Raised after each blocking answer. */
-  bell: Int32Array;
+  signal: Int32Array;
 }
 
 const WAIT_SLICE_MS = 1000;
+
+export interface Bridge {
+  near: BridgeEnd;
+  /** For the `workerData` of a thread that is made with `transferList`. */
+  far: BridgeEnd;
+  transferList: MessagePort[];
+  close(): void;
+}
+
+export function openBridge(): Bridge {
+  const [calls, blocking] = [new MessageChannel(), new MessageChannel()];
+  const signal = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  return {
+    near: { port: calls.port1, blockingPort: blocking.port1, signal },
+    far: { port: calls.port2, blockingPort: blocking.port2, signal },
+    transferList: [calls.port2, blocking.port2],
+    close() {
+      calls.port1.close();
+      blocking.port1.close();
+    },
+  };
+}
 
 /** Cloning an error would lose its class and its properties. */
 export function toPlainError(thrown: unknown): PlainError {
@@ -52,9 +74,9 @@ export function fromPlainError({ expected, ...properties }: PlainError): Error {
 
 /** Serves `service`. `transferOf` names the buffers of a result that can be handed over rather than copied. */
 export function serve<Service extends Methods<Service>>(
-  { port, blockingPort, bell }: BridgeEnd,
+  { port, blockingPort, signal }: BridgeEnd,
   service: Service,
-  transferOf: (method: string, value: unknown) => ArrayBuffer[],
+  transferOf: (method: string, value: unknown) => ArrayBuffer[] = () => [],
 ): void {
   port.on("message", async ({ id, method, args, blocking }: Call) => {
     const work = async (): Promise<unknown> => service[method as keyof Service](...(args as never[]));
@@ -65,8 +87,8 @@ export function serve<Service extends Methods<Service>>(
     if (id === undefined) return;
     (blocking ? blockingPort : port).postMessage(answer, transferOf(method, answer.value));
     if (!blocking) return;
-    Atomics.add(bell, 0, 1);
-    Atomics.notify(bell, 0);
+    Atomics.add(signal, 0, 1);
+    Atomics.notify(signal, 0);
   });
 }
 
@@ -98,15 +120,21 @@ export class Remote<Service extends Methods<Service>> {
 
   /** Blocks the thread. The handler time-out is its deadline: the main thread then ends this one. */
   callNow<Name extends keyof Service & string>(method: Name, args: Parameters<Service[Name]>): unknown {
-    const { port, blockingPort, bell } = this.#end;
+    const { port, blockingPort, signal } = this.#end;
     port.postMessage({ id: 0, method, args, blocking: true } satisfies Call);
     for (;;) {
-      const rung = Atomics.load(bell, 0);
+      const seen = Atomics.load(signal, 0);
       const answer: Answer | undefined = receiveMessageOnPort(blockingPort)?.message;
       if (answer?.error) throw fromPlainError(answer.error);
       if (answer) return answer.value;
-      Atomics.wait(bell, 0, rung, WAIT_SLICE_MS);
+      Atomics.wait(signal, 0, seen, WAIT_SLICE_MS);
     }
+  }
+
+  /** Rejects the calls that wait, once the other thread has gone. */
+  abandon(reason: Error): void {
+    for (const [id, settle] of this.#waiting) settle({ id, error: toPlainError(reason) });
+    this.#waiting.clear();
   }
 
   tell<Name extends keyof Service & string>(method: Name, args: Parameters<Service[Name]>): void {
