@@ -21,6 +21,7 @@ const CHAIN_DATA = /^eth_(blockNumber|getLogs|getBlock\w+|getTransactionReceipt)
 
 const ADVICE: Partial<Record<RpcMeaning, string>> = {
   unauthorized: "Check the key in the endpoint's URL or headers.",
+  redirected: "Put the address that it has moved to under network.endpoint.",
   "quota-exhausted": "Raise the plan's limit, or add another endpoint under network.endpoint.",
   "history-pruned": "Add an archive endpoint under network.endpoint, or start from a later block.",
   "method-unsupported": "Add an endpoint that offers it under network.endpoint.",
@@ -110,6 +111,7 @@ export class Attempts {
   }
 
   #throwIfHopeless(): void {
+    if (performance.now() - this.startedAt < (this.#route.patienceMs ?? 0)) return;
     const verdicts = this.#endpoints.map((endpoint) => this.#verdict(endpoint));
     if (!verdicts.every((verdict) => verdict !== undefined)) return;
     if (this.#endpoints.every((endpoint) => endpoint.wrongChain)) throw this.#endpoints[0].wrongChain;

@@ -1,6 +1,7 @@
 // What a refusal means. Providers use the same codes for different things, so the words count first.
 import { hideSecrets } from "../common/secrets.js";
 import { RpcError } from "./error.js";
+import { isRevert, meaningOfHalt } from "./evm-halts.js";
 import { readHint } from "./hints.js";
 import type { RpcMeaning } from "./types.js";
 
@@ -19,9 +20,6 @@ export interface Refusal {
   error: unknown;
 }
 
-const EXECUTES = /^eth_(call|estimateGas|createAccessList)$/;
-const EXECUTION_FAILED =
-  /revert|vm (execution|exception)|evm ?error|out ?of ?gas|invalid ?(fe)?(opcode|jump)|bad (instruction|jump)|stack (under|over)flow|insufficient (funds|balance)|write protection|gas required exceeds|intrinsic gas|return data out of bounds/;
 const EXCESS = String.raw`(exceed|\btoo (many|much|large|big|wide|long|high|broad)|limit|\bmax|(more|greater|larger|bigger|wider) than|\bup to|at most|\bcap(ped)?\b|\b(less|fewer|smaller|reduce|narrow|over)\b)`;
 
 function excessOf(subject: string): RegExp {
@@ -44,7 +42,7 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   {
     meaning: "history-pruned",
     pattern:
-      /prun|missing trie node|^(?!.*\brange\b).*\barchiv|data before|histor\w+ .*(unavailable|not (available|found|supported|kept))|state .*(unavailable|not available|discarded)|no state available|(lowest|earliest|oldest) (available |retained )?(height|block)|too (old|far (back|in the past))|\bancient/,
+      /prun|missing ?trie ?node|lookbacks? of more than|failed to load state|first available state|state .*(not found|is missing)|^(?!.*\brange\b).*\barchiv|data before|histor\w+ .*(unavailable|not (available|found|supported|kept))|state .*(unavailable|not available|discarded)|no state available|(lowest|earliest|oldest) (available |retained )?(height|block)|too (old|far (back|in the past))|\bancient/,
   },
   {
     meaning: "block-not-yet-known",
@@ -119,6 +117,7 @@ const SUMMARIES: Record<RpcMeaning, string> = {
   "history-pruned": "has pruned the history that METHOD needs",
   "method-unsupported": "does not offer METHOD",
   "tag-unsupported": "does not know the block tag in METHOD",
+  redirected: "answers with a redirect, which is not followed",
   "batch-refused": "refused a batch of calls",
   timeout: "did not finish METHOD in time",
   "server-error": "failed on METHOD",
@@ -131,11 +130,22 @@ export function usesFinalityTag({ params }: Call): boolean {
   return values.includes("finalized") || values.includes("safe");
 }
 
-function meaningOf(call: Call, status: number, code: number | undefined, text: string): RpcMeaning {
-  // A contract chooses the words of its revert, so they must not be read as the provider's.
-  if (EXECUTES.test(call.method) && (code === 3 || EXECUTION_FAILED.test(text))) return "execution-failed";
+function wordedMeaning(text: string, isLogs: boolean): RpcMeaning | undefined {
+  return WORDINGS.find(({ pattern, logs }) => (isLogs || !logs) && pattern.test(text))?.meaning;
+}
+
+function meaningOf(call: Call, status: number, code: number | undefined, message: string, data: string): RpcMeaning {
+  const refused = { ...call, code, message, data };
+  const text = `${message} ${data}`.trim();
+  // Whatever its words, a call that a gateway has turned away did not run.
+  const turnedAway = BY_STATUS[status] ?? BY_CODE[code ?? 0] ?? (status > 500 ? "server-error" : undefined);
+  if (isRevert(refused)) return turnedAway ?? "execution-failed";
   const isLogs = call.method === "eth_getLogs";
-  const worded = WORDINGS.find(({ pattern, logs }) => (isLogs || !logs) && pattern.test(text))?.meaning;
+  // A proxy puts all that it knows into `data`, so that is read only if the message says too little.
+  const ofMessage = wordedMeaning(message, isLogs);
+  const worded = ofMessage && ofMessage !== "server-error" ? ofMessage : wordedMeaning(text, isLogs);
+  const halt = turnedAway || (worded && worded !== "server-error") ? undefined : meaningOfHalt(refused, text);
+  if (halt) return halt;
   // Plans also forbid wide ranges with a 403. A dead key shows in other calls.
   const byStatus = isLogs && status === 403 ? undefined : BY_STATUS[status];
   const numbered = BY_CODE[code ?? 0] ?? byStatus ?? (status >= 500 ? "server-error" : "unknown");
@@ -148,6 +158,21 @@ function asText(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }
 
+/** One line of text. The HTTP headers that eRPC quotes are left out, since they name rate limits in every reply. */
+function readable(value: unknown): string {
+  const withoutHeaders = (key: string, inner: unknown): unknown => (/headers$/i.test(key) ? undefined : inner);
+  // Masking comes before cutting, which could leave half of a key.
+  return hideSecrets(typeof value === "string" ? value : (JSON.stringify(value, withoutHeaders) ?? ""))
+    .slice(0, LONGEST_READ)
+    .replace(/<\/?[a-z!][^<>]*>/gi, " ")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
+}
+
+function wordsOf(said: string): string {
+  return said.toLowerCase().replace(/https?:\/\/[^\s"]+/g, "");
+}
+
 export function describeFailure(endpointName: string, meaning: RpcMeaning, method: string, detail: string): string {
   const quote = hideSecrets(detail).slice(0, LONGEST_QUOTE);
   return `${endpointName} ${SUMMARIES[meaning].replace("METHOD", method)} (${quote})`;
@@ -156,21 +181,15 @@ export function describeFailure(endpointName: string, meaning: RpcMeaning, metho
 export function classify(endpointName: string, call: Call, { status, retryAfter, error }: Refusal): RpcError {
   const { code, message, data } = Object(error) as { code?: unknown; message?: unknown; data?: unknown };
   const rpcCode = typeof code === "number" ? code : undefined;
-  const whole = `${asText(message ?? error)} ${asText(data ?? undefined)}`;
-  // Masking comes before cutting, which could leave half of a key.
-  const said = hideSecrets(whole)
-    .slice(0, LONGEST_READ)
-    .replace(/<\/?[a-z!][^<>]*>/gi, " ")
-    .replace(/[\s\p{Cc}]+/gu, " ")
-    .trim();
-  const text = said.toLowerCase().replace(/https?:\/\/[^\s"]+/g, "");
-  const meaning = meaningOf(call, status, rpcCode, text);
+  const [saidMessage, saidData] = [message ?? error, data ?? undefined].map(readable);
+  const said = `${saidMessage} ${saidData}`.trim();
+  const meaning = meaningOf(call, status, rpcCode, wordsOf(saidMessage), wordsOf(saidData));
   const detail = status === 200 ? said : `HTTP ${status} ${said}`.trim();
   const isHex = typeof data === "string" && /^0x[\da-f]*$/i.test(data);
   return new RpcError(meaning, describeFailure(endpointName, meaning, call.method, detail), {
     rpcCode,
     rpcData: isHex ? data : withoutSecrets(data),
-    hint: readHint(meaning, text, data, retryAfter),
+    hint: readHint(meaning, wordsOf(said), data, retryAfter),
   });
 }
 

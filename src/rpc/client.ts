@@ -7,7 +7,7 @@ import { Endpoint } from "./endpoint.js";
 import { expectRpcError } from "./error.js";
 import { NewHeads } from "./new-heads.js";
 import { Router } from "./router.js";
-import type { EndpointOptions, RequestOptions, RpcClient } from "./types.js";
+import type { ChainCheck, EndpointOptions, RequestOptions, RpcClient } from "./types.js";
 
 /** How long `connect` waits for the other endpoints' chain ids, once it has one. */
 const STRAGGLERS_MS = 500;
@@ -18,6 +18,7 @@ interface ClientOptions {
   chainId: string;
   endpoints: EndpointOptions[];
   logger: Logger;
+  checkChain?: ChainCheck;
 }
 
 function checkUrls(chainId: string, endpoints: EndpointOptions[]): void {
@@ -38,11 +39,12 @@ function namesOf(endpoints: EndpointOptions[]): string[] {
   return hosts.map((host, index) => (hosts.indexOf(host) === hosts.lastIndexOf(host) ? host : `${host} #${index + 1}`));
 }
 
-export function createRpcClient({ chainId, endpoints: settings, logger }: ClientOptions): RpcClient {
+export function createRpcClient({ chainId, endpoints: settings, logger, checkChain }: ClientOptions): RpcClient {
   checkUrls(chainId, settings);
   const context = {
     chainId,
     logger,
+    checkChain,
     hasPeers: settings.length > 1,
     changed(): void {
       for (const { wrongChain } of endpoints) if (wrongChain) mismatch.abort(wrongChain);

@@ -6,7 +6,7 @@ import { Dispatcher } from "./dispatcher.js";
 import { RpcError } from "./error.js";
 import { Holdings } from "./holdings.js";
 import { createHttpTransport } from "./http.js";
-import type { EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning } from "./types.js";
+import type { ChainCheck, EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning, Send } from "./types.js";
 import { isWebSocketUrl, WebSocketTransport } from "./websocket.js";
 
 const FAULTS_UNTIL_DOWN = 3;
@@ -20,6 +20,7 @@ const RECHECK_MS: Partial<Record<RpcMeaning, [number, number]>> = {
   "quota-exhausted": [1000, 60_000],
   unauthorized: [100, 60_000],
 };
+const OUT_OF_USE_AT_ONCE: RpcMeaning[] = ["unauthorized", "quota-exhausted", "redirected"];
 const RECHECK_AFTER_FAULT_MS = [50, 5000];
 
 /** Gives a call back unsent, to be routed afresh. It counts as no attempt. */
@@ -34,6 +35,7 @@ export interface EndpointContext {
   logger: Logger;
   /** Whether there are other endpoints. */
   hasPeers: boolean;
+  checkChain?: ChainCheck;
   /** It has been checked, or has gone out of use. */
   changed(): void;
   newHead(header: unknown): void;
@@ -127,11 +129,10 @@ export class Endpoint implements EndpointHandle {
     return { name: this.name, healthy: this.up, calls, errors: { ...errors }, problem };
   }
 
-  /** Asks for the chain id, and goes on asking until it is the right one. */
+  /** Asks which chain it serves, and goes on asking until it is the right one. */
   async check(): Promise<void> {
     try {
-      const { result } = await this.dispatcher.call("eth_chainId", [], { urgent: true });
-      this.#verifyChain(result);
+      await this.#verifyChain();
       if (this.#reported) this.#context.logger.info(`${this.name} answers again.`);
       this.up = true;
       this.wrongChain = undefined;
@@ -142,8 +143,19 @@ export class Endpoint implements EndpointHandle {
       this.#context.changed();
     } catch (error) {
       if (!(error instanceof RpcError)) return;
-      this.#keyRefusals = error.meaning === "unauthorized" ? this.#keyRefusals + 1 : 0;
+      // An endpoint that has worked may only be redirecting to a maintenance page.
+      const hasMoved = error.meaning === "redirected" && this.#keyChances === REFUSALS_UNTIL_DEAD_KEY.untried;
+      this.#keyRefusals = error.meaning === "unauthorized" || hasMoved ? this.#keyRefusals + 1 : 0;
       this.#rest(error);
+    }
+  }
+
+  async recheck(): Promise<void> {
+    if (!this.up) return;
+    try {
+      await this.#verifyChain();
+    } catch (error) {
+      if (error instanceof RpcError && this.wrongChain && this.up) this.#rest(error);
     }
   }
 
@@ -153,21 +165,29 @@ export class Endpoint implements EndpointHandle {
     this.dispatcher.close();
   }
 
-  #verifyChain(result: unknown): void {
-    const reported = Number(result ?? Number.NaN);
-    const { chainId } = this.#context;
-    if (reported === Number(chainId)) return;
+  async #verifyChain(): Promise<void> {
+    const send: Send = (method, params) => this.dispatcher.call(method, params, { urgent: true });
+    const reported = Number((await send("eth_chainId", [])).result ?? Number.NaN);
     if (!Number.isInteger(reported)) {
       throw new RpcError("server-error", describeFailure(this.name, "server-error", "eth_chainId", "no chain id"));
     }
-    const problem = `${this.name} serves chain ${reported}, but the manifest's chain id is ${chainId}`;
-    this.wrongChain = new ChainloomError("wrong-chain", `${problem}. Correct network.endpoint or network.chainId.`);
+    const { chainId, checkChain } = this.#context;
+    if (reported !== Number(chainId)) {
+      const problem = `${this.name} serves chain ${reported}, but the manifest's chain id is ${chainId}`;
+      this.#refuseChain(problem, "Correct network.endpoint or network.chainId.");
+    }
+    const problem = await checkChain?.(this, send);
+    if (problem) this.#refuseChain(problem, "List only endpoints of one network and fork under network.endpoint.");
+  }
+
+  #refuseChain(problem: string, advice: string): never {
+    this.wrongChain = new ChainloomError("wrong-chain", `${problem}. ${advice}`);
     throw new RpcError("server-error", problem);
   }
 
   #ended(failure: RpcError | undefined): void {
     if (!this.up) return;
-    if (failure?.meaning === "unauthorized" || failure?.meaning === "quota-exhausted") this.#rest(failure);
+    if (failure && OUT_OF_USE_AT_ONCE.includes(failure.meaning)) this.#rest(failure);
     else if (failure?.meaning === "server-error" || failure?.meaning === "timeout") {
       if (++this.#faults >= FAULTS_UNTIL_DOWN) this.#rest(failure);
     } else {

@@ -3,11 +3,13 @@ import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { codeOf, messageOf } from "../common/errors.js";
+import { createProxyAgent, proxyFor } from "./proxy.js";
 import {
   addressOf,
   parseBody,
   type Request,
   type Response,
+  statusOf,
   type Transport,
   TransportError,
   tooLarge,
@@ -29,7 +31,7 @@ const MOST_SPARE_BUFFERS = 4;
 /** Replies are gathered in buffers that are used again: new ones would live just long enough to need a full collection. */
 const spareBuffers: Buffer[] = [];
 
-function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Request): Promise<Response> {
+function readReply(reply: http.IncomingMessage, url: URL, { maxBytes, onProgress }: Request): Promise<Response> {
   return new Promise((resolve, reject) => {
     const decoder = DECODERS[reply.headers["content-encoding"] ?? ""];
     const body: Readable = decoder ? pipeline(reply, decoder({ chunkSize: 2 ** 17 }), () => {}) : reply;
@@ -51,7 +53,7 @@ function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Reques
     body.on("end", () => {
       const parsed = parseBody(buffer.subarray(0, bytes));
       if (buffer.length <= LARGEST_SPARE_BYTES && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
-      resolve({ status: reply.statusCode ?? 0, retryAfter: reply.headers["retry-after"], body: parsed, bytes });
+      resolve({ ...statusOf(reply, url), body: parsed, bytes });
     });
     if (announced > maxBytes) refuse();
   });
@@ -61,10 +63,11 @@ function readReply(reply: http.IncomingMessage, { maxBytes, onProgress }: Reques
 export function createHttpTransport(options: EndpointOptions): Transport {
   const { url, headers } = addressOf(options);
   const client = url.protocol === "https:" ? https : http;
-  const agent = new client.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
+  const pooling = { keepAlive: true, timeout: IDLE_SOCKET_MS };
+  const proxy = proxyFor(url);
+  const agent = proxy ? createProxyAgent(url, proxy, pooling) : Promise.resolve(new client.Agent(pooling));
   const settings = {
     method: "POST",
-    agent,
     headers: { "content-type": "application/json", "accept-encoding": "gzip, br", ...headers },
   };
   return {
@@ -72,16 +75,19 @@ export function createHttpTransport(options: EndpointOptions): Transport {
     batches: true,
     send(request) {
       let outgoing: http.ClientRequest | undefined;
-      const response = new Promise<Response>((resolve, reject) => {
-        outgoing = client.request(url, settings, (reply) => resolve(readReply(reply, request)));
-        outgoing.on("error", (error) => {
-          const hungUp = HUNG_UP.includes(codeOf(error) ?? "");
-          reject(hungUp ? error : new TransportError("unreachable", messageOf(error)));
-        });
-        outgoing.end(request.body);
-      });
-      return { response, cancel: () => outgoing?.destroy() };
+      const response = agent.then(
+        (agent) =>
+          new Promise<Response>((resolve, reject) => {
+            outgoing = client.request(url, { ...settings, agent }, (reply) => resolve(readReply(reply, url, request)));
+            outgoing.on("error", (error) => {
+              const hungUp = HUNG_UP.includes(codeOf(error) ?? "");
+              reject(hungUp ? error : new TransportError("unreachable", messageOf(error)));
+            });
+            outgoing.end(request.body);
+          }),
+      );
+      return { response, cancel: () => void agent.then(() => outgoing?.destroy()) };
     },
-    close: () => agent.destroy(),
+    close: () => void agent.then((agent) => agent.destroy()),
   };
 }

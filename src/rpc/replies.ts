@@ -27,7 +27,11 @@ export function transportFailure(endpointName: string, method: string, error: un
 
 /** The calls were sent with ids that count up from `firstId`. */
 export function readOutcomes(endpointName: string, calls: Call[], firstId: number, response: Response): Outcome[] {
-  const { status, retryAfter, body } = response;
+  const { status, retryAfter, redirect, body } = response;
+  if (redirect) {
+    const message = describeFailure(endpointName, "redirected", calls[0].method, `HTTP ${status} to ${redirect}`);
+    return calls.map(() => new RpcError("redirected", message));
+  }
   const refusal = (call: Call, error: unknown): RpcError => classify(endpointName, call, { status, retryAfter, error });
   const outcomes: Outcome[] = calls.map(() => undefined);
   const envelopes = (Array.isArray(body) ? body : [body]).map((envelope): Envelope => Object(envelope));

@@ -1,4 +1,4 @@
-import { validateHeaderName, validateHeaderValue } from "node:http";
+import { type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
 import { unescape as decodePercents } from "node:querystring";
 import { ChainloomError } from "../common/errors.js";
 import { makeRoomFor } from "../common/memory.js";
@@ -22,6 +22,8 @@ export interface Request {
 export interface Response {
   status: number;
   retryAfter?: string;
+  /** Where a redirect leads, in words that are safe to show. */
+  redirect?: string;
   /** Parsed if it is JSON, else its text. */
   body: unknown;
   bytes: number;
@@ -47,6 +49,14 @@ export class TransportError extends Error {
 
 export function tooLarge(maxBytes: number): TransportError {
   return new TransportError("too-large", `over the limit of ${Math.round(maxBytes / 2 ** 20)} MB`);
+}
+
+/** What a reply's status and headers say. A redirect's path and query are not shown, since they can hold a key. */
+export function statusOf(reply: IncomingMessage, url: URL): Pick<Response, "status" | "retryAfter" | "redirect"> {
+  const { statusCode: status = 0, headers } = reply;
+  const target = status >= 300 && status < 400 && headers.location ? URL.parse(headers.location, url.href) : null;
+  const redirect = target && `${target.origin === url.origin ? "another path of " : ""}${publicUrl(target.href)}`;
+  return { status, retryAfter: headers["retry-after"], redirect: redirect ?? undefined };
 }
 
 export function parseBody(bytes: Buffer): unknown {

@@ -11,6 +11,7 @@ export type RpcMeaning =
   | "method-unsupported"
   | "tag-unsupported"
   | "batch-refused"
+  | "redirected"
   | "timeout"
   | "server-error"
   /** The node ran the call and it failed, as on a revert. Asking again cannot help. */
@@ -30,6 +31,8 @@ export interface RequestOptions {
   throwOn?: RpcMeaning[];
   /** Gives up after this many attempts. By default, passing faults are tried again until the signal aborts. */
   attempts?: number;
+  /** For this long it goes on trying even when every endpoint has refused in words that mean for good. */
+  patienceMs?: number;
 }
 
 export interface EndpointOptions {
@@ -63,6 +66,8 @@ export interface EndpointHandle {
   lacks(method: string, height?: number): boolean;
   /** Sends such calls elsewhere for a while. */
   avoidFor(method: string): void;
+  /** Checks again that it serves the right chain, and takes it out of use if not. */
+  recheck(): Promise<void>;
 }
 
 export interface Route extends RequestOptions {
@@ -86,6 +91,9 @@ export interface SendOptions {
 
 /** One try of one call. */
 export type Send = (method: string, params: unknown[], options?: SendOptions) => Promise<Reply>;
+
+/** Checks an endpoint that has reported the right chain id. Resolves with what is wrong with its chain, if anything. */
+export type ChainCheck = (endpoint: EndpointHandle, send: Send) => Promise<string | undefined>;
 
 export interface EndpointStatus {
   /** Safe to show: it holds no key. */

@@ -1,11 +1,13 @@
 import type { WebSocket } from "ws";
 import { codeOf, messageOf } from "../common/errors.js";
+import { createProxyAgent, proxyFor } from "./proxy.js";
 import {
   addressOf,
   MAX_REPLY_BYTES,
   parseBody,
   type Request,
   type Response,
+  statusOf,
   type Transport,
   TransportError,
   tooLarge,
@@ -39,6 +41,7 @@ export class WebSocketTransport implements Transport {
   /** Calls share the connection anyway. */
   readonly batches = false;
   readonly #address: ReturnType<typeof addressOf>;
+  readonly #proxy: string | undefined;
   readonly #events: Events;
   readonly #waiters = new Map<number, Waiter>();
   #socket: WebSocket | undefined;
@@ -47,6 +50,7 @@ export class WebSocketTransport implements Transport {
 
   constructor(options: EndpointOptions, events: Events) {
     this.#address = addressOf(options);
+    this.#proxy = proxyFor(this.#address.url);
     this.#events = events;
   }
 
@@ -67,9 +71,10 @@ export class WebSocketTransport implements Transport {
   async #connect(): Promise<void> {
     this.#connecting = true;
     const { WebSocket } = await import("ws");
-    if (this.#closed) return;
     const { url, headers } = this.#address;
-    const socket = new WebSocket(url, { headers, maxPayload: MAX_REPLY_BYTES, handshakeTimeout: HANDSHAKE_MS });
+    const agent = this.#proxy ? await createProxyAgent(url, this.#proxy) : undefined;
+    if (this.#closed) return;
+    const socket = new WebSocket(url, { headers, agent, maxPayload: MAX_REPLY_BYTES, handshakeTimeout: HANDSHAKE_MS });
     this.#socket = socket;
     let failure: Error = new Error("the connection closed");
     socket.on("open", () => {
@@ -77,8 +82,8 @@ export class WebSocketTransport implements Transport {
       keepAlive(socket);
       for (const { request } of this.#waiters.values()) socket.send(request.body);
     });
-    socket.on("unexpected-response", (_, { statusCode = 0, statusMessage, headers: { "retry-after": retryAfter } }) => {
-      this.#answerAll({ status: statusCode, retryAfter, body: statusMessage, bytes: 0 });
+    socket.on("unexpected-response", (_, reply) => {
+      this.#answerAll({ ...statusOf(reply, url), body: reply.statusMessage, bytes: 0 });
       socket.terminate();
     });
     socket.on("message", (data) => this.#receive(data as Buffer));

@@ -57,7 +57,7 @@ describe("api", () => {
     expect(requests.map(({ params, pinnedTo }) => [...params, pinnedTo])).toEqual([
       [ALICE, 7],
       [ALICE, 7],
-      [TOKEN, "0x0", 7],
+      [TOKEN, word(0), 7],
     ]);
     expect(warnings).toHaveLength(1);
   });

@@ -70,6 +70,32 @@ describe("the meaning of a refusal", () => {
     expect(read("slow down", call).meaning).toBe("rate-limited");
   });
 
+  test.each([
+    ["execution-failed", "stack limit reached 1024 (1023)"],
+    ["execution-failed", "gas uint64 overflow"],
+    ["execution-failed", "max call depth exceeded"],
+    ["execution-failed", "invalid opcode: INVALID"],
+    ["execution-failed", "EVM error: OpcodeNotFound"],
+    ["execution-failed", "out of gas: gas required exceeds: 50000000"],
+    ["execution-failed", "Transaction processing could not be completed due to an exception (Out of bounds)"],
+    ["execution-failed", "VM execution error.", { data: "StaticCallViolation" }],
+    ["execution-failed", "VM execution error.", { data: "Reverted 0x7a933234" }],
+    ["execution-failed", "insufficient funds for transfer", { value: "0x1" }],
+    ["method-unsupported", "insufficient funds for gas * price + value: have 1 want 2"],
+    ["quota-exhausted", "Insufficient balance. Top up", { status: 402 }],
+    ["rate-limited", "insufficient funds, top up", { status: 429 }],
+    ["server-error", "execution reverted", { status: 502 }],
+    ["server-error", "Revm error: database error"],
+    ["timeout", "execution aborted (timeout = 5s)"],
+    ["history-pruned", "VM execution error.", { data: "MissingTrieNodeException" }],
+    ["history-pruned", "bad tipset height: lookbacks of more than 24h0m0s are disallowed"],
+    ["block-not-yet-known", "no data", { data: { headers: { "x-ratelimit-remaining": "9" }, why: "unknown block" } }],
+    ["unknown", "VM execution error."],
+  ])("of a contract call is %s for: %s", (meaning, message, { status = 200, data, value } = {}) => {
+    const call = { method: "eth_call", params: [{ value }, "0x1"] };
+    expect(classify("node", call, { status, error: { code: -32000, message, data } }).meaning).toBe(meaning);
+  });
+
   test("is found in the data too", () => {
     const error = { code: -32602, message: "bad params", data: { why: "span is over the maximum of 750" } };
     const refusal = classify("node", { method: "eth_getLogs", params: [] }, { status: 200, error });

@@ -1,6 +1,6 @@
 // The JSON-RPC methods of a node that holds a TestChain.
 import type { RpcLog } from "../../src/sync/types.js";
-import { quantity, type TestChain } from "./chain.js";
+import { quantity, type TestChain, word } from "./chain.js";
 
 /** Rendered logs are kept up to this size, so that asking again costs almost nothing. */
 const RENDERED_BYTES = 400_000_000;
@@ -188,6 +188,10 @@ export function answer(chain: TestChain, head: number, { method, params }: RpcCa
     case "eth_getTransactionReceipt":
       return atBlock(first, (height) => chain.receipts(height).find((receipt) => receipt.transactionHash === first));
     case "eth_call":
+      // The only code that it runs is that which asks for NUMBER and TIMESTAMP.
+      if ((first as { data?: string }).data?.startsWith("0x4360")) {
+        return JSON.stringify(word(knownHeight(second)) + word(chain.time(knownHeight(second))).slice(2));
+      }
       return JSON.stringify(options.call?.(first as { to: string; data: string }, knownHeight(second)) ?? "0x");
     default:
       throw new Refusal(-32601, `no such method: ${method}`);

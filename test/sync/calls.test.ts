@@ -9,6 +9,7 @@ const echo = ({ to, data }: { to: string; data: string }, height: number) =>
   `${word(height)}${to.slice(2)}${data.slice(2)}`;
 const call = (reader: ChainReader, block: ChainBlock, to: string, data: string) =>
   reader.request("eth_call", [{ to, data }], block);
+const contractCalls = ({ calls }) => calls.filter(({ method, params }) => method === "eth_call" && params[0].to);
 const upTo = (endBlock: number) => ({ dataSources: [source({ endBlock, address: undefined })] });
 
 /** Makes the call that `callOf` gives for each log, and checks each answer. */
@@ -26,7 +27,7 @@ async function callForLogs(callOf: (log: ChainLog, height: number) => [string, s
     }
   };
   await (await follow(node.server, { manifest: upTo(500), onBlock })).toEnd();
-  return { made: made.size, sent: node.count("eth_call"), requests: node.server.stats.requests };
+  return { made: made.size, sent: contractCalls(node).length, requests: node.server.stats.requests };
 }
 
 test.each<[string, Parameters<typeof callForLogs>[0]]>([
@@ -50,14 +51,14 @@ test("calls are made ahead into the next segment, once each, and anew when block
     }
   }
   await run(segments[0]);
-  await expect.poll(() => node.count("eth_call")).toBe(200);
+  await expect.poll(() => contractCalls(node).length).toBe(200);
   expect(segments[0].to).toBeLessThan(100);
   await run(segments[1]);
-  expect(node.count("eth_call")).toBe(200);
+  expect(contractCalls(node).length).toBe(200);
 
   const { requests } = node.server.stats;
   for (const segment of segments) await run(segment);
-  expect(node.count("eth_call")).toBe(400);
+  expect(contractCalls(node).length).toBe(400);
   expect(node.server.stats.requests - requests).toBeLessThan(10);
 });
 
@@ -96,7 +97,7 @@ test.each([true, false])("a call at an orphaned block fails (hashes accepted: %s
   const { blocks, reader } = await (await follow(node.server)).toHead(node.chain);
   const last = blocks[99];
   expect(await call(reader, last, TOKEN, "0x01")).toBe(echo({ to: TOKEN, data: "0x01" }, 100));
-  expect(node.calls.find(({ method }) => method === "eth_call")?.params[1]).toEqual({ blockHash: last.hash });
+  expect(contractCalls(node)[0].params[1]).toEqual({ blockHash: last.hash });
   node.chain.reorg(1);
   await expect(call(reader, last, TOKEN, "0x02")).rejects.toThrow(/Block 100 .* is not on/);
   expect(reader.takeFailure()?.message).toMatch(/Block 100/);

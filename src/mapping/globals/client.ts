@@ -5,10 +5,9 @@ import { messageOf } from "../../common/errors.js";
 import { toQuantity } from "../../common/quantity.js";
 import { loadViem } from "../libraries.js";
 import type { ChainAccess } from "./globals.js";
+import { isMulticall, MULTICALL, multicall } from "./multicall.js";
 import { isRevert, revertDataOf } from "./reverts.js";
 
-/** Multicall3 has this address on nearly every chain. */
-const MULTICALL = "0xca11bde05977b3631167028862be2a173976ca11";
 const EXECUTION_REVERTED = 3;
 
 /** The methods that read state, with the position of the block among their parameters. */
@@ -31,9 +30,11 @@ export function createClient(access: ChainAccess): PublicClient {
     rpcUrls: { default: { http: [] } },
     contracts: { multicall3: { address: MULTICALL } } as const,
   };
-  async function request({ method, params }: { method: string; params?: unknown[] }): Promise<unknown> {
+  async function request({ method, params = [] }: { method: string; params?: unknown[] }): Promise<unknown> {
     try {
-      return await pinnedRequest(access, method, params ?? []);
+      const [first] = params;
+      if (method !== "eth_call" || !isMulticall(first)) return await pinnedRequest(access, method, params);
+      return await multicall(first, (transaction) => pinnedRequest(access, method, params.with(0, transaction)));
     } catch (error) {
       if (!isRevert(error)) throw error;
       throw Object.assign(new Error(messageOf(error)), { code: EXECUTION_REVERTED, data: revertDataOf(error) });

@@ -51,7 +51,8 @@ export function createApi(access: ChainAccess): object {
     getCode: (address: Later<string>, blockTag?: unknown) => readAccount("eth_getCode", blockTag, address),
     getStorageAt: async (address: Later<string>, position: Later<BigNumberish>, blockTag?: unknown) => {
       const { BigNumber, utils } = loadEthers();
-      return readAccount("eth_getStorageAt", blockTag, address, utils.hexValue(BigNumber.from(await position)));
+      const slot = utils.hexZeroPad(BigNumber.from(await position).toHexString(), 32);
+      return readAccount("eth_getStorageAt", blockTag, address, slot);
     },
     call: async (transaction: utils.Deferrable<providers.TransactionRequest>, blockTag?: unknown) => {
       const block = pinned(blockTag);

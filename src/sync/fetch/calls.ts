@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
@@ -5,66 +6,89 @@ import type { Headers } from "../head/headers.js";
 import { orphaned } from "../payload/log-blocks.js";
 import { makePart, type PartName, partValue } from "../payload/payload.js";
 import type { Call, CallOutcome } from "../protocol.js";
+import type { BlockRef, RpcBlock } from "../types.js";
+import { CallOutcomes, failedInEvm, type Judged } from "./call-outcome.js";
 import type { PartStore } from "./part-store.js";
+import { StateProbes } from "./state-probes.js";
 
 type PinnedCall = Required<Call>;
 
 /** Calls that fail by hash and work by number this often in a row show that the endpoints take no hash (EIP-1898). */
 const REFUSALS_OF_HASH = 3;
-
-/** Other failures to run, such as a gas cap, belong to the endpoint and not to the block. */
-function isLasting(outcome: CallOutcome): boolean {
-  return "result" in outcome ? outcome.result !== null : /revert/i.test(outcome.revert.message);
-}
+/** A gateway can send calls to a node without old state for a while, so that is not believed at once. */
+const PATIENCE_MS = 8000;
+/** The methods that read state. Those of the group name their block third, and the others second. */
+const READS_STATE = /^eth_(?:call|getBalance|getCode|getTransactionCount|(getStorageAt|getProof))$/;
 
 /** The handlers' own calls. */
 export class Calls {
   readonly #rpc: RpcClient;
   readonly #headers: Headers;
   readonly #store: PartStore;
+  readonly #outcomes: CallOutcomes;
+  readonly #probes = new StateProbes();
   #refusalsOfHash = 0;
 
   constructor(rpc: RpcClient, headers: Headers, store: PartStore) {
     this.#rpc = rpc;
     this.#headers = headers;
     this.#store = store;
+    this.#outcomes = new CallOutcomes(rpc.handles);
   }
 
   async make({ method, params, block }: Call, options: RequestOptions): Promise<CallOutcome> {
-    if (!block) return this.#send(method, params, options);
+    if (!block) return this.#unpinned(method, params, options);
     const name: PartName = { kind: "call", id: `${method} ${JSON.stringify(params)}` };
     const stored = (await this.#store.open(["call"], block.height, block.height, block.final))(block, name);
     this.#store.count(stored !== undefined, block.final);
     if (stored) return partValue(stored);
-    const outcome = await this.#pinned({ method, params, block }, { ...options, height: block.height });
-    if (isLasting(outcome)) this.#store.keep(block.hash, [makePart(block.height, name, outcome)], block.final);
+    const { outcome, lasting } = await this.#pinned({ method, params, block }, { ...options, height: block.height });
+    if (lasting) this.#store.keep(block.hash, [makePart(block.height, name, outcome)], block.final);
     return outcome;
   }
 
-  async #pinned(call: PinnedCall, options: RequestOptions): Promise<CallOutcome> {
+  async #unpinned(method: string, params: unknown[], options: RequestOptions): Promise<CallOutcome> {
+    const reads = READS_STATE.exec(method);
+    if (reads) {
+      const named = Number(params[reads[1] ? 2 : 1]);
+      const height = Number.isSafeInteger(named) ? named : undefined;
+      return (await this.#readState(method, params, { ...options, height })).outcome;
+    }
+    try {
+      return { result: (await this.#rpc.request(method, params, options)) ?? null };
+    } catch (thrown) {
+      const error = expectRpcError(thrown);
+      if (error.meaning !== "execution-failed") throw error;
+      return failedInEvm(error);
+    }
+  }
+
+  async #pinned(call: PinnedCall, options: RequestOptions): Promise<Judged> {
     const { method, params, block } = call;
     const byNumber = [...params, toQuantity(block.height)];
-    if (block.final) return this.#send(method, byNumber, options);
+    if (block.final) return this.#readState(method, byNumber, options);
 
     const byHash = this.#refusalsOfHash < REFUSALS_OF_HASH ? await this.#tryHash(call, options) : undefined;
-    if (byHash && isLasting(byHash)) {
+    // No bytes is also what some nodes answer for a hash that they cannot read or do not know.
+    if (byHash?.lasting && !isDeepStrictEqual(byHash.outcome, { result: "0x" })) {
       this.#refusalsOfHash = 0;
       return byHash;
     }
     // A number means this block only if the height holds it both before and after the call.
-    await this.#assertCanonical(call, options);
-    const outcome = await this.#send(method, byNumber, options);
-    await this.#assertCanonical(call, options);
-    if (isLasting(outcome)) this.#refusalsOfHash++;
-    return outcome;
+    if ((await this.#headers.atOrBelow(block.height, options)).hash !== block.hash) throw orphaned(block);
+    const judged = await this.#readState(method, byNumber, options, block);
+    if (judged.lasting && !isDeepStrictEqual(judged, byHash)) this.#refusalsOfHash++;
+    return judged;
   }
 
-  async #tryHash({ method, params, block }: PinnedCall, options: RequestOptions): Promise<CallOutcome | undefined> {
+  async #tryHash({ method, params, block }: PinnedCall, options: RequestOptions): Promise<Judged | undefined> {
+    const tryOn = this.#outcomes.triesOf(method, [...params, { blockHash: block.hash }]);
+    const limits: RequestOptions = { attempts: 3, throwOn: ["unknown", "tag-unsupported", "method-unsupported"] };
     try {
-      return await this.#send(method, [...params, { blockHash: block.hash }], {
-        ...options,
-        attempts: 3,
-        throwOn: ["unknown", "tag-unsupported", "method-unsupported"],
+      return await this.#rpc.route({ ...options, ...limits, method }, async (endpoint, send) => {
+        const judged = await tryOn(endpoint, send);
+        await this.#probes.assertHonoursNumber(endpoint, send, block.height);
+        return (await this.#probes.honoursHash(endpoint, send, block.height)) ? judged : undefined;
       });
     } catch (error) {
       expectRpcError(error);
@@ -72,17 +96,17 @@ export class Calls {
     }
   }
 
-  async #assertCanonical({ block }: PinnedCall, options: RequestOptions): Promise<void> {
-    if ((await this.#headers.atOrBelow(block.height, options)).hash !== block.hash) throw orphaned(block);
-  }
-
-  async #send(method: string, params: unknown[], options: RequestOptions): Promise<CallOutcome> {
-    try {
-      return { result: (await this.#rpc.request(method, params, options)) ?? null };
-    } catch (error) {
-      const { meaning, message, rpcCode, rpcData } = expectRpcError(error);
-      if (meaning !== "execution-failed") throw error;
-      return { revert: { message, rpcCode, rpcData } };
-    }
+  /** With `unfinalized`, the endpoint that answers must have that block at the height afterwards. */
+  #readState(method: string, params: unknown[], options: RequestOptions, unfinalized?: BlockRef): Promise<Judged> {
+    const { height } = options;
+    const tryOn = this.#outcomes.triesOf(method, params);
+    return this.#rpc.route({ ...options, method, patienceMs: PATIENCE_MS }, async (endpoint, send) => {
+      const judged = await tryOn(endpoint, send);
+      if (height !== undefined) await this.#probes.assertHonoursNumber(endpoint, send, height);
+      if (!unfinalized) return judged;
+      const { result } = await send("eth_getBlockByNumber", [toQuantity(unfinalized.height), false]);
+      if ((result as RpcBlock | null)?.hash?.toLowerCase() !== unfinalized.hash) throw orphaned(unfinalized);
+      return judged;
+    });
   }
 }
