@@ -2,6 +2,7 @@
 
 import type { Advance } from "./batch.js";
 import { undoUnsettled } from "./finality.js";
+import { countsFirstChain, dropOtherChainsHistory, dropReplacedByFirstChain } from "./first-chain.js";
 import { readChains } from "./log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -67,26 +68,37 @@ async function dropOldHistory(sql: Sql, layout: Layout, retention: number): Prom
   const table = (name: string): string => inSchema(layout, name);
   const [point, span] = layout.history === "time" ? ["time", retention * 1000] : ["height", retention];
   const pointOf = (side: string): string => `coalesce((a -> '${side}' ->> '${point}')::bigint, 0)`;
+  const counted = countsFirstChain(layout) ? layout.chains.slice(0, 1) : null;
+  const isCounted = (chainId: string): string => `coalesce(${chainId} = any($2::text[]), true)`;
   // Whatever a reorg could still undo keeps its versions. A chain that has ended holds no other back.
   const [row] = await sql.query<{ history_from: string; floor: string | null }>(
     `select history_from, least(
-       (select coalesce(min(coalesce(${point}, 0)) filter (where progress <> 'ended'), max(${point})) - $1 from ${table("_chains")}),
+       (select coalesce(min(coalesce(${point}, 0)) filter (where progress <> 'ended'), max(${point})) - $1 from ${table("_chains")}
+        where ${isCounted("chain_id")}),
        (select min(${pointOf("before")}) - 1 from ${table("_commits")}, json_array_elements(advances) a
-        where number > cleared and not undo)) as floor
+        where number > cleared and not undo and ${isCounted("a ->> 'chainId'")})) as floor
      from ${table("_log")}`,
-    [span],
+    [span, counted],
   );
   const floor = Number(row.floor);
   if (floor - Number(row.history_from) <= span * RETENTION_STEP) return;
+  if (counted) await dropReplacedByFirstChain(sql, layout, floor);
   await deleteVersions(sql, layout, `${versionColumns(layout).to} < ${floor}`);
   // Oldest first, without gaps: a rewind must see every later commit, also those of a chain that was behind in time.
-  await sql.query(
+  const dropped = await sql.query<{ undo: boolean; advances: Advance[] }>(
     `with moved as (update ${table("_log")} set history_from = $1 returning cleared)
      delete from ${table("_commits")} using moved where number <= least(cleared, (
        select number - 1 from ${table("_commits")}, json_array_elements(advances) a
-       where ${pointOf("after")} >= $1 order by number limit 1))`,
-    [floor],
+       where ${pointOf("after")} >= $1 and ${isCounted("a ->> 'chainId'")} order by number limit 1))
+     returning ${counted ? "undo, advances" : "true as undo"}`,
+    [floor, counted],
   );
+  if (counted)
+    await dropOtherChainsHistory(
+      sql,
+      layout,
+      dropped.flatMap(({ undo, advances }) => (undo ? [] : advances)),
+    );
 }
 
 /**

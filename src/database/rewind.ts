@@ -1,6 +1,7 @@
 import { ChainloomError } from "../common/errors.js";
 import type { Advance, Checkpoint } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
+import { OLDEST_REWIND_KEY } from "./first-chain.js";
 import { readChains } from "./log.js";
 import { inSchema, metadataTable } from "./names.js";
 import { upgradeFormat } from "./setup/format.js";
@@ -47,7 +48,7 @@ export async function rewindChain(
     // The log has no commits for blocks that touched no row, so `height` can also lie in a gap.
     if (splits || before.height > height) {
       const time = splits ? before.time : kept.time;
-      const start = await startHeight(sql, layout, chainId);
+      const start = (await storedHeight(sql, layout, chainId, "startHeight")) ?? 1;
       undo.checkpoints.set(chainId, { ...before, height: Math.max(height, start - 1), anchor: null, time });
     }
     if (first && splits) {
@@ -57,7 +58,8 @@ export async function rewindChain(
         JSON.stringify(advances),
       ]);
     }
-    await requireHistory(sql, layout, [...undo.checkpoints.values()]);
+    const missing = await missingHistory(sql, layout, undo.checkpoints);
+    if (missing) refuse(`${missing} Choose a later block.`);
     await applyUndo(sql, layout, undo, { chainId, reason: "rewind" });
   });
 }
@@ -77,20 +79,29 @@ async function readLastKept(
   return { number: Number(row?.number ?? 0), time: row?.time ?? null };
 }
 
-async function startHeight(sql: Sql, layout: Layout, chainId: string): Promise<number> {
+async function storedHeight(sql: Sql, layout: Layout, chainId: string, key: string): Promise<number | undefined> {
   const rows = await sql.query<{ value: number }>(
-    `select value from ${metadataTable(layout, chainId)} where key = 'startHeight'`,
+    `select value from ${metadataTable(layout, chainId)} where key = $1`,
+    [key],
   );
-  return rows[0]?.value ?? 1;
+  return rows[0]?.value;
 }
 
-async function requireHistory(sql: Sql, layout: Layout, checkpoints: Checkpoint[]): Promise<void> {
+/** Why these chains cannot go back to these checkpoints, if they cannot. */
+export async function missingHistory(
+  sql: Sql,
+  layout: Layout,
+  checkpoints: Map<string, Pick<Checkpoint, "height" | "time">>,
+): Promise<string | undefined> {
   const [row] = await sql.query<{ history_from: string }>(`select history_from from ${inSchema(layout, "_log")}`);
   const oldest = Number(row.history_from);
   const byTime = layout.history === "time";
-  if (checkpoints.some(({ height, time }) => (byTime ? (time ?? 0) : height) < oldest)) {
-    refuse(
-      `History is kept only from ${byTime ? new Date(oldest).toISOString() : `block ${oldest}`} on. Choose a later block.`,
-    );
+  for (const [chainId, { height, time }] of checkpoints) {
+    if (byTime ? (time ?? 0) < oldest : height < oldest && chainId === layout.chains[0]) {
+      return `History is kept only from ${byTime ? new Date(oldest).toISOString() : `block ${oldest}`} on.`;
+    }
+    const floor = (await storedHeight(sql, layout, chainId, OLDEST_REWIND_KEY)) ?? 0;
+    if (height < floor) return `Chain ${chainId} can go back only as far as block ${floor}.`;
   }
+  return undefined;
 }

@@ -101,7 +101,8 @@ export async function applyUndo(
   });
 
   const details: LogEntry["details"] = [];
-  const changed = footprint.changed();
+  // A fork keeps the commits of entities that it left out.
+  const changed = footprint.changed().filter(([name]) => layout.model.entities.some((entity) => entity.name === name));
   for (const [entity, ids] of changed) {
     const writes = await restoreRows(sql, layout, entityNamed(layout.model, entity), cuts, ids);
     if (writes) details.push({ entity, writes });

@@ -32,16 +32,10 @@ describe.skipIf(!hasPostgres)("node", () => {
     expect((await app.command(["status"]).ended()).output).toMatch(/^1 █+ 100% {2}30.* ended\n$/);
 
     const reset = await startChain({ seed: 2 });
-    const refusals: [string[], string][] = [
-      [["--multi-chain", `--network-endpoint=${endpoint}`], "began without --multi-chain"],
-      [[`--network-endpoint=${reset.endpoint}`], "genesis hash"],
-    ];
-    for (const [more, message] of refusals) {
-      const refused = await app.node(...more).ended();
-      expect(refused.status).toBe(1);
-      expect(refused.output).toContain(message);
-      expect(refused.output).not.toMatch(/\n\s+at /);
-    }
+    const refused = await app.node(`--network-endpoint=${reset.endpoint}`).ended();
+    expect(refused.status).toBe(1);
+    expect(refused.output).toContain("genesis hash");
+    expect(refused.output).not.toMatch(/\n\s+at /);
     expect(await app.count("transfers")).toBe(60);
 
     expect((await app.command(["force-clean"]).ended()).status).toBe(0);

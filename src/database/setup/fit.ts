@@ -28,20 +28,13 @@ export function checkPurpose(stored: StoredProject, { schema, development = fals
 
 export function checkChains({ layout, chains }: StoredProject, request: SchemaRequest): void {
   const wayOut = 'Nothing was changed. Use another --db-schema, or remove this one with "chainloom force-clean"';
-  if (request.multiChain && !layout.multiChain) {
-    throw new ChainloomError(
-      "not-multi-chain",
-      `The schema "${layout.schema}" began without --multi-chain, so it holds chain ${layout.chains[0]} alone. ` +
-        `${wayOut}, and start every chain with --multi-chain.`,
-    );
-  }
   for (const { manifest, genesisHash } of request.chains) {
     const known = chains.find(({ chainId }) => chainId === manifest.chainId)?.config;
-    if (!known && !layout.multiChain && chains.length > 0) {
+    if (!known && !layout.multiChain && !request.multiChain && chains.length > 0) {
       throw new ChainloomError(
         "wrong-chain",
         `${manifest.file}: network.chainId is ${manifest.chainId}, but the schema "${layout.schema}" holds chain ` +
-          `${layout.chains[0]}. ${wayOut}. Chains share a schema only if all were started with --multi-chain.`,
+          `${layout.chains[0]}. ${wayOut}. To add the chain to this schema, give --multi-chain.`,
       );
     }
     if (genesisHash && known?.genesisHash && genesisHash !== known.genesisHash) {

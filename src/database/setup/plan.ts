@@ -4,13 +4,15 @@ import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
 import type { ChainManifest, ReindexAction, ReindexReason } from "../../project/manifest.js";
-import { currentTable, inSchema } from "../names.js";
+import { currentTable } from "../names.js";
 import type { Sql } from "../types.js";
-import { type ChainConfig, chainConfig, unsafeConfigChanges } from "./chain-config.js";
-import { hasBegun, type StoredChain } from "./chains.js";
+import { type ChainConfig, chainConfig } from "./chain-config.js";
+import { hasBegun } from "./chains.js";
+import { compareConfig } from "./config-fit.js";
 import { unsafeModelChanges } from "./model-differences.js";
 import type { SchemaRequest } from "./prepare.js";
 import { hashOf, NO_FILES, type StoredProject } from "./stored.js";
+import { wayForward } from "./way-forward.js";
 import { immuneEntities } from "./wipe.js";
 
 export interface Plan {
@@ -30,6 +32,8 @@ interface Objection {
   heading: string;
   changes: string[];
   manifests: ChainManifest[];
+  /** The last block that the change leaves as it is, for a change of one chain's sources. */
+  fitsUpTo?: number;
 }
 
 /** The most careful of the actions that these manifests set. */
@@ -86,22 +90,32 @@ export async function planChanges(
     checkAge(configHash(chain.chainId, config), manifest.file);
     plan.changedChains.push(chain.chainId);
     plan.replaced.push(configHash(chain.chainId, chain.config));
+    const { changes, fitsUpTo } = await compareConfig(sql, stored.layout, chain, config);
     objections.push({
       reason: "config_modified",
       heading: `${manifest.file} has changed for blocks that are indexed (up to ${chain.height})`,
-      changes: await configChanges(sql, stored, chain, config),
+      changes,
+      fitsUpTo,
       manifests: [manifest],
     });
   }
-  if (!plan.wipe) settle(plan, request, objections);
+  if (!plan.wipe) await settle(sql, plan, stored, request, objections);
   return plan;
 }
 
-function settle(plan: Plan, request: SchemaRequest, objections: Objection[]): void {
+async function settle(
+  sql: Sql,
+  plan: Plan,
+  stored: StoredProject,
+  request: SchemaRequest,
+  objections: Objection[],
+): Promise<void> {
   const cases = objections
     .filter(({ changes }) => changes.length > 0)
-    .map(({ reason, heading, changes, manifests }) => ({
+    .map(({ reason, heading, changes, manifests, fitsUpTo }) => ({
       reason,
+      fitsUpTo,
+      chainId: manifests[0].chainId,
       action: actionFor(reason, manifests),
       text: `${heading} (${reason}):${changes.map((change) => `\n  - ${change}`).join("")}`,
     }));
@@ -113,8 +127,8 @@ function settle(plan: Plan, request: SchemaRequest, objections: Objection[]): vo
     throw new ChainloomError(
       "reindex-required",
       `${refused.map(({ text }) => text).join("\n")}\nThe rows in "${request.schema}" do not fit that, and nothing ` +
-        `was changed. Undo the change, index into another --db-schema, or run "chainloom reindex --wipe" to start ` +
-        `again. To decide beforehand, set ${settings} in the manifest to wipe or ignore.`,
+        `was changed. ${await wayForward(sql, stored, request, refused)}\n` +
+        `Or undo the change. To decide beforehand, set ${settings} in the manifest to wipe or ignore.`,
     );
   }
   const outcome = plan.wipe ? `Wiped "${request.schema}"` : "Went on without reindexing";
@@ -123,21 +137,6 @@ function settle(plan: Plan, request: SchemaRequest, objections: Objection[]): vo
 
 function configHash(chainId: string, { sources, templates, bypassBlocks }: ChainConfig): string {
   return hashOf([chainId, sources, templates, bypassBlocks]);
-}
-
-async function configChanges(
-  sql: Sql,
-  { layout }: StoredProject,
-  chain: StoredChain,
-  config: ChainConfig,
-): Promise<string[]> {
-  if (!hasBegun(chain)) return [];
-  const used = await sql.query<{ template: string }>(
-    `select distinct template from ${inSchema(layout, "_sources")} where chain_id = $1 order by 1`,
-    [chain.chainId],
-  );
-  const templates = used.map(({ template }) => template);
-  return unsafeConfigChanges(chain.config, config, chain.height, templates);
 }
 
 /** True while there is nothing to lose. */

@@ -13,6 +13,7 @@ import { ownTablesDdl, upgradeFormat } from "./format.js";
 import { migrateTables } from "./migrate.js";
 import { claimSchema } from "./ownership.js";
 import { type Plan, planChanges } from "./plan.js";
+import { detachPromotions, writePromotion } from "./promoted-views.js";
 import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
 import { changeSchema } from "./transaction.js";
 import { installUserFiles, type UserFiles } from "./user-files.js";
@@ -110,10 +111,12 @@ async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Pro
 
 async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: Plan): Promise<Layout> {
   // A new revision stops each node that runs with the old project before its next commit.
-  const changed = plan.wipe || plan.replaced.length > 0;
-  const layout = { ...stored.layout, revision: stored.layout.revision + (changed ? 1 : 0) };
+  const multiChain = stored.layout.multiChain || request.multiChain;
+  const changed = plan.wipe || plan.replaced.length > 0 || multiChain !== stored.layout.multiChain;
+  const layout = { ...stored.layout, multiChain, revision: stored.layout.revision + (changed ? 1 : 0) };
   const redoViews = plan.wipe || plan.modelChanged || plan.filesChanged;
   const files = request.files?.texts ?? NO_FILES;
+  const promotions = redoViews ? await detachPromotions(sql, layout.schema) : [];
   if (redoViews) await dropUserSql(sql, layout.schema);
   if (plan.wipe) {
     const others = stored.chains.filter(({ chainId }) => request.chains.every((it) => it.manifest.chainId !== chainId));
@@ -135,6 +138,7 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
     });
   }
   if (redoViews) await installUserFiles(sql, layout, files);
+  for (const promotion of promotions) await writePromotion(sql, promotion, layout);
   return layout;
 }
 

@@ -39,7 +39,7 @@ export async function writeStoredProject(sql: Sql, stored: StoredProject): Promi
   const { layout, declaredModel, schemaFile, filesHash, replaced } = stored;
   await sql.query(
     `update ${inSchema(layout, "_schema")} set revision = $1, model = $2::text::json, declared_model = $3::text::json,
-       schema_file = $4, files_hash = $5, replaced = $6::text::jsonb`,
+       schema_file = $4, files_hash = $5, replaced = $6::text::jsonb, multi_chain = $7`,
     [
       layout.revision,
       JSON.stringify(layout.model),
@@ -47,6 +47,7 @@ export async function writeStoredProject(sql: Sql, stored: StoredProject): Promi
       schemaFile,
       filesHash,
       JSON.stringify(replaced),
+      layout.multiChain,
     ],
   );
 }

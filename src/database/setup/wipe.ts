@@ -84,7 +84,7 @@ export async function dropEverything(sql: Sql, layout: Layout): Promise<boolean>
     ...layout.chains.map((chainId) => metadataTable(layout, chainId)),
     ...ownTables().map((table) => inSchema(layout, table)),
   ];
-  if (!layout.multiChain) await sql.exec(`drop view if exists ${inSchema(layout, "_metadata")}`);
+  await sql.exec(`drop view if exists ${inSchema(layout, "_metadata")}`);
   await sql.exec(`drop table if exists ${tables.join(", ")}`);
   for (const { sqlName } of layout.model.enums) await sql.exec(`drop type if exists ${inSchema(layout, sqlName)}`);
   const found = await describeSchema(sql, layout.schema);

@@ -38,7 +38,7 @@ function notReached(layout: Layout, point: Sql): Sql {
   const chains = bookkeeping(layout, "_chains");
   if (layout.history === "height") {
     return sql`(select concat('!Block ', ${point}, ' is not indexed yet. The newest is ', c.height, '.')
-      from ${chains} c where c.height < ${point} limit 1)`;
+      from ${chains} c where c.ordinal = 0 and c.height < ${point})`;
   }
   const leases = bookkeeping(layout, "_leases");
   // Blocks can share a time, so a chain that is behind may have more to come at the one it has reached.

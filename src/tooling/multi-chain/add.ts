@@ -38,7 +38,9 @@ export async function addChain(location: string, chainPath: string, flags: Chain
   if (!valueAt(manifest.data, "schema", "file") || schemaOf(manifest) !== schema) pointAtSchema(file, schema, changes);
   const multiChainFile = listChain(project, file, changes);
   if (!project.multiChain) {
-    notes.push("The project had one chain. Data indexed that way cannot be shared, so index into a new --db-schema.");
+    notes.push(
+      "The project had one chain. What it has indexed is kept, and the new chain joins it in the same schema.",
+    );
   }
   const composeNote = addComposeService(project.root, siblings, manifest, changes);
 

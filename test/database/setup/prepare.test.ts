@@ -276,7 +276,6 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
     const { schema, prepare, state } = await indexed();
     const wipe = policy({ schema_modified: "wipe", config_modified: "wipe" });
     await expect(prepare({ chainId: 5, ...wipe })).rejects.toThrow("holds chain 1");
-    await expect(prepare({ request: { multiChain: true }, ...wipe })).rejects.toThrow("began without --multi-chain");
     await expect(prepare({ request: { development: true } })).rejects.toThrow('not made by "chainloom dev"');
     const reset = await requestFor(schema, wipe);
     reset.chains[0].genesisHash = "0x02";
