@@ -1,9 +1,15 @@
+import { execSync } from "node:child_process";
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { postgresPrograms, startPostgresServer } from "./postgres-server.js";
 
-export default async function setup() {
+/** Tests run the built command and its threads, so `dist/` must be that of the source. */
+const compile = () => void execSync("npm run --silent compile", { stdio: "inherit" });
+
+export default async function setup(project) {
+  compile();
+  project.onTestsRerun(compile);
   const removeServer = await startSharedServer();
   // Every temporary folder of the run is made in this one.
   const folder = mkdtempSync(join(tmpdir(), "chainloom-tests-"));
