@@ -16,6 +16,7 @@ import {
   type Writers,
 } from "./log.js";
 import { inSchema } from "./names.js";
+import { recordOutOfOrder } from "./out-of-order.js";
 import type { Layout, Sql } from "./types.js";
 import { prepareUpdates } from "./update-rows.js";
 import { type Caution, writeRows } from "./write-rows.js";
@@ -52,6 +53,7 @@ export async function commitBatch(
   if (!follows || isOutdated(batch.reads, standing)) return { outcome: "conflict" };
   if (standing.claimed.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
+  await recordOutOfOrder(sql, layout, batch);
   const number = standing.newest + 1;
   const details = await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options);
   await Promise.all([

@@ -1,0 +1,160 @@
+// With history by time, the state as of T is true only if no block up to T built on a block after T. A commit that
+// reads or replaces a version newer than its first block records the span of time in between, and queries refuse it.
+
+import type { Entity } from "../project/model.js";
+import { type Batch, type Reads, unpackIds, unpackReads } from "./batch.js";
+import { entityNamed } from "./columns.js";
+import { currentTable, historyTable, inSchema, quote, STAMPS_PER_CHAIN, sqlType } from "./names.js";
+import type { Layout, Sql } from "./types.js";
+
+export interface OutOfOrderSpan {
+  entity: string;
+  /** Unix ms. The span holds `from` but not `to`. */
+  from: number;
+  to: number;
+  /** The span is dropped when the block with this stamp is undone. */
+  stamp: number;
+}
+
+/** No version of the entity began or ended after `time`. An undo can leave that higher than it need be. */
+interface LastWrite {
+  entity: string;
+  time: number;
+  exact: boolean;
+}
+
+export function tracksOrder({ history, multiChain }: Layout): boolean {
+  return multiChain && history === "time";
+}
+
+/** Only the part that the same chain has not recorded yet is stored, since an undo takes a chain's later blocks first. */
+export async function addOutOfOrderSpan(sql: Sql, layout: Layout, span: OutOfOrderSpan): Promise<void> {
+  if (span.to <= span.from) return;
+  const spans = inSchema(layout, "_out_of_order");
+  await sql.query(
+    `insert into ${spans} (entity, during, stamp)
+     select $1, unnest(int8multirange(int8range($2, $3)) - coalesce(range_agg(during), '{}')), $4 from ${spans}
+     where entity = $1 and during && int8range($2, $3) and stamp / ${STAMPS_PER_CHAIN} = $4::bigint / ${STAMPS_PER_CHAIN}`,
+    [span.entity, span.from, span.to, span.stamp],
+  );
+}
+
+/** Before the batch's rows are written. Its blocks are in the order of time. */
+export async function recordOutOfOrder(sql: Sql, layout: Layout, { blocks, changes, reads }: Batch): Promise<void> {
+  if (!tracksOrder(layout) || blocks.length === 0) return;
+  const [earliest, latest] = [blocks[0].time, blocks[blocks.length - 1].time];
+  const lastWrites = await advanceLastWrites(sql, layout, Object.keys(changes), latest);
+  if (lastWrites.every(({ time }) => time <= earliest)) return;
+
+  const newer = new Map(lastWrites.filter(({ time }) => time > earliest).map((last) => [last.entity, last]));
+  const timesRead = await Promise.all([
+    readInheritedEnd(sql, layout, Object.keys(reads), earliest, latest),
+    ...Object.entries(reads).map(([name, read]) => {
+      const last = newer.get(name);
+      return last ? readNewestTime(sql, layout, last, unpackReads(read)) : 0;
+    }),
+  ]);
+  const newestRead = Math.max(...timesRead);
+  const recorded = Object.entries(changes).map(async ([entity, { ids, firstBlocks }]) => {
+    const last = newer.get(entity);
+    // Where the reads have made a span anyway, a closer end is not worth a search for every written row.
+    const searches = last && newestRead <= earliest;
+    const replaced = searches
+      ? await readNewestTime(sql, layout, last, { ids: unpackIds(ids), values: {} })
+      : last?.time;
+    const { time, stamp } = blocks[firstBlocks.reduce((a, b) => Math.min(a, b))];
+    await addOutOfOrderSpan(sql, layout, { entity, from: time, to: Math.max(newestRead, replaced ?? 0), stamp });
+  });
+  await Promise.all(recorded);
+}
+
+/** Drops the spans of the blocks above each chain's new height. `entities` are those that lose versions. */
+export async function undoOutOfOrder(
+  sql: Sql,
+  layout: Layout,
+  cuts: { ordinal: number; to: { height: number } }[],
+  entities: string[],
+): Promise<void> {
+  if (!tracksOrder(layout)) return;
+  await sql.query(
+    `with dropped as (delete from ${inSchema(layout, "_out_of_order")} using unnest($2::bigint[], $3::bigint[]) cut (first, height)
+       where stamp > first + height and stamp < first + ${STAMPS_PER_CHAIN})
+     update ${inSchema(layout, "_last_writes")} set exact = false where entity = any($1)`,
+    [entities, cuts.map(({ ordinal }) => ordinal * STAMPS_PER_CHAIN), cuts.map(({ to }) => to.height)],
+  );
+}
+
+/** Under the schema's lock. No row was written after this time. */
+export async function readLastWriteTime(sql: Sql, layout: Layout): Promise<number> {
+  if (!tracksOrder(layout)) return 0;
+  return Math.max(0, ...(await advanceLastWrites(sql, layout, [], 0)).map(({ time }) => time));
+}
+
+/** The newest time at which a version of the chosen rows began or ended, or 0. */
+export function newestTimeSql(layout: Layout, entity: Entity, chosen = "true"): string {
+  return `greatest(0, (select max(_since) from ${currentTable(layout, entity)} where ${chosen}),
+    (select max(_until) from ${historyTable(layout, entity)} where ${chosen}))`;
+}
+
+/** Returns every entity's last write as it was before. */
+async function advanceLastWrites(sql: Sql, layout: Layout, written: string[], time: number): Promise<LastWrite[]> {
+  const table = inSchema(layout, "_last_writes");
+  const before = await sql.query<LastWrite>(
+    `with advanced as (update ${table} set time = $2, exact = true where entity = any($1) and time <= $2)
+     select entity, time::float8, exact from ${table}`,
+    [written, time],
+  );
+  // An entity is new, or was written before the schema had several chains or this table.
+  for (const entity of layout.model.entities) {
+    if (before.some((last) => last.entity === entity.name)) continue;
+    const [found] = await sql.query<LastWrite>(
+      `with found as (select $1::text as entity, ${newestTimeSql(layout, entity)} as time, true as exact),
+         noted as (insert into ${table} select entity, greatest(time, $2), exact from found)
+       select entity, time::float8, exact from found`,
+      [entity.name, written.includes(entity.name) ? time : 0],
+    );
+    before.push(found);
+  }
+  return before;
+}
+
+/** A row that was written within a span can hold what happened up to its end, and passes that on to whoever reads it. */
+async function readInheritedEnd(sql: Sql, layout: Layout, read: string[], from: number, to: number): Promise<number> {
+  const spans = inSchema(layout, "_out_of_order");
+  const [{ time }] = await sql.query<{ time: number | null }>(
+    `select max((select max(upper(during)) from ${spans} where entity = name))::float8 as time from unnest($1::text[]) name
+     where exists (select from ${spans} where entity = name and during && int8range($2, $3, '[]'))`,
+    [read, from, to],
+  );
+  return time ?? 0;
+}
+
+/** The newest time at which the answer to these reads changed. */
+async function readNewestTime(sql: Sql, layout: Layout, last: LastWrite, { ids, values, all }: Reads): Promise<number> {
+  if (all && last.exact) return last.time;
+  const entity = entityNamed(layout.model, last.entity);
+  const newest = async (expression: string, parameters: unknown[]): Promise<number> =>
+    (await sql.query<{ time: number | null }>(`select (${expression})::float8 as time`, parameters))[0].time ?? 0;
+  if (all) return newest(newestTimeSql(layout, entity), []);
+
+  const key = `id = _key::${sqlType(layout, entity.fields[0])}`;
+  const byId = `select max(coalesce((select _since from ${currentTable(layout, entity)} where ${key}),
+    (select max(_until) from ${historyTable(layout, entity)} where ${key}))) from unnest($1::text[]) _key`;
+  const byValue = entity.fields
+    .filter(({ name }) => Object.hasOwn(values, name))
+    .map((field) => {
+      const [column, wanted] = [quote(field.column), values[field.name]];
+      const listed = `${column} = any($1::text[]::${sqlType(layout, field)}[])`;
+      const chosen = wanted.includes(null) ? `(${listed} or ${column} is null)` : listed;
+      return newest(newestTimeSql(layout, entity, chosen), [wanted]);
+    });
+  return Math.max(...(await Promise.all([newest(byId, [ids]), ...byValue])));
+}
+
+/** The SQL condition that chains have committed apart, as they did in format 1 unless they were ordered. */
+export function committedApartSql(layout: Layout): string {
+  const chains = inSchema(layout, "_chains");
+  return `(select count(*) from ${chains} where time is not null) > 1 and exists (
+    select from ${inSchema(layout, "_commits")} where not undo and json_array_length(touched -> 'written') > 0
+      and json_array_length(advances) < (select count(*) from ${chains}))`;
+}

@@ -1,0 +1,39 @@
+// Refuses a time at which an entity's history is not a true snapshot. `database/out-of-order.ts` records those times.
+
+import { committedApartSql, tracksOrder } from "../../database/out-of-order.js";
+import type { Layout } from "../../database/types.js";
+import { bookkeeping, join, literal, type Sql, sql, trusted } from "./fragment.js";
+
+/** How many spans on either side are joined, where they touch, into the one that the message names. */
+const MAX_JOINED_SPANS = 1000;
+
+const REMEDY = literal(
+  'Ask for a time outside that span, or run "chainloom reindex --wipe" and index all chains in one process, ' +
+    "with --ordered to keep the order at the head too.",
+);
+
+/** Null if the history of all these entities is true at the point, and otherwise "!" and the reason. */
+export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[] {
+  if (!tracksOrder(layout) || entities.length === 0) return [];
+  if (layout.format < 2) return [unknownOrder(layout, point)];
+  const spans = bookkeeping(layout, "_out_of_order");
+  const near = (side: Sql): Sql =>
+    sql`(select during from ${spans} where entity = hit.entity and ${side} limit ${MAX_JOINED_SPANS})`;
+  const joined = sql`select unnest(range_agg(during)) as span from (select hit.during
+    union all ${near(sql`upper(during) > ${point} order by upper(during)`)}
+    union all ${near(sql`upper(during) <= ${point} order by upper(during) desc`)}) near`;
+  return [
+    sql`(select concat('!The history of ', hit.entity, ' is not a true snapshot from timestamp ', lower(span), ' to ',
+        upper(span) - 1, ': there, chains did not use its rows in the order of time. ', ${REMEDY})
+      from (select entity, during from ${spans}
+        where during @> ${point} and entity in (${join(entities.map(literal))}) limit 1) hit, lateral (${joined}) joined
+      where span @> ${point})`,
+  ];
+}
+
+/** For a schema that no node has upgraded yet. */
+function unknownOrder(layout: Layout, point: Sql): Sql {
+  return sql`(select concat('!History may not be a true snapshot from timestamp 0 to ', max(time) - 1,
+      ': an earlier Chainloom did not record whether chains used its rows in the order of time. ', ${REMEDY})
+    from ${bookkeeping(layout, "_chains")} having max(time) > ${point} and ${trusted(committedApartSql(layout))})`;
+}
