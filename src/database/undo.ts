@@ -5,6 +5,7 @@ import { entityNamed } from "./columns.js";
 import { Footprint } from "./footprint.js";
 import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./log.js";
 import { inSchema } from "./names.js";
+import { undoOutOfOrder } from "./out-of-order.js";
 import { restoreRows } from "./restore-rows.js";
 import type { Layout, Sql } from "./types.js";
 
@@ -107,6 +108,12 @@ export async function applyUndo(
     const writes = await restoreRows(sql, layout, entityNamed(layout.model, entity), cuts, ids);
     if (writes) details.push({ entity, writes });
   }
+  await undoOutOfOrder(
+    sql,
+    layout,
+    cuts,
+    changed.map(([entity]) => entity),
+  );
   for (const { chainId, from, to } of cuts) {
     await moveCheckpoint(sql, layout, chainId, to, { progress: "behind", final: false });
     await sql.query(

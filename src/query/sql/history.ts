@@ -2,6 +2,7 @@
 
 import type { Layout } from "../../database/types.js";
 import { bookkeeping, type Sql, sql } from "./fragment.js";
+import { orderCheck } from "./out-of-order.js";
 import { BadInput, shown } from "./refusal.js";
 import { type Arguments, argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
@@ -30,7 +31,7 @@ export function enter(outer: Scope, field: Selected): { scope: Scope; args: Argu
   // As in SubQuery, an explicit null matches no rows.
   if (input.value === null) return { scope: { ...outer, point: sql`null::bigint` }, args };
   const point = statement.parameter(input, { type: sql`bigint`, encode: encodePoint });
-  outer.points.push(point);
+  outer.points.set(point, new Set());
   return { scope: { ...outer, point }, args };
 }
 
@@ -52,9 +53,9 @@ function notReached(layout: Layout, point: Sql): Sql {
 }
 
 /** Each is null if history can answer for the point, and otherwise "!" and the reason. */
-export function pointChecks(layout: Layout, point: Sql): Sql[] {
+export function pointChecks(layout: Layout, point: Sql, entities: string[]): Sql[] {
   const noun = layout.history === "time" ? sql`'timestamp '` : sql`'block '`;
   const notKept = sql`(select concat('!History is no longer kept for ', ${noun}, ${point}, '. The oldest is ', history_from, '.')
     from ${bookkeeping(layout, "_log")} where history_from > greatest(${point}, 0))`;
-  return [notReached(layout, point), notKept];
+  return [notReached(layout, point), notKept, ...orderCheck(layout, point, entities)];
 }

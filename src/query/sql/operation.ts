@@ -65,9 +65,11 @@ function selectRoot(outer: Scope, field: Selected): Sql {
 }
 
 function column(statement: Statement, path: string[], select: (scope: Scope) => Sql): Sql {
-  const scope: Scope = { statement, path, times: 1, points: [] };
+  const scope: Scope = { statement, path, times: 1, points: new Map() };
   const value = select(scope);
-  const checks = scope.points.flatMap((point) => pointChecks(statement.environment.layout, point));
+  const checks = [...scope.points].flatMap(([point, entities]) =>
+    pointChecks(statement.environment.layout, point, [...entities]),
+  );
   return sql`coalesce(${join([...checks, value])}, 'null')`;
 }
 

@@ -18,10 +18,12 @@ export interface Rows {
 
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
 function storageOf(
-  { statement }: Scope,
+  { statement, point, points }: Scope,
   { entity }: Table,
 ): Record<"current" | "past" | "columns" | "from" | "to", Sql> {
   const { layout } = statement.environment;
+  // Every read at a point comes by here, so no relation, filter or aggregate escapes that point's checks.
+  if (point) points.get(point)?.add(entity.name);
   const { from, to } = versionColumns(layout);
   const names = [...entity.fields.map(({ column }) => column), ...(entity.fullText ? ["_tsv"] : []), from];
   return {

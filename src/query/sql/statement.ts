@@ -40,8 +40,8 @@ export interface Scope {
   times: number;
   /** The height or time to read at. Absent for the present. */
   point?: Sql;
-  /** The root field's points in history, all of which must be checked. */
-  points: Sql[];
+  /** The root field's points in history, all of which must be checked, each with the entities that are read at it. */
+  points: Map<Sql, Set<string>>;
 }
 
 interface Parameter extends Pick<Input, "label" | "read"> {

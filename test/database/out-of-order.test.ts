@@ -1,0 +1,98 @@
+import { describe, expect, test } from "vitest";
+import { rewindChain } from "../../src/database/rewind.js";
+import { orderSpans } from "../../src/database/setup/format-2/order-spans.js";
+import { wipeSchema } from "../../src/database/setup/maintenance.js";
+import { hasPostgres } from "../support/database.js";
+import { twoChains } from "./chains.js";
+
+const SCHEMA = `type Cell @entity { id: ID! kind: String! @index }
+  type Copy @entity { id: ID! } type Echo @entity { id: ID! }`;
+
+async function setUp() {
+  const chains = await twoChains(SCHEMA, "time");
+  const spans = async () =>
+    (
+      await chains.rows(`select concat(entity, ' ', lower(span) / 1000, '-', upper(span) / 1000) as text
+        from (select entity, unnest(range_agg(during)) as span from app._out_of_order group by 1) spans order by 1`)
+    ).map(({ text }) => text);
+  return { ...chains, spans };
+}
+
+const set =
+  (id: string, kind = "a") =>
+  (store) =>
+    store.set("Cell", id, { kind });
+const copies = (read) => async (store) => {
+  await read(store);
+  await store.set("Copy", "c", {});
+};
+
+describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", () => {
+  test("are recorded only for a block that used a newer version, and go with an undo of that block", async () => {
+    const { block, spans, ledgerOf } = await setUp();
+    await block("1", (store) => Promise.all(["old", "removed"].map((id) => set(id, "old")(store))), { time: 5 });
+    await block("1", set("moved", "before"), { time: 6 });
+    await block("1", set("x"), { time: 30 });
+    await block("1", (store) => store.remove("Cell", "removed"), { time: 40 });
+    await block("1", set("moved", "after"), { time: 50 });
+
+    const cases = [
+      [set("own"), []],
+      [set("old"), []],
+      [(store) => store.get("Cell", "x"), []],
+      [copies((store) => Promise.all(["old", "absent"].map((id) => store.get("Cell", id)))), []],
+      [copies((store) => store.getByField("Cell", "kind", "other", { limit: 9 })), []],
+      [set("x"), ["Cell 10-30"]],
+      [(store) => store.remove("Cell", "x"), ["Cell 10-30"]],
+      [set("removed"), ["Cell 10-40"]],
+      [copies((store) => store.get("Cell", "x")), ["Copy 10-30"]],
+      [copies((store) => store.get("Cell", "removed")), ["Copy 10-40"]],
+      [copies((store) => store.getByField("Cell", "kind", "before", { limit: 9 })), ["Copy 10-50"]],
+      [copies((store) => store.getByFields("Cell", [], { limit: 9 })), ["Copy 10-50"]],
+    ];
+    for (const [handler, expected] of cases) {
+      await block("2", handler, { time: 10, final: false });
+      expect(await spans(), String(handler)).toEqual(expected);
+      await ledgerOf("2").undoReorg("2", undefined);
+      expect(await spans()).toEqual([]);
+    }
+  });
+
+  test("pass to whoever reads what was written in them, and are cut by a rewind and a wipe", async () => {
+    const { block, spans, connection, layout } = await setUp();
+    await block("1", set("x"), { time: 30 });
+    await block(
+      "2",
+      copies((store) => store.get("Cell", "x")),
+      { time: 10 },
+    );
+    await block("2", (store) => store.get("Copy", "c").then(() => store.set("Echo", "e", {})), { time: 20 });
+    expect(await spans()).toEqual(["Copy 10-30", "Echo 20-30"]);
+    await rewindChain(connection, layout, "2", 1);
+    expect(await spans()).toEqual(["Copy 10-30"]);
+    await wipeSchema(connection, layout);
+    expect(await spans()).toEqual([]);
+  });
+
+  test("cover all that format 1 may have written out of order, until every chain is back at its start", async () => {
+    const { block, spans, connection, layout } = await setUp();
+    await block("1", set("x"), { time: 10 });
+    await block(
+      "1",
+      copies(() => {}),
+      { time: 20 },
+    );
+    await block("2", set("x"), { time: 30 });
+    await orderSpans.convert(connection, layout);
+    expect(await spans()).toEqual(["Cell 0-30"]);
+    await block(
+      "2",
+      copies((store) => store.get("Cell", "x")),
+      { time: 40 },
+    );
+    await orderSpans.convert(connection, layout);
+    expect(await spans()).toEqual(["Cell 0-40", "Copy 0-40", "Echo 0-40"]);
+    await rewindChain(connection, layout, "1", 0);
+    expect(await spans()).toEqual([]);
+  });
+});
