@@ -52,7 +52,16 @@ export class ChainRunner {
     this.feed = new Feed(chainId, host, this.reader, wake);
     const logger = log.child({ chain: chainId });
     const onCall = (handlerKey: number): void => watch.enterCall(handlerKey);
-    this.mapping = createMapping({ manifest, store: store.forHandlers, chain: this.reader, logger, env, onCall });
+    const storeReads = (): Promise<void> | undefined => store.unfinished();
+    this.mapping = createMapping({
+      manifest,
+      store: store.forHandlers,
+      storeReads,
+      chain: this.reader,
+      logger,
+      env,
+      onCall,
+    });
   }
 
   /** Whether the database's checkpoint is not the one that this chain last committed. */
@@ -86,8 +95,6 @@ export class ChainRunner {
     store.beginBlock({ stamp: this.#firstStamp + block.height, time }, this.mapping.foresight);
     try {
       this.events += await this.mapping.runBlock(block, segment);
-      const unfinished = store.unfinished();
-      if (unfinished) await unfinished;
     } finally {
       watch.leaveBlock();
     }

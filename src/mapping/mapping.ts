@@ -8,6 +8,7 @@ import { createForesight } from "./foresight.js";
 import { createGlobals } from "./globals/globals.js";
 import { type Globals, useGlobals } from "./globals/install.js";
 import { Handlers } from "./handlers.js";
+import { PendingWork } from "./pending-work.js";
 import { readSourceOptions } from "./source-options.js";
 import { Sources, type Target } from "./sources.js";
 import type { DynamicSource, HandlerTiming, Mapping, MappingOptions, MappingState } from "./types.js";
@@ -25,6 +26,7 @@ class ChainMapping implements Mapping, Turn {
   handlerKey = 0;
   readonly light: boolean;
   readonly foresight: Foresight;
+  readonly work: PendingWork;
 
   readonly #options: MappingOptions;
   readonly #handlers: Handlers;
@@ -49,6 +51,7 @@ class ChainMapping implements Mapping, Turn {
 
   constructor(options: MappingOptions) {
     this.#options = options;
+    this.work = new PendingWork(() => options.storeReads?.());
     this.#handlers = new Handlers(options.manifest, options.env);
     this.#sources = new Sources(options.manifest, this.#handlers);
     this.#globals = this.#createGlobals();
@@ -87,7 +90,7 @@ class ChainMapping implements Mapping, Turn {
       if (this.#lateSources.length > 0 || this.#handlers.cursors.size > 0) await this.#prepare(block, segment);
       const walk = new BlockWalk(block, this.#sources);
       this.#walk = walk;
-      for (let target = walk.next(); target; target = walk.next()) {
+      for (let target = walk.next(); target; target = walk.next() ?? (await this.#finishBlock(walk, segment))) {
         const argument = this.#argumentFor(target, walk);
         if (!argument) continue;
         const { handler } = target;
@@ -97,8 +100,11 @@ class ChainMapping implements Mapping, Turn {
         const started = handler.sampled ? performance.now() : undefined;
         try {
           await handler.call(argument);
+          if (this.work.usesChain) await this.work.finish();
           if (this.#refusal) throw this.#refusal;
         } catch (error) {
+          // Work that outlived the block would write into the next batch.
+          await this.work.finish().catch(() => {});
           throw this.#failure(error, target, walk);
         }
         if (started !== undefined) handler.addSample(performance.now() - started);
@@ -134,6 +140,18 @@ class ChainMapping implements Mapping, Turn {
       for (const [name, args] of this.#lateSources.splice(0)) this.#createSource(name, args, block.height);
       await segment.complete();
     }
+  }
+
+  /** Handlers that do not use the chain are spared a wait after each call, so their leftovers end here, and may add a target. */
+  async #finishBlock(walk: BlockWalk, segment: SegmentAhead): Promise<Target | undefined> {
+    try {
+      await this.work.finish();
+      if (this.#refusal) throw this.#refusal;
+    } catch (error) {
+      throw this.#target ? this.#failure(error, this.#target, walk) : error;
+    }
+    if (this.#unfetchedSources) await this.#takeInSources(walk, segment);
+    return walk.next();
   }
 
   async #takeInSources(walk: BlockWalk, segment: SegmentAhead): Promise<void> {
@@ -201,7 +219,9 @@ class ChainMapping implements Mapping, Turn {
       if (!this.#block) throw new Error("No block is being handled yet. Read from the chain inside a handler.");
       return this.#block;
     };
-    return createGlobals(this.#options, currentBlock, (name, args) => {
+    const { chain } = this.#options;
+    const request: typeof chain.request = (...call) => this.work.track(chain.request(...call));
+    return createGlobals({ ...this.#options, chain: { ...chain, request } }, currentBlock, (name, args) => {
       if (this.#walk) this.#createSource(name, args, this.#walk.block.height);
       else this.#lateSources.push([name, args]);
       return DONE;

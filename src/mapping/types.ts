@@ -23,6 +23,8 @@ export interface HandlerTiming {
 export interface MappingOptions {
   manifest: ChainManifest;
   store: HandlerStore;
+  /** Defined while the store is reading for a handler, and resolves when it no longer is. */
+  storeReads?(): Promise<void> | undefined;
   chain: Pick<ChainReader, "watch" | "request">;
   logger: Logger;
   env: Record<string, string>;

@@ -28,6 +28,7 @@ export class BlockWalk {
   #nextMatch = 0;
   /** The sources below this rank have been offered the item. */
   #offered = 0;
+  #ended = false;
 
   constructor(block: ChainBlock, sources: Sources) {
     this.block = block;
@@ -46,7 +47,8 @@ export class BlockWalk {
       return earlier.target;
     }
     while (this.#nextMatch >= this.#matches.length) {
-      if (this.#offered === this.#sources.count && !this.#advance()) return undefined;
+      this.#ended ||= this.#offered === this.#sources.count && !this.#advance();
+      if (this.#ended) return undefined;
       this.#matches = this.#match();
       this.#nextMatch = 0;
       this.#offered = this.#sources.count;

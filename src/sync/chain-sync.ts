@@ -3,8 +3,10 @@ import type { Logger } from "../common/log.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { createRpcClient } from "../rpc/client.js";
 import { expectRpcError } from "../rpc/error.js";
-import type { RpcClient } from "../rpc/types.js";
+import type { ChainCheck, RpcClient } from "../rpc/types.js";
 import { createContext, type SyncContext } from "./context.js";
+import { EndpointChains } from "./head/endpoint-chains.js";
+import { defaultDepth } from "./head/finality.js";
 import type { SyncRequest } from "./protocol.js";
 import { serve } from "./serve.js";
 import { childController } from "./stream/abort.js";
@@ -30,7 +32,13 @@ async function readGenesisHash(rpc: RpcClient, signal: AbortSignal | undefined):
 }
 
 export function createChainSync(manifest: ChainManifest, options: SyncOptions, logger: Logger): ChainSync {
-  const rpc = createRpcClient({ chainId: manifest.chainId, endpoints: manifest.endpoints, logger });
+  const { chainId, endpoints, finalityDepth } = manifest;
+  const chains = new EndpointChains(
+    finalityDepth ?? defaultDepth({ chainId, blockConfirmations: options.blockConfirmations }),
+  );
+  const checkChain: ChainCheck = (endpoint, send) => chains.check(rpc, endpoint, send);
+  const rpc = createRpcClient({ chainId, endpoints, logger, checkChain });
+  const stopChecking = chains.keepChecking(rpc);
   const lifetime = childController();
   let context: SyncContext | undefined;
   let stream: Stream | undefined;
@@ -53,8 +61,16 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
       const { head } = connected();
       stopPushes ??= rpc.onNewHead((header) => head.push(header));
       stream?.close();
-      stream = new Stream(connected(), resume, lifetime.signal);
-      return stream;
+      const opened = new Stream(connected(), resume, lifetime.signal);
+      stream = opened;
+      return {
+        async next() {
+          const event = await opened.next();
+          chains.note(event);
+          return event;
+        },
+        close: () => opened.close(),
+      };
     },
 
     async serve(request) {
@@ -81,6 +97,7 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
     async close() {
       stream?.close();
       stopPushes?.();
+      stopChecking();
       // The last write may need a call, to tie it to the chain, which an endpoint that is down must not hold up.
       const end = (): void => lifetime.abort(new ChainloomError("sync-closed", "The chain's sync has been closed."));
       const deadline = setTimeout(end, CLOSE_MILLIS);

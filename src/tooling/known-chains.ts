@@ -18,6 +18,8 @@ const NICKNAMES: Record<string, string> = {
   local: "anvil",
 };
 const LABELS: Record<string, string> = { 1: "ethereum", 31337: "anvil" };
+/** HyperEVM and its testnet, whose public endpoints answer every call from the latest block. */
+const WITHOUT_HISTORY: number[] = [999, 998];
 
 /** Looks a name or an id up in viem's list. An id that is not there is still a chain. */
 export async function findChain(nameOrId: string): Promise<KnownChain | undefined> {
@@ -31,5 +33,6 @@ export async function findChain(nameOrId: string): Promise<KnownChain | undefine
   if (!found) return id ? { chainId: id, label: `chain-${id}` } : undefined;
   const [key, chain] = found;
   const label = LABELS[chain.id] ?? key.replace(/(?<=[a-z\d])[A-Z]/g, "-$&").toLowerCase();
-  return { chainId: String(chain.id), label, publicEndpoint: chain.rpcUrls.default.http[0] };
+  const publicEndpoint = WITHOUT_HISTORY.includes(chain.id) ? undefined : chain.rpcUrls.default.http[0];
+  return { chainId: String(chain.id), label, publicEndpoint };
 }

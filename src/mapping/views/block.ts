@@ -2,6 +2,7 @@ import type { ChainBlock, ChainLog, RpcTransaction } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
 import { addTo } from "../lists.js";
+import type { PendingWork } from "../pending-work.js";
 import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";
 import { Log } from "./log.js";
@@ -13,6 +14,7 @@ export interface Turn {
   readonly handlerKey: number;
   /** `skipTransactions` is in effect. */
   readonly light: boolean;
+  readonly work: PendingWork;
 }
 
 const FORMATS = formatsOf(

@@ -41,7 +41,7 @@ export class TransactionView extends LazyRecord {
   }
 
   protected read(key: string): unknown {
-    const { block } = this.#view;
+    const { block, turn } = this.#view;
     switch (key) {
       case "hash":
         return this.#hash;
@@ -62,7 +62,7 @@ export class TransactionView extends LazyRecord {
       case "logs":
         return this.#logs();
       case "receipt":
-        return async () => formatReceipt(await block.receipt(this.#hash, this.#view.turn.handlerKey), this.#view);
+        return async () => formatReceipt(await turn.work.track(block.receipt(this.#hash, turn.handlerKey)), this.#view);
       case "toJSON":
         return toJSON;
       default:

@@ -16,13 +16,21 @@ import {
 } from "../payload/payload.js";
 import type { BlockWants } from "../protocol.js";
 import type { BlockRef, RpcTransaction } from "../types.js";
+import { type ReadBlock, readFullBlock } from "./full-blocks.js";
 import type { PartStore, StoredParts } from "./part-store.js";
-import { isInBlock, Receipts } from "./receipts.js";
+import { hashOf, isInBlock, Receipts } from "./receipts.js";
 
 export interface FetchedBlock {
   /** Without logs. */
   block: LogBlock;
   parts: Part[];
+}
+
+interface Download {
+  ref: BlockRef;
+  parts: Part[];
+  /** Receipts that do not exist, as null. They are not stored, since endpoints differ on those of system logs. */
+  absent: Part[];
 }
 
 export interface PartOptions {
@@ -63,7 +71,7 @@ export class BlockParts {
     this.#headers = headers;
     this.#fetcher = fetcher;
     this.#store = store;
-    this.#receipts = new Receipts(rpc);
+    this.#receipts = new Receipts(rpc, headers);
   }
 
   /** Roughly the bytes that fetching these parts of one block takes. */
@@ -109,22 +117,19 @@ export class BlockParts {
     this.#store.count(missing.length === 0, options.final);
     const fresh =
       hash && missing.length === 0
-        ? { ref: { height, hash }, parts: [] }
+        ? { ref: { height, hash }, parts: [], absent: [] }
         : await this.#download({ height, hash, wants: missing }, options);
     if (!fresh) return undefined;
 
     const ref: BlockRef = { time, ...fresh.ref };
-    const parts = [...found, ...fresh.parts];
+    const parts = [...found, ...fresh.parts, ...fresh.absent];
     for (const part of parts) this.#learnSize(part.kind, part.bytes.length);
     const newStamp = !stamp && ref.time !== undefined ? [makePart(height, TIME, [ref.hash, ref.time])] : [];
     this.#store.keep(ref.hash, [...fresh.parts, ...newStamp], options.final);
     return { block: emptyBlock(ref), parts };
   }
 
-  async #download(
-    { height, hash, wants }: BlockWants,
-    { signal, urgent }: PartOptions,
-  ): Promise<{ ref: BlockRef; parts: Part[] } | undefined> {
+  async #download({ height, hash, wants }: BlockWants, { signal, urgent }: PartOptions): Promise<Download | undefined> {
     const options = { signal, urgent };
     const wantsKind = (kind: PartKind): boolean => wants.some((want) => want.kind === kind);
     const transactionIds = idsOf(wants, "transaction");
@@ -133,7 +138,13 @@ export class BlockParts {
     const full =
       wantsKind("block") || (calls > 1 && calls * BYTES_WORTH_A_CALL > this.#transactionsPerBlock * TRANSACTION_BYTES);
 
-    const block = full || needsHeader ? await this.#block(height, hash, full, options) : undefined;
+    const read: ReadBlock = (whole, how) => this.#block(height, hash, whole, how);
+    const onlyThese = wantsKind("block") || wantsKind("header") ? undefined : transactionIds;
+    const block = await (full
+      ? readFullBlock(this.#rpc, read, onlyThese, options)
+      : needsHeader
+        ? read(false, options)
+        : undefined);
     const ref = block ? headerOf(block) : hash && { height, hash };
     if (!ref) return undefined;
     if (block)
@@ -155,7 +166,10 @@ export class BlockParts {
     if (logs) parts.push(makePart(height, LOGS, logs));
     if (block && wantsKind("block")) parts.push(makePart(height, BLOCK, block));
     else if (block && wantsKind("header")) parts.push(makePart(height, HEADER, headerOnly(block)));
-    return { ref, parts };
+    const absent = receiptIds
+      .filter((_, i) => receipts[i] === null)
+      .map((id) => makePart(height, { kind: "receipt", id }, null));
+    return { ref, parts, absent };
   }
 
   async #block(
@@ -187,8 +201,11 @@ export class BlockParts {
       );
       if (singles.every((transaction) => isInBlock(transaction, ref))) return singles;
     }
-    const block = fullBlock ?? (await this.#headers.blockOf(ref, true, options));
-    const byHash = new Map((block.transactions as RpcTransaction[]).map((each) => [each.hash.toLowerCase(), each]));
+    const read: ReadBlock = (whole, how) => this.#headers.blockOf(ref, whole, how);
+    const block = fullBlock ?? (await readFullBlock(this.#rpc, read, hashes, options));
+    const byHash = new Map(
+      ((block?.transactions ?? []) as RpcTransaction[]).map((each) => [each.hash.toLowerCase(), each]),
+    );
     return hashes.map((hash) => byHash.get(hash));
   }
 
@@ -200,6 +217,5 @@ export class BlockParts {
 }
 
 function headerOnly(block: AnyBlock): AnyBlock {
-  const hashOf = (listed: unknown): string => (typeof listed === "string" ? listed : (listed as RpcTransaction).hash);
   return { ...block, transactions: block.transactions.map(hashOf) };
 }

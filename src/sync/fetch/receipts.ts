@@ -1,8 +1,9 @@
 import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../rpc/types.js";
-import { persist } from "../head/headers.js";
-import type { BlockRef, RpcReceipt } from "../types.js";
+import { type Headers, persist } from "../head/headers.js";
+import { isZeroHash } from "../plan/sources.js";
+import type { BlockRef, RpcReceipt, RpcTransaction } from "../types.js";
 
 /** From this many on, one call for all of a block's receipts is the cheaper way. */
 const WHOLE_BLOCK_FROM = 4;
@@ -10,20 +11,30 @@ const FAILURES_BEFORE_GIVING_UP = 3;
 /** A receipt that is only fetched ahead may be a system transaction's, which has none. */
 const RETRIES_AHEAD = [0];
 
+/** Null if the transaction has none in its block and never will. Undefined if the endpoints lack it for now. */
+type Found = RpcReceipt | null | undefined;
+
 export function isInBlock(item: Record<string, unknown> | null | undefined, block: BlockRef): boolean {
   return typeof item?.blockHash === "string" && item.blockHash.toLowerCase() === block.hash;
 }
 
+/** A block lists hashes or whole transactions. */
+export function hashOf(listed: unknown): string {
+  return typeof listed === "string" ? listed : (listed as RpcTransaction).hash;
+}
+
 export class Receipts {
   readonly #rpc: RpcClient;
+  readonly #headers: Headers;
   #wholeBlockFailures = 0;
 
-  constructor(rpc: RpcClient) {
+  constructor(rpc: RpcClient, headers: Headers) {
     this.#rpc = rpc;
+    this.#headers = headers;
   }
 
-  /** The receipts of these transactions, in the same order. Undefined where no endpoint has one in this block. */
-  async of(block: BlockRef, hashes: string[], options: RequestOptions): Promise<(RpcReceipt | undefined)[]> {
+  /** The receipts of these transactions, in the same order. */
+  async of(block: BlockRef, hashes: string[], options: RequestOptions): Promise<Found[]> {
     const whole = hashes.length >= WHOLE_BLOCK_FROM && this.#wholeBlockFailures < FAILURES_BEFORE_GIVING_UP;
     const listed = whole ? await this.#ofBlock(block, options) : [];
     const byHash = new Map(listed.map((receipt) => [receipt.transactionHash.toLowerCase(), receipt]));
@@ -51,15 +62,41 @@ export class Receipts {
     }
   }
 
-  #single(block: BlockRef, hash: string, options: RequestOptions): Promise<RpcReceipt | undefined> {
+  async #single(block: BlockRef, hash: string, options: RequestOptions): Promise<Found> {
+    if (isZeroHash(hash)) return null;
+    let elsewhere: RpcReceipt | undefined;
     const ask = async (): Promise<RpcReceipt | undefined> => {
       const asked = { ...options, height: block.height };
       const found = await this.#rpc.request<RpcReceipt | null>("eth_getTransactionReceipt", [hash], asked);
-      if (found) return isInBlock(found, block) ? found : undefined;
-      // Nodes drop their index of old transactions long before they drop the blocks.
+      if (found && isInBlock(found, block)) return found;
+      elsewhere = found ?? undefined;
+      // Nodes drop their index of old transactions long before they drop the blocks, and it names one block only.
       if (this.#wholeBlockFailures >= FAILURES_BEFORE_GIVING_UP) return undefined;
       return (await this.#ofBlock(block, options)).find((each) => each.transactionHash.toLowerCase() === hash);
     };
-    return persist(ask, options.signal, options.urgent ? undefined : RETRIES_AHEAD);
+    const found = await persist(ask, options.signal, RETRIES_AHEAD);
+    if (found) return found;
+    if (await this.#hasNone(block, hash, elsewhere, options)) return null;
+    return options.urgent ? persist(ask, options.signal) : undefined;
+  }
+
+  /** A system log's transaction is in no block. One that two blocks list has run in one of them only. */
+  async #hasNone(
+    block: BlockRef,
+    hash: string,
+    elsewhere: RpcReceipt | undefined,
+    options: RequestOptions,
+  ): Promise<boolean> {
+    if (elsewhere) {
+      const other = { height: Number(elsewhere.blockNumber), hash: String(elsewhere.blockHash).toLowerCase() };
+      if (!(other.height >= 0) || other.height === block.height) return false;
+      const found = await Promise.all(
+        [block, other].map(({ height }) => this.#headers.tryHeight(height, false, options)),
+      );
+      return found[0]?.hash.toLowerCase() === block.hash && found[1]?.hash.toLowerCase() === other.hash;
+    }
+    const { transactions } =
+      this.#headers.recentReply(block.hash) ?? (await this.#headers.blockOf(block, false, options));
+    return !transactions.some((listed) => hashOf(listed).toLowerCase() === hash);
   }
 }

@@ -1,6 +1,7 @@
 import type { Logger } from "../../common/log.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RequestOptions, RpcClient, RpcMeaning } from "../../rpc/types.js";
+import { AgreedFinality, UNMAINTAINED_AFTER } from "./agreed-finality.js";
 import { type AnyBlock, type Header, type Headers, headerOf } from "./headers.js";
 
 /** Blocks behind the head that count as final on an endpoint without the `finalized` tag, by chain id. */
@@ -24,8 +25,6 @@ const DEPTHS: Record<string, number> = {
   11155420: 900, // OP Sepolia
 };
 const DEFAULT_DEPTH = 256;
-/** A chain this long whose tag still names the first block does not maintain the tag. */
-const UNMAINTAINED_AFTER = 10_000;
 /** A final block this far above the tip may only be missing from the replica that named the tip. */
 const LONGEST_LAG = 16;
 const PROBE_AGAIN_MILLIS = 60_000;
@@ -40,6 +39,11 @@ export interface FinalitySettings {
   blockConfirmations: number | undefined;
 }
 
+/** The depth at which blocks count as final where no tag says so. */
+export function defaultDepth({ chainId, blockConfirmations }: Omit<FinalitySettings, "finalityDepth">): number {
+  return blockConfirmations ?? DEPTHS[chainId] ?? DEFAULT_DEPTH;
+}
+
 /** Which block is final. It never moves back on one chain. */
 export class Finality {
   block: Header | undefined;
@@ -47,6 +51,7 @@ export class Finality {
   readonly #headers: Headers;
   readonly #settings: FinalitySettings;
   readonly #logger: Logger;
+  readonly #agreed: AgreedFinality | undefined;
   #hasTag = false;
   #tagFailedAt: number | undefined;
 
@@ -55,13 +60,15 @@ export class Finality {
     this.#headers = headers;
     this.#settings = settings;
     this.#logger = logger;
+    if (rpc.handles.length > 1) this.#agreed = new AgreedFinality(rpc, headers, defaultDepth(settings));
   }
 
   async refresh(tip: Header, signal: AbortSignal): Promise<void> {
     const { finalityDepth } = this.#settings;
     const found =
       finalityDepth === undefined ? await this.#byTag(tip, signal) : await this.#byDepth(tip, finalityDepth, signal);
-    if (found && found.height > (this.block?.height ?? -1)) this.block = found;
+    if (!this.#isNewer(found) || (await this.#agreed?.isShared(found, signal)) === false) return;
+    if (this.#isNewer(found)) this.block = found;
   }
 
   /** A dev chain can be reset, or taken back past its final block. True if the endpoints no longer have that block. */
@@ -75,9 +82,12 @@ export class Finality {
     return true;
   }
 
+  #isNewer(block: Header | undefined): block is Header {
+    return block !== undefined && block.height > (this.block?.height ?? -1);
+  }
+
   async #byTag(tip: Header, signal: AbortSignal): Promise<Header | undefined> {
-    const { chainId, blockConfirmations } = this.#settings;
-    const depth = blockConfirmations ?? DEPTHS[chainId] ?? DEFAULT_DEPTH;
+    const depth = defaultDepth(this.#settings);
     const failedAt = this.#tagFailedAt;
     if (failedAt === undefined || Date.now() - failedAt > PROBE_AGAIN_MILLIS) {
       const tagged = await this.#askForTag(signal);
@@ -85,7 +95,9 @@ export class Finality {
       // A chain that has the tag can stall, and then no depth is safe.
       if (this.#hasTag) {
         this.#tagFailedAt = undefined;
-        return tagged;
+        if (!this.#agreed || !this.#isNewer(tagged)) return tagged;
+        const claim = await this.#agreed.lowestClaim(tip, signal);
+        return typeof claim === "number" ? this.#byDepth(tip, claim, signal) : claim;
       }
       if (failedAt === undefined) {
         this.#logger.info(`The endpoints name no finalized block, so blocks count as final at a depth of ${depth}.`);

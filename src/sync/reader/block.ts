@@ -1,3 +1,4 @@
+import { ChainloomError } from "../../common/errors.js";
 import { mergeLogs, orphaned } from "../payload/log-blocks.js";
 import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
 import {
@@ -90,7 +91,13 @@ export class SegmentBlock implements ChainBlock, BlockContents {
     const name: PartName = { kind: "receipt", id: hash.toLowerCase() };
     if (!this.has(name)) await this.host.fetch(this, name, handlerKey);
     this.host.noteRead(this, name.kind, handlerKey);
-    return this.#value(name);
+    const receipt = this.#value<RpcReceipt | null>(name);
+    if (receipt) return receipt;
+    throw new ChainloomError(
+      "no-receipt",
+      `Transaction ${hash} has no receipt in block ${this.height}: it is a system log's, or it ran in another block. ` +
+        "Catch this error in the handler to go on without one.",
+    );
   }
 
   knownTransactions(): RpcTransaction[] | undefined {
