@@ -95,6 +95,11 @@ function checkAgainstSiblings(chain: ChainManifest, manifest: Manifest, siblings
     const fix = "Correct the id, or put both sets of data sources in one manifest.";
     refuseAt(manifest, ["network", "chainId"], `${shownPath(twin.file)} is for chain ${chain.chainId} too. ${fix}`);
   }
+  const dissenter = siblings.find(({ scalars }) => scalars && chain.scalars && scalars !== chain.scalars);
+  if (dissenter) {
+    const fix = "The chains of a project share one API: give both the same value.";
+    refuseAt(manifest, ["api", "scalars"], `${shownPath(dissenter.file)} has ${dissenter.scalars} here. ${fix}`);
+  }
   const [first] = siblings;
   if (first && first.schemaFile !== chain.schemaFile) {
     refuseAt(

@@ -120,6 +120,8 @@ export interface ChainManifest {
   runnerOptions: { unsafe?: boolean; unfinalizedBlocks?: boolean; skipTransactions?: boolean; historical?: boolean };
   reindex: Partial<Record<ReindexReason, ReindexAction>>;
   immuneTables: string[];
+  /** `api.scalars`: how the API writes dates and bytes. */
+  scalars?: "subquery" | "standard";
   jobs: Job[];
   /** Settings that were accepted but have no meaning here, such as `network.dictionary`. */
   ignored: string[];

@@ -25,10 +25,12 @@ export interface ChainConfig {
   sources: (SourceConfig & { startBlock: number })[];
   templates: SourceConfig[];
   bypassBlocks: [from: number, to: number][];
+  /** Only for the query service, so a change needs no reindex. */
+  scalars?: ChainManifest["scalars"];
 }
 
 export function chainConfig(manifest: ChainManifest, genesisHash?: string): ChainConfig {
-  const { dataSources, templates, bypassBlocks } = manifest;
+  const { dataSources, templates, bypassBlocks, scalars } = manifest;
   return {
     genesisHash,
     sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...sourceConfig(source) })),
@@ -38,6 +40,7 @@ export function chainConfig(manifest: ChainManifest, genesisHash?: string): Chai
       ...(template.wholeBlock && { wholeBlock: true }),
     })),
     bypassBlocks,
+    scalars,
   };
 }
 

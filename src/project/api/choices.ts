@@ -9,7 +9,7 @@ export type Measure = { aggregate: "count" } | { aggregate: Aggregate; column: C
 
 export type Ordering =
   | { kind: "column"; column: Column }
-  | { kind: "related"; relation: Relation; column: Column }
+  | { kind: "related"; relation: Relation; inner: Ordering }
   | { kind: "measure"; relation: Relation; measure: Measure };
 
 export interface Grouping {
@@ -22,6 +22,8 @@ export type Condition =
   | { kind: "forward" | "forwardExists" | "reverse" | "reverseExists"; relation: Relation };
 
 const BUCKETS = ["minute", "hour", "day", "week", "month"];
+/** For one entity. Their number grows with the square of its relations, and every client downloads the schema. */
+const MAX_DISTANT_ORDERINGS = 500;
 const AGGREGATE_CONSTANTS = AGGREGATES.map((aggregate) => ({ aggregate, prefix: constant(aggregate) }));
 
 /** Works the choices out once for each table. Where two have one name, the first keeps it. */
@@ -57,6 +59,40 @@ const relationMeasures = choices((table) => measures(table, canOrderBy));
 /** Without `_ASC` and `_DESC`. */
 export const groupOrderings = choices((table) => measures(table, canSelect));
 
+function relationName({ target, column }: Relation): string {
+  return constant(`${target.stem}-by-${column.name}`);
+}
+
+const forwardRelations = choices<Relation>(function* (table) {
+  for (const member of table.members.values()) {
+    if (member.kind === "forward") yield [relationName(member.relation), member.relation];
+  }
+});
+
+/** What the row at the end of two relations can be ordered by. Its id is a column of the row before it. */
+const distantColumns = choices<Ordering>((table) =>
+  table.columns
+    .slice(1)
+    .filter(({ field }) => !field.relation && !field.list && field.type.kind !== "json")
+    .map((column) => [orderName(column), { kind: "column", column }]),
+);
+
+/** Whole pairs of relations, in the schema's order, while they fit. */
+function* throughTwoRelations(table: Table): Iterable<[string, Ordering]> {
+  let room = MAX_DISTANT_ORDERINGS;
+  for (const [nearName, near] of forwardRelations(table)) {
+    for (const [farName, far] of forwardRelations(near.target)) {
+      const columns = distantColumns(far.target);
+      room -= columns.size;
+      if (room < 0) return;
+      for (const [name, column] of columns) {
+        const inner: Ordering = { kind: "related", relation: far, inner: column };
+        yield [`${nearName}__${farName}__${name}`, { kind: "related", relation: near, inner }];
+      }
+    }
+  }
+}
+
 /** Without `_ASC` and `_DESC`. */
 export const orderings = choices<Ordering>(function* (table) {
   for (const column of table.columns) yield [orderName(column), { kind: "column", column }];
@@ -64,9 +100,9 @@ export const orderings = choices<Ordering>(function* (table) {
   for (const [name, member] of table.members) {
     if (member.kind === "forward") {
       const { relation } = member;
-      const prefix = constant(`${relation.target.stem}-by-${relation.column.name}`);
+      const prefix = relationName(relation);
       for (const column of relation.target.columns) {
-        yield [`${prefix}__${orderName(column)}`, { kind: "related", relation, column }];
+        yield [`${prefix}__${orderName(column)}`, { kind: "related", relation, inner: { kind: "column", column } }];
       }
     } else if (member.kind === "reverse") {
       const { relation } = member;
@@ -78,6 +114,7 @@ export const orderings = choices<Ordering>(function* (table) {
       }
     }
   }
+  yield* throughTwoRelations(table);
 });
 
 export const groupings = choices<Grouping>(function* (table) {

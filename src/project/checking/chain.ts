@@ -28,6 +28,7 @@ export async function readChain(
     runnerOptions: runner?.node?.options ?? {},
     reindex: checked.reindex ?? {},
     immuneTables: checked.immuneTables ?? [],
+    ...(checked.api?.scalars && { scalars: checked.api.scalars }),
     jobs: await readJobs(checked, manifest),
     ignored,
   };

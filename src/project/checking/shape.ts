@@ -145,6 +145,14 @@ export const manifestShape = section({
     query: section(runnerPart).optional(),
   }).optional(),
   schema: fileReference,
+  api: section(
+    {
+      scalars: oneOf("subquery", "standard")
+        .optional()
+        .describe("With standard, dates end in Z and bytes begin with 0x."),
+    },
+    { closed: true },
+  ).optional(),
   network,
   dataSources: z.array(dataSource),
   templates: z.array(section({ name: text, ...sourceBase })).optional(),

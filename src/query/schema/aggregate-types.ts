@@ -28,9 +28,12 @@ export function defineAggregates(define: Definitions, table: Table): void {
   const isReferring = columns.some(({ field }) => field.relation);
   // SubQuery offers every aggregate of a date in `having`, so queries that name them must stay valid.
   const comparable = columns.filter(({ field }) => isNumber(field) || scalarOf(field) === "Date");
+  const args = { orderBy: `[${types.orderBy}!]!`, orderByNull: "NullOrder" };
   const outputs: OutputFields = {
     keys: { type: "[String]", description: "The group's values, in the order of `groupBy`." },
     count: { type: "Int!", description: "The number of rows." },
+    first: { type: types.row, args, description: "The row that a list with this ordering would begin with." },
+    last: { type: types.row, args, description: "The row that a list with this ordering would end with." },
   };
   const filters: InputFields = { filter: types.filter, count: "IntFilter" };
   const having: InputFields = { AND: `[${types.having}!]`, OR: `[${types.having}!]`, count: havingType("Int") };

@@ -7,7 +7,7 @@ import { PRESENT, pointArgument } from "../sql/history.js";
 import type { ApiSettings } from "../types.js";
 import { aggregateFields, defineAggregates, inBothDirections } from "./aggregate-types.js";
 import type { Definitions, InputFields, OutputField, OutputFields } from "./definitions.js";
-import { filterType, valueType } from "./shared-types.js";
+import { filterType, outputType } from "./shared-types.js";
 
 export interface SchemaContext {
   define: Definitions;
@@ -61,7 +61,7 @@ function memberField(context: SchemaContext, member: Member): OutputField {
   switch (member.kind) {
     case "column": {
       const { field } = member.column;
-      return { type: valueType(field) + (field.nullable ? "" : "!"), description: field.description };
+      return { type: outputType(layout, field), description: field.description };
     }
     case "forward":
       return { type: member.relation.target.types.row, description: member.relation.column.field.description };

@@ -63,7 +63,7 @@ export function buildSchema(
   resolvers: Resolvers,
 ): GraphQLSchema {
   const define = new Definitions();
-  defineSharedTypes(define, layout.model);
+  defineSharedTypes(define, layout);
   for (const table of tables) defineEntity({ define, layout, settings }, table);
   // Pothos takes the object of this name for the root. Its own `queryType` cannot have an interface.
   define.object("Query", queryFields(layout, tables, resolvers), { isNode: true });

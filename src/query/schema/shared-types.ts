@@ -1,8 +1,10 @@
 // The types that belong to no one entity: scalars, enums, their filters, and metadata.
 
 import { GraphQLError, GraphQLScalarType, Kind } from "graphql";
+import type { Layout } from "../../database/types.js";
+import { scalarOf } from "../../project/api/aggregates.js";
 import { enumsInUse } from "../../project/api-names.js";
-import type { Field, Model, ScalarType } from "../../project/model.js";
+import type { Field, ScalarType } from "../../project/model.js";
 import { STORED_METADATA } from "../sql/metadata.js";
 import {
   ENUM_LIST_OPERATORS,
@@ -30,10 +32,14 @@ export function valueType({ type, list }: Field): string {
   return type.kind === "json" || list ? "JSON" : SCALAR_NAMES[type.name];
 }
 
+export function outputType({ standardScalars }: Layout, field: Field): string {
+  return (standardScalars && scalarOf(field) === "Bytes" ? "Bytes" : valueType(field)) + (field.nullable ? "" : "!");
+}
+
 export function filterType(field: Field): string {
   const { type, list } = field;
   if (type.kind === "enum" && list) return `${type.name}ListFilter`;
-  return type.kind === "scalar" && type.name === "Bytes" && !list ? "BytesFilter" : `${valueType(field)}Filter`;
+  return scalarOf(field) === "Bytes" ? "BytesFilter" : `${valueType(field)}Filter`;
 }
 
 export function havingType(scalar: string): string {
@@ -54,10 +60,12 @@ function textScalar(name: string, description: string, takesNumbers = false): Gr
   });
 }
 
-function defineScalars(define: Definitions): void {
+function defineScalars(define: Definitions, { standardScalars }: Layout): void {
   define.scalar(textScalar("BigFloat", "A number of any size and precision, as a decimal string.", true));
   define.scalar(textScalar("BigInt", "An integer of any size, as a decimal string.", true));
-  define.scalar(textScalar("Datetime", "A time in UTC, written without a zone. Input may end in Z or an offset."));
+  const zone = standardScalars ? "as in 2024-01-31T12:00:00.000Z" : "written without a zone";
+  define.scalar(textScalar("Datetime", `A time in UTC, ${zone}. Input may end in Z or an offset.`));
+  if (standardScalars) define.scalar(textScalar("Bytes", "Whole bytes in hex, after 0x."));
   define.scalar(textScalar("Date", "Unix time in milliseconds, as a string."));
   define.scalar(textScalar("Cursor", "A position in a list, under the ordering that made it."));
   define.scalar(new GraphQLScalarType({ name: "JSON", description: "Any JSON value." }));
@@ -68,13 +76,14 @@ function operatorFields(operators: Operators, type: string): InputFields {
   return Object.fromEntries(Object.entries(operators).map(([name, { operand }]) => [name, types[operand] ?? operand]));
 }
 
-function defineFilters(define: Definitions): void {
+function defineFilters(define: Definitions, { standardScalars }: Layout): void {
   for (const scalar of ["Int", "Float", "Boolean", "BigInt", "BigFloat", "Datetime"]) {
     define.input(`${scalar}Filter`, operatorFields(SCALAR_OPERATORS, scalar));
   }
   define.input("StringFilter", operatorFields(STRING_OPERATORS, "String"));
   define.input("JSONFilter", operatorFields(JSON_OPERATORS, "JSON"));
-  define.input("BytesFilter", operatorFields(SCALAR_OPERATORS, "String"), "Operands are hex, after 0x or \\x.");
+  const bytes = standardScalars ? "Bytes" : "String";
+  define.input("BytesFilter", operatorFields(SCALAR_OPERATORS, bytes), "Operands are hex, after 0x or \\x.");
   for (const scalar of ["Int", "Float", "BigFloat", "Datetime"]) {
     define.input(havingType(scalar), operatorFields(HAVING_OPERATORS, scalar));
   }
@@ -95,9 +104,9 @@ function defineMetadata(define: Definitions): void {
   define.object("_MetadatasEdge", { cursor: "Cursor", node: "_Metadata" });
 }
 
-export function defineSharedTypes(define: Definitions, model: Model): void {
-  defineScalars(define);
-  defineFilters(define);
+export function defineSharedTypes(define: Definitions, layout: Layout): void {
+  defineScalars(define, layout);
+  defineFilters(define, layout);
   defineMetadata(define);
   define.nodeInterface({ nodeId: "ID!" }, "Anything that `node` can fetch by its `nodeId`.");
   define.enum("NullOrder", ["NULLS_FIRST", "NULLS_LAST"]);
@@ -108,7 +117,7 @@ export function defineSharedTypes(define: Definitions, model: Model): void {
     endCursor: "Cursor",
     truncated: { type: "Boolean", description: "True if the server's limit on the size of a page left rows out." },
   });
-  for (const { name, values, description } of enumsInUse(model)) {
+  for (const { name, values, description } of enumsInUse(layout.model)) {
     define.enum(name, values, description);
     define.input(`${name}Filter`, operatorFields(SCALAR_OPERATORS, name));
     define.input(`${name}ListFilter`, operatorFields(ENUM_LIST_OPERATORS, `[${name}]`));

@@ -3,7 +3,8 @@
 import type { Aggregate } from "../../project/api/aggregates.js";
 import { groupings, groupOrderings } from "../../project/api/choices.js";
 import { compileHaving } from "./filter.js";
-import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, type Sql, sql } from "./fragment.js";
+import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
+import { GroupEnds } from "./group-ends.js";
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { orderClause, type SortKey, splitDirection } from "./order.js";
@@ -12,12 +13,26 @@ import { sizeOf } from "./page.js";
 import { columnValue, fromClause, type Rows } from "./rows.js";
 import { type Arguments, argumentsOf, type Selected } from "./selection.js";
 import { tooManyOf } from "./size-guard.js";
+import { forResponse } from "./standard-scalars.js";
 import type { Scope } from "./statement.js";
 import { KINDS, type Value, writeValue } from "./value-kinds.js";
 
-function writeMeasures(outer: Scope, field: Selected, rows: Rows, keys: Json): Json {
+/** Gives the JSON of the one row that there may be. Rows hold aggregates in their turn, so it is handed in. */
+type SelectRow = (scope: Scope, field: Selected, rows: Rows) => Sql;
+
+interface Group {
+  rows: Rows;
+  keys: Json;
+  ends: GroupEnds;
+  selectRow: SelectRow;
+}
+
+function writeMeasures(outer: Scope, field: Selected, { rows, keys, ends, selectRow }: Group): Json {
   return writeObject(outer, field, (measure, scope) => {
     if (measure.name === "keys") return keys;
+    if (measure.name === "first" || measure.name === "last") {
+      return orNull(selectRow(scope, measure, ends.rowOf(scope, measure)));
+    }
     if (measure.name === "count") return [sql`count(*)`];
     return writeObject(scope, measure, ({ name }) => {
       const member = rows.table.members.get(name);
@@ -28,10 +43,11 @@ function writeMeasures(outer: Scope, field: Selected, rows: Rows, keys: Json): J
   });
 }
 
-export function writeAggregates(scope: Scope, field: Selected, rows: Rows): Json {
+export function writeAggregates(scope: Scope, field: Selected, rows: Rows, selectRow: SelectRow): Json {
   scope.statement.countRows(scope.times);
-  const json = writeMeasures(scope, field, rows, ["null"]);
-  return isConstant(json) ? json : [sql`(select ${asText(json)} ${fromClause(rows)})`];
+  const ends = new GroupEnds(rows, []);
+  const json = writeMeasures(scope, field, { rows, keys: ["null"], ends, selectRow });
+  return isConstant(json) ? json : [sql`(select ${asText(json)} ${fromClause(ends.source())})`];
 }
 
 function groupKeys(scope: Scope, rows: Rows, args: Arguments): Value[] {
@@ -58,7 +74,7 @@ function groupOrder(scope: Scope, rows: Rows, args: Arguments, keys: Value[]): S
   return sql` ${orderClause(sortKeys)}`;
 }
 
-export function writeGroups(outer: Scope, field: Selected, rows: Rows): Json {
+export function writeGroups(outer: Scope, field: Selected, rows: Rows, selectRow: SelectRow): Json {
   const { statement } = outer;
   const args = argumentsOf(statement, field);
   const first = sizeOf(args.first);
@@ -68,16 +84,21 @@ export function writeGroups(outer: Scope, field: Selected, rows: Rows): Json {
   statement.countRows(scope.times);
 
   const keys = groupKeys(scope, rows, args);
-  const printed = keys.map((key) => writeValue({ ...key, sql: key.kind.print(key.sql), kind: KINDS.String }));
-  const group = writeMeasures(scope, field, rows, jsonList(printed));
+  const printed = keys.map((key) => {
+    const { kind } = forResponse(statement.environment.layout, key);
+    return writeValue({ ...key, sql: kind.print(key.sql), kind: KINDS.String });
+  });
+  const keyColumns = keys.map((key) => key.sql);
+  const ends = new GroupEnds(rows, keyColumns);
+  const group = writeMeasures(scope, field, { rows, keys: jsonList(printed), ends, selectRow });
   const having = args.having && compileHaving(scope, rows, args.having);
   const clauses = [
-    sql` group by ${keys.length > 0 ? join(keys.map((key) => key.sql)) : sql`()`}`,
+    sql` group by ${keys.length > 0 ? join(keyColumns) : sql`()`}`,
     having ? sql` having ${having}` : NOTHING,
     groupOrder(scope, rows, args, keys),
     sql` limit ${Math.min(first ?? Number.POSITIVE_INFINITY, tooManyOf(statement, group))}`,
     args.offset ? sql` offset ${statement.offset(args.offset, outer.times)}` : NOTHING,
   ];
-  const groups = sql`(select ${asText(group)} as item ${fromClause(rows)}${join(clauses, "")}) groups`;
+  const groups = sql`(select ${asText(group)} as item ${fromClause(ends.source())}${join(clauses, "")}) groups`;
   return ["[", sql`(select string_agg(groups.item, ',') from ${groups})`, "]"];
 }

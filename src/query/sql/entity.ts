@@ -112,9 +112,9 @@ export function writeConnection(outer: Scope, field: Selected, args: Arguments, 
         statement.countRows(scope.times);
         return [sql`(select count(*) ${fromClause(page.rows)})`];
       case "aggregates":
-        return writeAggregates(scope, part, rows);
+        return writeAggregates(scope, part, rows, selectRow);
       default:
-        return writeGroups(scope, part, rows);
+        return writeGroups(scope, part, rows, selectRow);
     }
   });
   if (!readsPage && !hasPageInfo) return withinBudget(statement, json);

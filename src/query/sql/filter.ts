@@ -8,7 +8,7 @@ import { combine, type Sql, sql } from "./fragment.js";
 import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { isQuick, operatorsFor } from "./operators.js";
-import { BadInput, OverLimit } from "./refusal.js";
+import { BadInput, nullCondition, OverLimit } from "./refusal.js";
 import { columnValue, exists, fromClause, joined, type Rows, referring, timeCheck, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 import type { Value } from "./value-kinds.js";
@@ -28,7 +28,7 @@ function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) 
   const parts = fieldsOf(input).map(([name, part]) => {
     if (part.value !== null) return compile(name, part);
     if (input.label.startsWith("having") && isInputObjectType(getNamedType(part.type))) return undefined;
-    throw new BadInput(`${part.label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
+    throw nullCondition(part.label);
   });
   return combine("and", parts);
 }

@@ -46,7 +46,7 @@ export function encodeBytes(value: unknown): string {
   return digits;
 }
 
-const DATE = /^(\d{4,6})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?)?/.source;
+const DATE = /^([+-]?\d{4,6})[-/](\d\d?)[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,9})?)?)?/.source;
 const ZONE = / ?(?:Z|UTC|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?( BC)?$/.source;
 const DATE_TIME = new RegExp(DATE + ZONE, "i");
 const EARLIEST_YEAR = -4712;

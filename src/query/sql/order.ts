@@ -28,7 +28,7 @@ function orderingValue(scope: Scope, rows: Rows, ordering: Ordering): Value {
   if (ordering.kind === "column") return columnValue(scope, rows, ordering.column);
   if (ordering.kind === "related") {
     const related = referenced(scope, ordering.relation, rows);
-    const value = columnValue(scope, related, ordering.column);
+    const value = orderingValue(scope, related, ordering.inner);
     return { ...value, sql: selectOne(value.sql, related), nullable: true };
   }
   const related = referring(scope, ordering.relation, rows);

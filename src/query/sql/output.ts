@@ -3,13 +3,14 @@
 import type { Json } from "./fragment.js";
 import { meter } from "./limits.js";
 import { type Selected, subfields } from "./selection.js";
+import { forResponse } from "./standard-scalars.js";
 import type { Scope } from "./statement.js";
 import { KINDS, type Value, writeValue } from "./value-kinds.js";
 
-/** Like `writeValue`, and notes a float, which may turn out to be one that JSON has no number for. */
+/** Like `writeValue` with the project's scalars, and notes a float, which may turn out to be one that JSON has no number for. */
 export function writeOutput({ statement }: Scope, value: Value): Json {
   if (value.kind === KINDS.Float) statement.hasFloats = true;
-  return writeValue(value);
+  return writeValue(forResponse(statement.environment.layout, value));
 }
 
 type WriteField = (field: Selected, scope: Scope) => Json;

@@ -7,6 +7,10 @@ export class BadInput extends GraphQLError {
   }
 }
 
+export function nullCondition(label: string): BadInput {
+  return new BadInput(`${label} is null. Leave it out for no condition, or use isNull to look for nulls.`);
+}
+
 /** A request that asks for too much. None of its fields is answered. */
 export class OverLimit extends GraphQLError {
   constructor(message: string) {

@@ -8,13 +8,18 @@ import {
   GraphQLError,
   type GraphQLFieldResolver,
   type GraphQLResolveInfo,
+  type GraphQLSchema,
+  getNamedType,
   getOperationAST,
+  isInputObjectType,
   Kind,
   parse,
   print,
   responsePathAsArray,
   separateOperations,
   TypeInfo,
+  ValuesOfCorrectTypeRule,
+  validate,
   valueFromASTUntyped,
   visit,
   visitWithTypeInfo,
@@ -23,6 +28,8 @@ import { requestError } from "../errors.js";
 import { textCache } from "../request/documents.js";
 import type { Context } from "../request/engine.js";
 import type { QuerySettings } from "../settings.js";
+import { fieldsOf, type Input, itemsOf, writtenInput } from "../sql/input.js";
+import { BadInput, nullCondition } from "../sql/refusal.js";
 import { execute, isSafeError } from "./postgraphile.js";
 import { type Reflection, withPgClientOf } from "./reflect.js";
 
@@ -65,9 +72,25 @@ function limitPage(
   };
 }
 
-function failureOf({ message, originalError }: GraphQLError): unknown {
+/** As for entities, a filter holds no null, except inside a JSON value or a list that is an operand. */
+function refuseNulls(input: Input): void {
+  if (input.value === null) throw nullCondition(input.label);
+  if (!isInputObjectType(getNamedType(input.type))) return;
+  const parts = Array.isArray(input.value) ? itemsOf(input) : fieldsOf(input).map(([, part]) => part);
+  parts.forEach(refuseNulls);
+}
+
+/** PostGraphile does not look at a literal that its scalar refuses, and would leave that condition out. */
+function parseChecked(schema: GraphQLSchema, text: string): DocumentNode {
+  const document = parse(text);
+  const [error] = validate(schema, document, [ValuesOfCorrectTypeRule]);
+  if (error) throw new BadInput(error.message);
+  return document;
+}
+
+function failureOf({ message, originalError, extensions }: GraphQLError): unknown {
   const isForClient = !originalError || originalError instanceof GraphQLError || isSafeError(originalError);
-  return isForClient ? new GraphQLError(message) : originalError;
+  return isForClient ? new GraphQLError(message, { extensions }) : originalError;
 }
 
 export function createDelegate(
@@ -77,14 +100,17 @@ export function createDelegate(
   // PostGraphile keeps its plans by the identity of the document.
   const documents = textCache<DocumentNode>();
 
-  return async (_source, _args, context, info) => {
+  return async (_source, { filter }, context, info) => {
+    const declared = info.parentType.getFields()[info.fieldName].args.find(({ name }) => name === "filter");
+    if (declared && filter && String(declared.type).endsWith("Filter"))
+      refuseNulls(writtenInput("filter", filter, declared.type));
     const types = new TypeInfo(schema);
     const isPage = (): boolean => String(types.getType()).replace("!", "").endsWith("Connection");
     const limitPages = visitWithTypeInfo(types, {
       Field: { leave: (field) => (isPage() ? limitPage(field, info.variableValues, settings) : undefined) },
     });
     const text = print(visit(isolate(info), limitPages));
-    const document = documents.get(text) ?? parse(text);
+    const document = documents.get(text) ?? parseChecked(schema, text);
     documents.set(text, document);
 
     const withPgClient = withPgClientOf(({ text, values = [] }) => context.runRows(text, values));

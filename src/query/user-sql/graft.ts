@@ -55,10 +55,18 @@ function typesBelow(
   return found;
 }
 
+/** Such as `StringFilter`, whose operators have the same names and meanings on both sides. */
+function isOperatorFilter(type: GraphQLNamedType): boolean {
+  return (
+    isInputObjectType(type) && String(type.getFields().isNull?.type) === "Boolean" && "equalTo" in type.getFields()
+  );
+}
+
 /** Whether the generated type of that name can stand for the reflected one. */
 function isShared(reflected: GraphQLNamedType, generated: GraphQLNamedType): boolean {
   if (isEnumType(reflected) && isEnumType(generated))
     return reflected.getValues().every(({ name }) => generated.getValue(name));
+  if (isOperatorFilter(reflected) && isOperatorFilter(generated)) return true;
   return reflected.name === "PageInfo" || (isScalarType(reflected) && isScalarType(generated));
 }
 

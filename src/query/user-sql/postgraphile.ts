@@ -3,3 +3,4 @@
 export { makeSchema } from "postgraphile";
 export { execute, isSafeError } from "postgraphile/grafast";
 export { PostGraphileAmberPreset } from "postgraphile/presets/amber";
+export { PostGraphileConnectionFilterPreset } from "postgraphile-plugin-connection-filter";

@@ -4,7 +4,9 @@ import type { GraphQLSchema } from "graphql";
 import type { Reader } from "../../database/reader-types.js";
 import type { Layout } from "../../database/types.js";
 import type { UserSql } from "../../database/user-sql.js";
-import { makeSchema, PostGraphileAmberPreset } from "./postgraphile.js";
+import { makeSchema, PostGraphileAmberPreset, PostGraphileConnectionFilterPreset } from "./postgraphile.js";
+import { scalarBehaviours } from "./scalars.js";
+import { TieBreaksPlugin } from "./tie-breaks.js";
 
 export interface Reflection {
   schema: GraphQLSchema;
@@ -12,6 +14,10 @@ export interface Reflection {
   /** Root field to the name of its view or function. The schema's other root fields are not the project's. */
   rootFields: Map<string, string>;
 }
+
+/** PostGraphile leaves these types out of filters, but entities are filtered by them. */
+const ALSO_FILTERED = ["bytea", "jsonb"];
+const LOGICAL_OPERATORS = ["and", "or", "not"];
 
 type Query = (statement: { text: string; values?: unknown[] }) => Promise<unknown[]>;
 
@@ -27,14 +33,19 @@ function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, str
   function noteRootField(field: string, source: string | undefined): void {
     if (source && [...own.views, ...own.functions].includes(source)) rootFields.set(field, source);
   }
+  const behaviours = scalarBehaviours(layout);
+  // The generated API's `Date` is a time in milliseconds.
+  const scalarNames = new Map([["Date", "CalendarDate"]]);
+  if (layout.standardScalars) scalarNames.set("Base64EncodedBinary", "Bytes");
   return {
     name: "ProjectSqlPlugin",
     inflection: {
       replace: {
         // Names do not depend on the schema's, and a view is asked for by its own.
         _schemaPrefix: () => "",
-        // The generated API's `Date` is a time in milliseconds.
-        builtin: (_previous, _preset, name) => (name === "Date" ? "CalendarDate" : name),
+        builtin: (_previous, _preset, name) => scalarNames.get(name) ?? name,
+        // The generated API's `BytesFilter` can also compare by order.
+        filterFieldType: (_previous, _preset, name) => (name === "Bytes" ? "BytesEqualityFilter" : `${name}Filter`),
         allRowsConnection(_previous, _preset, resource) {
           return this.camelCase(resource.name);
         },
@@ -70,7 +81,17 @@ function projectPlugin(layout: Layout, own: UserSql, rootFields: Map<string, str
       },
     },
     schema: {
+      entityBehavior: {
+        pgCodecAttribute: {
+          override(behavior, [{ attributes }, name]) {
+            if (LOGICAL_OPERATORS.includes(name)) return [behavior, "-attribute:filterBy"];
+            const isWanted = ALSO_FILTERED.includes(attributes[name].codec.name) && !name.startsWith("_");
+            return isWanted ? [behavior, "attribute:filterBy"] : behavior;
+          },
+        },
+      },
       hooks: {
+        GraphQLScalarType: (type) => ({ ...type, ...behaviours[type.name] }),
         GraphQLObjectType_fields_field(field, _build, { scope }) {
           if (scope.isRootQuery) noteRootField(scope.fieldName, scope.pgFieldResource?.extensions?.pg?.name);
           return field;
@@ -85,8 +106,10 @@ export async function reflect(reader: Reader, layout: Layout, own: UserSql): Pro
   const adaptor = { createWithPgClient: () => withPgClientOf(({ text, values }) => reader.query(text, values)) };
   const service = { name: "main", schemas: [layout.schema], withPgClientKey: "withPgClient", adaptor };
   const { schema, resolvedPreset } = await makeSchema({
-    extends: [PostGraphileAmberPreset],
-    plugins: [projectPlugin(layout, own, rootFields)],
+    extends: [PostGraphileAmberPreset, PostGraphileConnectionFilterPreset],
+    // As for entities, so that an operand may be a variable that is not given.
+    schema: { connectionFilterAllowEmptyObjectInput: true },
+    plugins: [projectPlugin(layout, own, rootFields), TieBreaksPlugin],
     disablePlugins: ["NodePlugin", "QueryQueryPlugin", "MutationPlugin", "PgIndexBehaviorsPlugin"],
     // Its type knows only the adaptors that PostGraphile ships.
     pgServices: [service as never],

@@ -13,9 +13,10 @@ import { buildApi } from "../../query/api.js";
 import { Catalog } from "../../query/catalog.js";
 import { DEFAULT_SETTINGS } from "../../query/settings.js";
 
-function generatedSchema({ schema, model, history, multiChain }: SchemaRequest): GraphQLSchema {
+function generatedSchema({ schema, model, history, multiChain, chains }: SchemaRequest): GraphQLSchema {
+  const standardScalars = chains.some(({ manifest }) => manifest.scalars === "standard");
   const layout = { schema, model, history, multiChain, format: FORMAT_VERSION, revision: 1, chains: [] };
-  return buildApi(layout, { ...DEFAULT_SETTINGS, version: VERSION }).schema;
+  return buildApi({ ...layout, standardScalars }, { ...DEFAULT_SETTINGS, version: VERSION }).schema;
 }
 
 /** Only PostgreSQL can tell the types of a view's columns, so the tables and views are made in memory. */

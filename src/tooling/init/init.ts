@@ -133,6 +133,7 @@ function writeManifest(
     version: "0.1.0",
     runner: RUNNER,
     schema: { file: "./schema.graphql" },
+    api: { scalars: "standard" },
     network: { chainId, endpoint: endpointSetting(chain, endpoint, project.root, changes) },
     dataSources: project.options.template === "empty" ? [] : [source],
   };

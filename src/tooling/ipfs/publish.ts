@@ -151,6 +151,7 @@ function deploymentOf(chain: ChainManifest, manifest: Manifest, files: ProjectFi
     ...(templates.length > 0 && { templates }),
     // SubQuery ignores the rest.
     ...pick(manifest.data, "reindex", "immuneTables"),
+    ...(chain.scalars && { api: { scalars: chain.scalars } }),
     ...(conceal(pick(manifest.data, "jobs"), privateVariables(files)) as Table),
     ...(extras.length > 0 && { files: Object.fromEntries(extras.map(([name, file]) => [name, reference(file)])) }),
   };

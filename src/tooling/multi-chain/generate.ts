@@ -77,7 +77,7 @@ export async function generateManifest(
   const data = {
     specVersion: "1.0.0",
     name: label,
-    ...pick(sibling.data, "version", "runner"),
+    ...pick(sibling.data, "version", "runner", "api"),
     schema: { file: nameFile(fileAt(sibling, ["schema", "file"])) },
     network: { chainId: chain?.chainId ?? GAP, endpoint },
     dataSources,

@@ -178,6 +178,15 @@ class World {
         keys[`${target.toUpperCase()}_BY_${shout(name)}_ID__${shout(column)}`] = (row) =>
           comparable(COLUMNS[target][column], this.forward(type, row, name)?.[column] ?? null);
       }
+      for (const [farName, far] of Object.entries(FORWARD[target])) {
+        const path = `${target.toUpperCase()}_BY_${shout(name)}_ID__${far.toUpperCase()}_BY_${shout(farName)}_ID`;
+        for (const column of Object.keys(COLUMNS[far]).filter((column) => !/^id$|Id$/.test(column))) {
+          keys[`${path}__${shout(column)}`] = (row) => {
+            const near = this.forward(type, row, name);
+            return comparable(COLUMNS[far][column], (near && this.forward(target, near, farName))?.[column] ?? null);
+          };
+        }
+      }
     }
     for (const [name, [source]] of Object.entries(REVERSE[type])) {
       for (const [suffix, ...what] of measuresOf(source)) {

@@ -39,8 +39,15 @@ export async function openDatabase(kind = KINDS[0], port?: number) {
   const target = server?.target ?? (await embeddedTarget());
   const sql = await connect(target);
 
-  function prepare({ schemaText = SHOP, chains = ["1"], views = {}, namedQueries = {}, schema = "app" } = {}) {
-    const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [], name: "shop" };
+  function prepare({
+    schemaText = SHOP,
+    chains = ["1"],
+    views = {},
+    namedQueries = {},
+    schema = "app",
+    scalars = undefined,
+  } = {}) {
+    const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [], name: "shop", scalars };
     return prepareSchema(sql, {
       schema,
       model: parseSchema(schemaText, "schema.graphql"),

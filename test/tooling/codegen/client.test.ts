@@ -12,7 +12,7 @@ const SCHEMA = `enum Side { BUY SELL }
 
 test("the client types operations, shared fragments and views, with no database", async () => {
   const project = createProject({
-    "project.yaml": manifest(),
+    "project.yaml": manifest({ more: { api: { scalars: "Standard" } } }),
     "schema.graphql": SCHEMA,
     "sql/views/days.sql": "create view days as select at::date as day, sum(amount) as volume from swaps group by 1",
     "graphql/parts.graphql": "fragment Parts on Swap { side amount at hash tags } fragment Spare on Swap { id }",
@@ -21,7 +21,7 @@ test("the client types operations, shared fragments and views, with no database"
     "use.ts": `import type { ResultOf, VariablesOf } from "@graphql-typed-document-node/core";
       import type { DaysDocument, LatestDocument, PartsFragment, WatchDocument } from "./client/index.js";
       type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-      type Parts = { side: "BUY" | "SELL"; amount: string; at: string; hash: string | null; tags: unknown };
+      type Parts = { side: "BUY" | "SELL"; amount: string; at: string; hash: \`0x\${string}\` | null; tags: unknown };
       export const parts: Same<PartsFragment, Parts> = true;
       export const days: ResultOf<typeof DaysDocument> = { days: { nodes: [{ day: "2024-01-01", volume: "1" }] } };
       export const event: ResultOf<typeof WatchDocument> = { swaps: { id: "1" } };
