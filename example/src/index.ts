@@ -16,7 +16,7 @@ export async function handleTransfer(log: TransferLog): Promise<void> {
   const { from, to, value } = log.params;
   const token = await findToken(log.address as Address);
   await Transfer.create({
-    id: `${chainId}-${log.blockNumber}-${log.logIndex}`,
+    id: `${chainId}-${log.blockNumber}-${log.transactionIndex}-${log.logIndex}`,
     network: token.network,
     tokenId: token.id,
     fromId: from.toLowerCase(),

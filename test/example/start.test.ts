@@ -58,7 +58,7 @@ function start(cwd: string, env: Record<string, string> = {}) {
         const filter = `{ network: { equalTo: "${network}" }, timestamp: { greaterThan: "${recently}" } }`;
         await until(async () => (await query(`{ transfers(filter: ${filter}) { totalCount } }`)).transfers.totalCount);
       }
-      return (await query('{ transfer(id: "1-3-0") { transactionHash } }')).transfer.transactionHash;
+      return (await query('{ transfer(id: "1-3-0-0") { transactionHash } }')).transfer.transactionHash;
     },
     async stop(target: "group" | "script") {
       if (target === "group") process.kill(-group, "SIGINT");

@@ -48,6 +48,8 @@ export interface ProjectFiles {
   env: Environment;
   /** The variables that scripts asked for. */
   scriptVariables: Environment;
+  /** The same by script, since each may load a `.env` file of its own. */
+  variablesByScript: Map<string, Environment>;
   /** Every manifest that was read. */
   files: string[];
 }
@@ -161,6 +163,7 @@ async function openProject(root: string, { env = process.env, envFiles = [] }: R
     fileEnv,
     env: { ...fileEnv, ...Object.fromEntries(shell) },
     scriptVariables: {},
+    variablesByScript: new Map(),
     files: [],
   };
 }
@@ -194,6 +197,7 @@ async function readData(project: ProjectFiles, file: string, namedAt?: string): 
   // For a script, as in SubQuery, `.env` outranks the shell.
   const { data, variables } = await runScript(file, text, { ...project.env, ...project.fileEnv });
   Object.assign(project.scriptVariables, variables);
+  project.variablesByScript.set(file, variables);
   return data;
 }
 

@@ -1,7 +1,7 @@
 import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
 import type { DerivedField, Entity, Field, Index, ScalarType } from "../model.js";
 import { choices } from "../spelling.js";
-import { columnName, LONGEST_SQL_NAME, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
+import { columnName, LONGEST_SQL_NAME, OWN_COLUMN, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
 import { described, readProperty, type Scope, shapeOf } from "./properties.js";
 import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
 
@@ -32,13 +32,10 @@ export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDire
   const name = node.name.value;
   const entity: Entity = { name, table: tableName(name), fields: [], derived: [], indexes: [], ...described(node) };
   checkLength(node.name, "table", entity.table);
-  const reserved = OWN_TABLE.test(entity.table)
-    ? node.name
-    : node.fields?.find((part) => part.name.value.startsWith("_"))?.name;
-  if (reserved) {
+  if (OWN_TABLE.test(entity.table)) {
     refuse(
-      reserved,
-      `"${reserved.value}" begins with an underscore, as Chainloom's own tables and columns do. Rename it.`,
+      node.name,
+      `"${name}" would have the table "${entity.table}", a name that Chainloom keeps for itself. Rename it.`,
     );
   }
   if ((node.fields?.length ?? 0) > MOST_FIELDS) {
@@ -79,6 +76,9 @@ function addField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Fiel
   checkLength(node.name, "column", field.column);
   if (SYSTEM_COLUMNS.includes(field.column)) {
     refuse(node.name, `PostgreSQL keeps the column name "${field.column}" for itself. Rename the field.`);
+  }
+  if (OWN_COLUMN.test(field.column)) {
+    refuse(node.name, `Chainloom keeps the column name "${field.column}" for itself. Rename the field.`);
   }
   if (isId) entity.fields.unshift(field);
   else entity.fields.push(field);

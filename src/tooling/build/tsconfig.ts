@@ -1,9 +1,10 @@
 // The project's tsconfig.json, restated for checking code that esbuild bundles.
 
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseTsconfig, type TsConfigJsonResolved } from "get-tsconfig";
 import { ChainloomError, messageOf } from "../../common/errors.js";
+import { filesUnder } from "../output.js";
 import { type MappingFolders, typesFolderOf } from "./folders.js";
 import { CHAINLOOM_FOLDER, findPackage, SHIPPED_LIBRARIES, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
 
@@ -28,6 +29,9 @@ export function checkingConfig(settings: Settings): object {
   const options = config.compilerOptions ?? {};
   const absolute = (paths: string[] = []): string[] => paths.map((path) => resolve(folder, path));
   const types = typesFolderOf(folders);
+  const ownRoots = [...absolute(options.typeRoots), ...typeFoldersAbove(folders.source)];
+  const included =
+    options.types ?? (options.typeRoots ? absolute(options.typeRoots) : ownRoots).flatMap(typePackagesIn);
   return {
     compilerOptions: {
       ...checkingOptions(options),
@@ -40,12 +44,15 @@ export function checkingConfig(settings: Settings): object {
       noEmit: true,
       incremental: true,
       tsBuildInfoFile: "build-info.json",
-      types: [...new Set(["node", ...(options.types ?? [])])],
-      typeRoots: [...absolute(options.typeRoots), ...typeRoots(folders.source)],
+      types: [...new Set(["node", ...included])],
+      typeRoots: [...ownRoots, shippedPackage("@types")].filter((root) => root !== undefined),
       paths: { ...shippedPaths(settings), ...projectPaths(folder, options) },
     },
     files: [...entries, ...absolute(config.files), ...[join(types, "runtime.d.ts")].filter(existsSync)],
-    include: config.include || config.files ? absolute(config.include) : [folders.source],
+    include:
+      config.include || config.files
+        ? absolute(config.include)
+        : [folders.source, ...declarationFilesBeside(folders.source)],
     // Generated files are checked when something imports them, and tests when they are entries.
     exclude: [
       ...absolute(config.exclude),
@@ -54,6 +61,21 @@ export function checkingConfig(settings: Settings): object {
       join(types, "abi-interfaces"),
     ],
   };
+}
+
+/** The declaration files that a project keeps beside its source folder, or in a folder of types there. */
+export function declarationFilesBeside(source: string): string[] {
+  const root = dirname(source);
+  const entries = existsSync(root) ? readdirSync(root, { withFileTypes: true }) : [];
+  const files = entries.flatMap((entry) => {
+    const path = join(root, entry.name);
+    return entry.isFile()
+      ? [path]
+      : entry.isDirectory() && /^(@?types|typings)$/.test(entry.name)
+        ? filesUnder(path)
+        : [];
+  });
+  return files.filter((file) => file.endsWith(".d.ts"));
 }
 
 /** What `strict` implies has been spelled out on reading, some of it in words that older compilers do not know. */
@@ -79,9 +101,14 @@ function moduleOptions({ version: { major, minor } }: Settings): object {
     : { module: "commonjs", moduleResolution: "node", baseUrl: "." };
 }
 
-function typeRoots(source: string): string[] {
-  const folders = [findPackage("@types", source), shippedPackage("@types")];
-  return folders.filter((folder) => folder !== undefined);
+function typeFoldersAbove(folder: string): string[] {
+  const here = [join(folder, "node_modules/@types")].filter(existsSync);
+  return dirname(folder) === folder ? here : [...here, ...typeFoldersAbove(dirname(folder))];
+}
+
+/** Without `types`, SubQuery's compiler takes in every installed package of types. A deprecated one may be empty. */
+function typePackagesIn(root: string): string[] {
+  return existsSync(root) ? readdirSync(root).filter((name) => existsSync(join(root, name, "index.d.ts"))) : [];
 }
 
 function projectPaths(folder: string, options: { baseUrl?: string; paths?: Paths }): Paths {

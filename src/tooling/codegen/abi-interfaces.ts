@@ -3,16 +3,16 @@
 import { type Contract, keyOf } from "./abi-members.js";
 import { createNamer, quote } from "./syntax.js";
 
-export function abiInterfacesFile({ name, events, functions }: Contract): string[] {
+export function abiInterfacesFile({ name, files, events, eventVersions, functions }: Contract): string[] {
   if (events.length + functions.length === 0) return ["export {};"];
   const nameType = createNamer();
   const alias = (wanted: string, type: string): string => `export type ${nameType(wanted)} = ${type};`;
   const logs = (prefix: string): string[] =>
-    events.map(({ stem }) =>
+    [...events, ...eventVersions].map(({ stem }) =>
       alias(`${prefix}${stem}Log`, `runtime.${prefix}Log<contract.${stem}LogArgs, contract.${stem}LogParams>`),
     );
   return [
-    `import type * as contract from "../contracts/${name}";`,
+    `import type * as contract from "../contracts/${files.contract}";`,
     'import type * as runtime from "../runtime";',
     "",
     ...logs(""),

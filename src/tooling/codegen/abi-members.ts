@@ -4,9 +4,10 @@ import { parse } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi, AbiEvent, AbiFunction } from "viem";
 import { ChainloomError } from "../../common/errors.js";
-import { type Asset, assetsOf, type Project } from "../../project/manifest.js";
-import { signatureOf } from "../../project/signatures.js";
-import { capitalise, createNamer, identifier } from "./syntax.js";
+import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../project/event-versions.js";
+import { type Asset, assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
+import { hashSignature, signatureOf } from "../../project/signatures.js";
+import { capitalise, createFileNamer, createNamer, identifier } from "./syntax.js";
 
 export interface Member<Item> {
   item: Item;
@@ -14,19 +15,30 @@ export interface Member<Item> {
   overloaded: boolean;
   /** What its type names begin with: `Transfer`, or for an overload `Transfer_address_uint256_`. */
   stem: string;
+  /** One of several events that have this signature, and differ in what is indexed. */
+  isVersion?: boolean;
 }
 
 export interface Contract {
   name: string;
+  /** Its module in `abi-interfaces`, and in `contracts`. */
+  files: { interfaces: string; contract: string };
   abi: Abi;
+  /** One for each signature: the first version in `abi`. */
   events: Member<AbiEvent>[];
+  /** Every version of the events that have several. */
+  eventVersions: Member<AbiEvent>[];
   functions: Member<AbiFunction>[];
 }
 
-export function findContracts({ chains }: Project): { contracts: Contract[]; warnings: string[] } {
+/** `added` is an ABI that is about to join the project. */
+export function findContracts(
+  { chains }: Pick<Project, "chains">,
+  added: Asset[] = [],
+): { contracts: Contract[]; warnings: string[] } {
   const byName = new Map<string, Asset>();
   const warnings = new Set<string>();
-  for (const asset of assetsOf(chains)) {
+  for (const asset of [...assetsOf(chains), ...added]) {
     const name = contractNameOf(asset.file);
     const earlier = byName.get(name);
     if (earlier && earlier.file !== asset.file && !isDeepStrictEqual(earlier.abi, asset.abi)) {
@@ -36,7 +48,47 @@ export function findContracts({ chains }: Project): { contracts: Contract[]; war
     }
     byName.set(name, asset);
   }
-  return { contracts: [...byName.values()].map(describeContract), warnings: [...warnings] };
+  const nameInterfaces = createFileNamer();
+  const nameContract = createFileNamer("common", "index", "factories");
+  const contracts = [...byName].map(([name, asset]): Contract => {
+    const files = { interfaces: nameInterfaces(name), contract: nameContract(name) };
+    if (files.interfaces !== name) {
+      warnings.add(
+        `The types of ${asset.file} are in abi-interfaces/${files.interfaces}, since macOS or Windows could not have ${name}.ts there.`,
+      );
+    }
+    const abi = withChosenVersionsFirst(asset, chains);
+    const events = membersOf(abi.filter((item) => item.type === "event"));
+    const functions = membersOf(abi.filter((item) => item.type === "function"));
+    return { name, files, abi, events, eventVersions: events.flatMap((event) => versionsOf(event, abi)), functions };
+  });
+  return { contracts, warnings: [...warnings] };
+}
+
+/** Both the plain type names and ethers go by an event's first version, so that must be the one that filters name. */
+function withChosenVersionsFirst({ file, abi }: Asset, chains: ChainManifest[]): Abi {
+  const chosen = sourcesOf(chains)
+    .filter(({ assets, abiName = "" }) => assets[abiName]?.file === file)
+    .flatMap(({ handlers }) => handlers.filter(choosesVersion))
+    .flatMap(
+      ({ topics, version }) =>
+        eventsByTopic(abi)
+          .get(topics[0] ?? "")
+          ?.find((event) => isVersion(event, version)) ?? [],
+    );
+  return [...new Set([...chosen, ...abi])];
+}
+
+/** The version that indexes its first and third parameters is `Transfer_indexed_0_2_`. */
+function versionsOf(event: Member<AbiEvent>, abi: Abi): Member<AbiEvent>[] {
+  const versions = eventsByTopic(abi).get(hashSignature(event.signature)) ?? [];
+  if (versions.length < 2) return [];
+  return versions.map((item) => ({
+    ...event,
+    item,
+    stem: `${[event.stem, "indexed", ...versionOf(item)].join("_")}_`,
+    isVersion: true,
+  }));
 }
 
 /** The name by which an ethers contract has the function. */
@@ -52,15 +104,6 @@ export function contractNameOf(file: string): string {
     .replace(/^\d+/, "");
   if (name) return identifier(capitalise(name));
   throw new ChainloomError("bad-abi", `The types of ${file} are named after the file. Put a letter in its name.`);
-}
-
-export function describeContract({ file, abi }: Asset): Contract {
-  return {
-    name: contractNameOf(file),
-    abi,
-    events: membersOf(abi.filter((item) => item.type === "event")),
-    functions: membersOf(abi.filter((item) => item.type === "function")),
-  };
 }
 
 function membersOf<Item extends AbiEvent | AbiFunction>(items: Item[]): Member<Item>[] {

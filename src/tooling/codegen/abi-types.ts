@@ -96,5 +96,6 @@ export class AbiTypes {
 function familyOf(type: string): string {
   const integer = /^u?int(\d*)$/.exec(type);
   if (integer) return Number(integer[1] || 256) <= LARGEST_NUMBER_BITS ? "smallInteger" : "integer";
+  if (/^u?fixed/.test(type)) return "string";
   return /^(bytes?\d*|function)$/.test(type) ? "bytes" : type;
 }

@@ -13,7 +13,7 @@ const CONTRACT_MEMBERS = new Set(
   removeListener resolvedAddress signer`.split(/\s+/),
 );
 
-export function contractFile({ name, events, functions }: Contract): string[] {
+export function contractFile({ name, events, eventVersions, functions }: Contract): string[] {
   const types = new AbiTypes();
   const nameType = createNamer(name);
   const namedEvents = events.map((event) => ({ ...event, typeName: nameType(eventTypeName(event)) }));
@@ -21,6 +21,7 @@ export function contractFile({ name, events, functions }: Contract): string[] {
     members.map((member) => method(types, member, way));
   const body = [
     ...namedEvents.flatMap((event) => eventTypes(types, event, event.typeName)),
+    ...eventVersions.flatMap((event) => eventTypes(types, event, nameType(`${event.stem}Event`))),
     ...functions.map(({ stem, item }) => `export type ${stem}TransactionParams = ${transactionParams(types, item)};`),
     "",
     `export type ${name}Interface = common.Interface;`,

@@ -7,14 +7,12 @@ import { block } from "./syntax.js";
 
 type IsInstalled = (name: string) => boolean;
 
-const SUBQUERY_GLOBALS: (keyof HandlerGlobals)[] = [
-  "store",
-  "logger",
-  "chainId",
-  "cache",
-  "api",
-  "unsafeApi",
-  "createDynamicDatasource",
+const CORE_GLOBALS: (keyof HandlerGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
+const SUBQUERY_GLOBALS: (keyof HandlerGlobals)[] = [...CORE_GLOBALS, "api", "unsafeApi"];
+/** The packages that declare globals, the one with the most first. */
+const GLOBAL_PACKAGES = [
+  { name: "@subql/types-ethereum", globals: SUBQUERY_GLOBALS },
+  { name: "@subql/types-core", globals: CORE_GLOBALS },
 ];
 
 const SHARED_TYPES = `
@@ -37,12 +35,18 @@ export interface EntityStore {
   remove(entity: string, id: Id): Promise<void>;
 }`;
 
-export function runtimeFile(isInstalled: IsInstalled): string[] {
+/** `own` are the globals that the project declares for itself. */
+export function runtimeFile(isInstalled: IsInstalled, own: Set<string>): string[] {
   const from = (name: string): string => (isInstalled(name) ? name : "chainloom");
   const hasSubQuery = isInstalled("@subql/types-ethereum");
-  const globals = [...(hasSubQuery ? [] : SUBQUERY_GLOBALS), "client"];
+  const declarer = GLOBAL_PACKAGES.find(
+    ({ name, globals }) => hasSubQuery && isInstalled(name) && !globals.some((global) => own.has(global)),
+  );
+  const globals = [...SUBQUERY_GLOBALS, "client" as const].filter(
+    (name) => !own.has(name) && !declarer?.globals.includes(name),
+  );
   return [
-    ...(hasSubQuery ? ['import "@subql/types-ethereum/dist/global";'] : []),
+    ...(declarer ? [`import "${declarer.name}/dist/global";`] : []),
     `import type * as core from "${from("@subql/types-core")}";`,
     `import type * as ethereum from "${from("@subql/types-ethereum")}";`,
     'import type { HandlerGlobals } from "chainloom";',

@@ -13,11 +13,6 @@ export function classNameOf(entity: Entity): string {
   return capitalise(entity.name);
 }
 
-/** Where letter case does not tell files apart, `Index.ts` would be `index.ts`. */
-export function fileNameOf(entity: Entity): string {
-  return entity.name.toLowerCase() === "index" ? `${classNameOf(entity)}_` : classNameOf(entity);
-}
-
 export function entityFile(entity: Entity, declared: DeclaredField[]): string[] {
   refuseMemberNames(entity);
   const name = classNameOf(entity);

@@ -82,9 +82,9 @@ function createKeepingConnector(abi: readonly unknown[]): (address: string, thro
   };
 }`;
 
-export function factoryFile({ name, abi }: Contract): string[] {
+export function factoryFile({ name, files, abi }: Contract): string[] {
   return [
-    `import type * as contract from "../${name}";`,
+    `import type * as contract from "../${files.contract}";`,
     'import { createConnector, createInterface } from "../common";',
     'import type { SignerOrProvider } from "../common";',
     "",
@@ -114,13 +114,13 @@ export class ${name}__factory {
 }
 
 export function factoriesIndexFile(contracts: Contract[]): string[] {
-  return contracts.map(({ name }) => `export { ${name}__factory } from "./${name}__factory";`);
+  return contracts.map(({ name, files }) => `export { ${name}__factory } from "./${files.contract}__factory";`);
 }
 
 export function contractsIndexFile(contracts: Contract[]): string[] {
   return [
-    ...contracts.map(({ name }) => `export type { ${name} } from "./${name}";`),
-    ...contracts.map(({ name }) => `export * from "./factories/${name}__factory";`),
+    ...contracts.map(({ name, files }) => `export type { ${name} } from "./${files.contract}";`),
+    ...contracts.map(({ files }) => `export * from "./factories/${files.contract}__factory";`),
     'export * as factories from "./factories";',
   ];
 }

@@ -39,6 +39,20 @@ export function createNamer(...reserved: string[]): (wanted: string) => string {
   };
 }
 
+/** Windows keeps these names for its devices, whatever the extension. */
+const DEVICE_NAME = /^(con|prn|aux|nul|com\d|lpt\d)$/i;
+
+/** Like `createNamer`, for the files of one folder. macOS and Windows do not tell files apart by letter case. */
+export function createFileNamer(...reserved: string[]): (wanted: string) => string {
+  const taken = new Set(reserved);
+  return (wanted) => {
+    let name = wanted;
+    while (taken.has(name.toLowerCase()) || DEVICE_NAME.test(name)) name += "_";
+    taken.add(name.toLowerCase());
+    return name;
+  };
+}
+
 /** Names for the parameters of one function. */
 export function createParameterNamer(): (wanted: string) => string {
   return createNamer(...RESERVED_WORDS);

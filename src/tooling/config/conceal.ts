@@ -18,11 +18,11 @@ export function mayHoldKey(url: string): boolean {
 
 /** Those of the manifests' variables, and of `others`, whose values may be secret. */
 export function privateVariables(
-  { chains, env, scriptVariables }: ProjectFiles,
+  { chains, env, variablesByScript }: ProjectFiles,
   others: Record<string, string> = {},
 ): Variable[] {
   const used = chains.flatMap(({ data }) => variablesIn(data)).map(({ name }) => [name, env[name]]);
-  return [...used, ...Object.entries(scriptVariables), ...Object.entries(others)]
+  return [...used, ...[...variablesByScript.values(), others].flatMap((variables) => Object.entries(variables))]
     .flatMap(([name = "", value = ""]): Variable[] => (value.length < SHORTEST ? [] : [[name, value]]))
     .filter(([name, value]) => !PUBLIC_VALUE.test(value) || (isSecretName(name) && !value.startsWith("0x")));
 }

@@ -1,6 +1,7 @@
 // The entity and the handler that store one event or call.
 
 import type { AbiEvent, AbiFunction } from "viem";
+import { declarationOf } from "../../project/signatures.js";
 import type { Member } from "../codegen/abi-members.js";
 import { block, capitalise, identifier } from "../codegen/syntax.js";
 import { type DeclareJson, fieldsFor, propertyLines, type StoredField } from "./fields.js";
@@ -14,7 +15,7 @@ export interface Imported {
 }
 
 const LOG_FIELDS: StoredField[] = [
-  { name: "id", type: "ID", value: `\`\${chainId}-\${log.blockNumber}-\${log.logIndex}\`` },
+  { name: "id", type: "ID", value: `\`\${chainId}-\${log.blockNumber}-\${log.transactionIndex}-\${log.logIndex}\`` },
   { name: "chainId", type: "String", value: "chainId" },
   { name: "contractAddress", type: "String", value: "log.address.toLowerCase()" },
   { name: "blockNumber", type: "Int", value: "log.blockNumber", index: true },
@@ -59,6 +60,11 @@ export function nameMembers(contract: string, members: Member<AbiEvent | AbiFunc
   });
 }
 
+/** What a filter calls the member by. */
+export function filterSignature({ item, signature, isVersion }: Imported["member"]): string {
+  return isVersion && item.type === "event" ? declarationOf(item) : signature;
+}
+
 export function handlersHeader(contract: string): string {
   return `import * as entities from "../types";\nimport type * as abi from "../types/abi-interfaces/${contract}";\n`;
 }
@@ -97,7 +103,7 @@ export function storingCode({ member, title, handler }: Imported, nameType: Name
   ];
   const opening = `export async function ${handler}(${argument}: abi.${identifier(member.stem + type)}): Promise<void>`;
   return {
-    types: [`"${member.signature}"\n${typeLines(`type ${entity} @entity`, fields)}`, ...jsonTypes].join("\n"),
+    types: [`"${filterSignature(member)}"\n${typeLines(`type ${entity} @entity`, fields)}`, ...jsonTypes].join("\n"),
     code: `${block(opening, body).join("\n")}\n`,
   };
 }

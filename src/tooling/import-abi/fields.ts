@@ -131,6 +131,7 @@ function convertScalar(type: string, value: string, isInJson: boolean): Omit<Sto
   }
   if (type === "bool") return { type: "Boolean", value };
   if (type === "address") return { type: "String", value: `${value}.toLowerCase()` };
+  if (/^u?fixed/.test(type)) return { type: "String", value };
   if (type === "string") return { type: "String", value: `storable(${value})` };
   return { type: isInJson ? "String" : "Bytes", value };
 }

@@ -4,13 +4,15 @@ import { isDeepStrictEqual } from "node:util";
 import type { Abi } from "viem";
 import { ChainloomError } from "../../common/errors.js";
 import { readAbi } from "../../project/abi.js";
+import { ambiguousAmong } from "../../project/event-versions.js";
 import { checkChains, loadProject } from "../../project/load.js";
 import { assetsOf, type ChainManifest } from "../../project/manifest.js";
 import { readProjectFiles } from "../../project/reading/files.js";
+import { declarationOf } from "../../project/signatures.js";
 import { choices } from "../../project/spelling.js";
 import { findInFolder, shownPath } from "../../project/text-file.js";
 import { mappingFolders } from "../build/folders.js";
-import { type Contract, contractNameOf, describeContract } from "../codegen/abi-members.js";
+import { type Contract, contractNameOf, findContracts } from "../codegen/abi-members.js";
 import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
 import { addressFlag, endpointFlag } from "../editing/new-manifest.js";
 import { findChain } from "../known-chains.js";
@@ -44,14 +46,15 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   const { mappingFile, entry } = handlersPlace(chain, chains);
   const changes = new Changes();
   const abiFile = await placeAbi(abi, options, join(dirname(dirname(entry)), "abis"), chains, changes);
-  const contract = describeContract({ file: abiFile, abi });
+  const { contracts } = findContracts({ chains }, [{ file: abiFile, abi }]);
+  const [contract] = contracts.filter(({ name }) => name === contractNameOf(abiFile));
   const notes: string[] = [];
   const sameContract = chain.dataSources.filter((source) => source.address === address);
   const handled = new Set(sameContract.flatMap((source) => source.handlers.map(({ name }) => name)));
   const members = chooseMembers(contract, options, notes).filter(({ handler }) => !handled.has(handler));
   if (members.length === 0) return { changed: [], notes };
 
-  addHandlers(members, contract.name, entry, chain.schemaFile, changes);
+  addHandlers(members, contract.files.interfaces, entry, chain.schemaFile, changes);
   const startBlock = options.startBlock ?? (await lookUpStart(chain, address, options, notes));
   const source = { abiName: contract.name, abiFile, mappingFile, address, startBlock, members };
   addSource(files.chains[chains.indexOf(chain)], source, changes);
@@ -120,18 +123,36 @@ function chooseMembers(
   notes: string[],
 ): Imported[] {
   const callable = contract.functions.filter(({ item }) => !["view", "pure"].includes(item.stateMutability));
-  const all = nameMembers(contract.name, [...contract.events, ...callable]);
+  const { eventVersions } = contract;
+  const firsts = contract.events.map((event) => eventVersions.find(({ item }) => item === event.item) ?? event);
+  const all = nameMembers(contract.name, [...new Set([...firsts, ...eventVersions]), ...callable]);
   const ofKind = (kind: string): Imported[] => all.filter(({ member }) => member.item.type === kind);
   const chosen = [
     ...select(ofKind("event"), events, "event"),
     ...select(ofKind("function"), functions, "function that changes state"),
   ];
+  refuseAmbiguous(chosen, abiPath);
   const anonymous = chosen.filter(({ member: { item } }) => item.type === "event" && item.anonymous);
   for (const { member } of anonymous)
     notes.push(`${member.signature} is left out: an anonymous event has no topic to find it by.`);
   if (chosen.length > anonymous.length) return chosen.filter((member) => !anonymous.includes(member));
   const fix = "For a proxy, use the ABI of its implementation. To store calls, pass --functions.";
   throw new ChainloomError("bad-abi", `${abiPath} has no event to store. ${fix}`);
+}
+
+function refuseAmbiguous(members: Imported[], abiPath: string): void {
+  for (const { member } of members.filter(({ member }) => member.isVersion)) {
+    const versions = members.flatMap(({ member: { item, signature } }) =>
+      item.type === "event" && signature === member.signature ? [item] : [],
+    );
+    const ambiguous = ambiguousAmong(versions).map(declarationOf);
+    if (ambiguous.length === 0) continue;
+    throw new ChainloomError(
+      "bad-abi",
+      `${abiPath} has ${ambiguous.join(" and ")}, whose logs look alike. ` +
+        "Remove the one that this contract does not emit, or choose other events with --events.",
+    );
+  }
 }
 
 function select(members: Imported[], list: string, kind: string): Imported[] {

@@ -7,7 +7,7 @@ import { block, indent, quote } from "../codegen/syntax.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
 import { appendToArray } from "../editing/script-text.js";
 import { appendItem } from "../editing/yaml-text.js";
-import type { Imported } from "./code.js";
+import { filterSignature, type Imported } from "./code.js";
 
 export interface NewSource {
   abiName: string;
@@ -34,12 +34,13 @@ export function addSource({ file, data }: Manifest, source: NewSource, changes: 
   );
 }
 
-function handlerOf({ member: { item, signature }, handler }: Imported): {
+function handlerOf({ member, handler }: Imported): {
   kind: string;
   handler: string;
   filter: object;
 } {
-  return item.type === "event"
+  const signature = filterSignature(member);
+  return member.item.type === "event"
     ? { kind: "ethereum/LogHandler", handler, filter: { topics: [signature] } }
     : { kind: "ethereum/TransactionHandler", handler, filter: { function: signature } };
 }
@@ -60,7 +61,8 @@ function asCode({ abiName, abiFile, mappingFile, address, startBlock, members }:
     script.includes(type) ? `${type}.${name}` : quote(kind);
   const handlers = members.flatMap((member) => {
     const { kind, handler } = handlerOf(member);
-    const { item, signature } = member.member;
+    const { item } = member.member;
+    const signature = filterSignature(member.member);
     const [name, filter] =
       item.type === "event" ? ["Event", `topics: [${quote(signature)}]`] : ["Call", `function: ${quote(signature)}`];
     const lines = [

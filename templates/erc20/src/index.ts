@@ -5,7 +5,8 @@ export async function handleTransfer(log: TransferLog): Promise<void> {
   const { from, to, value } = log.params;
   await Transfer.create({
     // Every chain writes to the same tables, so the id begins with the chain's.
-    id: `${chainId}-${log.blockNumber}-${log.logIndex}`,
+    // Some chains count logIndex from 0 in each transaction.
+    id: `${chainId}-${log.blockNumber}-${log.transactionIndex}-${log.logIndex}`,
     chainId,
     token: log.address.toLowerCase(),
     from: from.toLowerCase(),

@@ -19,7 +19,7 @@ test("a transfer is saved with its token and its time", async () => {
   const transfer = { event: "Transfer", params: { from: ALICE, to: BOB, value: 5n } };
   await indexer.chain(1).log(transfer, { number: 22_000_000, timestamp: 1_750_000_000 });
 
-  const saved = await indexer.store.get("Transfer", "1-22000000-0");
+  const saved = await indexer.store.get("Transfer", "1-22000000-0-0");
   expect(saved).toMatchObject({
     network: "ethereum",
     fromId: ALICE,
