@@ -11,6 +11,8 @@ import type { ChainCheck, EndpointOptions, RequestOptions, RpcClient } from "./t
 
 /** How long `connect` waits for the other endpoints' chain ids, once it has one. */
 const STRAGGLERS_MS = 500;
+/** And for the comparison of their blocks, since the first to answer may be the one on the wrong fork. */
+const COMPARING_MS = 5000;
 /** How often the endpoints that are not being polled are asked for their heads: while the head moves, and when not. */
 const COMPARE_HEADS_MS = { moving: 30_000, still: 3000 };
 
@@ -74,9 +76,11 @@ export function createRpcClient({ chainId, endpoints: settings, logger, checkCha
   async function connect(stop?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any(stop ? [stop, mismatch.signal] : [mismatch.signal]);
     await route({ method: "eth_chainId", signal }, async () => {});
-    const deadline = performance.now() + STRAGGLERS_MS;
-    while (endpoints.some(({ up, problem }) => !up && !problem) && performance.now() < deadline && !signal.aborted) {
-      await router.sleep(deadline - performance.now(), signal);
+    const startedAt = performance.now();
+    const timeLeft = ({ up, problem, comparing }: Endpoint): number =>
+      up || problem ? 0 : startedAt + (comparing ? COMPARING_MS : STRAGGLERS_MS) - performance.now();
+    while (!signal.aborted && endpoints.some((endpoint) => timeLeft(endpoint) > 0)) {
+      await router.sleep(Math.min(STRAGGLERS_MS, Math.max(...endpoints.map(timeLeft))), signal);
     }
     signal.throwIfAborted();
     await Promise.race([compareHeads(0), sleep(STRAGGLERS_MS, undefined, { ref: false })]);

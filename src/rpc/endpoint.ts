@@ -20,6 +20,7 @@ const RECHECK_MS: Partial<Record<RpcMeaning, [number, number]>> = {
   "quota-exhausted": [1000, 60_000],
   unauthorized: [100, 60_000],
 };
+const RECHECK_WRONG_CHAIN_MS = [1000, 60_000];
 const OUT_OF_USE_AT_ONCE: RpcMeaning[] = ["unauthorized", "quota-exhausted", "redirected"];
 const RECHECK_AFTER_FAULT_MS = [50, 5000];
 
@@ -52,6 +53,8 @@ export class Endpoint implements EndpointHandle {
   /** Why it is not up. Undefined until the first check has ended. */
   problem: RpcError | undefined;
   wrongChain: ChainloomError | undefined;
+  /** It has reported the right chain id, and its blocks are being compared with the others'. */
+  comparing = false;
   /** Counts its WebSocket connections, each of which needs its own subscription. */
   connection = 0;
   readonly #context: EndpointContext;
@@ -176,7 +179,10 @@ export class Endpoint implements EndpointHandle {
       const problem = `${this.name} serves chain ${reported}, but the manifest's chain id is ${chainId}`;
       this.#refuseChain(problem, "Correct network.endpoint or network.chainId.");
     }
-    const problem = await checkChain?.(this, send);
+    this.comparing = checkChain !== undefined;
+    const problem = await checkChain?.(this, send).finally(() => {
+      this.comparing = false;
+    });
     if (problem) this.#refuseChain(problem, "List only endpoints of one network and fork under network.endpoint.");
   }
 
@@ -202,7 +208,9 @@ export class Endpoint implements EndpointHandle {
     this.problem = problem;
     this.holdings.forgetHead();
     this.dispatcher.turnAway(new TurnedAway(problem));
-    const [first, longest] = RECHECK_MS[problem.meaning] ?? RECHECK_AFTER_FAULT_MS;
+    const [first, longest] = this.wrongChain
+      ? RECHECK_WRONG_CHAIN_MS
+      : (RECHECK_MS[problem.meaning] ?? RECHECK_AFTER_FAULT_MS);
     const learned = Math.min(longest, first * 2 ** this.#outages++);
     const waitMs = Math.max(this.options.sync?.backoffMillis ?? learned, problem.hint.waitMs ?? 0);
     this.#timer = setTimeout(() => void this.check(), Math.min(LONGEST_WAIT_MS, waitMs));

@@ -1,6 +1,6 @@
 import { Contract, providers } from "ethers";
-import { encodeErrorResult, parseAbi } from "viem";
-import { describe, expect, test } from "vitest";
+import { encodeErrorResult, encodeFunctionResult, multicall3Abi, parseAbi } from "viem";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { accountAddress, TOKEN, word } from "../support/chain.js";
 import { onBlock, setUp } from "./support.js";
 
@@ -147,6 +147,24 @@ describe("client", () => {
     expect(requests).toHaveLength(1);
   });
 
+  const aggregated = (...result) => encodeFunctionResult({ abi: multicall3Abi, functionName: "aggregate3", result });
+  test.each([
+    ["is not deployed", () => "0x"],
+    ["fails as a whole", reverting(undefined)],
+    [
+      "runs out of gas",
+      () => aggregated({ success: true, returnData: word(42) }, { success: false, returnData: "0x" }),
+    ],
+  ])("multicall gives what single calls give where Multicall3 %s", async (_, first) => {
+    const contracts = [TOKEN, ALICE].map((address) => ({ address, abi, functionName: "balanceOf", args: [ALICE] }));
+    const answers = [first];
+    const { result } = await inHandler(
+      ({ client }) => client.multicall({ contracts, allowFailure: false }),
+      () => answers.pop()?.() ?? word(42),
+    );
+    expect(result).toEqual([42n, 42n]);
+  });
+
   test("does not follow a contract's off-chain lookup", async () => {
     const lookup = encodeErrorResult({
       abi: parseAbi(["error OffchainLookup(address, string[], bytes, bytes4, bytes)"]),
@@ -155,5 +173,43 @@ describe("client", () => {
     const { result, requests } = await inHandler(balance(), reverting(lookup));
     expect(result.cause.name).toBe("ContractFunctionRevertedError");
     expect(requests).toHaveLength(1);
+  });
+});
+
+describe("work that a handler does not await", () => {
+  const slowly = (answer) => () => new Promise((resolve) => setTimeout(resolve, 5)).then(answer);
+  const supply = () =>
+    globalThis.client.readContract({ address: TOKEN, abi, functionName: "balanceOf", args: [ALICE] });
+  const runWith = (handle, request) =>
+    setUp({ sources: [{ handlers: [onBlock("handle")] }], handlers: { handle }, request }).run(7);
+
+  test("ends with its block, however long its chain of calls", async () => {
+    const seen = [];
+    const work = async () => seen.push(await supply(), await supply(), await globalThis.api.getCode(TOKEN));
+    await runWith(
+      () => void work(),
+      slowly(() => word(42)),
+    );
+    expect(seen).toEqual([42n, 42n, word(42)]);
+  });
+
+  test("ends before a handler's failure is reported", async () => {
+    const seen = [];
+    const handle = () => Promise.all([supply().then((value) => seen.push(value)), Promise.reject(new Error("no"))]);
+    await expect(
+      runWith(
+        handle,
+        slowly(() => word(42)),
+      ),
+    ).rejects.toThrow("handle failed");
+    expect(seen).toEqual([42n]);
+  });
+
+  test("fails its block when it rejects", async () => {
+    // The test runner would report the rejection too.
+    const listeners = process.listeners("unhandledRejection");
+    process.removeAllListeners("unhandledRejection");
+    onTestFinished(() => listeners.forEach((listener) => void process.on("unhandledRejection", listener)));
+    await expect(runWith(() => void supply(), slowly(reverting(REASON)))).rejects.toThrow(/in block 7.*not now/s);
   });
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { ChainBlock } from "../../src/sync/types.js";
-import { accountAddress, type BlockContents, erc20Transfers, TOKEN, transferLog } from "../support/chain.js";
+import { accountAddress, type BlockContents, erc20Transfers, TestChain, TOKEN, transferLog } from "../support/chain.js";
 import { Refusal } from "../support/rpc-server.js";
 import { follow, runOnThread, source, startNode } from "./harness.js";
 
@@ -89,6 +89,38 @@ test.each([
   for (const [method, count] of Object.entries(expected)) expect(node.count(method)).toBe(count);
   expect(run.misses).toBeLessThan(5);
 });
+
+test.each<[string, BlockContents, (honest: unknown) => unknown]>([
+  ["a system log with a zero hash", () => [{ system: "zero-hash", logs: [transfer] }], (honest) => honest],
+  ["an unlisted transaction", () => [{ system: "unlisted", logs: [transfer] }], (honest) => honest],
+  [
+    "an unlisted transaction that is refused",
+    () => [{ system: "unlisted", logs: [transfer] }],
+    () => Promise.reject(new Refusal(-32000, "transaction not found")),
+  ],
+  ["a transaction that ran in another block", () => [{ logs: [transfer] }], () => new TestChain().receipts(7)[0]],
+])("the receipt of %s is an error that a handler can catch", async (_, contents, receipt) => {
+  const node = await startNode({ head: 200, contents });
+  node.server.options.override = ({ method }, honest) =>
+    method === "eth_getBlockReceipts" ? [] : method === "eth_getTransactionReceipt" ? receipt(honest()) : undefined;
+  const run = await runOnThread(node.server, upTo(2), (block) =>
+    block.receipt(block.logs[0].transactionHash, 0).catch((error) => error.code),
+  );
+  expect(run).toMatchObject({ results: ["no-receipt", "no-receipt"], failure: undefined });
+});
+
+test.each(["Response is too big", "internal error", "unsupported transaction type"])(
+  "a full block that is refused with '%s' is put together from its transactions",
+  async (words) => {
+    const node = await startNode({ head: 200 });
+    node.server.options.override = ({ method, params }) => {
+      if (method.startsWith("eth_getBlockBy") && params[1]) throw new Refusal(-32000, words);
+    };
+    const handlers = [{ kind: "transaction", key: 0, name: "call" }];
+    const run = await runOnThread(node.server, upTo(3, { handlers }), (block) => block.transactions(0));
+    expect(run.results).toEqual(heights(3).map((height) => node.chain.transactions(height)));
+  },
+);
 
 test("a handler can read the header and the logs of other contracts", async () => {
   const node = await startNode({ head: 200, contents: erc20Transfers({ tokens: [TOKEN, accountAddress(9)] }) });

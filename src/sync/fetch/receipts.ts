@@ -1,6 +1,6 @@
 import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
-import type { RequestOptions, RpcClient } from "../../rpc/types.js";
+import type { RequestOptions, RpcClient, RpcMeaning } from "../../rpc/types.js";
 import { type Headers, persist } from "../head/headers.js";
 import { isZeroHash } from "../plan/sources.js";
 import type { BlockRef, RpcReceipt, RpcTransaction } from "../types.js";
@@ -10,6 +10,8 @@ const WHOLE_BLOCK_FROM = 4;
 const FAILURES_BEFORE_GIVING_UP = 3;
 /** A receipt that is only fetched ahead may be a system transaction's, which has none. */
 const RETRIES_AHEAD = [0];
+/** Some nodes refuse where others answer null. */
+const NOT_FOUND: RpcMeaning[] = ["block-not-yet-known", "unknown"];
 
 /** Null if the transaction has none in its block and never will. Undefined if the endpoints lack it for now. */
 type Found = RpcReceipt | null | undefined;
@@ -65,16 +67,17 @@ export class Receipts {
   async #single(block: BlockRef, hash: string, options: RequestOptions): Promise<Found> {
     if (isZeroHash(hash)) return null;
     let elsewhere: RpcReceipt | undefined;
-    const ask = async (): Promise<RpcReceipt | undefined> => {
-      const asked = { ...options, height: block.height };
-      const found = await this.#rpc.request<RpcReceipt | null>("eth_getTransactionReceipt", [hash], asked);
+    const ask = async (throwOn: RpcMeaning[] = []): Promise<RpcReceipt | undefined> => {
+      const found = await this.#rpc
+        .request<RpcReceipt | null>("eth_getTransactionReceipt", [hash], { ...options, height: block.height, throwOn })
+        .catch((error) => (throwOn.includes(expectRpcError(error).meaning) ? null : Promise.reject(error)));
       if (found && isInBlock(found, block)) return found;
       elsewhere = found ?? undefined;
       // Nodes drop their index of old transactions long before they drop the blocks, and it names one block only.
       if (this.#wholeBlockFailures >= FAILURES_BEFORE_GIVING_UP) return undefined;
       return (await this.#ofBlock(block, options)).find((each) => each.transactionHash.toLowerCase() === hash);
     };
-    const found = await persist(ask, options.signal, RETRIES_AHEAD);
+    const found = await persist(() => ask(NOT_FOUND), options.signal, RETRIES_AHEAD);
     if (found) return found;
     if (await this.#hasNone(block, hash, elsewhere, options)) return null;
     return options.urgent ? persist(ask, options.signal) : undefined;

@@ -81,18 +81,23 @@ export class EndpointChains {
 
     const peers = rpc.handles.filter((peer) => peer !== endpoint && peer.up);
     if (peers.length === 0) return undefined;
-    const final = await this.#finalHeight(send);
+    const [final, peerFinals] = await Promise.all([
+      this.#finalHeight(send),
+      Promise.all(peers.map((peer) => askOnly(rpc, peer, (other) => this.#finalHeight(other)))),
+    ]);
     const problems: string[] = [];
     let supporters = 1;
-    for (const peer of peers) {
-      const peerFinal = await askOnly(rpc, peer, (other) => this.#finalHeight(other));
+    for (const [index, peer] of peers.entries()) {
+      const peerFinal = peerFinals[index];
       if (peerFinal === undefined) continue;
       // A block's hash covers all before it, so the first block matters only where one of them lacks the final one.
       const shared = Math.min(final, peerFinal);
       for (const height of new Set([shared, Math.max(0, shared - 1), 0])) {
-        const ours = await hashOn(send, height);
-        const theirs = ours && (await askOnly(rpc, peer, (other) => hashOn(other, height)));
-        if (!theirs) continue;
+        const [ours, theirs] = await Promise.all([
+          hashOn(send, height),
+          askOnly(rpc, peer, (other) => hashOn(other, height)),
+        ]);
+        if (!ours || !theirs) continue;
         if (ours === theirs) supporters++;
         else problems.push(differs(height, ours, `that of ${peer.name} is ${theirs}`));
         break;
