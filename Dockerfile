@@ -18,7 +18,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf 
 ENV NODE_ENV=production CHAINLOOM_HOST=0.0.0.0
 WORKDIR /app
 COPY --from=build /app .
-RUN mkdir .chainloom && chown node:node .chainloom
+# The group may write too, since a project's Compose file runs a node as the owner of its .env.
+RUN mkdir -m 775 .chainloom && chown node:node .chainloom
 # The image's `node` user, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 3000

@@ -91,10 +91,11 @@ services:
   # An RPC proxy, started by `docker compose --profile erpc up`. erpc.yaml says how to send the nodes through it.
   erpc:
     profiles: [erpc]
-    image: ghcr.io/erpc/erpc:latest
+    image: ghcr.io/erpc/erpc:0.1.2
     environment:
-      ETHEREUM_UPSTREAM_URL: ${ETHEREUM_UPSTREAM_URL:-}
-      POLYGON_UPSTREAM_URL: ${POLYGON_UPSTREAM_URL:-}
+      # eRPC does not start with an empty URL. With a host that cannot exist, it still serves the other chain.
+      ETHEREUM_UPSTREAM_URL: ${ETHEREUM_UPSTREAM_URL:-http://ethereum-upstream-url-is-not-set.invalid}
+      POLYGON_UPSTREAM_URL: ${POLYGON_UPSTREAM_URL:-http://polygon-upstream-url-is-not-set.invalid}
     volumes:
       - ./erpc.yaml:/erpc.yaml:ro
     restart: unless-stopped

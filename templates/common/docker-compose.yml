@@ -30,6 +30,8 @@ services:
 
   node-__chain__:
     <<: *chainloom
+    # Only its owner can read .env, so the node runs with that user's id (`id -u`). The group owns the cache.
+    user: ${CHAINLOOM_UID:-__uid__}:1000
     command:
       - node
       - -f=/project/__manifest__

@@ -55,7 +55,9 @@ describe.skipIf(!compose)("docker-compose.yml", () => {
       ports.map((port) => `${name} ${port.host_ip}`),
     );
     expect(published).toEqual(["query 127.0.0.1"]);
-    expect(services).toHaveProperty("erpc");
+    expect(services.erpc.image).toMatch(/:\d+\.\d+\.\d+$/);
+    // eRPC does not start with an upstream whose URL is empty.
+    expect(Object.values(services.erpc.environment).map((url) => URL.canParse(url))).toEqual([true, true]);
     expect(servicesOf(repositoryRoot, endpoints)).not.toHaveProperty("erpc");
   });
 
@@ -77,6 +79,8 @@ describe.skipIf(!compose)("docker-compose.yml", () => {
       expect(await runCli(command, { cwd })).toMatchObject({ status: 0 });
     }
     const services = servicesOf(cwd, {});
+    expect(services["node-base"].user).toBe(`${process.getuid()}:1000`);
+    expect(servicesOf(cwd, { CHAINLOOM_UID: "1234" })["node-ethereum"].user).toBe("1234:1000");
     const { query } = await up(services, temporaryFolder());
     const total = chains.flatMap(({ chain }) => chain.transfers()).length;
     const count = () => query.ask(services.query.ports[0].target, "{ transfers { totalCount } }");

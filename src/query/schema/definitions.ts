@@ -1,7 +1,7 @@
 // Declares types to Pothos by name, since here they come from data and not from TypeScript.
 
 import SchemaBuilder from "@pothos/core";
-import type { GraphQLScalarType, GraphQLSchema } from "graphql";
+import { type GraphQLScalarType, GraphQLSchema } from "graphql";
 import type { ApiContext } from "../types.js";
 import { byAlias, type Resolve, type Source, TYPE_KEY } from "./resolvers.js";
 
@@ -54,6 +54,7 @@ function mapValues<From, To>(record: Record<string, From>, change: (value: From)
 export class Definitions {
   private readonly builder: Builder = new SchemaBuilder<Types>({});
   private readonly names = new Set<string>();
+  private hasSubscription = false;
   private readonly references = new Map<string, Reference>();
 
   has(name: string): boolean {
@@ -97,6 +98,7 @@ export class Definitions {
   }
 
   subscription(fields: Record<string, Required<Pick<OutputField, "type" | "args" | "subscribe">>>): void {
+    this.hasSubscription = true;
     this.builder.subscriptionType({
       name: this.claim(this.spare("Subscription")),
       fields: (t) =>
@@ -111,7 +113,11 @@ export class Definitions {
   }
 
   toSchema(): GraphQLSchema {
-    return this.builder.toSchema({ sortSchema: false });
+    const schema = this.builder.toSchema({ sortSchema: false });
+    // Pothos takes any type called Mutation or Subscription for a root, and an entity may have that name.
+    const subscription = this.hasSubscription ? schema.getSubscriptionType() : undefined;
+    if (!schema.getMutationType() && subscription === schema.getSubscriptionType()) return schema;
+    return new GraphQLSchema({ ...schema.toConfig(), mutation: undefined, subscription });
   }
 
   private claim(name: string): string {

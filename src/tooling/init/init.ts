@@ -20,6 +20,8 @@ export interface InitOptions extends ChainChoices {
 }
 
 const TEMPLATES = join(CHAINLOOM_FOLDER, "templates");
+/** Windows has no user ids, and any user in a container can read its mounts. */
+const IMAGE_USER_ID = 1000;
 const EDITOR_LINE = "# yaml-language-server: $schema=./node_modules/chainloom/manifest.schema.json\n";
 
 /** Makes a project in `folder`, which may exist but must have none of its files. */
@@ -40,6 +42,7 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
     chain: first.label,
     manifest: fileOf(first),
     variable: endpointVariable(first.label),
+    uid: String(process.getuid?.() ?? IMAGE_USER_ID),
     // `public` is not a project's to take.
     schema: name === "public" ? "indexer" : name,
   };
