@@ -12,6 +12,25 @@ interface Envelope {
   id?: unknown;
   result?: unknown;
   error?: unknown;
+  /** Nethermind streams long results, and can say only after the last item that it stopped early. */
+  _streamStatus?: unknown;
+}
+
+/** A failure that comes in the form of a result. */
+function hiddenFailure(
+  endpointName: string,
+  { method }: Call,
+  { result, _streamStatus }: Envelope,
+): RpcError | undefined {
+  const failure = (meaning: RpcMeaning, detail: string): RpcError =>
+    new RpcError(meaning, describeFailure(endpointName, meaning, method, detail));
+  const status = String(_streamStatus ?? "complete").toLowerCase();
+  if (status === "truncated") return failure("response-too-large", "it cut its reply short");
+  if (status !== "complete") return failure("timeout", "it stopped in the middle of its reply");
+  // reth fills the history that it was started without with headers that hold only a number.
+  const { hash, number, timestamp } = Object(method.startsWith("eth_getBlockBy") && result) as Record<string, unknown>;
+  const isStandIn = /^0x0+$/.test(String(hash)) && Number(timestamp) === 0;
+  return isStandIn ? failure("history-pruned", `it has only a stand-in for block ${Number(number)}`) : undefined;
 }
 
 export function transportFailure(endpointName: string, method: string, error: unknown): RpcError {
@@ -36,12 +55,13 @@ export function readOutcomes(endpointName: string, calls: Call[], firstId: numbe
   const outcomes: Outcome[] = calls.map(() => undefined);
   const envelopes = (Array.isArray(body) ? body : [body]).map((envelope): Envelope => Object(envelope));
   let general: unknown;
-  for (const { id, result, error } of envelopes) {
+  for (const envelope of envelopes) {
+    const { id, result, error } = envelope;
     const index = Number(id ?? Number.NaN) - firstId;
     const call: Call | undefined = calls[index];
     if (error && (!call || (calls.length > 1 && !Array.isArray(body)))) general = error;
     else if (call && error) outcomes[index] = refusal(call, error);
-    else if (call && result !== undefined) outcomes[index] = { result };
+    else if (call && result !== undefined) outcomes[index] = hiddenFailure(endpointName, call, envelope) ?? { result };
   }
   if (general === undefined && outcomes.some(Boolean)) return outcomes;
 

@@ -32,13 +32,14 @@ export async function completeSegment(
 
   const rangedTo = await believedThrough(context, needs, request);
   const near = breadth.nearHead(needs);
-  const range = { from, upTo: rangedTo, enough: final ? MOST_AWAITED_LOGS : Number.POSITIVE_INFINITY };
+  const range = { from, upTo: rangedTo, enough: MOST_AWAITED_LOGS };
+  if (!final && last) unsettled.noteInWork({ from, to, last });
   const [ranged, linked] = await Promise.all([
     rangedTo >= from ? rangeLogs.readTogether(needs.logs, range, { final, signal }) : undefined,
     rangedTo < to ? readNearHead(context, near.needs, request, rangedTo, signal) : [],
   ]);
   if (ranged && ranged.to < rangedTo) meta.to = ranged.to;
-  const blocks = mergeBlocks([ranged?.blocks ?? [], linked]);
+  const blocks = mergeBlocks([ranged?.blocks ?? [], meta.to < to ? [] : linked]);
   const draft = assembler.draft({ from, to: meta.to, needs, wide: [], blocks }, true);
   const contents = await assembler.fill(draft, { final, signal, urgent: true });
 
@@ -46,13 +47,10 @@ export async function completeSegment(
   if (ranged && !final && last) {
     if ((await headers.atOrBelow(last.height, { signal, urgent: true })).hash !== last.hash) throw orphaned(last);
   }
-  if (last) {
-    // Held apart, since the range was not asked about the children that are created after it. A final one is cached.
-    const found = { needs, wide: [], blocks: contents.blocks };
-    if (!final) unsettled.hold(last, { ...found, from, to: rangedTo });
-    unsettled.hold(last, { ...found, from: Math.max(from, rangedTo + 1), to: meta.to });
-    if (final) unsettled.settle(last);
-  }
+  // Noted apart, since the range was not asked about the children that are created after it. A final one is cached.
+  const found = { needs, wide: [], blocks: contents.blocks };
+  if (!final) unsettled.add({ ...found, from, to: Math.min(rangedTo, meta.to) }, false);
+  unsettled.add({ ...found, from: Math.max(from, rangedTo + 1), to: meta.to }, final);
   const wide = (ranged?.wide ?? near.wide).filter((template) => rangedTo === to || near.wide.includes(template));
   meta.wide = [...coverage.wide, ...wide];
   meta.guessed = [
@@ -81,7 +79,9 @@ async function readNearHead(
   signal: AbortSignal,
 ): Promise<LogBlock[]> {
   const chain = await context.headers.link(await topOf(context, request, signal), after, signal);
-  return readLinked(context, needs, chain, signal);
+  // The stream runs ahead of the handlers, and may have given these blocks their second reading already.
+  const isLastReading = request.final || after < (context.head.final?.height ?? -1);
+  return readLinked(context, needs, chain, { signal, isLastReading });
 }
 
 async function topOf({ headers }: SyncContext, request: CompleteRequest, signal: AbortSignal): Promise<Header> {

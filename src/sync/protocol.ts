@@ -51,7 +51,7 @@ export interface Call {
 
 export type CallOutcome = { result: unknown } | { revert: { message: string; rpcCode?: number; rpcData?: unknown } };
 
-/** It holds up to height `to`, which is short of what was asked for if a final segment's children have many logs. */
+/** It holds up to height `to`, which is short of what was asked for if the segment's children have many logs. */
 export interface Completion extends Coverage {
   to: number;
 }

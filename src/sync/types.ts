@@ -40,6 +40,11 @@ export interface BlockRef {
   hash: string;
   /** Unix seconds. Absent when nothing needed it and it would have cost a call. */
   time?: number;
+  /**
+   * On the last block of a segment that is not final: how many blocks from height `from` up to it had events. It is
+   * stored with the block, so that a later process can tell whether a second reading finds more.
+   */
+  tally?: { from: number; blocks: number };
 }
 
 /**
@@ -177,7 +182,7 @@ export interface SegmentAhead {
 /** A cursor over a segment's blocks: those with wanted logs, and those that a transaction or block handler wants. */
 export interface Segment extends SegmentAhead {
   /**
-   * Its last height. `complete` lowers that of a final segment whose new sources have too many logs to hold. What the
+   * Its last height. `complete` lowers that of a segment whose new sources have too many logs to hold. What the
    * stream gave after it is then of no use, and a new stream must go on from here.
    */
   readonly to: number;

@@ -1,5 +1,6 @@
 // A seeded in-memory EVM chain that can grow and reorganise. Blocks are computed when asked for, so any length is free.
 // Hashes are no digests: they spell out their fork, height and index, so a look-up by hash needs no table.
+import { keccak_256 } from "@noble/hashes/sha3";
 import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../src/sync/types.js";
 
 export const TOKEN = "0x70ce000000000000000000000000000000000001";
@@ -51,6 +52,8 @@ export interface ChainOptions {
   genesisTime?: number;
   /** Whether logs carry `blockTimestamp`. */
   logTimestamps?: boolean;
+  /** Whether a header's bloom is that of its logs. By default every bit is set. */
+  realBlooms?: boolean;
   /** The default is `erc20Transfers()`. Block 0 is always empty. */
   contents?: BlockContents;
 }
@@ -85,6 +88,15 @@ function scramble(value: number): number {
   const first = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
   const second = Math.imul(first ^ (first >>> 13), 0xc2b2ae35);
   return (second ^ (second >>> 16)) >>> 0;
+}
+
+function bloomOf(logs: LogSpec[]): string {
+  let bloom = 0n;
+  for (const value of logs.flatMap(({ address, topics }) => [address, ...topics])) {
+    const digest = keccak_256(Buffer.from(value.slice(2), "hex"));
+    for (const at of [0, 2, 4]) bloom |= 1n << BigInt((digest[at] * 256 + digest[at + 1]) % 2048);
+  }
+  return `0x${digits(bloom, 512)}`;
 }
 
 /** The same on every chain. Addresses are spread evenly, like real ones, and are never zero. */
@@ -122,6 +134,7 @@ export class TestChain {
   readonly finality: number;
   readonly logTimestamps: boolean;
   head: number;
+  readonly #realBlooms: boolean;
   readonly #blockTime: number;
   readonly #genesisTime: number;
   readonly #contents: BlockContents;
@@ -135,6 +148,7 @@ export class TestChain {
     this.head = options.head ?? 100;
     this.finality = options.finality ?? 32;
     this.logTimestamps = options.logTimestamps ?? true;
+    this.#realBlooms = options.realBlooms ?? false;
     this.#blockTime = options.blockTime ?? 12;
     this.#genesisTime = options.genesisTime ?? 1_700_000_000;
     this.#contents = options.contents ?? erc20Transfers();
@@ -224,7 +238,7 @@ export class TestChain {
       extraData: "0x",
       gasLimit: quantity(60_000_000),
       gasUsed: quantity(listed.length * 40_000),
-      logsBloom: BLOOM,
+      logsBloom: this.#realBlooms ? bloomOf(this.logs(height)) : BLOOM,
       miner: accountAddress(0),
       mixHash: hash,
       nonce: "0x0000000000000000",

@@ -38,7 +38,7 @@ test("children that handlers pass over are soon no longer asked for", async () =
   const creations = factoryContents({ perBlock: 4 });
   // Every block announces the second child of block 1 again.
   const contents = (height, tools) => [...creations(height, tools), { logs: [creations(1, tools)[0].logs[2]] }];
-  const node = await startNode({ head: 600, contents }, { maxRange: 5 });
+  const node = await startNode({ head: 1000, contents }, { maxRange: 5 });
   const run = await follow(node.server, {
     manifest: factorySetup(400).manifest,
     onBlock({ height }, segment, reader) {
@@ -48,7 +48,7 @@ test("children that handlers pass over are soon no longer asked for", async () =
   });
   await run.toEnd();
   const asked = node.calls.flatMap(({ method, params: [filter] }) =>
-    method === "eth_getLogs" && filter.topics[0] === SWAP && Number(filter.fromBlock) > 200 ? filter.address : [],
+    method === "eth_getLogs" && filter.topics?.[0] === SWAP && Number(filter.fromBlock) > 200 ? filter.address : [],
   );
   expect(asked).toContain(childOf(390 * 4));
   expect(asked).not.toContain(childOf(300 * 4));
@@ -105,30 +105,34 @@ test.each([
 });
 
 test.each([
-  ["are announced", { children: 2 }, { maxLogs: 5000 }, 30_000],
-  ["each fit in one answer", { children: 4, announced: false }, {}, 51_000],
-])("busy children that %s do not fill memory with a whole segment's logs", async (_, shape, limits, mostHeld) => {
-  const node = await startNode({ head: 900, contents: busyChildren(shape) }, limits);
-  const setup = factorySetup(700);
-  let held = 0;
-  const run = await follow(node.server, {
-    ...setup,
-    async onBlock(block, segment, reader) {
-      await setup.onBlock(block, segment, reader);
-      if (block.height > shape.children) return;
-      held = Math.max(held, [...segment.comingAbove(0)].flatMap(({ logs }) => logs).length);
-    },
-  });
-  await run.toEnd();
-  expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 700));
-  expect(held).toBeLessThan(mostHeld);
-});
+  ["are announced", { children: 2 }, { maxLogs: 5000 }, 30_000, 32],
+  ["each fit in one answer", { children: 4, announced: false }, {}, 51_000, 32],
+  ["are in blocks that are not final", { children: 2 }, { maxLogs: 5000 }, 30_000, 900],
+])(
+  "busy children that %s do not fill memory with a whole segment's logs",
+  async (_, shape, limits, mostHeld, finality) => {
+    const node = await startNode({ head: 900, finality, contents: busyChildren(shape) }, limits);
+    const setup = factorySetup(700);
+    let held = 0;
+    const run = await follow(node.server, {
+      ...setup,
+      async onBlock(block, segment, reader) {
+        await setup.onBlock(block, segment, reader);
+        if (block.height > shape.children) return;
+        held = Math.max(held, [...segment.comingAbove(0)].flatMap(({ logs }) => logs).length);
+      },
+    });
+    await run.until(() => run.height === 700);
+    expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 700));
+    expect(held).toBeLessThan(mostHeld);
+  },
+);
 
 test("a quiet factory is asked about many of its children's ranges at once", async () => {
-  const node = await startNode({ head: 4200, contents: busyChildren({ perBlock: 20 }) }, { maxLogs: 1000 });
+  const node = await startNode({ head: 5000, contents: busyChildren({ perBlock: 20 }) }, { maxLogs: 1000 });
   const run = await (await follow(node.server, factorySetup(4000))).toEnd();
   expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 4000));
-  const asked = node.calls.filter(({ method }) => method === "eth_getLogs").map(({ params }) => params[0].topics[0]);
+  const asked = node.calls.filter(({ method }) => method === "eth_getLogs").map(({ params }) => params[0].topics?.[0]);
   expect(asked.filter((topic) => topic === SWAP).length).toBeGreaterThan(80);
   expect(asked.filter((topic) => topic !== SWAP).length).toBeLessThan(8);
 });
@@ -141,7 +145,7 @@ test("many guessed children do not keep bringing the logs of strangers", async (
   expect(run.logs.filter((log) => log.includes(STRANGER)).length).toBeLessThan(1000 * 200 * 0.25);
 });
 
-test("asking every contract is given up in blocks that are not final, where a segment cannot end early", async () => {
+test("asking every contract is given up in blocks that are not final too", async () => {
   const creations = factoryContents({ announced: false });
   const crowd = [{ logs: Array(200).fill({ address: STRANGER, topics: [SWAP] }) }];
   const contents = (height, tools) => (height <= 8 ? creations(height, tools) : crowd);

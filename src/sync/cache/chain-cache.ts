@@ -7,13 +7,15 @@ import type { LogBlock } from "../payload/log-codec.js";
 import { type Part, type PartKind, readPayload } from "../payload/payload.js";
 import { subtract } from "../plan/queries.js";
 import type { BlockRef } from "../types.js";
+import type { HeightRange } from "../verify/types.js";
+import { type FileName, hostLabel } from "./folder.js";
 import { type CacheFile, type CacheSettings, Runs } from "./runs.js";
 import { type LogRange, RANGE_KIND, WriteBuffer } from "./write-buffer.js";
 
 /** What the cache has of a query for `from..to`, and the queries that ask for the rest of those heights. */
 export interface CachedLogs {
   to: number;
-  ranges: LogRange[];
+  ranges: Omit<LogRange, "endpoints">[];
   missing: LogQuery[];
 }
 
@@ -35,7 +37,6 @@ const MOST_PIECES = 4;
 export class ChainCache {
   readonly #runs: Runs;
   readonly #buffer: WriteBuffer;
-  readonly #loaded: Promise<void>;
   readonly #finalBlock: () => BlockRef | undefined;
   /** The query of the range files with each tag. */
   readonly #queries = new LRUCache<string, LogQuery>({
@@ -44,6 +45,8 @@ export class ChainCache {
   });
   readonly #open = new LRUCache<CacheFile, OpenFile>({ maxSize: OPEN_BYTES, sizeCalculation: (file) => file.bytes });
   readonly #opening = new Map<CacheFile, Promise<OpenFile | undefined>>();
+  /** Reads wait for the list of files, and for any that are being removed. */
+  #loaded: Promise<void>;
 
   constructor(settings: CacheSettings, finalBlock: () => BlockRef | undefined, logger: Logger) {
     this.#runs = new Runs(settings);
@@ -98,6 +101,16 @@ export class ChainCache {
     this.#buffer.add(finalRanges, finalParts, final);
   }
 
+  /** Drops the logs that an endpoint gave. Never rejects. */
+  purge(endpoint: string): Promise<void> {
+    return this.#remove(({ hosts }) => hosts.includes(hostLabel(endpoint)));
+  }
+
+  /** Drops the logs of these heights, whoever gave them. */
+  purgeRange({ from, to }: HeightRange): Promise<void> {
+    return this.#remove((file) => file.kind === RANGE_KIND && file.from <= to && file.to >= from);
+  }
+
   /** The chain has been replaced, so each run must be checked against it again. */
   async distrust(): Promise<void> {
     await this.flush();
@@ -106,7 +119,12 @@ export class ChainCache {
   }
 
   flush(): Promise<void> {
-    return this.#buffer.flush();
+    return this.#loaded.then(() => this.#buffer.flush());
+  }
+
+  #remove(isWrong: (file: FileName) => boolean): Promise<void> {
+    this.#loaded = this.flush().then(() => this.#runs.remove(isWrong));
+    return this.#loaded;
   }
 
   async #read(file: CacheFile): Promise<OpenFile | undefined> {

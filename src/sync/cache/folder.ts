@@ -1,5 +1,6 @@
-// The cache on disk: `chain-<id>-<genesis>/run-<random>/<kind>.<from>.<to>.<tag>`. A file is written once, whole and
-// with a checksum, so processes share the folder without locks. Whatever else is in the folder is left alone.
+// The cache on disk: `chain-<id>-<genesis>/run-<random>/<kind>.<from>.<to>.<tag>`, with `@<host_port>` added for
+// each endpoint on whose word the file rests. A file is written once, whole and with a checksum, so processes share the
+// folder without locks. Whatever else is in the folder is left alone.
 
 import { randomBytes } from "node:crypto";
 import { readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
@@ -12,6 +13,8 @@ export interface FileName {
   from: number;
   to: number;
   tag: string;
+  /** As `hostLabel` gives them. */
+  hosts: string[];
 }
 
 export interface ChainFolder {
@@ -29,7 +32,8 @@ export interface StoredFile {
 
 export const ANCHOR_FILE = "anchor";
 /** Seeds the checksum, so that a file of another format reads as damaged. */
-const FORMAT = 2;
+const FORMAT = 3;
+const MAX_HOST_LENGTH = 60;
 const DISK_BLOCK = 4096;
 /** A run with nothing but its anchor may be about to write its first file. */
 const EMPTY_RUN_GRACE_MILLIS = 60_000;
@@ -42,13 +46,22 @@ export function chainFolderName(chainId: string, genesisHash: string): string {
   return `chain-${chainId.replace(/\W/g, "_")}-${genesisHash.replace(/[^0-9a-f]/g, "").slice(-16) || "0"}`;
 }
 
-export function formatFileName({ kind, from, to, tag }: FileName): string {
-  return [kind, from, to, tag].join(".");
+/** An endpoint's name holds no key. Its scheme, and the number that tells two on one host apart, are left out. */
+export function hostLabel(endpointName: string): string {
+  return endpointName
+    .replace(/^\w+:\/\/| #\d+$/g, "")
+    .replace(/[^\w.-]/g, "_")
+    .slice(-MAX_HOST_LENGTH);
+}
+
+export function formatFileName({ kind, from, to, tag, hosts }: FileName): string {
+  return [[kind, from, to, tag].join("."), ...hosts].join("@");
 }
 
 export function parseFileName(text: string): FileName | undefined {
-  const match = /^([a-z]+)\.(\d+)\.(\d+)\.([0-9a-f]+)$/.exec(text);
-  return match ? { kind: match[1], from: Number(match[2]), to: Number(match[3]), tag: match[4] } : undefined;
+  const [name, ...hosts] = text.split("@");
+  const match = /^([a-z]+)\.(\d+)\.(\d+)\.([0-9a-f]+)$/.exec(name);
+  return match ? { kind: match[1], from: Number(match[2]), to: Number(match[3]), tag: match[4], hosts } : undefined;
 }
 
 export function diskSize(bytes: number): number {

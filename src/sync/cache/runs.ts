@@ -1,7 +1,7 @@
 // Each process writes to a run of its own, whose anchor is a final block at or above all of the run's data. A run is
 // believed only while the endpoints have that very block, which is what tells a dev chain from its predecessor.
 
-import { mkdir, utimes } from "node:fs/promises";
+import { mkdir, rm, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import type { BlockRef } from "../types.js";
 import {
@@ -10,6 +10,7 @@ import {
   diskSize,
   type FileName,
   formatFileName,
+  hostLabel,
   listNames,
   listRuns,
   parseFileName,
@@ -25,6 +26,8 @@ export interface CacheSettings {
   maxBytes: number;
   chainId: string;
   genesisHash: string;
+  /** The names of the endpoints in use. What any other gave is passed over, since it may have been removed for lying. */
+  endpoints: string[];
   /** Undefined if the endpoints cannot tell. */
   isCanonical(block: BlockRef): Promise<boolean | undefined>;
 }
@@ -54,11 +57,12 @@ export class Runs {
   }
 
   async load(): Promise<void> {
+    const hosts = this.#settings.endpoints.map(hostLabel);
     for (const path of await listRuns(this.#chainFolder)) {
       const run = { path };
       for (const name of await listNames(path)) {
         const parsed = parseFileName(name);
-        if (parsed) this.#add({ ...parsed, run });
+        if (parsed?.hosts.every((host) => hosts.includes(host))) this.#add({ ...parsed, run });
       }
     }
   }
@@ -102,6 +106,12 @@ export class Runs {
     }
   }
 
+  async remove(isWrong: (file: FileName) => boolean): Promise<void> {
+    const files = [...this.#byKind.values()].flatMap((ofKind) => [...ofKind].filter(isWrong));
+    for (const file of files) this.#byKind.get(file.kind)?.delete(file);
+    for (const file of files) await rm(join(file.run.path, formatFileName(file)), { force: true }).catch(() => {});
+  }
+
   distrust(): void {
     this.#own = undefined;
     for (const files of this.#byKind.values()) for (const { run } of files) run.trusted = undefined;
@@ -114,7 +124,8 @@ export class Runs {
   async #verify(run: Run): Promise<boolean> {
     const anchor = await readChecked(run.path, ANCHOR_FILE);
     const canonical = anchor && (await this.#settings.isCanonical(JSON.parse(anchor.toString())));
-    if (canonical === false) await removeRun(run.path);
+    // Without a readable anchor it is damaged, or of an earlier format.
+    if (!anchor || canonical === false) await removeRun(run.path);
     return canonical === true;
   }
 

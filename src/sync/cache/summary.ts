@@ -7,16 +7,19 @@ export interface CachedChain {
   bytes: number;
   /** The lowest and the highest. There can be gaps between them. */
   heights: { from: number; to: number } | undefined;
+  /** The hosts of the endpoints that gave its logs. */
+  hosts: Set<string>;
 }
 
 async function summarize(folder: string): Promise<CachedChain[]> {
   const chains: CachedChain[] = [];
   for (const { chainId, path } of await listChains(folder)) {
-    const chain: CachedChain = { chainId, files: 0, bytes: 0, heights: undefined };
+    const chain: CachedChain = { chainId, files: 0, bytes: 0, heights: undefined, hosts: new Set() };
     for (const { name, bytes } of await listFiles(path)) {
       chain.files++;
       chain.bytes += bytes;
       if (!name) continue;
+      for (const host of name.hosts) chain.hosts.add(host);
       const { from, to } = chain.heights ?? name;
       chain.heights = { from: Math.min(from, name.from), to: Math.max(to, name.to) };
     }

@@ -5,7 +5,7 @@ import type { LogQuery } from "../logs/types.js";
 import { type LogBlock, sizeOfBlocks } from "../payload/log-codec.js";
 import { type Part, packPayload, sizeOfParts } from "../payload/payload.js";
 import type { BlockRef } from "../types.js";
-import { type FileName, randomTag } from "./folder.js";
+import { type FileName, hostLabel, randomTag } from "./folder.js";
 import type { Runs } from "./runs.js";
 
 /** Every log that `query` selects in `from..to`. */
@@ -14,6 +14,8 @@ export interface LogRange {
   from: number;
   to: number;
   blocks: LogBlock[];
+  /** The endpoints whose word it is. None if it was checked block by block. */
+  endpoints: string[];
 }
 
 /** The kind of the files that hold a `LogRange`. Other kinds are named after their parts. */
@@ -27,6 +29,8 @@ const LARGE_BYTES = 256 * 1024;
 /** A disk that cannot keep up is given no more. */
 const MOST_WAITING_BYTES = 64 * 1024 * 1024;
 const RETRY_MILLIS = 60_000;
+/** More would not fit in a file's name. */
+const MAX_HOSTS = 3;
 
 function tagOf(query: LogQuery): string {
   return createHash("sha256").update(JSON.stringify(query)).digest("hex").slice(0, 32);
@@ -38,7 +42,8 @@ function* rangeFiles(ranges: LogRange[]): Generator<[FileName, Buffer]> {
   for (const range of ranges.sort((a, b) => a.from - b.from)) {
     const tag = tagOf(range.query);
     const before = newest.get(tag);
-    if (before && before.to + 1 === range.from && sizeOfBlocks(before.blocks) < LARGE_BYTES) {
+    const isSameSource = String(before?.endpoints) === String(range.endpoints);
+    if (before && isSameSource && before.to + 1 === range.from && sizeOfBlocks(before.blocks) < LARGE_BYTES) {
       before.to = range.to;
       before.blocks = before.blocks.concat(range.blocks);
     } else {
@@ -46,15 +51,17 @@ function* rangeFiles(ranges: LogRange[]): Generator<[FileName, Buffer]> {
       newest.set(tag, joined[joined.length - 1]);
     }
   }
-  for (const { query, from, to, blocks, tag } of joined) {
-    yield [{ kind: RANGE_KIND, from, to, tag }, packPayload({ meta: query, blocks, parts: [] })];
+  for (const { query, from, to, blocks, tag, endpoints } of joined) {
+    const hosts = [...new Set(endpoints.map(hostLabel))];
+    if (hosts.length > MAX_HOSTS) continue;
+    yield [{ kind: RANGE_KIND, from, to, tag, hosts }, packPayload({ meta: query, blocks, parts: [] })];
   }
 }
 
 function* partFiles(all: Part[]): Generator<[FileName, Buffer]> {
   for (const kind of new Set(all.map((part) => part.kind))) {
     const parts = all.filter((part) => part.kind === kind).sort((a, b) => a.height - b.height);
-    const name = { kind, from: parts[0].height, to: parts[parts.length - 1].height, tag: randomTag() };
+    const name = { kind, from: parts[0].height, to: parts[parts.length - 1].height, tag: randomTag(), hosts: [] };
     yield [name, packPayload({ meta: null, blocks: [], parts })];
   }
 }

@@ -60,7 +60,7 @@ export class Breadth {
   }
 
   /** Names the children until there are twice as many as `children`. */
-  narrow(template: string, children: number, strangersPerBlock: number): void {
+  #narrow(template: string, children: number, strangersPerBlock: number): void {
     this.#thresholds.set(template, Math.max(FIRST_THRESHOLD, children * 2));
     this.#strangersPerBlock.set(template, strangersPerBlock);
   }
@@ -85,7 +85,7 @@ export class Breadth {
       const width = Math.min(named.width, FULL_REPLY / (logsPerBlock * ownShare));
       const strangersPerBlock = logsPerBlock * (1 - ownShare);
       const children = Math.max(starts.size, named.addresses);
-      if (strangersPerBlock * width > children + CALL_COST) this.narrow(template, children, strangersPerBlock);
+      if (strangersPerBlock * width > children + CALL_COST) this.#narrow(template, children, strangersPerBlock);
     }
   }
 }

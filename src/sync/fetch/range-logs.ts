@@ -1,14 +1,16 @@
-import type { Logger } from "../../common/log.js";
 import type { ChainCache } from "../cache/chain-cache.js";
 import type { LogRange } from "../cache/write-buffer.js";
-import { type Headers, headerOf } from "../head/headers.js";
+import type { LogClaim } from "../logs/evidence.js";
+import { keysOf } from "../logs/query.js";
 import type { LogFetcher, LogQuery } from "../logs/types.js";
 import { blocksWithin, countLogs, keepLogs, mergeBlocks } from "../payload/log-blocks.js";
-import { type LogBlock, packLogs } from "../payload/log-codec.js";
+import type { LogBlock } from "../payload/log-codec.js";
 import { type LogNeed, withoutUnborn } from "../plan/plan.js";
 import { includes, selectorOf } from "../plan/queries.js";
 import type { Sources } from "../plan/sources.js";
+import type { Auditor } from "../verify/auditor.js";
 import type { Breadth } from "./breadth.js";
+import type { LogTimes } from "./log-times.js";
 import type { CacheCounts } from "./part-store.js";
 import type { Piece, ReadAhead } from "./read-ahead.js";
 
@@ -28,31 +30,26 @@ export interface RangeOptions {
   signal: AbortSignal;
   /** The ranges up to `limit` will be asked for too. */
   ahead?: { reads: ReadAhead; limit: number };
-}
-
-interface FetchedRange extends LogRange {
-  pieced: boolean | undefined;
+  /** The heights are being read a second time. What endpoints answer is added to this list. */
+  repeated?: LogRange[];
 }
 
 interface Parts {
   sources: Sources;
   fetcher: LogFetcher;
-  headers: Headers;
+  auditor: Auditor<LogQuery, LogBlock>;
+  times: LogTimes;
   breadth: Breadth;
   cache: ChainCache | undefined;
   counts: CacheCounts;
-  logger: Logger;
 }
 
 /** For one segment. */
 export const ENOUGH_LOGS = 10_000;
-/** A segment that is not final cannot end early, so asking every contract for it is given up after this many logs. */
-const MOST_WIDE_LOGS = 50_000;
 
 /** Logs by range, from the cache where it has them. Only for heights that every replica has. */
 export class RangeLogs {
   readonly #parts: Parts;
-  #timesAreTrue: Promise<boolean> | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -100,12 +97,6 @@ export class RangeLogs {
     return to;
   }
 
-  /** The times that logs carry are used only if one of them has been seen to be its block's. */
-  async dropFalseTimes(blocks: LogBlock[]): Promise<void> {
-    const timed = blocks.findLast((block) => block.time !== undefined);
-    if (timed && !(await this.#checkTimes(timed))) for (const block of blocks) block.time = undefined;
-  }
-
   async #readUntil(need: LogNeed, from: number, upTo: number, enough: number, options: RangeOptions): Promise<Piece> {
     const all: Piece = { to: from - 1, blocks: [], wide: true, skipped: [] };
     let logs = 0;
@@ -116,9 +107,6 @@ export class RangeLogs {
       all.wide &&= piece.wide;
       all.skipped = all.skipped.concat(piece.skipped);
       logs += countLogs(piece.blocks);
-      if (!options.final && need.template && piece.wide && logs > MOST_WIDE_LOGS) {
-        this.#parts.breadth.narrow(need.template, need.query.addresses?.length ?? 0, logs / (all.to - from + 1));
-      }
     } while (all.to < upTo && logs < enough);
     return all;
   }
@@ -146,7 +134,8 @@ export class RangeLogs {
 
     const goesWide = missing.length > 0 && breadth.goesWide(need);
     const asked = goesWide ? [this.#toAsk(need, query)] : missing;
-    const fetched = await Promise.all(asked.map((each) => this.#fetch(each, from, cached.to, options.signal)));
+    const fetched = await Promise.all(asked.map((each) => this.#fetch(each, from, cached.to, options)));
+    options.repeated?.push(...fetched);
     cache?.put(fetched, []);
     if (template && goesWide) {
       const named = { addresses: query.addresses?.length ?? 0, width: fetcher.advice(query).width };
@@ -178,34 +167,13 @@ export class RangeLogs {
     return this.#parts.breadth.goesWide(need) ? { topics: query.topics } : query;
   }
 
-  async #fetch(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<FetchedRange> {
-    const range = await this.#fetchPacked(query, from, upTo, signal);
-    await this.dropFalseTimes(range.blocks);
-    return range;
-  }
-
-  /** Apart from `#fetch`, so that the parsed reply can be collected while that waits. */
-  async #fetchPacked(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<FetchedRange> {
-    const { to, logs, pieced } = await this.#parts.fetcher.fetchFrom(query, from, upTo, signal);
-    const blocks = packLogs(logs);
-    // The promises that brought them are old objects by now, and even as garbage would keep them from dying young.
-    logs.length = 0;
-    return { query, from, to, blocks, pieced };
-  }
-
-  #checkTimes(sample: LogBlock): Promise<boolean> {
-    this.#timesAreTrue ??= this.#parts.headers.blockOf(sample, false, { urgent: true, attempts: 8 }).then(
-      (block) => {
-        const agree = headerOf(block).time === sample.time;
-        if (!agree) this.#parts.logger.warn("The times in logs differ from their blocks', so blocks are asked for.");
-        return agree;
-      },
-      () => {
-        this.#timesAreTrue = undefined;
-        return false;
-      },
-    );
-    return this.#timesAreTrue;
+  async #fetch(query: LogQuery, from: number, to: number, options: RangeOptions): Promise<LogRange & LogClaim> {
+    const { auditor, times } = this.#parts;
+    const audit = { signal: options.signal, key: keysOf(query)[0], isRepeat: options.repeated !== undefined };
+    const claim: LogClaim = await auditor.read(query, { from, to }, audit);
+    if (claim.timesDiffer) times.distrust();
+    await times.dropIfFalse(claim.blocks);
+    return { ...claim, query };
   }
 }
 

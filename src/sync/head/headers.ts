@@ -8,6 +8,7 @@ import { BLOCK_UNAVAILABLE, orphaned } from "../payload/log-blocks.js";
 import type { BlockRef, RpcBlock } from "../types.js";
 
 export interface Header extends BlockRef {
+  /** Empty where the chain's headers name no parent, until the block before has been asked for. */
   parentHash: string;
   time: number;
 }
@@ -16,6 +17,8 @@ export type AnyBlock = RpcBlock<unknown>;
 
 const REMEMBERED_HEADERS = 8192;
 const REMEMBERED_REPLIES = 64;
+const REMEMBERED_BLOOMS = 512;
+const ZERO_HASH = /^0x0*$/;
 /** A lagging replica answers null for a block that the next one has, so a null is believed only after these waits. */
 const RETRY_MILLIS = [0, 0, 0, 20, 50, 150, 400, 800];
 /** The longest run of heights without a block that is stepped over. */
@@ -25,7 +28,7 @@ export function headerOf(block: AnyBlock): Header {
   const header = {
     height: Number(block.number ?? Number.NaN),
     hash: block.hash?.toLowerCase(),
-    parentHash: block.parentHash?.toLowerCase(),
+    parentHash: ZERO_HASH.test(block.parentHash ?? "0x") ? "" : block.parentHash.toLowerCase(),
     time: Number(block.timestamp),
   };
   if (Number.isSafeInteger(header.height) && header.hash && header.time >= 0) return header;
@@ -56,6 +59,7 @@ export class Headers {
   readonly #rpc: RpcClient;
   readonly #byHash = new LRUCache<string, Header>({ max: REMEMBERED_HEADERS });
   readonly #replies = new LRUCache<string, AnyBlock>({ max: REMEMBERED_REPLIES });
+  readonly #withoutTransactions = new LRUCache<string, Partial<AnyBlock>>({ max: REMEMBERED_BLOOMS });
 
   constructor(rpc: RpcClient) {
     this.#rpc = rpc;
@@ -63,7 +67,9 @@ export class Headers {
 
   remember(block: AnyBlock): Header {
     const header = headerOf(block);
+    header.parentHash ||= this.known(header.hash)?.parentHash ?? "";
     this.#byHash.set(header.hash, header);
+    this.#withoutTransactions.set(header.hash, { ...block, transactions: undefined });
     // A pushed head lists no transactions, so it cannot stand in for a block.
     if (block.transactions) this.#replies.set(header.hash, block);
     return header;
@@ -76,6 +82,11 @@ export class Headers {
   /** The endpoint's own reply, for a block that was seen lately. */
   recentReply(hash: string): AnyBlock | undefined {
     return this.#replies.get(hash);
+  }
+
+  /** The same, or else what is left of it: a pushed or an older header lists no transactions. */
+  recentHeader(hash: string): Partial<AnyBlock> | undefined {
+    return this.#replies.get(hash) ?? this.#withoutTransactions.get(hash);
   }
 
   /** One request. Undefined if the node that answered has no block at that height. */
@@ -120,7 +131,7 @@ export class Headers {
     let header = top;
     while (header.height > height) {
       const parent = this.known(header.parentHash);
-      if (!parent) return header.height === height + 1 ? header.parentHash : undefined;
+      if (!parent) return (header.height === height + 1 && header.parentHash) || undefined;
       if (parent.height >= header.height) return undefined;
       header = parent;
     }
@@ -154,10 +165,18 @@ export class Headers {
     const heights: number[] = [];
     for (let height = Math.max(0, after + 1); height < lowest.height; height++) heights.push(height);
     const blocks = await Promise.all(heights.map((height) => this.tryHeight(height, false, { signal, urgent: true })));
-    for (const block of blocks) if (block) this.remember(block);
+    const headers = [...blocks.flatMap((block) => (block ? this.remember(block) : [])), lowest];
+    for (const [i, parent] of headers.slice(0, -1).entries()) {
+      if (headers[i + 1].height === parent.height + 1) headers[i + 1].parentHash ||= parent.hash;
+    }
   }
 
   async #parentOf(child: Header, options: RequestOptions): Promise<Header> {
+    if (!child.parentHash) {
+      const block = await persist(() => this.tryHeight(child.height - 1, false, options), options.signal);
+      if (!block) throw new ChainloomError(BLOCK_UNAVAILABLE, `No endpoint has block ${child.height - 1}.`);
+      child.parentHash = this.remember(block).hash;
+    }
     const ref = { height: child.height - 1, hash: child.parentHash };
     const parent = this.known(ref.hash) ?? this.remember(await this.blockOf(ref, false, options));
     if (parent.height >= child.height) throw orphaned(child);

@@ -8,7 +8,7 @@ import { Probe, type Witness } from "./probe.js";
 import { breadthOf, GET_LOGS, matcherOf, type Span, splitQuery } from "./query.js";
 import { logsFromReceipts } from "./receipts.js";
 import { LogSource } from "./source.js";
-import type { LogFetcher, LogQuery } from "./types.js";
+import type { FetchedRange, LogFetcher, LogQuery } from "./types.js";
 
 const FEWEST_IN_FLIGHT = 3;
 const MOST_IN_FLIGHT = 12;
@@ -28,20 +28,20 @@ const SUSPECT_CUT = 10;
 const FAILURES_UNTIL_SPLIT = 4;
 const SMALLEST_RESULT_CAP = 100;
 const RETRY_MS = 250;
-
-interface Fetched {
-  to: number;
-  logs: RpcLog[];
-  pieced?: true;
-}
+/** Outweighs every other reason to choose an endpoint. */
+const AVOIDED_EFFORT = 1e15;
 
 /** What to do instead of the call that was planned. */
 type Detour = { again: true } | { parts: LogQuery[]; to: number } | { receiptsAfter: RpcError; source: LogSource };
 
-interface Job {
+interface Wanted {
   query: LogQuery;
   span: Span;
   signal: AbortSignal;
+  avoid?: ReadonlySet<string>;
+}
+
+interface Job extends Wanted {
   unclearFailures: Map<LogSource, number>;
   passingFailures: number;
 }
@@ -70,8 +70,14 @@ class Fetcher implements LogFetcher {
     return { width: Math.max(...widths), inFlight: Math.min(MOST_IN_FLIGHT, Math.max(1, inFlight)) };
   }
 
-  fetchFrom(query: LogQuery, from: number, upTo: number, signal: AbortSignal): Promise<Fetched> {
-    return this.#fetch(query, { from, to: upTo }, signal);
+  fetchFrom(
+    query: LogQuery,
+    from: number,
+    upTo: number,
+    signal: AbortSignal,
+    avoid?: ReadonlySet<string>,
+  ): Promise<FetchedRange> {
+    return this.#fetch({ query, span: { from, to: upTo }, signal, avoid });
   }
 
   async fetchBlock(
@@ -80,15 +86,16 @@ class Fetcher implements LogFetcher {
     signal: AbortSignal,
   ): Promise<RpcLog[] | undefined> {
     try {
-      return (await this.#fetch(query, { from: height, to: height, hash }, signal)).logs;
+      return (await this.#fetch({ query, span: { from: height, to: height, hash }, signal })).logs;
     } catch (error) {
       if (expectRpcError(error).meaning === "block-not-yet-known") return undefined;
       throw error;
     }
   }
 
-  async #fetch(query: LogQuery, span: Span, signal: AbortSignal): Promise<Fetched> {
-    const job = { query, span, signal, unclearFailures: new Map(), passingFailures: 0 };
+  async #fetch(wanted: Wanted): Promise<FetchedRange> {
+    const { span, signal } = wanted;
+    const job = { ...wanted, unclearFailures: new Map(), passingFailures: 0 };
     for (;;) {
       const outcome = await this.#rpc.route(
         {
@@ -105,14 +112,14 @@ class Fetcher implements LogFetcher {
       if ("logs" in outcome) return outcome;
       if ("again" in outcome) continue;
       const fetched = await ("parts" in outcome
-        ? this.#fetchParts(outcome.parts, { ...span, to: outcome.to }, signal)
+        ? this.#fetchParts(outcome.parts, { ...wanted, span: { ...span, to: outcome.to } })
         : this.#readReceipts(job, outcome.source, outcome.receiptsAfter));
       if (fetched) return fetched;
       await sleep(RETRY_MS, undefined, { signal });
     }
   }
 
-  async #attempt(source: LogSource, send: Send, job: Job): Promise<Fetched | Detour> {
+  async #attempt(source: LogSource, send: Send, job: Job): Promise<FetchedRange | Detour> {
     const { query, span, signal } = job;
     const { from, hash } = span;
     const { endpoint } = source;
@@ -124,8 +131,10 @@ class Fetcher implements LogFetcher {
     if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
     try {
       const probe = new Probe(this.#rpc, endpoint, this.#witness, signal);
-      if (hash === undefined) return { to, logs: await source.read(send, probe, query, { from, to }) };
-      return { to, logs: await source.readBlock(send, probe, query, { from, to, hash }) };
+      const logs = await (hash === undefined
+        ? source.read(send, probe, query, { from, to })
+        : source.readBlock(send, probe, query, { from, to, hash }));
+      return { to, logs, endpoints: [endpoint.name] };
     } catch (error) {
       return this.#react(source, job, to - from + 1, expectRpcError(error));
     }
@@ -178,13 +187,14 @@ class Fetcher implements LogFetcher {
   }
 
   /** Undefined if the parts saw different blocks at one height. */
-  async #fetchParts([first, ...others]: LogQuery[], span: Span, signal: AbortSignal): Promise<Fetched | undefined> {
+  async #fetchParts([first, ...others]: LogQuery[], wanted: Wanted): Promise<FetchedRange | undefined> {
+    const { span } = wanted;
     // The first part finds out how far one call gets, and whether the parts are small enough.
-    const { to, logs } = await this.#fetch(first, span, signal);
-    const found = [logs];
+    const found = [await this.#fetch({ ...wanted, query: first })];
+    const [{ to }] = found;
     // The block exists, so a replica that lags must not cost the parts that have been answered.
-    const fetchPart = (part: LogQuery, from: number, tries = TRIES_OF_A_PART): Promise<Fetched> =>
-      this.#fetch(part, { ...span, from, to }, signal).catch((error) => {
+    const fetchPart = (part: LogQuery, from: number, tries = TRIES_OF_A_PART): Promise<FetchedRange> =>
+      this.#fetch({ ...wanted, query: part, span: { ...span, from, to } }).catch((error) => {
         if (tries > 1 && expectRpcError(error).meaning === "block-not-yet-known")
           return fetchPart(part, from, tries - 1);
         others.length = 0;
@@ -194,18 +204,27 @@ class Fetcher implements LogFetcher {
       for (let part = others.pop(); part; part = others.pop()) {
         for (let from = span.from; from <= to; ) {
           const fetched = await fetchPart(part, from);
-          found.push(fetched.logs);
+          found.push(fetched);
           from = fetched.to + 1;
         }
       }
     };
     await Promise.all(Array.from({ length: PARTS_AT_ONCE }, work));
-    const merged = cleanLogs(found.flat(), span.from, to);
-    return typeof merged === "string" ? undefined : { to, logs: merged.logs, pieced: true };
+    const merged = cleanLogs(
+      found.flatMap(({ logs }) => logs),
+      span.from,
+      to,
+    );
+    const endpoints = [...new Set(found.flatMap((fetched) => fetched.endpoints))];
+    return typeof merged === "string" ? undefined : { to, logs: merged.logs, endpoints, pieced: true };
   }
 
   /** The last resort for one block. Undefined if it should be tried again. */
-  async #readReceipts({ query, span, signal }: Job, source: LogSource, cause: RpcError): Promise<Fetched | undefined> {
+  async #readReceipts(
+    { query, span, signal }: Job,
+    source: LogSource,
+    cause: RpcError,
+  ): Promise<FetchedRange | undefined> {
     const { from, hash } = span;
     const all = await logsFromReceipts(this.#rpc.request, span, { signal }).catch((error) => {
       const { meaning, message } = expectRpcError(error);
@@ -225,7 +244,7 @@ class Fetcher implements LogFetcher {
         "Logs are read from receipts meanwhile, which is slow. Add another endpoint under network.endpoint.";
       this.#warnOnce(source.endpoint.name, `${cause.message}, even for one block: it may be switched off. ${advice}`);
     }
-    return { to: from, logs: cleaned.logs };
+    return { to: from, logs: cleaned.logs, endpoints: [] };
   }
 
   #warnOnce(key: string, message: string): void {
@@ -253,7 +272,8 @@ function firstPart(query: LogQuery, source: LogSource): LogQuery {
     : query;
 }
 
-function effortOf(source: LogSource, { query, span }: Job): number {
+function effortOf(source: LogSource, { query, span, avoid }: Job): number {
+  if (avoid?.has(source.endpoint.name)) return AVOIDED_EFFORT;
   const ranges = Math.ceil((span.to - span.from + 1) / source.width(firstPart(query, source)));
   return ranges * Math.max(1, Math.ceil(breadthOf(query) / source.mostAddresses));
 }

@@ -31,10 +31,10 @@ export class Probe {
     this.#signal = signal;
   }
 
-  readonly ask = (async (method, params) => {
+  readonly ask = (async (method, params, options) => {
     const route = { method, only: this.endpoint, signal: this.#signal, urgent: true, attempts: ATTEMPTS };
     const throwOn = ["range-too-wide", "too-many-results", "response-too-large", "method-unsupported"] as const;
-    const reply = await this.#rpc.route({ ...route, throwOn: [...throwOn] }, (_, send) =>
+    const reply = await this.#rpc.route({ ...route, throwOn: [...throwOn, ...(options?.throwOn ?? [])] }, (_, send) =>
       send(method, params, { maxBytes: PROBE_BYTES }),
     );
     return reply.result;
@@ -45,15 +45,6 @@ export class Probe {
     if (typeof cleaned === "string") throw badReply(this.endpoint, cleaned);
     this.witness.log ??= cleaned.logs.at(-1);
     return cleaned.logs;
-  }
-
-  /** The other endpoints in use that have reached `height`. */
-  async peers(height: number): Promise<Probe[]> {
-    const others = this.#rpc.handles.filter((other) => other !== this.endpoint && other.up && !other.lacks(GET_LOGS));
-    const reached = await Promise.all(others.map((other) => other.reached(height).catch((e) => !expectRpcError(e))));
-    return others
-      .filter((_, index) => reached[index])
-      .map((other) => new Probe(this.#rpc, other, this.witness, this.#signal));
   }
 }
 

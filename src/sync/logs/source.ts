@@ -7,7 +7,6 @@ import type { EndpointHandle, Reply, RpcMeaning, Send } from "../../rpc/types.js
 import type { RpcLog } from "../types.js";
 import { cleanLogs } from "./clean.js";
 import { EmptyRangeCheck } from "./empty-range-check.js";
-import { HistoryCheck } from "./history-check.js";
 import { badReply, type Probe } from "./probe.js";
 import { breadthOf, filterOf, GET_LOGS, keysOf, type Span } from "./query.js";
 import {
@@ -30,7 +29,11 @@ const QUERIES_KEPT = 2000;
 /** A range may be this much wider than what fits best, to save a call for the remainder. */
 const STRETCH = 1.15;
 
-/** One endpoint as a source of logs: what it allows, and whether its answers can be believed. */
+function hasOtherHeight(result: unknown, height: number): boolean {
+  return Array.isArray(result) && [result[0], result.at(-1)].some((log) => log && Number(log.blockNumber) !== height);
+}
+
+/** One endpoint as a source of logs: what it allows, whether or not it says so. */
 export class LogSource {
   readonly endpoint: EndpointHandle;
   /** The usual wait for an answer, in milliseconds. Time spent on other answers is left out: more ranges would add to it. */
@@ -39,12 +42,13 @@ export class LogSource {
   readonly #paces = new Map<string, Pace>();
   readonly #truncation = new TruncationCheck();
   readonly #emptyRanges = new EmptyRangeCheck();
-  readonly #history = new HistoryCheck();
   #limits: Limits = { answered: 0 };
   #addresses: Ceiling | undefined;
   /** Ranges under way that are wider than any it has answered. */
   #trials = 0;
   #sendsStrays = false;
+  /** It has answered a filter by block hash with the logs of another height. */
+  #ignoresHash = false;
 
   constructor(endpoint: EndpointHandle) {
     this.endpoint = endpoint;
@@ -90,7 +94,13 @@ export class LogSource {
     try {
       const options = width > 1 ? { maxBytes: MAX_RANGE_BYTES, trial: trial > 0 } : undefined;
       const idleBefore = performance.nodeTiming.idleTime;
-      const reply = await send(GET_LOGS, [filterOf(query, span)], options);
+      const ask = (): Promise<Reply> =>
+        send(GET_LOGS, [filterOf(query, this.#ignoresHash ? { ...span, hash: undefined } : span)], options);
+      let reply = await ask();
+      if (span.hash !== undefined && !this.#ignoresHash && hasOtherHeight(reply.result, span.from)) {
+        this.#ignoresHash = true;
+        reply = await ask();
+      }
       const waited = Math.min(reply.milliseconds, performance.nodeTiming.idleTime - idleBefore);
       const logs = this.#clean(reply.result, span);
       probe.witness.log = logs.at(-1) ?? probe.witness.log;
@@ -158,9 +168,6 @@ export class LogSource {
     if (span.hash !== undefined) return;
     if (await this.#emptyRanges.isFalselyEmpty(probe, span, logs)) {
       throw this.failure("range-too-wide", "it answers so wide a range with no logs");
-    }
-    if (await this.#history.isPruned(probe, query, span, logs)) {
-      throw this.failure("history-pruned", `it leaves out logs from block ${span.from} on`);
     }
   }
 

@@ -6,8 +6,15 @@ export interface LogQuery {
   topics: (string[] | null)[];
 }
 
+export interface FetchedRange {
+  to: number;
+  logs: RpcLog[];
+  endpoints: string[];
+  pieced?: true;
+}
+
 /**
- * Gets every log of a query, whatever the endpoints' limits and lies. Logs come without removed ones or exact copies,
+ * Gets the logs of a query, whatever the endpoints' limits. Logs come without removed ones or exact copies,
  * with one block hash for each height, ordered by block, transaction index and log index.
  */
 export interface LogFetcher {
@@ -15,14 +22,16 @@ export interface LogFetcher {
   advice(query: LogQuery): { width: number; inFlight: number };
   /**
    * The logs of `from..to`, where `to` is at most `upTo`: after a refusal it answers for a shorter range. They are
-   * `pieced` if the query was split, and then different nodes may have answered.
+   * `pieced` if the query was split, and then different nodes may have answered. Endpoints are told by name, and
+   * those in `avoid` are asked only if no other will answer.
    */
   fetchFrom(
     query: LogQuery,
     from: number,
     upTo: number,
     signal: AbortSignal,
-  ): Promise<{ to: number; logs: RpcLog[]; pieced?: true }>;
+    avoid?: ReadonlySet<string>,
+  ): Promise<FetchedRange>;
   /** The logs of one block, tied to its hash. Undefined if no endpoint knows that hash just now. */
   fetchBlock(
     query: LogQuery,

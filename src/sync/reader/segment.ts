@@ -159,7 +159,7 @@ export class ReadSegment implements Segment, BlockHost {
       const contents = readPayload<Completion>(answer);
       this.#absorb(contents);
       this.#endBy(contents.meta.to);
-      if (this.final) this.#shedLogs();
+      this.#shedLogs();
       this.#coverage = contents.meta;
       this.#isGuessed = coveredByAny(contents.meta.guessed);
       this.#watchesChecked = count;

@@ -30,12 +30,19 @@ export class Backfill {
   readonly #controller: AbortController;
   readonly #ranges: RangeQueue;
   readonly #ahead: Promise<Started | undefined>[] = [];
+  readonly #caughtBefore: number;
   #uncut: Stretch | undefined;
 
   constructor(context: SyncContext, after: number, signal: AbortSignal) {
     this.#context = context;
+    this.#caughtBefore = context.trust.caught.size;
     this.#controller = childController(signal);
     this.#ranges = new RangeQueue(context, after, this.#controller.signal);
+  }
+
+  /** An endpoint has been caught lying since it began, so what it has fetched ahead was not checked enough. */
+  get predatesCatch(): boolean {
+    return this.#context.trust.caught.size > this.#caughtBefore;
   }
 
   /** Undefined when every height up to `limit` has been handed out. */

@@ -1,5 +1,5 @@
 import type { SyncContext } from "../context.js";
-import { Selection } from "../fetch/linked-logs.js";
+import { type LinkedOptions, Selection } from "../fetch/linked-logs.js";
 import { type Header, headerOf, refOf } from "../head/headers.js";
 import { blocksWithin, emptyBlock, mergeBlocks, orphaned } from "../payload/log-blocks.js";
 import type { LogBlock } from "../payload/log-codec.js";
@@ -23,10 +23,9 @@ export async function readLinked(
   { linkedLogs }: SyncContext,
   needs: Needs,
   chain: Header[],
-  signal: AbortSignal,
-  glanced?: LogBlock[],
+  options: LinkedOptions,
 ): Promise<LogBlock[]> {
-  const logs = needs.logs.length > 0 ? await linkedLogs.read(new Selection(needs.logs), chain, signal, glanced) : [];
+  const logs = needs.logs.length > 0 ? await linkedLogs.read(new Selection(needs.logs), chain, options) : [];
   return mergeBlocks([logs, chain.filter((header) => partsAt(needs, header.height).length > 0).map(emptyBlock)]);
 }
 
@@ -66,10 +65,11 @@ export class Follower {
 
     const { to, last, needs, wide, blocks, parts } = step;
     this.#lastFound = blocks.at(-1) ?? this.#lastFound;
-    this.#context.unsettled.hold(last, step);
+    this.#signal.throwIfAborted();
+    const tally = this.#context.unsettled.begin(step, final);
     const atHead = to === targetOf(this.#context) || (!final && to >= (head.isFast ? settled : top.height));
     const payload = packPayload({ meta: { version: needs.version, wide }, blocks, parts });
-    return { kind: "segment", segment: { from, to, final, atHead, last: refOf(last), payload } };
+    return { kind: "segment", segment: { from, to, final, atHead, last: { ...refOf(last), tally }, payload } };
   }
 
   /** Covers a range. Its last block is read before the logs: if they came from a later fork, it shows as an orphan. */
@@ -101,7 +101,7 @@ export class Follower {
     if (skims) return this.#glancedAt === top ? undefined : this.#skim(stretch, top, final);
     // Goes out together with the requests for the headers.
     const glances = limit > from && !headers.known(top.parentHash);
-    return this.#link(stretch, top, glances ? mayBeDropped(this.#glance(needs, from, limit)) : undefined);
+    return this.#link(stretch, top, final, glances ? mayBeDropped(this.#glance(needs, from, limit)) : undefined);
   }
 
   /**
@@ -109,11 +109,11 @@ export class Follower {
    * the last log. The range begins at the previous segment's last log, which proves that both are on one chain.
    */
   async #skim(stretch: Unread, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
-    const { head, headers, rangeLogs } = this.#context;
+    const { head, headers, times } = this.#context;
     const { from, to: limit, needs } = stretch;
     const previous = this.#lastFound?.height === from - 1 && this.#lastFound.count > 0 ? this.#lastFound : undefined;
     const answer = await this.#glance(needs, previous?.height ?? from, limit);
-    if (!answer) return this.#link(stretch, top, undefined);
+    if (!answer) return this.#link(stretch, top, final, undefined);
     const found = answer.length > 0 ? new Selection(needs.logs).pick(blocksWithin(answer, from, limit)) : [];
     const overlaps = previous !== undefined && answer[0]?.hash === previous.hash;
     const newest = found.at(-1);
@@ -123,12 +123,12 @@ export class Follower {
       return reorg;
     }
     if (final || !this.#trail.endsBy(from - 1) || !(overlaps || from - 1 <= head.settled)) {
-      return this.#link({ ...stretch, to: newest.height }, top, Promise.resolve(answer));
+      return this.#link({ ...stretch, to: newest.height }, top, final, Promise.resolve(answer));
     }
     const reorg = overlaps ? undefined : await this.#trail.check(top, 0);
     if (reorg) return reorg;
 
-    await rangeLogs.dropFalseTimes(found);
+    await times.dropIfFalse(found);
     const { blocks, parts } = await this.#assemble({ ...stretch, to: newest.height, blocks: found });
     const end = blocks[blocks.length - 1];
     const asked = { signal: this.#signal, urgent: true };
@@ -146,6 +146,7 @@ export class Follower {
   async #link(
     { from, to: limit, needs, wide }: Unread,
     top: Header,
+    isLastReading: boolean,
     glancing: Promise<LogBlock[] | undefined> | undefined,
   ): Promise<Step | StreamEvent> {
     const { headers } = this.#context;
@@ -153,7 +154,7 @@ export class Follower {
     const chain = (await headers.link(top, from - 1, signal)).filter((header) => header.height <= limit);
     const reorg = await this.#trail.check(top);
     if (reorg) return reorg;
-    const blocks = await readLinked(this.#context, needs, chain, signal, await glancing);
+    const blocks = await readLinked(this.#context, needs, chain, { signal, isLastReading, glanced: await glancing });
     const { to, ...contents } = await this.#assemble({ from, to: limit, needs, wide, blocks, listsAll: true });
     const last = chain.findLast((header) => header.height <= to) ?? (await headers.atOrBelow(to, { signal }));
     return { from, to, last, needs, wide, ...contents };

@@ -5,7 +5,7 @@ import type { Header } from "../head/headers.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { packPayload } from "../payload/payload.js";
 import type { Coverage } from "../protocol.js";
-import type { BlockStream, Resume, StreamEvent } from "../types.js";
+import type { BlockRef, BlockStream, Resume, StreamEvent } from "../types.js";
 import { childController } from "./abort.js";
 import { Backfill, targetOf } from "./backfill.js";
 import { Follower } from "./follower.js";
@@ -25,6 +25,8 @@ export class Stream implements BlockStream {
   readonly #controller: AbortController;
   readonly #trail: Trail;
   readonly #follower: Follower;
+  /** The last block of the segment that this stream begins in the middle of. */
+  readonly #cutShort: BlockRef | undefined;
   #cursor: number;
   #backfill: Backfill | undefined;
   /** The tip against which the trail was last checked. */
@@ -40,6 +42,7 @@ export class Stream implements BlockStream {
     this.#trail = new Trail(context, known, this.#controller.signal);
     this.#follower = new Follower(context, this.#trail, this.#controller.signal);
     this.#cursor = after;
+    this.#cutShort = context.unsettled.takeCutShort(after);
     const watch = setInterval(() => this.#watchHead(), WATCH_HEAD_MS).unref();
     this.#controller.signal.addEventListener("abort", () => clearInterval(watch));
   }
@@ -103,10 +106,11 @@ export class Stream implements BlockStream {
     if (!tip) return undefined;
     plan.updateEnd();
 
-    // Taken together, so that nothing counts as final here whose trail has not been finalized first.
-    const finalHeight = Math.min(final?.height ?? -1, plan.end);
-    const event = (!this.#checkedAt && (await this.#check(tip))) || (final && (await this.#trail.finalize(final)));
+    const event =
+      (!this.#checkedAt && (await this.#check(tip))) || (final && (await this.#trail.finalize(final, this.#cursor)));
     if (event) return event;
+    // No segment counts as final before those that were delivered earlier do.
+    const finalHeight = final && !this.#trail.waitsBy(final.height) ? Math.min(final.height, plan.end) : -1;
     if (this.#cursor >= plan.end && this.#trail.allFinal) return this.#end();
 
     if (this.#cursor < (targetOf(this.#context) ?? -1)) this.#refreshHead(head.isStale);
@@ -150,7 +154,8 @@ export class Stream implements BlockStream {
   }
 
   async #check(tip: Header): Promise<StreamEvent | undefined> {
-    const reorg = await this.#trail.check(tip);
+    const cutShort = this.#checkedAt ? undefined : this.#cutShort;
+    const reorg = await (cutShort ? this.#trail.resumeWithin(cutShort, this.#cursor, tip) : this.#trail.check(tip));
     this.#checkedAt = tip;
     return reorg;
   }
@@ -166,6 +171,10 @@ export class Stream implements BlockStream {
     }
     if (from <= upTo) this.#backfill ??= new Backfill(this.#context, this.#cursor, this.#controller.signal);
     const segment = await this.#backfill?.next(upTo);
+    if (this.#backfill?.predatesCatch) {
+      this.#dropBackfill();
+      return this.#fromBackfill(limit, finalHeight);
+    }
     if (!segment) this.#dropBackfill();
     return segment && { kind: "segment", segment };
   }

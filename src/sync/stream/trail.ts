@@ -1,16 +1,20 @@
 import { codeOf } from "../../common/errors.js";
 import type { SyncContext } from "../context.js";
-import type { Header } from "../head/headers.js";
+import { type Header, refOf } from "../head/headers.js";
 import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import type { BlockRef, StreamEvent } from "../types.js";
 
 /** After a reorg is seen, this many blocks below it are asked for at once, which finds most forks in one round trip. */
 const LIKELY_DEPTH = 12;
+/** An index that trails its blocks gets this long to catch up before they are read again. */
+const MIN_AGE_MS = 2000;
 
 /** The blocks that stored and delivered data rests on, oldest first: the newest final one, and those after it. */
 export class Trail {
   readonly #context: SyncContext;
   readonly #signal: AbortSignal;
+  readonly #resumed: readonly BlockRef[];
+  readonly #addedAt = new WeakMap<BlockRef, number>();
   #refs: BlockRef[];
   /** The height up to which the indexer has been told that they are final. */
   #finalHeight = -1;
@@ -18,11 +22,29 @@ export class Trail {
   constructor(context: SyncContext, known: readonly BlockRef[], signal: AbortSignal) {
     this.#context = context;
     this.#signal = signal;
+    this.#resumed = known;
     this.#refs = [...known];
   }
 
   get allFinal(): boolean {
     return this.#refs.every((ref) => ref.height <= this.#finalHeight);
+  }
+
+  /** Whether a block up to `height` still waits for its second reading. */
+  waitsBy(height: number): boolean {
+    return this.#refs.some((ref) => ref.height > this.#finalHeight && ref.height <= height);
+  }
+
+  /**
+   * Goes on from the middle of a segment that ended in `last`. The block at the cut is read before `last` is checked,
+   * which ties what the handlers have run to it.
+   */
+  async resumeWithin(last: BlockRef, height: number, tip: Header): Promise<StreamEvent | undefined> {
+    const cut = await this.#context.headers.atOrBelow(height, { signal: this.#signal, urgent: true });
+    if (!this.#refs.includes(last)) this.add(last, false);
+    const reorg = await this.check(tip);
+    if (!reorg && tip.height >= last.height) this.add(refOf(cut), false);
+    return reorg;
   }
 
   endsBy(height: number): boolean {
@@ -32,6 +54,7 @@ export class Trail {
   add(ref: BlockRef, final: boolean): void {
     const above = this.#refs.findLastIndex((each) => each.height <= ref.height) + 1;
     this.#refs.splice(above, 0, ref);
+    this.#addedAt.set(ref, performance.now());
     if (final) this.#settleThrough(above);
   }
 
@@ -43,17 +66,36 @@ export class Trail {
     const { headers, head } = this.#context;
     const above = top === head.tip ? headers.known(this.#refs[index + 1]?.hash ?? "") : undefined;
     const ours = above && headers.recallHash(above, top.height);
-    return ours === undefined || ours === top.hash ? undefined : { kind: "reorg", ancestor: this.#refs[index] };
+    return ours === undefined || ours === top.hash ? undefined : this.#undoAfter(index);
   }
 
-  /** The event that is due now that `final` is the final block, if one is. */
-  async finalize(final: Header): Promise<StreamEvent | undefined> {
-    const index = this.#newestUpTo(final.height);
+  /** The event that is due now that `final` is the final block, if one is. The stream has delivered up to `cursor`. */
+  async finalize(final: Header, cursor: number): Promise<StreamEvent | undefined> {
+    const { head, unsettled, linkedLogs, logger } = this.#context;
+    const newest = this.#newestUpTo(final.height);
+    // Blocks are read again in steps, and not one by one as they come of age.
+    const index = this.#isRipe(this.#refs[newest]) ? newest : this.#newestUpTo(Math.min(final.height, head.settled));
     const block = this.#refs[index];
-    if (!block || block.height <= this.#finalHeight) return undefined;
+    if (!block || block.height - this.#finalHeight < (index === newest ? 1 : head.margin)) return undefined;
     if (!(await this.#isCanonical(index, final, 0))) return this.#findFork(index, final);
+
+    // The stored final block has no tally, and nothing up to it can be undone.
+    const [oldest] = this.#resumed;
+    const from = Math.max(this.#finalHeight, oldest && !oldest.tally ? oldest.height : -1) + 1;
+    const resumed = this.#resumed.filter(({ height }) => height >= from && height <= block.height);
+    const missed = await unsettled.findMissed({ from, to: Math.min(cursor, block.height) }, resumed, this.#signal);
+    if (missed !== undefined) {
+      logger.warn(`An endpoint left out events when they were new. The blocks from ${missed} on are indexed again.`);
+      linkedLogs.distrust();
+      return this.#undoAfter(this.#newestUpTo(missed - 1));
+    }
     this.#settleThrough(index);
-    return { kind: "final", block };
+    return { kind: "final", block: refOf(block) };
+  }
+
+  #isRipe(ref: BlockRef | undefined): boolean {
+    const addedAt = ref && ref.height > this.#context.head.settled ? this.#addedAt.get(ref) : undefined;
+    return addedAt === undefined || performance.now() - addedAt >= MIN_AGE_MS;
   }
 
   #newestUpTo(height: number): number {
@@ -61,8 +103,8 @@ export class Trail {
   }
 
   #settleThrough(index: number): void {
-    for (const ref of this.#refs.slice(0, index + 1)) this.#context.unsettled.settle(ref);
     this.#finalHeight = this.#refs[index].height;
+    this.#context.unsettled.settle(this.#finalHeight);
     this.#refs = this.#refs.slice(index);
   }
 
@@ -103,6 +145,10 @@ export class Trail {
       if (await this.#isCanonical(index, top, reach)) canonical = index;
       else oldestOrphan = index;
     }
-    return { kind: "reorg", ancestor: this.#refs[canonical] };
+    return this.#undoAfter(canonical);
+  }
+
+  #undoAfter(index: number): StreamEvent {
+    return { kind: "reorg", ancestor: this.#refs[index] && refOf(this.#refs[index]) };
   }
 }

@@ -129,19 +129,6 @@ describe("limits", () => {
     expect(widths).toEqual([10, 15, 20, 22, 22]);
   });
 
-  test("an endpoint's ceiling holds when it is asked to check another's answer", async () => {
-    const chain = chainOf(3000, { lastBlock: 0 });
-    const widths: number[] = [];
-    const peer = await serve(
-      chain,
-      onLogs((filter) => void widths.push(widthOf(filter))),
-    );
-    const first = { url: (await serve(chain)).url, primary: true };
-    const { readAll } = await fetcherOf(first, { url: peer.url, sync: { intervalCeiling: 500 } });
-    expect(await readAll(1, 3000)).toEqual([]);
-    expect(Math.max(...widths)).toBe(500);
-  });
-
   const tokens = Array.from({ length: 2500 }, (_, index) => accountAddress(index));
   const tooBroad = (filter: LogFilter) => [filter.address].flat().length > 400;
   test.each<[string, ServerOptions]>([
@@ -280,21 +267,6 @@ describe("lies", () => {
       onLogs((filter, honest) => [...honest(), ...busy.logs(Number(filter.toBlock) + 1)]),
     );
     expect(await readAll(11, 20)).toEqual(truth(busy, 11, 20));
-  });
-
-  const pruned = (below: number) => onLogs((_, honest) => honest().filter((log) => Number(log.blockNumber) >= below));
-
-  test("pruned logs that are left out silently stop it, with the reason", async () => {
-    const { readAll } = await fetcherOf(await serve(busy, pruned(300)));
-    await expect(readAll(1, 600)).rejects.toThrow(/has pruned the history.*from block 1 on.*Add an archive endpoint/);
-    expect(await readAll(300, 600)).toEqual(truth(busy, 300));
-  });
-
-  test.each([1, 97])("pruned logs come from another endpoint (logs in every %i blocks)", async (every) => {
-    const chain = chainOf(3000, { every, perBlock: 1 });
-    const [partial, whole] = [await serve(chain, pruned(2000)), await serve(chain, { maxRange: 500 })];
-    const { readAll } = await fetcherOf({ url: partial.url, primary: true }, whole);
-    expect(await readAll(1, 3000)).toEqual(truth(chain));
   });
 
   test("an endpoint is not asked for blocks that it has not reached", async () => {

@@ -1,0 +1,207 @@
+// What an EVM node knows of a block's logs apart from its log index: the header's bloom, and the receipts.
+
+import { ChainloomError } from "../../common/errors.js";
+import { toQuantity } from "../../common/quantity.js";
+import { expectRpcError } from "../../rpc/error.js";
+import type { RpcClient } from "../../rpc/types.js";
+import { type Headers, persist } from "../head/headers.js";
+import { BLOCK_UNAVAILABLE, orphaned } from "../payload/log-blocks.js";
+import { type LogBlock, packLogs, unpackLogs } from "../payload/log-codec.js";
+import { unite } from "../plan/queries.js";
+import type { BlockRef, RpcBlock, RpcLog } from "../types.js";
+import type { Claim, Evidence, Finding, HeightRange } from "../verify/types.js";
+import { Bloom } from "./bloom.js";
+import { cleanLogs } from "./clean.js";
+import { EVERY_LOG, Probe, unlessRefused } from "./probe.js";
+import { filterOf, GET_LOGS, matcherOf } from "./query.js";
+import { logsFromBlockReceipts } from "./receipts.js";
+import type { LogFetcher, LogQuery } from "./types.js";
+
+/** Some chains have heights with no block, but not this many in a row. */
+const MAX_EMPTY_HEIGHTS = 30;
+const RECEIPT_OPTIONS = { attempts: 8 };
+
+export interface LogClaim extends Claim<LogBlock> {
+  /** The query was split, so different nodes may have answered. */
+  pieced?: true;
+  /** Logs of one block carry different times, so they are not the block's. */
+  timesDiffer?: boolean;
+}
+
+function queryFor({ address, topics }: Pick<RpcLog, "address" | "topics">): LogQuery {
+  return { addresses: [address], topics: topics.map((topic) => [topic]) };
+}
+
+/** The log whose contract is likely to add the fewest others to an answer. */
+function rarestOf(logs: RpcLog[]): RpcLog | undefined {
+  const counts = new Map<string, number>();
+  for (const { address } of logs) counts.set(address, (counts.get(address) ?? 0) + 1);
+  return logs.toSorted((a, b) => Number(counts.get(a.address)) - Number(counts.get(b.address)))[0];
+}
+
+function timesDiffer(logs: RpcLog[], blocks: LogBlock[]): boolean {
+  let end = 0;
+  return blocks.some(({ count, time }) => {
+    end += count;
+    return time !== undefined && (Number(logs[end - 1].blockTimestamp) || time) !== time;
+  });
+}
+
+/** The times are left out, since nothing has compared them with their headers'. */
+function packSelected(query: LogQuery, logs: RpcLog[], { from, to }: HeightRange): LogBlock[] | undefined {
+  const cleaned = cleanLogs(logs.filter(matcherOf(query)), from, to);
+  return typeof cleaned === "string" ? undefined : packLogs(cleaned.logs).map((each) => ({ ...each, time: undefined }));
+}
+
+export class LogEvidence implements Evidence<LogQuery, LogBlock> {
+  readonly #rpc: RpcClient;
+  readonly #fetcher: LogFetcher;
+  readonly #headers: Headers;
+  /** A bloom has failed to admit a log of its own block. */
+  #bloomsMislead = false;
+
+  constructor(rpc: RpcClient, fetcher: LogFetcher, headers: Headers) {
+    this.#rpc = rpc;
+    this.#fetcher = fetcher;
+    this.#headers = headers;
+  }
+
+  async read(query: LogQuery, range: HeightRange, avoid: ReadonlySet<string>, signal: AbortSignal): Promise<LogClaim> {
+    const { logs, ...answer } = await this.#fetcher.fetchFrom(query, range.from, range.to, signal, avoid);
+    const blocks = packLogs(logs);
+    const claim = { ...answer, from: range.from, blocks, timesDiffer: timesDiffer(logs, blocks) };
+    // The promises that brought them are old objects by now, and even as garbage would keep them from dying young.
+    logs.length = 0;
+    return claim;
+  }
+
+  endpoints(): string[] {
+    return this.#rpc.handles.filter((endpoint) => endpoint.up && !endpoint.lacks(GET_LOGS)).map(({ name }) => name);
+  }
+
+  async sample(query: LogQuery, name: string, heights: number[], all: boolean, signal: AbortSignal): Promise<Finding> {
+    const probe = this.#probe(name, signal);
+    const absent: number[] = [];
+    let found: Finding = "unknown";
+    for (const height of new Set(heights.filter((each) => each > 0))) {
+      try {
+        const block = await headerAt(probe, height);
+        if (block === null) absent.push(height);
+        const finding = block ? await compare(probe, query, block) : "unknown";
+        if (finding === "missing" || (finding === "complete" && !all)) return finding;
+        if (finding === "complete") found = finding;
+      } catch (error) {
+        return findingAfter(error);
+      }
+    }
+    return Math.max(...absent) - Math.min(...absent) > MAX_EMPTY_HEIGHTS ? "missing" : found;
+  }
+
+  /** The query is widened to a log of the last block. An answer that has this log came from a node that had the block. */
+  async checkReach(query: LogQuery, name: string, gap: HeightRange, signal: AbortSignal): Promise<Finding> {
+    const probe = this.#probe(name, signal);
+    try {
+      const block = await headerAt(probe, gap.to);
+      const marker = block && rarestOf(await logsByHash(probe, block));
+      const logs = await probe.logs(marker ? unite([query, queryFor(marker)]) : query, gap);
+      if (logs.some(matcherOf(query))) return "lagging";
+      if (marker) return Number(logs.at(-1)?.blockNumber) === gap.to ? "complete" : "lagging";
+      return block ? await compare(probe, query, block) : "unknown";
+    } catch (error) {
+      return findingAfter(error);
+    }
+  }
+
+  async rebuild(query: LogQuery, range: HeightRange, signal: AbortSignal): Promise<LogClaim | undefined> {
+    const options = { ...RECEIPT_OPTIONS, signal };
+    const logsAt = async (height: number): Promise<RpcLog[] | undefined> => {
+      const block = await this.#headers.blockAt(height, false, options);
+      if (!block || block.transactions.length === 0) return [];
+      return persist(() => logsFromBlockReceipts(this.#rpc.request, block as RpcBlock, options), signal);
+    };
+    const heights = Array.from({ length: range.to - range.from + 1 }, (_, i) => range.from + i);
+    const found = await unlessLacking(Promise.all(heights.map(logsAt)));
+    const blocks = found?.every((logs) => logs !== undefined) ? packSelected(query, found.flat(), range) : undefined;
+    return blocks && { from: range.from, to: range.to, blocks, endpoints: [] };
+  }
+
+  expect(query: LogQuery, { hash }: BlockRef): "nothing" | "something" | "unknown" {
+    const block = this.#headers.recentHeader(hash);
+    const bloom = new Bloom(block?.logsBloom);
+    if (block?.transactions?.length === 0) return "nothing";
+    if (bloom.provesNothing || this.#bloomsMislead) return "unknown";
+    return bloom.admits(query) ? "something" : "nothing";
+  }
+
+  /** Learns from a block with logs whether this chain's blooms can rule anything out. */
+  testBloom(block: LogBlock): void {
+    const header = this.#headers.recentHeader(block.hash);
+    if (!header || block.count === 0) return;
+    const [first] = unpackLogs({ ...block, count: 1 });
+    this.#bloomsMislead ||= !new Bloom(header.logsBloom).admits(queryFor(first));
+  }
+
+  async rebuildBlock(query: LogQuery, ref: BlockRef, signal: AbortSignal): Promise<LogBlock | undefined> {
+    const options = { ...RECEIPT_OPTIONS, signal, urgent: true };
+    const span = { from: ref.height, to: ref.height, hash: ref.hash };
+    const header = (this.#headers.recentHeader(ref.hash) ??
+      (await this.#headers.blockOf(ref, false, options))) as RpcBlock;
+    let logs = await unlessLacking(logsFromBlockReceipts(this.#rpc.request, header, options));
+    if (!logs) {
+      logs = await this.#fetcher.fetchBlock(EVERY_LOG, ref, signal);
+      if (!logs) throw orphaned(ref);
+      if (logs.length === 0 && this.expect(query, ref) === "something") {
+        const problem = `The bloom of block ${ref.height} shows logs, but no endpoint has them or the block's receipts.`;
+        throw new ChainloomError(BLOCK_UNAVAILABLE, problem);
+      }
+    }
+    return packSelected(query, logs, span)?.[0];
+  }
+
+  #probe(name: string, signal: AbortSignal): Probe {
+    const [endpoint] = this.#rpc.handles.filter((each) => each.name === name);
+    return new Probe(this.#rpc, endpoint, {}, signal);
+  }
+}
+
+function headerAt(probe: Probe, height: number): Promise<RpcBlock | null | undefined> {
+  const asked = probe.ask<RpcBlock | null>("eth_getBlockByNumber", [toQuantity(height), false]);
+  return unlessRefused(asked.then((block) => (block && Number(block.number) !== height ? undefined : block)));
+}
+
+/** One try, since a replica that lacks the block refuses its hash, and the next try may reach another. */
+async function logsByHash(probe: Probe, { number, hash }: RpcBlock): Promise<RpcLog[]> {
+  const span = { from: Number(number), to: Number(number), hash };
+  const result = await probe
+    .ask(GET_LOGS, [filterOf(EVERY_LOG, span)], { throwOn: ["block-not-yet-known"] })
+    .catch((error) => {
+      if (expectRpcError(error).meaning === "block-not-yet-known") throw error;
+    });
+  const cleaned = cleanLogs(result, span.from, span.to);
+  return typeof cleaned === "string" ? [] : cleaned.logs;
+}
+
+/** Compares a block in which the query found nothing with the endpoint's index. */
+async function compare(probe: Probe, query: LogQuery, block: RpcBlock): Promise<Finding> {
+  const bloom = new Bloom(block.logsBloom);
+  if (block.transactions?.length === 0 || (bloom.isEmpty && !bloom.provesNothing)) return "unknown";
+  const span = { from: Number(block.number), to: Number(block.number) };
+  const indexed = await unlessRefused(probe.logs(EVERY_LOG, span));
+  if (indexed?.some(matcherOf(query))) return "missing";
+  if (indexed?.length && (bloom.provesNothing || !bloom.admits(query))) return "complete";
+  const inReceipts = await unlessLacking(logsFromBlockReceipts(probe.ask, block, {}));
+  if (inReceipts?.some(matcherOf(query))) return "missing";
+  if (indexed?.length !== 0) return indexed ? "complete" : "unknown";
+  // A bloom can be wrong. It was, if the receipts are there and hold no log either.
+  return (inReceipts ? inReceipts.length > 0 : !bloom.provesNothing) ? "missing" : "unknown";
+}
+
+function findingAfter(error: unknown): Finding {
+  const { meaning } = expectRpcError(error);
+  if (meaning === "block-not-yet-known") return "lagging";
+  return meaning === "history-pruned" ? "missing" : "unknown";
+}
+
+function unlessLacking<Result>(question: Promise<Result>): Promise<Result | undefined> {
+  return question.catch((error) => void expectRpcError(error));
+}

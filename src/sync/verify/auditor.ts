@@ -1,0 +1,194 @@
+// When an answer is checked, and which answer is believed. A wrong answer leaves things out and seldom makes any up,
+// so it is the gaps that are checked, and evidence of something outweighs any number of answers with nothing.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { ChainloomError } from "../../common/errors.js";
+import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
+import type { BlockRef } from "../types.js";
+import { Budget } from "./budget.js";
+import { type Gap, Gaps, lengthOf } from "./gaps.js";
+import type { Trust } from "./trust.js";
+import type { Claim, Evidence, Finding, HeightRange } from "./types.js";
+
+/** No replica is taken to lag by more blocks. */
+const MAX_LAG = 512;
+/** Every node keeps at least this many of the newest blocks. */
+const ALWAYS_KEPT = 128;
+const MAX_REBUILT_BLOCKS = 128;
+const LAG_RETRY_MS = [0, 50, 200, 500];
+/** Behind a balancer that has been seen to lag, so many answers must agree where none can prove itself. */
+const AGREEING_ANSWERS = 4;
+const CALLS_PER_CHECK = 3;
+/** A gap this surprising may spend the budget down to this level, so that lesser doubts leave calls for greater ones. */
+const DOUBTS = [
+  { surprise: 16, level: 0 },
+  { surprise: 4, level: 0.5 },
+];
+/** Any range with nothing in it is checked out of what has been earned. */
+const SPARE_LEVEL = 1.1;
+
+export interface AuditOptions {
+  signal: AbortSignal;
+  /** Filters with one key are taken to find things about as often. */
+  key: string;
+  /** The answer will be compared with an earlier one, which covers a replica that lags. */
+  isRepeat?: boolean;
+}
+
+interface Case<Filter> extends AuditOptions {
+  filter: Filter;
+  endpoint: string;
+  gap: Gap;
+  isEmpty: boolean;
+  /** No later block in the answer shows that its node had reached the gap. */
+  isAtEnd: boolean;
+}
+
+export class Auditor<Filter, Block extends { height: number }> {
+  readonly #evidence: Evidence<Filter, Block>;
+  readonly #trust: Trust;
+  readonly #tipHeight: () => number;
+  readonly #gaps = new Gaps();
+  readonly #rangeBudget = new Budget(24, 0.1);
+  readonly #headBudget = new Budget(8, 0.2);
+  #indexTrails = false;
+
+  constructor(evidence: Evidence<Filter, Block>, trust: Trust, tipHeight: () => number) {
+    this.#evidence = evidence;
+    this.#trust = trust;
+    this.#tipHeight = tipHeight;
+  }
+
+  /** As much of the range, from its start, as can be believed. */
+  async read(filter: Filter, range: HeightRange, options: AuditOptions): Promise<Claim<Block>> {
+    const { signal } = options;
+    for (const waitMs of LAG_RETRY_MS) {
+      if (waitMs > 0) await sleep(waitMs, undefined, { signal });
+      this.#rangeBudget.earn();
+      const claim = await this.#evidence.read(filter, range, this.#trust.caught, signal);
+      const believed = await this.#review(filter, claim, options);
+      if (believed) return believed;
+    }
+    throw new ChainloomError(BLOCK_UNAVAILABLE, `The replica that answers for events lacks block ${range.from}.`);
+  }
+
+  /**
+   * Takes the answer for a block at the head, and gives what that left out. Unless this `isLastReading`, a doubt that
+   * the budget does not cover is left to the reading at finality.
+   */
+  async reviewBlock(
+    filter: Filter,
+    block: BlockRef,
+    { isEmpty, isLastReading, signal }: { isEmpty: boolean; isLastReading: boolean; signal: AbortSignal },
+  ): Promise<Block | undefined> {
+    this.#headBudget.earn();
+    const expected = isEmpty ? this.#evidence.expect(filter, block) : "nothing";
+    const isAffordable = expected === "something" && this.#headBudget.level > 0;
+    if (expected === "nothing" || !(isLastReading || this.#indexTrails || isAffordable)) return undefined;
+    if (isAffordable) this.#headBudget.spend(1);
+    const found = await this.#evidence.rebuildBlock(filter, block, signal);
+    if (found) this.noteMissAtHead();
+    return found;
+  }
+
+  /** From now on no doubt at the head is left for later. */
+  noteMissAtHead(): void {
+    this.#indexTrails = true;
+  }
+
+  /** Undefined if nothing of the claim can be believed yet. */
+  async #review(filter: Filter, claim: Claim<Block>, options: AuditOptions): Promise<Claim<Block> | undefined> {
+    const gaps = this.#gaps.of(options.key, claim);
+    for (const endpoint of claim.endpoints) {
+      const standing = this.#trust.of(endpoint);
+      standing.oldest = Math.min(standing.oldest, claim.blocks[0]?.height ?? Number.POSITIVE_INFINITY);
+      standing.probation--;
+    }
+    for (const gap of gaps) {
+      const shape = { gap, isEmpty: claim.blocks.length === 0, isAtEnd: gap.to === claim.to };
+      for (const endpoint of claim.endpoints) {
+        const subject = { ...options, ...shape, filter, endpoint };
+        const finding = await this.#examine(subject);
+        if (finding === "complete" || finding === "unknown") continue;
+        if (this.#mayLag(subject)) this.#trust.suspect(endpoint);
+        else this.#trust.catch(endpoint, gap);
+        if (gap.from > claim.from) return cutBefore(claim, gap.from);
+        if (finding === "lagging") return undefined;
+        return finding === "missing" ? this.#repair(subject, claim) : this.#review(filter, finding, options);
+      }
+    }
+    return claim;
+  }
+
+  #mayLag({ gap, isAtEnd }: Case<Filter>): boolean {
+    return isAtEnd && gap.to > this.#tipHeight() - MAX_LAG;
+  }
+
+  /** Gives a claim if another answer has something in the gap. */
+  async #examine(subject: Case<Filter>): Promise<Finding | Claim<Block>> {
+    const { filter, endpoint, gap, isAtEnd, isEmpty, key, signal } = subject;
+    const standing = this.#trust.of(endpoint);
+    const isSuspect = standing.probation > 0 || this.#trust.hasHole(endpoint, gap);
+    if (this.#mayLag(subject) && (isSuspect || !subject.isRepeat)) {
+      const finding = await this.#checkReach(subject, isSuspect ? AGREEING_ANSWERS : 1);
+      if (finding === "missing" || finding === "lagging") return finding;
+    }
+
+    const mayBePruned = gap.from < Math.min(standing.oldest, this.#tipHeight() - ALWAYS_KEPT);
+    const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
+    const isAffordable = this.#rangeBudget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
+    if (!isSuspect && !isAffordable && !mayBePruned) return "unknown";
+    if (!isSuspect && isAffordable) this.#rangeBudget.spend(CALLS_PER_CHECK);
+
+    // A node that went on to later blocks would only say the same again.
+    if (isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint)) {
+      const second = await this.#evidence.read(filter, gap, new Set([endpoint]), signal);
+      if (second.blocks.length > 0) return second;
+    }
+    const [first, middle, last] = samplesOf(gap);
+    const heights = mayBePruned ? [first, middle, last] : [middle, first, last];
+    const finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
+    if (finding === "missing" || (finding === "unknown" && this.#trust.hasHole(endpoint, gap))) return "missing";
+    standing.oldest = Math.min(standing.oldest, gap.from);
+    if (gap.surprise !== undefined) this.#gaps.accept(key, gap);
+    return finding;
+  }
+
+  async #checkReach({ filter, endpoint, gap, signal }: Case<Filter>, tries: number): Promise<Finding> {
+    const newest = { from: Math.max(gap.from, this.#tipHeight() - MAX_LAG), to: gap.to };
+    let finding: Finding = "unknown";
+    for (let left = tries; left > 0 && finding === "unknown"; left--) {
+      finding = await this.#evidence.checkReach(filter, endpoint, newest, signal);
+    }
+    return finding;
+  }
+
+  /** The claim begins with a gap in which its endpoint's index has a hole, and no other endpoint has offered more. */
+  async #repair(subject: Case<Filter>, claim: Claim<Block>): Promise<Claim<Block> | undefined> {
+    const { filter, endpoint, gap, signal } = subject;
+    if (!this.#trust.hasHole(endpoint, gap)) this.#trust.noteHole(endpoint, gap);
+    // Reading without the index takes calls for each block, so the part of the gap before the hole is passed over.
+    let part: HeightRange = gap;
+    while (lengthOf(part) > MAX_REBUILT_BLOCKS) {
+      const half = { from: part.from, to: samplesOf(part)[1] };
+      const finding = await this.#evidence.sample(filter, endpoint, samplesOf(half), true, signal);
+      if (finding === "complete") return cutBefore(claim, half.to + 1);
+      part = half;
+    }
+    const rebuilt = await this.#evidence.rebuild(filter, part, signal);
+    if (rebuilt || this.#mayLag(subject)) return rebuilt;
+    throw new ChainloomError(
+      "events-missing",
+      `${endpoint} leaves out events in blocks ${gap.from} to ${gap.to}, and no endpoint has them in another form. ` +
+        "Add an archive endpoint under network.endpoint, or start from a later block.",
+    );
+  }
+}
+
+function samplesOf({ from, to }: HeightRange): number[] {
+  return [from, Math.floor((from + to) / 2), to];
+}
+
+function cutBefore<Block extends { height: number }>(claim: Claim<Block>, height: number): Claim<Block> {
+  return { ...claim, to: height - 1, blocks: claim.blocks.filter((block) => block.height < height) };
+}

@@ -1,0 +1,50 @@
+import { LRUCache } from "lru-cache";
+import type { Claim, HeightRange } from "./types.js";
+
+export interface Gap extends HeightRange {
+  /** How unlikely so long a gap is, as a negative natural logarithm. Undefined before the filter has found anything. */
+  surprise: number | undefined;
+}
+
+const MAX_FILTERS = 256;
+/** Even where every block has had something, the next may not. */
+const MAX_DENSITY = 0.95;
+/** A gap that has held up counts as this many usual distances, so that the next one as long is no surprise. */
+const USUAL_DISTANCES = 2;
+
+export function lengthOf({ from, to }: HeightRange): number {
+  return to - from + 1;
+}
+
+/** Learns what share of the blocks each filter finds something in, and so which gaps are unusually long. */
+export class Gaps {
+  readonly #densities = new LRUCache<string, number>({ max: MAX_FILTERS });
+
+  /** The gaps at the claim's two ends and the longest between them, in order. */
+  of(key: string, { from, to, blocks }: Claim<{ height: number }>): Gap[] {
+    const first = blocks[0]?.height ?? to + 1;
+    const last = blocks.at(-1)?.height ?? to;
+    let inner = { from: 0, to: -1 };
+    for (let i = 1; i < blocks.length; i++) {
+      const length = blocks[i].height - blocks[i - 1].height - 1;
+      if (length > lengthOf(inner)) inner = { from: blocks[i - 1].height + 1, to: blocks[i].height - 1 };
+    }
+    // A few blocks in a row are one burst, and say little about the rest of the range.
+    const spread = blocks.length < 8 ? to - from + 1 : last - first + 1 - lengthOf(inner);
+    const own = blocks.length / spread;
+    const density = Math.min(MAX_DENSITY, Math.max(own, this.#densities.get(key) ?? 0));
+    if (own > 0) this.#densities.set(key, own);
+    // The longest of many is long by chance.
+    const surpriseOf = (gap: HeightRange): number | undefined =>
+      density > 0 ? -lengthOf(gap) * Math.log1p(-density) - (gap === inner ? Math.log1p(blocks.length) : 0) : undefined;
+    return [{ from, to: first - 1 }, inner, { from: last + 1, to }]
+      .filter((gap) => gap.from <= gap.to)
+      .map((gap) => ({ ...gap, surprise: surpriseOf(gap) }));
+  }
+
+  /** The gap has been checked, and is real. */
+  accept(key: string, gap: HeightRange): void {
+    const density = this.#densities.get(key) ?? 1;
+    this.#densities.set(key, Math.min(density, USUAL_DISTANCES / lengthOf(gap)));
+  }
+}

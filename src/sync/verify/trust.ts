@@ -1,0 +1,59 @@
+import type { Logger } from "../../common/log.js";
+import type { HeightRange } from "./types.js";
+
+/** How many answers of an endpoint are checked whatever the cost, after one that was wrong. */
+const PROBATION_ANSWERS = 64;
+const MAX_HOLES = 16;
+
+interface Standing {
+  probation: number;
+  /** Its history has been seen to reach back to this height. */
+  oldest: number;
+  holes: HeightRange[];
+}
+
+/** What each endpoint's answers have shown of it. */
+export class Trust {
+  /** The endpoints that have left something out of old blocks. */
+  readonly caught = new Set<string>();
+  readonly #standings = new Map<string, Standing>();
+  readonly #purge: (endpoint: string) => void;
+  readonly #logger: Logger;
+
+  /** `purge` drops what an endpoint has put in the cache. */
+  constructor(purge: (endpoint: string) => void, logger: Logger) {
+    this.#purge = purge;
+    this.#logger = logger;
+  }
+
+  of(endpoint: string): Standing {
+    const standing = this.#standings.get(endpoint) ?? { probation: 0, oldest: Number.POSITIVE_INFINITY, holes: [] };
+    this.#standings.set(endpoint, standing);
+    return standing;
+  }
+
+  /** It may only be lagging, which says nothing against its earlier answers. */
+  suspect(endpoint: string): void {
+    this.of(endpoint).probation = PROBATION_ANSWERS;
+  }
+
+  catch(endpoint: string, { from, to }: HeightRange): void {
+    this.suspect(endpoint);
+    if (this.caught.has(endpoint)) return;
+    this.caught.add(endpoint);
+    this.#purge(endpoint);
+    this.#logger.warn(
+      `${endpoint} left events out of its answer for blocks ${from} to ${to}. They are read another way, other ` +
+        "endpoints are preferred, and what it put in the cache is dropped. Run `chainloom verify` to check earlier blocks.",
+    );
+  }
+
+  noteHole(endpoint: string, hole: HeightRange): void {
+    const standing = this.of(endpoint);
+    standing.holes = [hole, ...standing.holes].slice(0, MAX_HOLES);
+  }
+
+  hasHole(endpoint: string, { from, to }: HeightRange): boolean {
+    return this.of(endpoint).holes.some((hole) => hole.from <= to && hole.to >= from);
+  }
+}
