@@ -57,6 +57,19 @@ export interface RowChanges {
   rows: Uint8Array;
   /** COPY text for the history table. */
   versions: Uint8Array;
+  /** The indexed fields that were given a value too long for a B-tree. */
+  longFields?: string[];
+  unique?: UniqueWrites[];
+}
+
+/** The writes that may have changed a row's key in one unique index, in their order, as three lists of one length. */
+export interface UniqueWrites {
+  fields: string[];
+  ids: string[];
+  /** The fields' values as PostgreSQL reads them, with NULs between. Null if one is null, or the row was removed. */
+  keys: (string | null)[];
+  /** Indexes into `Batch.blocks`. */
+  blocks: number[];
 }
 
 /** Values by field, as `columnText` gives them. */

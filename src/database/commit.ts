@@ -18,6 +18,7 @@ import {
 import { inSchema } from "./names.js";
 import { recordOutOfOrder } from "./out-of-order.js";
 import type { Layout, Sql } from "./types.js";
+import { checkUniqueValues } from "./unique.js";
 import { prepareUpdates } from "./update-rows.js";
 import { type Caution, writeRows } from "./write-rows.js";
 
@@ -53,6 +54,7 @@ export async function commitBatch(
   if (!follows || isOutdated(batch.reads, standing)) return { outcome: "conflict" };
   if (standing.claimed.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
+  await checkUniqueValues(sql, layout, batch);
   await recordOutOfOrder(sql, layout, batch);
   const number = standing.newest + 1;
   const details = await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options);
@@ -120,9 +122,9 @@ async function writeEntities(
   return (await Promise.all(names.map(writeEntity))).flat();
 }
 
-/** A field of each unique index that chains compete for. With history on, no index is unique. */
-function sharedUniqueFields({ multiChain, history }: Layout, { indexes }: Entity): string[] {
-  return multiChain && history === "off" ? indexes.filter(({ unique }) => unique).map(({ fields }) => fields[0]) : [];
+/** A field of each unique index that chains compete for. */
+function sharedUniqueFields({ multiChain }: Layout, { indexes }: Entity): string[] {
+  return multiChain ? indexes.filter(({ unique }) => unique).map(({ fields }) => fields[0]) : [];
 }
 
 /** Writing a unique value relies on no other row having it, so an undo that brings such a row back must come here too. */

@@ -2,7 +2,7 @@ import { ChainloomError } from "../common/errors.js";
 import type { Model } from "../project/model.js";
 import { FORMAT_VERSION } from "./bookkeeping.js";
 import { inSchema } from "./names.js";
-import type { HistoryMode, Layout, Sql } from "./types.js";
+import type { CutValues, HistoryMode, Layout, Sql } from "./types.js";
 
 interface StoredLayout {
   format: number;
@@ -38,6 +38,26 @@ async function readFormat(sql: Pick<Sql, "query">, schema: string): Promise<numb
   return format;
 }
 
+/** The first five map letters alike. ICU's differs from them for a final sigma and a dotted I. */
+const CASE_COLLATIONS = ["pg_c_utf8", "C.utf8", "C.UTF-8", "en_US.utf8", "en_US.UTF-8", "und-x-icu"];
+
+type TextLayout = Pick<Layout, "byteOrder" | "caseCollation" | "cutValues">;
+
+async function readTextLayout(sql: Pick<Sql, "query">, schema: string): Promise<TextLayout> {
+  const [row] = await sql.query<{ byte_order: boolean; cases: string | null; cut: CutValues | null }>(
+    `select byte_order,
+       (select collname::text from pg_collation where collname = any($1::text[]) and getdatabaseencoding() = 'UTF8'
+          and collnamespace = 'pg_catalog'::regnamespace and collencoding in (-1, pg_char_to_encoding('UTF8'))
+        order by array_position($1::text[], collname::text) limit 1) as cases,
+       (select json_object_agg(field, digests order by field) from (
+          select field, array_agg(digest) as digests from ${inSchema({ schema }, "_cut_values")} group by 1) cut) as cut
+     from ${inSchema({ schema }, "_schema")}`,
+    [CASE_COLLATIONS],
+  );
+  const caseCollation = row.byte_order ? (row.cases ?? "default") : undefined;
+  return { byteOrder: row.byte_order, caseCollation, cutValues: row.cut ?? undefined };
+}
+
 /** Undefined until a node has prepared the schema. */
 export async function readLayout(sql: Pick<Sql, "query">, schema: string): Promise<Layout | undefined> {
   const format = await readFormat(sql, schema);
@@ -55,6 +75,7 @@ export async function readLayout(sql: Pick<Sql, "query">, schema: string): Promi
     multiChain: multi_chain,
     revision,
     chains,
+    ...(format >= 2 && (await readTextLayout(sql, schema))),
     ...(standard && { standardScalars: true }),
   };
 }

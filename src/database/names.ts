@@ -30,6 +30,11 @@ export function historyTable(layout: Layout, entity: Entity): string {
   return inSchema(layout, fitName(`_history_${entity.table}`));
 }
 
+/** The table that holds those rows of the current or the history table that have a value too long for its indexes. */
+export function overflowName({ table }: Entity, of: "current" | "past"): string {
+  return fitName(`_${table}:long_${of}`);
+}
+
 export function metadataTable(layout: Pick<Layout, "schema">, chainId: string): string {
   return inSchema(layout, fitName(`_metadata_${chainId}`));
 }

@@ -21,7 +21,7 @@ export interface RowQuery {
   limit?: number;
 }
 
-/** How far a walk through a table has come: the file that holds the table, and a page of it. */
+/** How far a walk through a table has come: the files that hold the table, and a page of it. */
 export interface WalkPlace {
   file: string;
   page: number;
@@ -44,6 +44,12 @@ export interface RowSource {
   walk(entity: string, from?: WalkPlace): Promise<WalkStep>;
   /** On disk, less the room that is kept free. */
   tableBytes(entity: string): Promise<number>;
+}
+
+/** The rows of `pg_class` for a table and, if it has one, its overflow table, which a query of it reads too. */
+function withOverflow(parameter: string): string {
+  const table = `${parameter}::text::regclass`;
+  return `from pg_class where oid = any(array(select inhrelid from pg_inherits where inhparent = ${table}) || ${table}::oid)`;
 }
 
 export function createRowSource(sql: Sql, layout: Layout): RowSource {
@@ -80,9 +86,10 @@ export function createRowSource(sql: Sql, layout: Layout): RowSource {
       const page = first + PAGES_PER_STEP;
       const [{ rows, file, pages }] = await sql.query<{ rows: string; file: string; pages: number }>(
         `select ${rowsOf(entity, "where ctid >= $1::text::tid and ctid < $2::text::tid")} as rows,
-           pg_relation_filenode(stored)::text as file,
-           (pg_relation_size(stored) / current_setting('block_size')::int)::float8 as pages
-         from cast($3::text as regclass) stored`,
+           file, pages from (
+           select string_agg(pg_relation_filenode(oid)::text, ' ' order by oid) as file,
+             (max(pg_relation_size(oid)) / current_setting('block_size')::int)::float8 as pages
+           ${withOverflow("$3")}) stored`,
         [`(${first},0)`, `(${page},0)`, currentTable(layout, entity)],
       );
       // VACUUM FULL and its like move every row, into a new file.
@@ -92,9 +99,9 @@ export function createRowSource(sql: Sql, layout: Layout): RowSource {
     async tableBytes(entity) {
       const table = currentTable(layout, entityNamed(layout.model, entity));
       const [{ bytes }] = await sql.query<{ bytes: string }>(
-        `select coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) + pg_relation_size(oid) * coalesce(
-           (select option_value::int from pg_options_to_table(reloptions) where option_name = 'fillfactor'), 100) / 100 as bytes
-         from pg_class where oid = $1::text::regclass`,
+        `select sum(coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) + pg_relation_size(oid) * coalesce(
+           (select option_value::int from pg_options_to_table(reloptions) where option_name = 'fillfactor'), 100) / 100) as bytes
+         ${withOverflow("$1")}`,
         [table],
       );
       return Number(bytes);

@@ -37,11 +37,13 @@ export async function restoreRows(
     `delete from ${currentTable(layout, entity)} where ${chosen} and (${isLost("_block")}) ${returning}`,
     values,
   );
+  // An insert returns nothing for a row that goes to the overflow table.
   const restored = await sql.query<{ id: string }>(
     `with ended as (
-       delete from ${historyTable(layout, entity)} where ${chosen} and ${recent} and (${isLost("_end_block")}) returning *)
-     insert into ${currentTable(layout, entity)} (${columns})
-     select ${columns} from ended where not (${isLost("_block")}) ${returning}`,
+       delete from ${historyTable(layout, entity)} where ${chosen} and ${recent} and (${isLost("_end_block")}) returning *),
+       back as (select * from ended where not (${isLost("_block")})),
+       inserted as (insert into ${currentTable(layout, entity)} (${columns}) select ${columns} from back)
+     select id::text from back ${ids ? "" : "limit 0"}`,
     values,
   );
   if (!ids) return undefined;

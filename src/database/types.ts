@@ -48,6 +48,9 @@ export interface Connection extends Sql {
 
 export type HistoryMode = "off" | "height" | "time";
 
+/** Each `Entity.field` of which format 1 cut values short. For an id, with the digests that those values end in. */
+export type CutValues = Record<string, string[]>;
+
 /** What is needed to name and shape a schema's tables. */
 export interface Layout {
   schema: string;
@@ -60,6 +63,11 @@ export interface Layout {
   revision: number;
   /** The ids in `_chains` when this was read, in the order of their ordinals. */
   chains: string[];
+  /** Text columns have the collation "C". In a schema from format 1 they have the database's, until it is wiped. */
+  byteOrder?: boolean;
+  /** With `byteOrder`: a collation of this server that knows the case of letters beyond ASCII, which "C" does not. */
+  caseCollation?: string;
+  cutValues?: CutValues;
   /** Whether the API writes dates with Z and bytes as 0x. One chain's manifest is enough to ask for it. */
   standardScalars?: boolean;
 }

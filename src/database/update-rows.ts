@@ -27,7 +27,8 @@ export function isUpdate(flags: number): boolean {
 export async function prepareUpdates(sql: Sql, layout: Layout, entity: Entity, flags: Uint8Array): Promise<boolean> {
   const count = flags.filter(isUpdate).length;
   // A unique index is checked row by row, so two rows could not swap their values.
-  if (count < FEWEST_UPDATES || entity.indexes.some(({ unique }) => unique)) return false;
+  const hasUniqueIndex = layout.history === "off" && entity.indexes.some(({ unique }) => unique);
+  if (count < FEWEST_UPDATES || hasUniqueIndex) return false;
   const table = currentTable(layout, entity);
   const [{ allowed, unset }] = await sql.query<{ allowed: boolean; unset: boolean }>(
     `select has_database_privilege(current_database(), 'temporary') as allowed,

@@ -17,6 +17,7 @@ import { columnList, columnText } from "./columns.js";
 import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import type { TextRow } from "./reader-types.js";
+import { allowLongValues } from "./setup/overflow.js";
 import { raiseTimes, readTimeFloors } from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
 import { isUpdate, updateRows } from "./update-rows.js";
@@ -45,7 +46,8 @@ export async function writeRows(
   changes: RowChanges,
   options: WriteOptions,
 ): Promise<Writes | undefined> {
-  const { flags } = changes;
+  const { flags, longFields } = changes;
+  if (longFields?.length) await allowLongValues(sql, layout, entity, longFields);
   const { caution, inPlace, keepVersions, recordedFields } = options;
   let unpacked: string[] | undefined;
   function ids(): string[] {

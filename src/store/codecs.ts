@@ -1,39 +1,27 @@
-// The codec of a field: a scalar's, cut to fit an index where need be, or one for enums, lists and JSON.
+// The codec of a field: a scalar's, or one for enums, lists and JSON.
 
+import { storedIdOf } from "../database/cut-values.js";
+import type { CutValues } from "../database/types.js";
 import type { Entity, Field, Model, Property } from "../project/model.js";
 import { byText, type Codec, isBigNumber, type Kept, SCALARS } from "./scalars.js";
-import { compareText, fitKey, LONG_KEY_BYTES, SHORT_KEY_BYTES, storableText } from "./text.js";
+import { compareText, storableText } from "./text.js";
 
 const DEEPEST_JSON = 200;
 
-export function codecOf(model: Model, entity: Entity, field: Field): Codec {
+export function codecOf(model: Model, entity: Entity, field: Field, cutValues?: CutValues): Codec {
   const { type, list } = field;
   if (type.kind === "json") return jsonCodec(model, field);
   const item = type.kind === "enum" ? enumCodec(model, type.name) : SCALARS[type.name];
   if (list) return listCodec(item, field);
-  const mostBytes = keyBytes(entity, field);
-  if (!mostBytes || (item !== SCALARS.String && item !== SCALARS.Bytes)) return item;
-  const fit = item === SCALARS.String ? fitKey : fitBytes;
+  const storedId = item === SCALARS.String && storedIdOf(cutValues, entity, field);
+  if (!storedId) return item;
   return {
     ...item,
     keep(value) {
-      const kept = item.keep(value) as string | undefined;
-      return kept && fit(kept, mostBytes);
+      const id = item.keep(value) as string | undefined;
+      return id && storedId(id);
     },
   };
-}
-
-/** How long a field's value can be, if it is in an index. */
-function keyBytes({ indexes }: Entity, { name, relation }: Field): number | undefined {
-  const own = indexes.filter(({ fields }) => fields.includes(name));
-  if (name === "id" || relation || own.some(({ fields }) => fields.length > 1)) return SHORT_KEY_BYTES;
-  return own.length > 0 ? LONG_KEY_BYTES : undefined;
-}
-
-/** The same rule as for text, in hex, where a byte takes two characters. */
-function fitBytes(hex: string, mostBytes: number): string {
-  const mostCharacters = 2 + 2 * mostBytes;
-  return hex.length <= mostCharacters ? hex : fitKey(hex, mostCharacters - 1).replace("…", "");
 }
 
 function enumCodec(model: Model, name: string): Codec {

@@ -2,6 +2,7 @@
 // the cache alone, so it does not depend on when batches are committed.
 
 import { ChainloomError } from "../common/errors.js";
+import { cutFormsOf } from "../database/cut-values.js";
 import { sortedPosition } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import type { Loader } from "./loader.js";
@@ -10,7 +11,10 @@ import { type Kept, SCALARS } from "./scalars.js";
 import type { Table } from "./table.js";
 import type { Condition, PageOptions } from "./types.js";
 
-const DEFAULT_LIMIT = 100;
+/** A lookup without `limit` gives every row, or fails if there are more than this. */
+const MAX_ROWS = 100_000;
+/** The same with `offset`. Its caller may be paging by this number, and would get rows twice from a longer answer. */
+const MAX_ROWS_AFTER_OFFSET = 100;
 /** Up to this many rows with one value are loaded all at once, so that later lookups of it need no round trip. */
 const MOST_LOADED = 2000;
 const MOST_LOADED_AHEAD = 30_000;
@@ -34,6 +38,8 @@ export class Lookup {
   readonly #order: { field: number; descending: boolean };
   readonly #offset: number;
   readonly #end: number;
+  /** Set if no `limit` was given. One more row is looked for, which must not exist. */
+  readonly #maxRows: number | undefined;
 
   constructor(table: Table, conditions: Condition[], options: PageOptions, queryLimit: number) {
     this.#table = table;
@@ -42,7 +48,9 @@ export class Lookup {
     const isText = ({ field }: Filter): boolean => table.shape.codecs[field].expected === SCALARS.String.expected;
     this.#key = positive.find(({ field }) => field === 0) ?? positive.find(isText) ?? positive[0];
 
-    const { limit = Math.min(DEFAULT_LIMIT, queryLimit), offset = 0, orderBy = "id", orderDirection = "ASC" } = options;
+    const { limit = 0, offset = 0, orderBy = "id", orderDirection = "ASC" } = options;
+    if (options.limit === undefined)
+      this.#maxRows = options.offset === undefined ? MAX_ROWS : Math.min(MAX_ROWS_AFTER_OFFSET, queryLimit);
     const direction = String(orderDirection).toUpperCase();
     if (![limit, offset].every((count) => Number.isSafeInteger(count) && count >= 0)) {
       refuse(`limit and offset must be whole numbers from 0 up, but are ${limit} and ${offset}.`);
@@ -52,7 +60,7 @@ export class Lookup {
       refuse(`orderDirection must be ASC or DESC, not ${orderDirection}.`);
     this.#order = { field: this.#fieldNamed(orderBy), descending: direction === "DESC" };
     this.#offset = offset;
-    this.#end = offset + limit;
+    this.#end = offset + (this.#maxRows === undefined ? limit : this.#maxRows + 1);
   }
 
   /** Whether `answer` can be called without `load`. */
@@ -80,8 +88,22 @@ export class Lookup {
     if (!key) groups = [table.index().slots(null)];
     else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).slots(value));
     else groups = this.#ids(key).map((id) => this.#slotsWithId(id));
-    const inOrder = this.#order.field === 0 && !this.#order.descending;
+    const found = this.#maxRows === MAX_ROWS ? this.#allOf(groups) : this.#firstOf(groups);
+    if (this.#maxRows !== undefined && found.length >= this.#end) {
+      refuse(
+        `A lookup of ${table.shape.entity.name} without a limit found more than ${this.#maxRows} rows. ` +
+          "Give it `limit`, and page with `offset`.",
+      );
+    }
+    return found.slice(this.#offset).map((slot) => table.records.row(slot) as Row);
+  }
 
+  #allOf(groups: (readonly Slot[])[]): Slot[] {
+    return groups.flatMap((group) => group.filter((slot) => this.#matches(slot))).sort(this.#compare);
+  }
+
+  #firstOf(groups: (readonly Slot[])[]): Slot[] {
+    const inOrder = this.#order.field === 0 && !this.#order.descending;
     const first: Slot[] = [];
     for (const group of groups) {
       for (const slot of group) {
@@ -93,7 +115,7 @@ export class Lookup {
         }
       }
     }
-    return first.slice(this.#offset).map((slot) => table.records.row(slot) as Row);
+    return first;
   }
 
   /** Null is the largest value, and ties go by id. */
@@ -139,6 +161,9 @@ export class Lookup {
   async #loadAllOf(key: Filter, loader: Loader): Promise<boolean> {
     const index = this.#table.index(key.field);
     const values = [...key.values].filter((value) => !index.loaded.has(value));
+    // The answer needs every row with these values, however many.
+    if (this.#maxRows === MAX_ROWS && this.#filters.length === 1 && values.some((value) => index.crowded.has(value)))
+      return this.#loadValues(key, values, MAX_ROWS, loader);
     if (values.some((value) => index.crowded.has(value))) return false;
     const isKnown = (value: Kept): boolean => index.loaded.has(value) || index.crowded.has(value);
     const guesses = values.length === 1 ? loader.guess(key.field, String(values[0]), isKnown) : [];
@@ -195,6 +220,9 @@ export class Lookup {
     if (!OPERATORS.includes(operator)) refuse(`"${operator}" is no operator. Use one of ${OPERATORS.join(" ")}.`);
     const operands = operator.endsWith("in") ? [operand].flat() : [operand];
     const values = operands.map((value) => (value === null || value === undefined ? null : shape.keep(field, value)));
+    const { cutValues, entity } = shape;
+    if (cutValues)
+      values.push(...values.flatMap((value) => cutFormsOf(cutValues, entity, entity.fields[field], value)));
     return { field, negated: operator.startsWith("!"), values: new Set(values) };
   }
 }

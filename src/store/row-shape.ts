@@ -3,6 +3,7 @@
 import { inspect } from "node:util";
 import { ChainloomError } from "../common/errors.js";
 import { copyText, fromCopyText } from "../database/columns.js";
+import type { CutValues } from "../database/types.js";
 import type { Entity, Field, Model } from "../project/model.js";
 import { codecOf } from "./codecs.js";
 import type { Codec, Kept } from "./scalars.js";
@@ -19,6 +20,7 @@ function compile<Result>(body: string, bindings: Record<string, unknown>): Resul
 
 export class RowShape {
   readonly entity: Entity;
+  readonly cutValues: CutValues | undefined;
   readonly codecs: Codec[];
   /** Checks and copies what a handler saves. */
   readonly fromData: (data: object, id: Kept) => Row;
@@ -30,9 +32,10 @@ export class RowShape {
   readonly toCopy: (row: Row) => string;
 
   /** Objects from `toData` inherit from `prototype`. */
-  constructor(model: Model, entity: Entity, prototype: object) {
+  constructor(model: Model, entity: Entity, prototype: object, cutValues?: CutValues) {
     this.entity = entity;
-    this.codecs = entity.fields.map((field) => codecOf(model, entity, field));
+    this.cutValues = cutValues;
+    this.codecs = entity.fields.map((field) => codecOf(model, entity, field, cutValues));
     const bindings = {
       ...Object.fromEntries(this.codecs.map((codec, i) => [`codec${i}`, codec])),
       refuse: (i: number, value: unknown, id: Kept) => this.refuse(i, value, id),

@@ -4,9 +4,10 @@ import { ChainloomError } from "../common/errors.js";
 import { type Batch, type BlockMark, type News, writtenIds } from "../database/batch.js";
 import { Footprint } from "../database/footprint.js";
 import type { RowSource } from "../database/read-rows.js";
-import type { HistoryMode } from "../database/types.js";
+import type { CutValues, HistoryMode } from "../database/types.js";
 import type { Model } from "../project/model.js";
 import type { Clock, Mark } from "./clock.js";
+import { KeyWrites } from "./key-writes.js";
 import { Loader, type LoaderContext } from "./loader.js";
 import { Lookup } from "./lookup.js";
 import { type Row, RowShape } from "./row-shape.js";
@@ -18,11 +19,13 @@ export interface StoreSettings {
   multiChain: boolean;
   queryLimit: number;
   cacheBytes: number;
+  cutValues?: CutValues;
 }
 
 interface Open {
   table: Table;
   loader: Loader;
+  keys: KeyWrites;
   /** The last block in which a row was asked for by id. */
   askedIn?: BlockMark;
 }
@@ -57,8 +60,8 @@ export class Store {
     getByField: (entity, field, value, options) =>
       this.#lookUp(entity, [[field, Array.isArray(value) ? "in" : "=", value]], options),
     getOneByField: async (entity, field, value) => (await this.#lookUp(entity, [[field, "=", value]], { limit: 1 }))[0],
-    set: (entity, id, data) => this.#write(this.#open(entity).table, id, data),
-    remove: (entity, id) => this.#write(this.#open(entity).table, id, null),
+    set: (entity, id, data) => this.#write(this.#open(entity), id, data),
+    remove: (entity, id) => this.#write(this.#open(entity), id, null),
     bulkCreate: (entity, rows) => this.#writeAll(entity, rows),
     bulkUpdate: (entity, rows, fields) => {
       if (fields)
@@ -66,7 +69,7 @@ export class Store {
       return this.#writeAll(entity, rows);
     },
     bulkRemove: (entity, ids) => {
-      for (const id of ids) this.#write(this.#open(entity).table, id, null);
+      for (const id of ids) this.#write(this.#open(entity), id, null);
       return DONE;
     },
   };
@@ -120,9 +123,9 @@ export class Store {
   seal(): Pick<Batch, "blocks" | "changes" | "reads"> {
     const blocks = this.#clock.marks.map(({ stamp, time }) => ({ stamp, time }));
     const sealed: ReturnType<Store["seal"]> = { blocks, changes: {}, reads: this.readsSoFar() };
-    for (const [name, { table }] of this.#entities) {
+    for (const [name, { table, keys }] of this.#entities) {
       const changes = table.seal();
-      if (changes) sealed.changes[name] = changes;
+      if (changes) sealed.changes[name] = { ...changes, ...keys.seal() };
     }
     this.#nextBatch();
     return sealed;
@@ -167,7 +170,10 @@ export class Store {
   discard(): void {
     this.#clock.committed = this.#clock.batch;
     this.#nextBatch();
-    for (const { table } of this.#entities.values()) table.discard();
+    for (const { table, keys } of this.#entities.values()) {
+      table.discard();
+      keys.clear();
+    }
   }
 
   #nextBatch(): void {
@@ -197,10 +203,10 @@ export class Store {
         return set(name, this.id, this);
       },
     });
-    const { history, multiChain } = this.#settings;
-    const shape = new RowShape(this.#model, entity, prototype);
+    const { history, multiChain, cutValues } = this.#settings;
+    const shape = new RowShape(this.#model, entity, prototype, cutValues);
     const table = new Table(shape, this.#clock, { history, tracksReads: multiChain });
-    const open = { table, loader: new Loader(table, this.#context) };
+    const open = { table, loader: new Loader(table, this.#context), keys: new KeyWrites(shape) };
     this.#entities.set(name, open);
     return open;
   }
@@ -254,15 +260,18 @@ export class Store {
   }
 
   #writeAll(entity: string, rows: object[]): Promise<void> {
-    const { table } = this.#open(entity);
-    for (const row of rows) this.#write(table, (row as EntityData).id, row);
+    const open = this.#open(entity);
+    for (const row of rows) this.#write(open, (row as EntityData).id, row);
     return DONE;
   }
 
-  #write(table: Table, given: unknown, data: object | null): Promise<void> {
+  #write({ table, keys }: Open, given: unknown, data: object | null): Promise<void> {
     const id = table.shape.keep(0, given);
     const row: Row | null = data === null ? null : table.shape.fromData(data, id);
-    table.write(typeof id === "string" ? id : String(id), row, this.#mark ?? this.#markBlock());
+    const text = typeof id === "string" ? id : String(id);
+    const mark = this.#mark ?? this.#markBlock();
+    table.write(text, row, mark);
+    keys.add(text, row, mark.index);
     return DONE;
   }
 

@@ -61,5 +61,15 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
   }
 
   const checkpoint = async (chainId: string) => (await chain(chainId)).checkpoint;
-  return { rows: database.rows, connection, layout, ledger, ledgerOf, block, checkpoint, measured };
+  return {
+    rows: database.rows,
+    target: database.target,
+    connection,
+    layout,
+    ledger,
+    ledgerOf,
+    block,
+    checkpoint,
+    measured,
+  };
 }

@@ -69,5 +69,6 @@ export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 
     store.confirm();
     store.beginBlock({ stamp: height + 1, time: 0 });
   }
-  return { store: store.forHandlers, coldStore, commit, counts, close: () => connection.close() };
+  const beginBlock = (stamp: number) => store.beginBlock({ stamp, time: 0 });
+  return { store: store.forHandlers, beginBlock, coldStore, commit, counts, close: () => connection.close() };
 }

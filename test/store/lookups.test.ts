@@ -59,6 +59,22 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
+  test.each([20_000, 2 ** 26])("gives every row, or an error, without a limit, with %i bytes", async (cacheBytes) => {
+    const { store, commit, coldStore, close } = await openStore(database.target, SCHEMA, { cacheBytes });
+    const ids = Array.from({ length: 2500 }, (_, i) => String(10_000 + i));
+    for (const id of ids) await store.set("Item", id, { kind: "common", rank: -BigInt(id) });
+    await commit();
+    const cold = coldStore().forHandlers;
+    const find = async (options?: object) =>
+      (await cold.getByField("Item", "kind", "common", options)).map(({ id }) => id);
+    expect(await find()).toEqual(ids);
+    expect(await find({ orderBy: "rank" })).toEqual(ids.toReversed());
+    expect(await find({ offset: 2400 })).toEqual(ids.slice(2400));
+    await expect(find({ offset: 2399 })).rejects.toThrow("Item without a limit found more than 100 rows");
+    expect(await cold.getByFields("Item", [["kind", "!=", "rare"]])).toHaveLength(2500);
+    await close();
+  });
+
   /** One event a block, and foresight for 100 blocks. */
   function enterBlock(store, events, height) {
     const upcoming = (after) => ({
@@ -183,7 +199,9 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     const cold = coldStore();
     for (const [height, [, holder]] of events.entries()) {
       enterBlock(cold, events, height);
-      expect(await cold.forHandlers.getByField("Item", "kind", holder)).toHaveLength(height === 9 ? 100 : 0);
+      expect(await cold.forHandlers.getByField("Item", "kind", holder, { limit: 100 })).toHaveLength(
+        height === 9 ? 100 : 0,
+      );
     }
     expect(counts.trips).toBeLessThan(60);
     await close();

@@ -52,23 +52,27 @@ describe.each(["PGlite", "PostgreSQL"])("on %s", (kind) => {
     expect(before).not.toContain(undefined);
   });
 
-  test.skipIf(skip)(
-    "50 KB in an id or an indexed field is cut, stays distinct, and is found by its full value",
-    async () => {
-      const long = randomBytes(25_000).toString("hex");
-      const texts = { text: long, key: `é${long}`, a: long, b: `🦊${long}`, c: `0x${long}`, bytes: `0x${long}` };
-      for (const ending of ["1", "2"])
-        await harness.store.set("Thing", long + ending, { ...texts, key: texts.key + ending });
-      await harness.commit();
-      const cold = harness.coldStore().forHandlers;
-      const found = await cold.getByField("Thing", "key", `${texts.key}2`);
-      expect(found).toEqual([await harness.store.get("Thing", `${long}2`)]);
-      expect(found[0].text).toBe(long);
-      expect(found[0].id).toMatch(new RegExp(`^${long.slice(0, 573)}…[0-9a-f]{64}$`));
-      await cold.set("Thing", found[0].id, found[0]);
-      expect(await cold.get("Thing", `${long}2`)).toEqual(found[0]);
-    },
-  );
+  test.skipIf(skip)("50 KB in an id or an indexed field stays whole and distinct, and is found", async () => {
+    const long = randomBytes(25_000).toString("hex");
+    const texts = { text: long, key: `é${long}`, a: long, b: `🦊${long}`, c: `0x${long}`, bytes: `0x${long}` };
+    const row = (ending: string) => ({
+      ...texts,
+      id: long + ending,
+      key: texts.key + ending,
+      big: BigInt(`0x${long}`),
+    });
+    await harness.store.bulkCreate("Thing", [row("1"), row("2")]);
+    await harness.commit();
+    const cold = () => harness.coldStore().forHandlers;
+    expect(await cold().getByField("Thing", "key", `${texts.key}2`)).toMatchObject([row("2")]);
+    expect(await cold().get("Thing", `${long}1`)).toMatchObject(row("1"));
+    const both = await cold().getByFields("Thing", [
+      ["a", "=", long],
+      ["c", "=", texts.c],
+      ["big", "=", row("").big],
+    ]);
+    expect(both).toMatchObject([row("1"), row("2")]);
+  });
 });
 
 describe("saving", () => {

@@ -19,8 +19,14 @@ export function enumDdl(layout: Layout, { sqlName, values }: EnumType): string {
   return `create type ${inSchema(layout, sqlName)} as enum (${values.map(literal).join(", ")})`;
 }
 
+/** With "C", text is compared and ordered by its bytes, on every server and in the store alike. */
+export function columnType(layout: Layout, field: Field): string {
+  const type = sqlType(layout, field);
+  return type === "text" && layout.byteOrder ? 'text collate "C"' : type;
+}
+
 export function columnDdl(layout: Layout, field: Field): string {
-  return `${quote(field.column)} ${sqlType(layout, field)}${field.nullable ? "" : " not null"}`;
+  return `${quote(field.column)} ${columnType(layout, field)}${field.nullable ? "" : " not null"}`;
 }
 
 export function entityDdl(layout: Layout, entity: Entity): string[] {
@@ -61,15 +67,20 @@ export function indexesOf(layout: Layout, entity: Entity): Map<string, string> {
     const name = indexName(entity, `${kind} ${method} ${columns}`, columns);
     statements.set(name, `create ${kind === "unique" ? "unique " : ""}index ${quote(name)} ${definition}`);
   }
-  for (const { fields, unique, method } of entity.indexes) {
+  for (const index of entity.indexes) {
+    const { fields, unique, method } = index;
     const columns = fields.map((name) => columnOf(entity, name));
-    // With the id last, ordering and cursors need no sort.
-    const keys = method === "btree" ? [...new Set([...columns, quote("id")])] : columns;
+    const keys = indexColumns(entity, index);
     add("current", current, method, keys);
     if (layout.history !== "off") add("past", history, method, keys);
     else if (unique) add("unique", current, method, columns);
   }
   return statements;
+}
+
+/** With the id last, ordering and cursors need no sort. */
+export function indexColumns(entity: Entity, { fields, method }: Index): string[] {
+  return [...new Set(method === "btree" ? [...fields, "id"] : fields)].map((name) => columnOf(entity, name));
 }
 
 export function commentsDdl(layout: Layout, entity: Entity): string[] {

@@ -38,9 +38,9 @@ export async function upgradeFormat(sql: Sql, schema: string): Promise<string[]>
   const layout = await readLayout(sql, schema);
   if (!layout || layout.format === FORMAT_VERSION) return [];
   const pending = MIGRATIONS.filter(({ format }) => format > layout.format);
-  for (const { steps } of pending) {
-    for (const step of steps) if (step.ddl) await sql.exec(step.ddl(layout));
-    for (const step of steps) await step.convert?.(sql, layout);
+  for (const step of pending.flatMap(({ steps }) => steps)) {
+    if (step.ddl) await sql.exec(step.ddl(layout));
+    await step.convert?.(sql, layout);
   }
   await sql.query(`update ${inSchema(layout, "_schema")} set format = $1, revision = revision + 1`, [FORMAT_VERSION]);
   return pending.flatMap((migration) => migration.needsReindex ?? []);

@@ -7,6 +7,8 @@ export interface Grant {
   /** Null for the schema itself. */
   relation: string | null;
   column: string | null;
+  /** For a grant on a function, in place of `relation`: its name with the schema and the types of its arguments. */
+  routine?: string;
   privilege: string;
   /** Null for every role. */
   role: string | null;
@@ -27,6 +29,22 @@ export function readGrants(sql: Sql, schema: string): Promise<Grant[]> {
   );
 }
 
+function privilegeSql(schema: string, { relation, column, routine, privilege }: Grant): string {
+  if (routine) return `${privilege} on routine ${routine}`;
+  const object = relation === null ? `schema ${quote(schema)}` : inSchema({ schema }, relation);
+  return `${privilege}${column === null ? "" : ` (${quote(column)})`} on ${object}`;
+}
+
+const roleSql = ({ role }: Grant): string => (role === null ? "public" : quote(role));
+
+export function grantSql(schema: string, grant: Grant): string {
+  return `grant ${privilegeSql(schema, grant)} to ${roleSql(grant)}${grant.grantable ? " with grant option" : ""}`;
+}
+
+export function revokeSql(schema: string, grant: Grant): string {
+  return `revoke ${privilegeSql(schema, grant)} from ${roleSql(grant)}`;
+}
+
 /** Returns the grants whose table or column the schema lacks. Those of a role that has since been dropped are forgotten. */
 export async function applyGrants(sql: Sql, schema: string, grants: Grant[]): Promise<Grant[]> {
   if (grants.length === 0) return [];
@@ -40,11 +58,7 @@ export async function applyGrants(sql: Sql, schema: string, grants: Grant[]): Pr
   const hasObject = ({ relation, column }: Grant): boolean =>
     relation === null || (relations.has(relation) && (column === null || !!relations.get(relation)?.includes(column)));
   const valid = grants.filter(({ role }) => role === null || roles.includes(role));
-  const statements = valid.filter(hasObject).map(({ relation, column, privilege, role, grantable }) => {
-    const what = column === null ? privilege : `${privilege} (${quote(column)})`;
-    const object = relation === null ? `schema ${quote(schema)}` : inSchema({ schema }, relation);
-    return `grant ${what} on ${object} to ${role === null ? "public" : quote(role)}${grantable ? " with grant option" : ""}`;
-  });
+  const statements = valid.filter(hasObject).map((grant) => grantSql(schema, grant));
   if (statements.length > 0) await sql.exec(statements.join(";\n"));
   return valid.filter((grant) => !hasObject(grant));
 }

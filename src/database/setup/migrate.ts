@@ -3,8 +3,19 @@
 import type { Entity, EnumType, Model, Property } from "../../project/model.js";
 import { inSchema, quote, sqlType } from "../names.js";
 import type { Layout, Sql } from "../types.js";
-import { bothTables, columnDdl, commentsDdl, entityDdl, enumDdl, fullTextDdl, indexesOf, literal } from "./ddl.js";
+import {
+  bothTables,
+  columnDdl,
+  columnType,
+  commentsDdl,
+  entityDdl,
+  enumDdl,
+  fullTextDdl,
+  indexesOf,
+  literal,
+} from "./ddl.js";
 import { pairByName } from "./model-differences.js";
+import { dropRoutingDdl, moveLongRows, readLongFields } from "./overflow.js";
 
 /**
  * Creates and alters what `wanted` needs, given that the tables of `layout` exist. Returns the model that they then
@@ -14,17 +25,26 @@ export async function migrateTables(sql: Sql, layout: Layout, wanted: Model): Pr
   const before = layout.model;
   const model = withoutLoss(before, wanted);
   const next = { ...layout, model };
-  const statements = [
+  const entities = pairByName(model.entities, before.entities);
+  await execAll(sql, [
     ...pairByName(model.enums, before.enums).flatMap(([type, old]) =>
       old ? newValuesDdl(next, old, type) : enumDdl(next, type),
     ),
-    ...pairByName(model.entities, before.entities).flatMap(([entity, old]) =>
-      old ? alterEntityDdl(layout, old, next, entity) : entityDdl(next, entity),
-    ),
-    ...missingFrom(model.enums, before.enums).map((type) => `drop type ${inSchema(layout, type.sqlName)}`),
-  ];
-  if (statements.length > 0) await sql.exec(statements.join(";\n"));
+    ...entities.flatMap(([entity, old]) => (old ? [] : entityDdl(next, entity))),
+  ]);
+  for (const [entity, old] of entities) {
+    if (old && JSON.stringify(old) !== JSON.stringify(entity)) await alterEntity(sql, layout, old, next, entity);
+  }
+  const unused = missingFrom(model.enums, before.enums);
+  await execAll(
+    sql,
+    unused.map((type) => `drop type ${inSchema(layout, type.sqlName)}`),
+  );
   return model;
+}
+
+async function execAll(sql: Sql, statements: string[]): Promise<void> {
+  if (statements.length > 0) await sql.exec(statements.join(";\n"));
 }
 
 /** The model of some entities alone. */
@@ -91,31 +111,39 @@ function newValuesDdl(layout: Layout, old: EnumType, { sqlName, values }: EnumTy
   });
 }
 
-function alterEntityDdl(oldLayout: Layout, old: Entity, layout: Layout, entity: Entity): string[] {
-  if (JSON.stringify(old) === JSON.stringify(entity)) return [];
+export async function alterEntity(
+  sql: Sql,
+  oldLayout: Layout,
+  old: Entity,
+  layout: Layout,
+  entity: Entity,
+): Promise<void> {
   const alter = (actions: string[]): string[] =>
     actions.length === 0 ? [] : bothTables(layout, entity).map((table) => `alter table ${table} ${actions.join(", ")}`);
   const widenings: string[] = [];
   const casts: string[] = [];
   for (const [field, oldField] of pairByName(entity.fields, old.fields)) {
-    const [column, type] = [quote(field.column), sqlType(layout, field)];
+    const [column, type] = [quote(field.column), columnType(layout, field)];
     if (!oldField) widenings.push(`add ${columnDdl(layout, field)}`);
     else if (field.nullable && !oldField.nullable) widenings.push(`alter ${column} drop not null`);
     // Through text, a value that does not fit fails the change, where a direct cast would round it.
-    if (oldField && sqlType(oldLayout, oldField) !== type) {
-      casts.push(`alter ${column} type ${type} using ${column}::text::${type}`);
+    if (oldField && columnType(oldLayout, oldField) !== type) {
+      casts.push(`alter ${column} type ${type} using ${column}::text::${sqlType(layout, field)}`);
     }
   }
   const searchChanged = casts.length > 0 || JSON.stringify(old.fullText) !== JSON.stringify(entity.fullText);
   const [oldIndexes, indexes] = [indexesOf(oldLayout, old), indexesOf(layout, entity)];
-  return [
+  const newIndexes = [...indexes].flatMap(([name, statement]) => (oldIndexes.has(name) ? [] : statement));
+  const longFields = await readLongFields(sql, layout, entity);
+  await execAll(sql, [
+    ...(longFields.length > 0 ? dropRoutingDdl(layout, entity) : []),
     ...[...oldIndexes.keys()].flatMap((name) =>
       indexes.has(name) ? [] : `drop index if exists ${inSchema(layout, name)}`,
     ),
     ...alter(searchChanged && old.fullText ? ["drop _tsv"] : []),
     ...alter([...widenings, ...casts]),
     ...(searchChanged ? fullTextDdl(layout, entity) : []),
-    ...[...indexes].flatMap(([name, statement]) => (oldIndexes.has(name) ? [] : statement)),
-    ...commentsDdl(layout, entity),
-  ];
+  ]);
+  if (newIndexes.length > 0 || longFields.length > 0) await moveLongRows(sql, layout, entity, longFields);
+  await execAll(sql, [...newIndexes, ...commentsDdl(layout, entity)]);
 }

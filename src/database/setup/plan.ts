@@ -140,7 +140,7 @@ function configHash(chainId: string, { sources, templates, bypassBlocks }: Chain
 }
 
 /** True while there is nothing to lose. */
-async function isEmpty(sql: Sql, { layout, chains }: StoredProject): Promise<boolean> {
+export async function isEmpty(sql: Sql, { layout, chains }: StoredProject): Promise<boolean> {
   if (chains.some(hasBegun)) return false;
   const immuneNames = chains.flatMap(({ immuneTables }) => immuneTables);
   const immune = immuneEntities(layout.model, immuneNames);

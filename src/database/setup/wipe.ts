@@ -2,6 +2,7 @@
 
 import { ChainloomError } from "../../common/errors.js";
 import type { Entity, Model } from "../../project/model.js";
+import { recordCutValues } from "../cut-values.js";
 import { currentTable, historyTable, inSchema, metadataTable, quote, versionColumns } from "../names.js";
 import type { Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
@@ -10,6 +11,7 @@ import { bothTables } from "./ddl.js";
 import { ownTables } from "./format.js";
 import { partOfModel } from "./migrate.js";
 import { unsafeModelChanges } from "./model-differences.js";
+import { dropEntityDdl } from "./overflow.js";
 import { describeSchema, dropUnlessNeeded } from "./ownership.js";
 
 export function immuneEntities({ entities }: Model, names: string[]): Entity[] {
@@ -36,6 +38,7 @@ export async function wipeRows(sql: Sql, layout: Layout, immune: Entity[]): Prom
        history_from = default, looked_up = default`,
   ];
   await sql.exec(statements.join(";\n"));
+  if (layout.cutValues) await recordCutValues(sql, layout);
   for (const { chainId, config } of await readStoredChains(sql, layout))
     await restartChain(sql, layout, chainId, config);
   await scheduleReindexHook(sql, layout);
@@ -55,7 +58,7 @@ export async function scheduleReindexHook(sql: Sql, layout: Layout): Promise<voi
 export async function dropWipedTables(sql: Sql, layout: Layout, immune: Entity[], wanted: Model): Promise<Model> {
   const kept: Entity[] = [];
   for (const entity of layout.model.entities) {
-    const drop = `drop table ${bothTables(layout, entity).join(", ")}`;
+    const drop = dropEntityDdl(layout, entity);
     const changes = unsafeModelChanges(partOfModel(layout.model, [entity]), wanted);
     if (immune.includes(entity)) {
       if (changes.length > 0) throw immuneTableChanged(entity, changes);
@@ -82,11 +85,11 @@ function immuneTableChanged({ table }: Entity, changes: string[]): ChainloomErro
 export async function dropEverything(sql: Sql, layout: Layout): Promise<boolean> {
   await dropUserSql(sql, layout.schema);
   const tables = [
-    ...layout.model.entities.flatMap((entity) => bothTables(layout, entity)),
     ...layout.chains.map((chainId) => metadataTable(layout, chainId)),
     ...ownTables().map((table) => inSchema(layout, table)),
   ];
   await sql.exec(`drop view if exists ${inSchema(layout, "_metadata")}`);
+  for (const entity of layout.model.entities) await sql.exec(dropEntityDdl(layout, entity));
   await sql.exec(`drop table if exists ${tables.join(", ")}`);
   for (const { sqlName } of layout.model.enums) await sql.exec(`drop type if exists ${inSchema(layout, sqlName)}`);
   const found = await describeSchema(sql, layout.schema);

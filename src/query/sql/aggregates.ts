@@ -2,6 +2,7 @@
 
 import type { Aggregate } from "../../project/api/aggregates.js";
 import { groupings, groupOrderings } from "../../project/api/choices.js";
+import { sortable } from "./collation.js";
 import { compileHaving } from "./filter.js";
 import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
 import { GroupEnds } from "./group-ends.js";
@@ -69,7 +70,11 @@ function groupOrder(scope: Scope, rows: Rows, args: Arguments, keys: Value[]): S
     const measure = groupOrderings(rows.table).get(name);
     // A group with no value to rank it by is never among the top ones.
     if (measure) return [{ ...measureValue(scope, rows, measure), descending, nullsFirst: false }];
-    return keys.map((key) => ({ ...key, descending, nullsFirst: descending }));
+    return keys.map((key) => ({
+      ...sortable(scope.statement.environment.layout, key),
+      descending,
+      nullsFirst: descending,
+    }));
   });
   return sql` ${orderClause(sortKeys)}`;
 }

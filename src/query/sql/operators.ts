@@ -1,5 +1,6 @@
 // The operators of filters. The schema offers what is listed here.
 
+import { lowerCase, sortable, withCases } from "./collation.js";
 import { type Sql, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Encode, encodeText } from "./operands.js";
@@ -33,7 +34,13 @@ const LIST_SYMBOLS = { in: "= any", notIn: "<> all" };
 function comparison(symbol: string): Operator {
   return {
     operand: "same",
-    build: (value, input, statement) => sql`${value.sql} ${trusted(symbol)} ${statement.parameter(input, value.kind)}`,
+    build(value, input, statement) {
+      const sides = [value, { ...value, sql: statement.parameter(input, value.kind) }];
+      const [left, right] = /^[<>]=?$/.test(symbol)
+        ? sides.map((side) => sortable(statement.environment.layout, side))
+        : sides;
+      return sql`${left.sql} ${trusted(symbol)} ${right.sql}`;
+    },
   };
 }
 
@@ -82,8 +89,10 @@ function patternOperators(name: string, encode: Encode): [string, Operator][] {
   return Object.entries(
     each(keywords, (keyword) => ({
       operand: "same",
-      build: (value, input, statement) =>
-        sql`${value.sql} ${trusted(keyword)} ${statement.parameter(input, { ...KINDS.String, encode })}`,
+      build(value, input, statement) {
+        const text = keyword.endsWith("ilike") ? withCases(statement.environment.layout, value.sql) : value.sql;
+        return sql`${text} ${trusted(keyword)} ${statement.parameter(input, { ...KINDS.String, encode })}`;
+      },
     })),
   );
 }
@@ -95,8 +104,11 @@ export const STRING_OPERATORS: Operators = {
     SYMBOLS,
     (symbol) => ({
       operand: "same",
-      build: (value, input, statement) =>
-        sql`lower(${value.sql}) ${trusted(symbol)} lower(${statement.parameter(input, KINDS.String)})`,
+      build(value, input, statement) {
+        const { layout } = statement.environment;
+        const operand = statement.parameter(input, KINDS.String);
+        return sql`${lowerCase(layout, value.sql)} ${trusted(symbol)} ${lowerCase(layout, operand)}`;
+      },
     }),
     "Insensitive",
   ),
@@ -105,8 +117,9 @@ export const STRING_OPERATORS: Operators = {
     (symbol) => ({
       operand: "sameList",
       build(value, input, statement) {
-        const list = statement.parameter(input, listOf(KINDS.String));
-        return sql`lower(${value.sql}) ${trusted(symbol)} (array(select lower(unnest(${list}))))`;
+        const { layout } = statement.environment;
+        const items = lowerCase(layout, sql`unnest(${statement.parameter(input, listOf(KINDS.String))})`);
+        return sql`${lowerCase(layout, value.sql)} ${trusted(symbol)} (array(select ${items}))`;
       },
     }),
     "Insensitive",
@@ -161,5 +174,5 @@ export function isQuick(operator: string): boolean {
 export function operatorsFor(kind: ValueKind): Operators {
   if (kind.item) return ENUM_LIST_OPERATORS;
   if (kind === KINDS.Json) return JSON_OPERATORS;
-  return kind === KINDS.String ? STRING_OPERATORS : SCALAR_OPERATORS;
+  return kind.type === KINDS.String.type ? STRING_OPERATORS : SCALAR_OPERATORS;
 }

@@ -1,6 +1,7 @@
 // `orderBy` and `distinct` as a list of keys that puts rows in one total order.
 
 import { distinctColumns, type Ordering, orderings } from "../../project/api/choices.js";
+import { sortable } from "./collation.js";
 import { join, NOTHING, type Sql, sql } from "./fragment.js";
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
@@ -43,7 +44,14 @@ export function orderOf(scope: Scope, rows: Rows, args: Arguments): { keys: Key[
   function keyOf(enumName: string, ordering: Ordering, descending: boolean, nulls?: unknown): Key {
     const name = ordering.kind === "column" ? ordering.column.name : enumName;
     const nullsFirst = nulls ? nulls === "NULLS_FIRST" : descending;
-    return asked.get(name) ?? { ...orderingValue(scope, rows, ordering), name, descending, nullsFirst };
+    return (
+      asked.get(name) ?? {
+        ...sortable(scope.statement.environment.layout, orderingValue(scope, rows, ordering)),
+        name,
+        descending,
+        nullsFirst,
+      }
+    );
   }
 
   for (const value of [...namesOf(args.orderBy), "ID_ASC"]) {

@@ -1,5 +1,6 @@
 // For each kind of value: how it is written into a response, and how a client's value is compared with it.
 
+import { storedIdOf } from "../../database/cut-values.js";
 import { sqlType } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
 import type { Field, ScalarType } from "../../project/model.js";
@@ -65,6 +66,9 @@ export const KINDS: Record<ScalarType | "Json" | "FloatAsText", ValueKind> = {
 
 export function kindOf(layout: Layout, field: Field): ValueKind {
   const { type, list } = field;
+  const entity = layout.cutValues && layout.model.entities.find(({ fields }) => fields.includes(field));
+  const storedId = entity && storedIdOf(layout.cutValues, entity, field);
+  if (storedId) return { ...KINDS.String, encode: (value) => storedId(encodeText(value)) };
   if (type.kind !== "enum") return type.kind === "json" || list ? KINDS.Json : KINDS[type.name];
   const values = layout.model.enums.find(({ name }) => name === type.name)?.values ?? [];
   const item = kind(sqlType(layout, { ...field, list: false }), encodeOneOf(values), quoted);

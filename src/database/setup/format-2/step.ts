@@ -6,6 +6,6 @@ export interface FormatStep {
   tables?: string[];
   /** Statements that add tables or columns. They run in a new schema, before its entities exist, and in an upgrade. */
   ddl?(layout: Pick<Layout, "schema">): string;
-  /** Fills in or converts what an upgraded schema holds, once every step's `ddl` has run. */
+  /** Fills in or converts what an upgraded schema holds, after its own `ddl` and the steps before it. */
   convert?(sql: Sql, layout: Layout): Promise<void>;
 }

@@ -1,6 +1,18 @@
+import { byteOrder } from "./byte-order.js";
+import { initialGrants } from "./initial-grants.js";
 import { orderSpans } from "./order-spans.js";
 import { servedErrors } from "./served-errors.js";
 import type { FormatStep } from "./step.js";
+import { uniqueValues } from "./unique-values.js";
+import { wholeValues } from "./whole-values.js";
 
 /** What format 2 adds to format 1, in the order in which it is applied. */
-export const FORMAT_2_STEPS: FormatStep[] = [orderSpans, servedErrors];
+export const FORMAT_2_STEPS: FormatStep[] = [
+  // First, since it reads every table, and the others lock tables that readers need.
+  wholeValues,
+  byteOrder,
+  uniqueValues,
+  initialGrants,
+  orderSpans,
+  servedErrors,
+];
