@@ -91,7 +91,7 @@ export function addIndexingFlags(command: Command): Command {
     .option("--ipfs <url>", "for -f ipfs://<cid>: the API of an IPFS node, or a CAR file")
     .addOption(booleanFlag("--trust-deployment", "for -f ipfs://<cid>: run its code without asking"))
     .addOption(booleanFlag("--multi-chain", "share the schema with other chains"))
-    .addOption(booleanFlag("--ordered", "handle the events of all chains in one order of time"))
+    .addOption(booleanFlag("--ordered", "keep all chains in one order of time at any cost; false runs them apart"))
     .addOption(historyFlag("history of a new schema"))
     .addOption(booleanFlag("--disable-historical", "the same as --historical=false"))
     .addOption(
@@ -116,7 +116,7 @@ export function nodeSettings(flags: IndexingFlags, schema: string): NodeSettings
     schema,
     history: flags.disableHistorical ? "off" : flags.historical,
     multiChain: flags.multiChain ?? false,
-    ordered: flags.ordered ?? false,
+    ordered: flags.ordered,
     unfinalizedBlocks: flags.unfinalizedBlocks,
     blockConfirmations: flags.blockConfirmations,
     retention: flags.historyRetention,

@@ -1,17 +1,85 @@
+// Merges the blocks of a loop's chains by time.
+
+import { STALL_MS } from "./chain-errors.js";
 import type { Feed } from "./feed.js";
 
+/** How long a block near its chain's head waits for an earlier one that may never come. */
+const HEAD_WAIT_MS = 500;
+
 /**
- * Whose block is next: the earliest by time, and among equals the first in the list. Undefined while a chain that has
- * no block yet could still come up with an earlier one.
+ * The next block is the earliest by time, and among equals that of the first chain in the list. It has to wait while a
+ * chain that has no block yet could still come up with an earlier one. Only the strict order waits without end.
  */
-export function nextInOrder<Chain extends { feed: Feed }>(chains: Chain[]): Chain | undefined {
-  if (chains.length === 1) return chains[0].feed.peek() && chains[0];
-  let first: Chain | undefined;
-  let firstTime = Number.POSITIVE_INFINITY;
-  for (const chain of chains) {
-    if (chain.feed.ended) continue;
-    const time = Math.max((chain.feed.peek()?.knownTime ?? 0) * 1000, chain.feed.position.time ?? 0);
-    if (time < firstTime) [first, firstTime] = [chain, time];
+export class BlockOrder<Chain extends { feed: Feed }> {
+  /** The newest time for which handlers have run, in Unix ms. A chain that is before it is out of order already. */
+  reached = 0;
+  /** The chain that the last call of `next` had to wait for. */
+  awaited: Chain | undefined;
+  /** When that wait ends by itself, as `performance.now()` counts. */
+  retryAt = Number.POSITIVE_INFINITY;
+  readonly #chains: Chain[];
+  readonly #isStrict: boolean;
+  /** Since when each chain has been waited for, and the height that it has stood at. */
+  readonly #waits = new Map<Chain, { height: number; since: number }>();
+
+  constructor(chains: Chain[], isStrict: boolean) {
+    this.#chains = chains;
+    this.#isStrict = isStrict;
   }
-  return first?.feed.peek() && first;
+
+  next(): Chain | undefined {
+    const chains = this.#chains;
+    if (chains.length === 1) return chains[0].feed.peek() && chains[0];
+    this.awaited = undefined;
+    this.retryAt = Number.POSITIVE_INFINITY;
+    let first: Chain | undefined;
+    for (const chain of chains) {
+      const { feed } = chain;
+      // A failure is reported at once, since the others need not reach its time to go on.
+      if (!this.#isStrict && feed.failure) return undefined;
+      if (feed.peek() && (!first || feed.nextTime < first.feed.nextTime)) first = chain;
+    }
+    if (!first) return undefined;
+
+    if (!this.#isStrict && first.feed.nextTime < this.reached) first = this.#overtaking() ?? first;
+    let winsTies = true;
+    for (const chain of chains) {
+      const { feed } = chain;
+      if (chain === first) winsTies = false;
+      if (feed.peek() || feed.ended) continue;
+      const mayBeEarlier = winsTies ? feed.nextTime <= first.feed.nextTime : feed.nextTime < first.feed.nextTime;
+      if (mayBeEarlier && this.#waitsFor(chain, first.feed)) return undefined;
+    }
+    return first;
+  }
+
+  /** A chain that was added afterwards can take days to catch up, and the others stay at their heads meanwhile. */
+  #overtaking(): Chain | undefined {
+    const due = ({ feed }: Chain): boolean =>
+      feed.nextTime >= this.reached &&
+      feed.nearHeadSince !== undefined &&
+      performance.now() >= feed.nearHeadSince + HEAD_WAIT_MS;
+    return this.#chains.filter(due).sort((a, b) => a.feed.nextTime - b.feed.nextTime)[0];
+  }
+
+  #waitsFor(chain: Chain, ready: Feed): boolean {
+    const until = this.#isStrict ? Number.POSITIVE_INFINITY : this.#endOfWait(chain, ready);
+    if (performance.now() >= until) return false;
+    this.awaited = chain;
+    this.retryAt = until;
+    return true;
+  }
+
+  #endOfWait(chain: Chain, ready: Feed): number {
+    const { feed } = chain;
+    const isLate = feed.nextTime < this.reached;
+    if (ready.nearHeadSince !== undefined && (feed.isCaughtUp || isLate)) return ready.nearHeadSince + HEAD_WAIT_MS;
+    if (feed.isCaughtUp) return 0;
+    const { height } = feed.position;
+    const wait = this.#waits.get(chain);
+    if (wait?.height === height) return wait.since + STALL_MS;
+    const since = performance.now();
+    this.#waits.set(chain, { height, since });
+    return since + STALL_MS;
+  }
 }

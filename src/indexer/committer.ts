@@ -10,9 +10,10 @@ import type { Turns } from "./turns.js";
 
 /** Thrown to drop all that is not committed and go on from the database's checkpoints. */
 export class StartOver {
-  readonly newStreams: boolean;
+  /** The chains that cannot go on with the segments that they have. */
+  readonly newStreams: ChainRunner[];
 
-  constructor(newStreams = false) {
+  constructor(newStreams: ChainRunner[] = []) {
     this.newStreams = newStreams;
   }
 }
@@ -24,6 +25,8 @@ const NEWS_WHILE_WAITING_MS = 100;
 
 interface Unanswered {
   batch: Batch;
+  /** The chain of each of its advances. */
+  chains: ChainRunner[];
   answer: Promise<News | undefined>;
   /** Set once the answer has come, which is before it is taken in. */
   outcome?: "committed" | "refused";
@@ -98,21 +101,24 @@ export class Committer {
     this.#batchBase = this.#base ?? 0;
   }
 
-  /** Seals the running batch, and sends it as soon as the one before is committed. It does not wait for the answer. */
-  async commitBatch(): Promise<void> {
+  /**
+   * Seals the running batch, and sends it as soon as the one before is committed. It does not wait for the answer.
+   * `chains` are those that the batch relied on.
+   */
+  async commitBatch(chains: ChainRunner[]): Promise<void> {
     const sealed = this.#store.seal();
     const isShort = sealed.blocks.length <= MOST_BLOCKS_OF_NEWS;
-    const live = this.#chains.some(({ following, feed }) => following || feed.witness || (feed.atHead && isShort));
-    const endsAt = this.#chains.map((chain) => chain.seal());
+    const live = chains.some(({ following, feed }) => following || feed.witness || (feed.atHead && isShort));
+    const endsAt = chains.map((chain) => chain.seal());
     await this.#confirmAnswer();
     // Read last: finality that was passed on before this commit is sent would never reach it.
-    const advances = endsAt.map((advance, i) => ({ ...advance, witness: this.#chains[i].feed.witness }));
+    const advances = endsAt.map((advance, i) => ({ ...advance, witness: chains[i].feed.witness }));
     const batch = { ...sealed, base: this.#batchBase, live, advances };
 
     const endsTurn = this.#turns.holdsClaim && (live || performance.now() >= this.#turns.deadline);
     if (endsTurn) this.#turns.ended();
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn]);
-    const unanswered: Unanswered = { batch, answer };
+    const unanswered: Unanswered = { batch, chains, answer };
     const note = (news?: News): void => {
       unanswered.outcome = news ? "committed" : "refused";
     };
@@ -162,7 +168,7 @@ export class Committer {
   /** Waits for the commit under way, if any. False if it met a conflict. */
   async #collectAnswer(): Promise<boolean> {
     if (!this.#unanswered) return true;
-    const { batch, answer } = this.#unanswered;
+    const { batch, chains, answer } = this.#unanswered;
     const news = await answer;
     this.#unanswered = undefined;
     if (!news) {
@@ -170,7 +176,7 @@ export class Committer {
       return false;
     }
     this.#turns.committed(!batch.live);
-    for (const [i, chain] of this.#chains.entries()) chain.confirm(batch.advances[i]);
+    for (const [i, chain] of chains.entries()) chain.confirm(batch.advances[i]);
     this.#store.confirm();
     this.#hear(news);
     return true;

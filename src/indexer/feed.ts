@@ -36,6 +36,10 @@ export class Feed {
   #newest: PackedSegment | undefined;
   #finalHeight = -1;
   #sealedHeight = 0;
+  /** The chain's head, as of the last segment that reached it. */
+  #headHeight = Number.POSITIVE_INFINITY;
+  /** When each segment that is at the head or not final arrived. */
+  readonly #arrivals = new WeakMap<PackedSegment, number>();
 
   /** `wake` is called when something has arrived. */
   constructor(chainId: string, host: RemoteHost, reader: ChainReader, wake: () => void) {
@@ -71,6 +75,27 @@ export class Feed {
 
   peek(): ChainBlock | undefined {
     return this.#current?.peek();
+  }
+
+  /** The time of the next block in Unix ms or, while there is none, the earliest that it can have. */
+  get nextTime(): number {
+    return Math.max((this.peek()?.knownTime ?? 0) * 1000, this.position.time ?? 0);
+  }
+
+  /** When the next block arrived, if it is near the head. */
+  get nearHeadSince(): number | undefined {
+    return this.peek() && this.#newest && this.#arrivals.get(this.#newest);
+  }
+
+  /** Every block that the chain is known to have has been run. */
+  get isCaughtUp(): boolean {
+    return this.position.height >= this.#headHeight && this.#isDrained();
+  }
+
+  /** A stream that opens at the head says nothing until there is a new block, so this asks. */
+  async checkCaughtUp(): Promise<void> {
+    const target = await this.#host.call("targetHeight", [this.chainId]);
+    if (target !== undefined && this.position.height >= target) this.#headHeight = target;
   }
 
   /** The segment of the block that `peek` gives. */
@@ -194,8 +219,14 @@ export class Feed {
     );
   }
 
+  #noteSegment(segment: PackedSegment): void {
+    if (segment.atHead || !segment.final) this.#arrivals.set(segment, performance.now());
+    if (segment.from <= segment.to) this.#headHeight = segment.atHead ? segment.to : Number.POSITIVE_INFINITY;
+    this.#tape.push(segment);
+  }
+
   #note(event: StreamEvent): void {
-    if (event.kind === "segment") this.#tape.push(event.segment);
+    if (event.kind === "segment") this.#noteSegment(event.segment);
     else if (event.kind === "reorg") this.reorg = { ancestor: event.ancestor };
     else if (event.kind === "end") this.#ended = true;
     else {

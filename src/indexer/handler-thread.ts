@@ -5,11 +5,10 @@ import { fromPlainError, openBridge, serve, toPlainError } from "../common/bridg
 import { ChainloomError, messageOf } from "../common/errors.js";
 import type { StreamEvent } from "../sync/types.js";
 import { CallWatch, type RunningCall } from "./call-watch.js";
-import type { Halt, Host, WorkerSetup } from "./host.js";
+import { blame, chainStalled, STALL_MS } from "./chain-errors.js";
+import type { Halt, Host, LoopEnd, WorkerSetup } from "./host.js";
 
 const WATCH_MS = 200;
-/** A call that takes longer than this is what the chain is waiting for. */
-const SLOW_CALL_MS = 10_000;
 
 export type ThreadSetup = Omit<WorkerSetup, "bridge" | "callWatch">;
 
@@ -18,12 +17,12 @@ function segmentBuffers(method: string, value: unknown): ArrayBuffer[] {
   return event?.kind === "segment" ? [event.segment.payload.buffer as ArrayBuffer] : [];
 }
 
-/** Resolves when every source has ended, or with the block in which a handler brought the thread down. */
+/** Resolves as the loop does, or with the block in which a handler brought the thread down. */
 export async function runHandlerThread(
   setup: ThreadSetup,
   host: Omit<Host, "end">,
   signal: AbortSignal,
-): Promise<Halt | undefined> {
+): Promise<Halt | LoopEnd> {
   signal.throwIfAborted();
   const bridge = openBridge();
   const watch = new CallWatch();
@@ -45,14 +44,16 @@ export async function runHandlerThread(
       "handler-failed",
       problem(call.serial > 0 ? describe(call) : "loading the mapping file"),
     );
-    return { chainId: setup.manifests[call.chainIndex].chainId, height: call.height, error: toPlainError(error) };
+    const { chainId } = setup.manifests[call.chainIndex];
+    return { chainId, height: call.height, error: toPlainError(blame(chainId, error)) };
   }
 
   let timer: NodeJS.Timeout | undefined;
   let onAbort = (): void => {};
   try {
     return await new Promise((resolve, reject) => {
-      const end: Host["end"] = (error) => (error ? reject(fromPlainError(error)) : resolve(undefined));
+      const end: Host["end"] = (outcome) =>
+        typeof outcome === "string" ? resolve(outcome) : reject(fromPlainError(outcome));
       serve<Host>(bridge.near, { ...host, end }, segmentBuffers);
       onAbort = () => reject(signal.reason);
       signal.addEventListener("abort", onAbort);
@@ -75,7 +76,11 @@ export async function runHandlerThread(
         const call = watch.lastCall();
         if (!call.running || call.serial !== seen.serial) seen = { serial: call.serial, since: performance.now() };
         const waited = performance.now() - seen.since;
-        if (waited > SLOW_CALL_MS) host.waitingFor(`${describe(call)} to return`);
+        if (waited > STALL_MS) {
+          const awaited = `${describe(call)} to return`;
+          if (setup.isLenient) return reject(chainStalled(setup.manifests[call.chainIndex].chainId, awaited));
+          host.waitingFor(awaited);
+        }
         if (waited < timeoutSeconds * 1000) return;
         const advice = "Look for an endless loop or a promise that never settles, or raise --timeout.";
         resolve(haltFor((place) => `The ${place} did not return within ${timeoutSeconds} s. ${advice}`));

@@ -21,15 +21,20 @@ export interface WorkerSetup {
   layout: Layout;
   env: Record<string, string>;
   settings: IndexerSettings;
+  /** The loop goes on without a chain that is at its head or stalled. */
+  isLenient: boolean;
   logLevel: string;
   bridge: BridgeEnd;
   callWatch: SharedArrayBuffer;
   halt?: Halt;
 }
 
+/** Every source has ended, or the loop is to go on in a new thread. */
+export type LoopEnd = "ended" | "new thread";
+
 /** Counts since the thread began. */
 export interface Work {
-  chains: Record<string, { events: number; handlers: Record<string, HandlerTiming> }>;
+  chains: Record<string, { events: number; handlers: Record<string, HandlerTiming>; hasBlockReady: boolean }>;
   storeHits: number;
   storeMisses: number;
 }
@@ -50,6 +55,13 @@ export interface Host {
   /** Marks the chains as ended, unless they are no longer at these heights or a reorg could still undo their commits. */
   finish(heights: Record<string, number>): Promise<boolean>;
 
+  /** No row was written after this time. */
+  lastWriteTime(): Promise<number>;
+  /** Throws if the mapping files have changed since the project was read. */
+  requireSameHandlers(): void;
+  /** Records that the chain's blocks from this height on run with the present handlers. */
+  noteDeployment(chainId: string, height: number): Promise<void>;
+
   findRows(query: RowQuery): Promise<string>;
   walkRows(entity: string, from?: WalkPlace): Promise<WalkStep>;
   tableBytes(entity: string): Promise<number>;
@@ -58,13 +70,15 @@ export interface Host {
   openStream(chainId: string, after: Resume["after"]): Promise<number>;
   /** Undefined once that stream has been replaced. */
   nextEvent(chainId: string, stream: number): Promise<StreamEvent | undefined>;
+  /** The newest height that may be indexed so far, once that is known. */
+  targetHeight(chainId: string): number | undefined;
   askSync(chainId: string, request: unknown): Promise<unknown>;
 
   report(work: Work): void;
   waitingFor(reason: string | undefined): void;
   log(line: string): void;
-  /** The last call: every source has ended, or it has failed. */
-  end(error?: PlainError): void;
+  /** The thread's last call. */
+  end(outcome: LoopEnd | PlainError): void;
 }
 
 export type RemoteHost = Remote<Host>;

@@ -1,38 +1,51 @@
 // Keeps some chains indexed, term after term, through lost connections and lost leases.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../common/backoff.js";
 import { codeOf, messageOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { isConnectionLoss } from "../database/connection.js";
 import { schemaChanged } from "../database/log.js";
-import { firstHeight } from "../project/manifest.js";
+import { CHAIN_STALLED, chainAtFault, isLenient } from "./chain-errors.js";
+import { PROJECT_REBUILT } from "./handlers-hash.js";
 import { Progress } from "./progress.js";
 import { Term } from "./term.js";
 import type { ChainStatus, Indexer, IndexerOptions } from "./types.js";
 
-const LONGEST_PAUSE_MS = 2000;
+const FIRST_PAUSE_MS = 50;
+const MAX_PAUSE_MS = 2000;
 /** A table or schema that is gone has been wiped or dropped. */
 const GONE = ["42P01", "3F000"];
 
-export function startIndexer(given: IndexerOptions): Indexer {
-  // Ordered mode breaks ties by this order, which must not depend on how a manifest lists its members.
+/** Whether an indexer's failure only means that the project and the schema have to be read again. */
+export function asksForReload(error: unknown): boolean {
+  return codeOf(error) === "schema-changed" || codeOf(error) === PROJECT_REBUILT;
+}
+
+/** `carriedOver` has each chain's counts from earlier indexers. */
+export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): Indexer {
+  // The loop breaks ties by this order, which must not depend on how a manifest lists its members.
   const byId = new Intl.Collator("en", { numeric: true }).compare;
   const chains = given.chains.toSorted((a, b) => byId(a.manifest.chainId, b.manifest.chainId));
   const options = { ...given, chains };
   const progress = new Map(
-    given.chains.map(({ manifest, sync }) => [
-      manifest.chainId,
-      new Progress(manifest.chainId, firstHeight(manifest), sync),
-    ]),
+    given.chains.map((chain, i) => [chain.manifest.chainId, carriedOver?.[i] ?? new Progress(chain)]),
   );
+  for (const chain of progress.values()) chain.state = "starting";
   const stop = new AbortController();
   let term: Term | undefined;
   let outage: string | undefined;
 
+  function endsChain(error: unknown, chainId: string): boolean {
+    if (asksForReload(error)) return false;
+    return !isLenient(options) || (chainAtFault(error) === chainId && codeOf(error) !== CHAIN_STALLED);
+  }
+
   function settle(state: ChainStatus["state"], error?: unknown): void {
-    for (const chain of progress.values()) {
-      chain.state = state;
-      if (error) chain.error = publicMessageOf(error);
+    for (const [chainId, chain] of progress) {
+      const goesOn = error !== undefined && !endsChain(error, chainId);
+      chain.state = goesOn ? "starting" : state;
+      if (error && !goesOn) chain.error = publicMessageOf(error);
     }
     options.onProgress?.();
   }
@@ -52,8 +65,7 @@ export function startIndexer(given: IndexerOptions): Indexer {
       if (stop.signal.aborted) settle("stopped");
       else {
         const failure = GONE.includes(codeOf(error) ?? "") ? schemaChanged(options.layout) : error;
-        if (codeOf(failure) === "schema-changed") settle("starting");
-        else settle("failed", failure);
+        settle("failed", failure);
         throw failure;
       }
     } finally {
@@ -64,10 +76,10 @@ export function startIndexer(given: IndexerOptions): Indexer {
   }
 
   async function run(): Promise<void> {
-    let pauseMs = 0;
+    let failures = 0;
     for (let began = Date.now(); !stop.signal.aborted && !(await serveTerm()); began = Date.now()) {
-      pauseMs = Date.now() - began > LONGEST_PAUSE_MS ? 0 : Math.min(2 * pauseMs + 50, LONGEST_PAUSE_MS);
-      await sleep(pauseMs);
+      if (Date.now() - began > MAX_PAUSE_MS) failures = 0;
+      else await sleep(backoffMs(failures++, FIRST_PAUSE_MS, MAX_PAUSE_MS));
     }
   }
 

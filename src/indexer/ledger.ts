@@ -6,9 +6,11 @@ import type { Anchor, Batch, News } from "../database/batch.js";
 import { lockSchema } from "../database/bookkeeping.js";
 import { queueForClaim, releaseClaim, takeClaim } from "../database/claims.js";
 import { type CommitResult, commitBatch } from "../database/commit.js";
+import { noteDeployment } from "../database/deployments.js";
 import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
 import { isOutdated } from "../database/footprint.js";
 import { readStanding, type Standing, type Writers } from "../database/log.js";
+import { readLastWriteTime } from "../database/out-of-order.js";
 import { prune } from "../database/prune.js";
 import type { Connection, Layout, Sql } from "../database/types.js";
 import { ROW_MISSING } from "../database/update-rows.js";
@@ -93,14 +95,24 @@ export class Ledger {
   }
 
   async finish(heights: Record<string, number>): Promise<boolean> {
+    const chainIds = Object.keys(heights);
     const finished = await this.#asWriter(async (sql, { checkpoints }) => {
-      const moved = this.#chainIds.some((chainId) => checkpoints[chainId].height !== heights[chainId]);
-      if (moved || (await mayStillBeUndone(sql, this.#layout, this.#chainIds))) return false;
-      await markEnded(sql, this.#layout, this.#chainIds);
+      const moved = chainIds.some((chainId) => checkpoints[chainId].height !== heights[chainId]);
+      if (moved || (await mayStillBeUndone(sql, this.#layout, chainIds))) return false;
+      await markEnded(sql, this.#layout, chainIds);
       return true;
     });
-    this.waitingFor = finished ? undefined : "blocks that its rows build on to become final";
+    const waits = !finished && chainIds.length === this.#chainIds.length;
+    this.waitingFor = waits ? "blocks that its rows build on to become final" : undefined;
     return finished;
+  }
+
+  lastWriteTime(): Promise<number> {
+    return this.#asWriter((sql) => readLastWriteTime(sql, this.#layout));
+  }
+
+  noteDeployment(chainId: string, deployment: Parameters<typeof noteDeployment>[3]): Promise<boolean> {
+    return this.#asWriter((sql) => noteDeployment(sql, this.#layout, chainId, deployment));
   }
 
   prune(retention: number | undefined): Promise<void> {

@@ -2,15 +2,19 @@
 
 import { log, writeLogLine } from "../common/log.js";
 import type { Batch, News } from "../database/batch.js";
+import { deploymentName } from "../database/deployments.js";
 import { readKnownBlocks } from "../database/finality.js";
 import { readChains, readSources } from "../database/log.js";
 import { createRowSource } from "../database/read-rows.js";
 import type { Connection } from "../database/types.js";
-import type { BlockStream, ChainSync } from "../sync/types.js";
+import { firstHeight } from "../project/manifest.js";
+import type { BlockStream } from "../sync/types.js";
+import { blame } from "./chain-errors.js";
+import { requireSameHandlers } from "./handlers-hash.js";
 import type { Host } from "./host.js";
 import type { Ledger } from "./ledger.js";
 import type { Progress } from "./progress.js";
-import type { IndexerOptions } from "./types.js";
+import type { IndexedChain, IndexerOptions } from "./types.js";
 
 export interface HostParts {
   /** A second connection, so that reads do not wait for a commit. */
@@ -65,14 +69,20 @@ export class MainHost {
       undoReorg: (chainId, ancestor) =>
         inOrder(async () => {
           const chain = progress.get(chainId);
-          if (!(await ledger.undoReorg(chainId, ancestor)) || !chain) return;
+          const undone = ledger
+            .undoReorg(chainId, ancestor)
+            .catch((error: unknown) => Promise.reject(blame(chainId, error)));
+          if (!(await undone) || !chain) return;
           chain.reorgs++;
           log.info(
             { chain: chainId },
             `The chain has forked${ancestor ? ` after block ${ancestor.height}` : ""}. Its orphaned blocks are undone.`,
           );
         }),
-      finish: (heights) => inOrder(() => ledger.finish(heights)),
+      finish: (heights) => inOrder(() => this.#finish(heights)),
+      lastWriteTime: () => inOrder(() => ledger.lastWriteTime()),
+      requireSameHandlers: () => requireSameHandlers(options.chains),
+      noteDeployment: (chainId, height) => inOrder(() => this.#noteDeployment(chainId, height)),
       findRows: rows.find,
       walkRows: rows.walk,
       tableBytes: rows.tableBytes,
@@ -81,7 +91,8 @@ export class MainHost {
         const open = this.#streams.get(chainId);
         return open?.number === number ? open.stream.next() : undefined;
       },
-      askSync: (chainId, request) => this.#syncOf(chainId).serve(request),
+      targetHeight: (chainId) => this.#chain(chainId).sync.status().target,
+      askSync: (chainId, request) => this.#chain(chainId).sync.serve(request),
       report: (work) => {
         for (const chain of progress.values()) chain.worked(work);
       },
@@ -98,9 +109,24 @@ export class MainHost {
     this.#streams.clear();
   }
 
-  #syncOf(chainId: string): ChainSync {
-    const [{ sync }] = this.#options.chains.filter(({ manifest }) => manifest.chainId === chainId);
-    return sync;
+  #chain(chainId: string): IndexedChain {
+    return this.#options.chains.filter(({ manifest }) => manifest.chainId === chainId)[0];
+  }
+
+  async #finish(heights: Record<string, number>): Promise<boolean> {
+    if (!(await this.#parts.ledger.finish(heights))) return false;
+    for (const [chainId, progress] of this.#parts.progress)
+      if (Object.hasOwn(heights, chainId)) progress.state = "ended";
+    return true;
+  }
+
+  async #noteDeployment(chainId: string, height: number): Promise<void> {
+    const { manifest, handlersHash: hash } = this.#chain(chainId);
+    if (!hash || !(await this.#parts.ledger.noteDeployment(chainId, { height, hash, name: deploymentName(manifest) })))
+      return;
+    const earlier = `Earlier blocks keep what the old ones wrote, unless "chainloom reindex" runs them again.`;
+    const message = `The handlers have changed. The new ones (${hash}) run from block ${height} on.`;
+    log.info({ chain: chainId }, height > firstHeight(manifest) ? `${message} ${earlier}` : message);
   }
 
   async #openStream(chainId: string, after: number): Promise<number> {
@@ -108,7 +134,7 @@ export class MainHost {
     this.#streams.delete(chainId);
     const known = await readKnownBlocks(this.#parts.reader, this.#options.layout, chainId);
     const number = ++this.#opened;
-    if (!this.#closed) this.#streams.set(chainId, { number, stream: this.#syncOf(chainId).open({ after, known }) });
+    if (!this.#closed) this.#streams.set(chainId, { number, stream: this.#chain(chainId).sync.open({ after, known }) });
     return number;
   }
 

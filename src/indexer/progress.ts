@@ -3,9 +3,10 @@
 import { hideSecrets } from "../common/secrets.js";
 import type { Checkpoint } from "../database/batch.js";
 import type { HandlerTiming } from "../mapping/types.js";
+import { firstHeight } from "../project/manifest.js";
 import type { ChainSync } from "../sync/types.js";
 import type { Work } from "./host.js";
-import type { ChainStatus } from "./types.js";
+import type { ChainStatus, IndexedChain } from "./types.js";
 
 const STALLED_AFTER_MS = 60_000;
 const RATE_WINDOW_MS = 5000;
@@ -48,16 +49,18 @@ export class Progress {
   #checkpoint: Pick<Checkpoint, "height" | "time">;
   #blocks = 0;
   #advancedAt: number | undefined;
+  /** When other chains last advanced while this one had a later block ready, which is no fault of its own. */
+  #heldAt = 0;
   #leadingSince = Date.now();
   #earlierThreads = NOTHING;
   #thread = NOTHING;
   #samples: { at: number; events: number; blocks: number }[] = [];
 
-  constructor(chainId: string, startHeight: number, sync: ChainSync) {
-    this.#chainId = chainId;
-    this.#startHeight = startHeight;
+  constructor({ manifest, sync }: IndexedChain) {
+    this.#chainId = manifest.chainId;
+    this.#startHeight = firstHeight(manifest);
     this.#sync = sync;
-    this.#checkpoint = { height: startHeight - 1, time: null };
+    this.#checkpoint = { height: this.#startHeight - 1, time: null };
   }
 
   lead(): void {
@@ -83,11 +86,14 @@ export class Progress {
     this.#blocks += after.height - before.height;
     if (after.height > before.height) this.#advancedAt = Date.now();
     if (atHead) this.state = "following";
+    else if (this.state === "ended") this.state = "backfilling";
   }
 
   worked({ chains, storeHits, storeMisses }: Work): void {
     this.#sample();
-    this.#thread = { ...chains[this.#chainId], storeHits, storeMisses };
+    const { hasBlockReady, ...counts } = chains[this.#chainId];
+    this.#thread = { ...counts, storeHits, storeMisses };
+    if (hasBlockReady) this.#heldAt = Date.now();
   }
 
   /** The next handlers' thread counts from zero. */
@@ -103,9 +109,12 @@ export class Progress {
     const { height, time } = this.#checkpoint;
     const now = Date.now();
     const resting = this.state === "ended" || this.state === "standby";
-    const stalled = !resting && now - Math.max(this.#advancedAt ?? 0, this.#leadingSince) > STALLED_AFTER_MS;
+    const movedAt = Math.max(this.#advancedAt ?? 0, this.#leadingSince);
+    const stalled = !resting && now - Math.max(movedAt, this.#heldAt) > STALLED_AFTER_MS;
+    const isHeld = this.state === "backfilling" && this.#heldAt - movedAt > RATE_WINDOW_MS;
     const otherwise = height < (sync.target ?? 0) ? `the data of block ${height + 1}` : "the chain to make a new block";
-    const waitingFor = heldUpBy ?? sync.waitingFor ?? (stalled ? otherwise : undefined);
+    const waitingFor =
+      heldUpBy ?? sync.waitingFor ?? (stalled ? otherwise : isHeld ? "the other chains to reach its time" : undefined);
     this.#sample();
     const [oldest] = this.#samples;
     const seconds = Math.max(1, (now - oldest.at) / 1000);

@@ -8,10 +8,12 @@ import { ChainloomError } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { writeMetadata } from "../database/bookkeeping.js";
 import { connect } from "../database/connection.js";
-import { markSession, renewLease, tryToLead } from "../database/lease.js";
+import { markSession, readLedChains, renewLease, tryToLead } from "../database/lease.js";
 import { readChains, type Writers } from "../database/log.js";
 import type { Connection } from "../database/types.js";
+import { chainStalled, isLenient } from "./chain-errors.js";
 import { runHandlerThread } from "./handler-thread.js";
+import { requireSameHandlers } from "./handlers-hash.js";
 import type { Halt } from "./host.js";
 import { Ledger } from "./ledger.js";
 import { MainHost } from "./main-host.js";
@@ -19,6 +21,8 @@ import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
 
 const STANDBY_POLL_MS = 250;
+/** Long enough for another node to have taken all of its chains. */
+const PARTLY_LED_TRIES = 4;
 const RENEW_MS = 1000;
 const PRUNE_MS = 5000;
 /** A connection that takes longer than this over a renewal has been cut without a word. */
@@ -105,19 +109,20 @@ export class Term {
       manifests,
       layout,
       env,
+      isLenient: isLenient(this.#options),
       logLevel: log.level,
       settings: { timeoutSeconds, queryLimit, storeCacheBytes },
     };
-    const runThread = (halt?: Halt): Promise<Halt | undefined> =>
-      runHandlerThread({ ...setup, halt }, host.methods, signal).finally(() => {
+    // What a lost thread had run is gone with it, so a second one commits the blocks before the one at fault.
+    for (let halt: Halt | undefined; ; await host.lastCommit) {
+      requireSameHandlers(chains);
+      const end = await runHandlerThread({ ...setup, halt }, host.methods, signal).finally(() => {
         for (const progress of this.#progress.values()) progress.threadEnded();
       });
-    // What a lost thread had run is gone with it, so a second one commits the blocks before the one at fault.
-    for (let halt = await runThread(); halt; ) {
-      await host.lastCommit;
-      const again = await runThread(halt);
-      if (again && again.height <= halt.height) throw fromPlainError(halt.error);
-      halt = again;
+      if (end === "ended") return;
+      const next = end === "new thread" ? undefined : end;
+      if (halt && next?.chainId === halt.chainId && next.height <= halt.height) throw fromPlainError(halt.error);
+      halt = next;
     }
   }
 
@@ -131,6 +136,7 @@ export class Term {
       }
       // The first refusal may only be a killed process whose session has not gone yet.
       if (tries === 1) log.info(`Another node is indexing chain ${chainIds.join(" or ")}. This one stands by.`);
+      if (tries >= PARTLY_LED_TRIES && isLenient(this.#options)) await this.#requireAllOrNoneLed(connection, chainIds);
       const stored = await readChains(connection, this.#options.layout);
       for (const [chainId, progress] of this.#progress) {
         progress.state = "standby";
@@ -139,6 +145,13 @@ export class Term {
       }
       await sleep(STANDBY_POLL_MS, undefined, { signal: this.#over.signal });
     }
+  }
+
+  /** A chain that another node has must not keep the rest of its loop on standby. */
+  async #requireAllOrNoneLed(connection: Connection, chainIds: string[]): Promise<void> {
+    const led = (await readLedChains(connection, this.#options.layout)).filter((id) => chainIds.includes(id));
+    if (led.length > 0 && led.length < chainIds.length)
+      throw chainStalled(led[0], "the node that is indexing it to stop");
   }
 
   async #repeat(firstMs: number, everyMs: number, work: () => Promise<void>): Promise<never> {

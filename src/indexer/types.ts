@@ -14,9 +14,19 @@ export interface IndexerSettings {
   retention?: number;
 }
 
+/** A chain that is connected, and registered in the schema. */
+export interface IndexedChain {
+  manifest: ChainManifest;
+  sync: ChainSync;
+  /** Of its mapping files when the manifest was read. Without it, no change of them is noticed. */
+  handlersHash?: string;
+}
+
 export interface IndexerOptions extends IndexerSettings {
-  /** Connected, and registered in the schema. Several make ordered mode. */
-  chains: { manifest: ChainManifest; sync: ChainSync }[];
+  /** Their blocks are merged by time. */
+  chains: IndexedChain[];
+  /** Whether a block waits for every other chain (the default), or only briefly for one that is at its head or stalled. */
+  order?: "strict" | "lenient";
   env: Record<string, string>;
   target: DatabaseTarget;
   layout: Layout;
@@ -60,7 +70,7 @@ export interface ChainStatus {
 export interface Indexer {
   /**
    * Resolves when every source has ended or after `stop`. Rejects with a `ChainloomError` whose code is, among others,
-   * `handler-failed`, `reorg-too-deep`, or `schema-changed` when `_schema.revision` is no longer the layout's.
+   * `handler-failed`, `reorg-too-deep`, `project-rebuilt`, or `schema-changed` when `_schema.revision` is no longer the layout's.
    */
   readonly done: Promise<void>;
   status(): ChainStatus[];

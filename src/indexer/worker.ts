@@ -23,8 +23,7 @@ process.on("uncaughtExceptionMonitor", (error: unknown) => {
 });
 
 try {
-  await new Loop(host, setup).run();
-  host.tell("end", []);
+  host.tell("end", [await new Loop(host, setup).run()]);
 } catch (error) {
   host.tell("end", [toPlainError(error)]);
 }

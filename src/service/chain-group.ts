@@ -5,12 +5,13 @@ import { forgetOrphans, wipeSchema } from "../database/setup/maintenance.js";
 import { actionFor } from "../database/setup/plan.js";
 import { prepareSchema, type SchemaRequest } from "../database/setup/prepare.js";
 import type { DatabaseTarget, Layout } from "../database/types.js";
+import { hashHandlers, PROJECT_REBUILT } from "../indexer/handlers-hash.js";
 import { startIndexer } from "../indexer/indexer.js";
-import type { ChainStatus, Indexer } from "../indexer/types.js";
-import type { ChainManifest, Project } from "../project/manifest.js";
+import type { SharedIndexer } from "../indexer/shared-indexer.js";
+import type { ChainStatus, IndexedChain, Indexer, IndexerOptions } from "../indexer/types.js";
+import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { createChainSync } from "../sync/chain-sync.js";
-import type { ChainSync } from "../sync/types.js";
 import { patiently, unlessAborted, withConnection } from "./database.js";
 import { Hooks } from "./hooks/hooks.js";
 import { readUserFiles } from "./project-files.js";
@@ -33,9 +34,7 @@ export interface IndexingOptions {
   signal: AbortSignal;
 }
 
-interface Link {
-  manifest: ChainManifest;
-  sync: ChainSync;
+interface Link extends IndexedChain {
   genesisHash?: string;
 }
 
@@ -73,13 +72,14 @@ function damaged({ schema }: Layout): ChainloomError {
   );
 }
 
-/** The chains of one indexer: one chain, or all of them in ordered mode. It outlives changes of the schema. */
+/** The chains that start and fail together: one, or all of them under `--ordered`. It outlives changes of the schema. */
 export class ChainGroup {
   links: Link[] = [];
   /** Settles once the endpoints have shown which chains they serve. */
   connected: Promise<unknown> = Promise.resolve();
   readonly #options: IndexingOptions;
   readonly #chainIds: string[];
+  readonly #shared: SharedIndexer | undefined;
   #project: Project;
   #needsTimes: boolean;
   #openedAt = 0;
@@ -88,7 +88,9 @@ export class ChainGroup {
   /** The revision at which a table was last found missing. */
   #damagedRevision?: number;
 
-  constructor(options: IndexingOptions, chainIds: string[]) {
+  /** `shared` merges this chain with others, if history is by time. */
+  constructor(options: IndexingOptions, chainIds: string[], shared?: SharedIndexer) {
+    this.#shared = shared;
     this.#options = options;
     this.#chainIds = chainIds;
     this.#project = options.project;
@@ -127,6 +129,7 @@ export class ChainGroup {
       this.#failure = publicMessageOf(error);
       throw error;
     } finally {
+      this.#shared?.forget(this.#chainIds[0]);
       await this.close();
     }
   }
@@ -143,7 +146,8 @@ export class ChainGroup {
       const manifest = this.#project.chains.find((chain) => chain.chainId === chainId);
       if (!manifest) throw new ChainloomError("chain-removed", `The project no longer has chain ${chainId}.`);
       const options = syncOptions(manifest, settings, this.#needsTimes);
-      return { manifest, sync: createChainSync(manifest, options, log.child({ chain: chainId })) };
+      const sync = createChainSync(manifest, options, log.child({ chain: chainId }));
+      return { manifest, sync, handlersHash: hashHandlers(manifest) };
     });
     const connecting = this.links.map((link) => connectLink(link, signal));
     this.connected = unlessAborted(Promise.all(connecting), signal);
@@ -169,14 +173,15 @@ export class ChainGroup {
       layout,
       statuses: () => indexer.status(),
     });
-    const indexer = startIndexer({
+    const options: IndexerOptions = {
       ...indexerSettings(settings, layout),
       chains: this.links,
       env: this.#project.env,
       target,
       layout,
       onLeading: () => hooks.onLeading(),
-    });
+    };
+    const indexer = this.#shared && layout.history === "time" ? this.#shared.start(options) : startIndexer(options);
     this.#indexer = indexer;
     try {
       await unlessAborted(Promise.race([indexer.done.then(() => hooks.finish()), hooks.failed]), signal);
@@ -211,6 +216,7 @@ export class ChainGroup {
       log.info(`The schema "${layout.schema}" has changed, so the project is read again`);
       return;
     }
+    if (code === PROJECT_REBUILT) return log.info("The project has been built anew, so it is read again");
     const reason = code === "reorg-too-deep" ? "rollback" : code === "reindex-asked" ? "manual" : undefined;
     const action = reason ? actionFor(reason, manifests) : "exception";
     if (action === "exception") throw error;

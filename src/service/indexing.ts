@@ -8,6 +8,7 @@ import { refuseTransactionPooler } from "../database/pooler.js";
 import { prepareSchema } from "../database/setup/prepare.js";
 import { describeTarget } from "../database/target.js";
 import type { Connection, Layout } from "../database/types.js";
+import { SharedIndexer } from "../indexer/shared-indexer.js";
 import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { ChainGroup, type IndexingOptions, schemaRequest } from "./chain-group.js";
@@ -27,7 +28,7 @@ export interface Indexing {
   reports(): ChainReport[];
 }
 
-/** Indexes a project's chains. Unless they are ordered, each has its own indexer, and fails by itself. */
+/** Indexes a project's chains. Unless their order is strict, each starts and fails by itself. */
 export function startIndexing(options: IndexingOptions): Indexing {
   keepHeapsSmall();
   const { project, settings, signal } = options;
@@ -36,8 +37,9 @@ export function startIndexing(options: IndexingOptions): Indexing {
     log.info(`These manifest settings have no meaning here and are ignored: ${ignored.join(", ")}`);
 
   const chainIds = project.chains.map(({ chainId }) => chainId);
+  const shared = settings.ordered === undefined && chainIds.length > 1 ? new SharedIndexer(chainIds) : undefined;
   const groups = (settings.ordered ? [chainIds] : chainIds.map((id) => [id])).map(
-    (ids) => new ChainGroup(options, ids),
+    (ids) => new ChainGroup(options, ids, shared),
   );
   const preparing = prepare(options, groups);
 

@@ -10,7 +10,8 @@ export interface NodeSettings {
   schema: string;
   history?: HistoryMode;
   multiChain: boolean;
-  ordered: boolean;
+  /** True merges the chains strictly by time, and false gives each a thread. Absent merges them if history is by time. */
+  ordered?: boolean;
   unfinalizedBlocks?: boolean;
   blockConfirmations?: number;
   /** A bare amount is blocks or seconds, as the history is. */

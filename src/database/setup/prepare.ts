@@ -3,6 +3,7 @@ import type { Logger } from "../../common/log.js";
 import { type ChainManifest, firstHeight } from "../../project/manifest.js";
 import type { Model } from "../../project/model.js";
 import { FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
+import { deploymentName } from "../deployments.js";
 import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
@@ -160,7 +161,9 @@ async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, ch
     );
     await writeMetadata(sql, layout, chainId, {
       ...startupMetadata(layout, chainId, config),
-      deployments: JSON.stringify({ [firstHeight(manifest)]: manifest.name ?? basename(manifest.file ?? "") }),
+      // Once a chain has begun, its node keeps this key.
+      deployments:
+        known && hasBegun(known) ? undefined : JSON.stringify({ [firstHeight(manifest)]: deploymentName(manifest) }),
     });
   }
 }
