@@ -6,6 +6,7 @@ import type { SegmentBlock } from "./reader/block.js";
 import { HandlerCalls } from "./reader/calls.js";
 import { Channel } from "./reader/channel.js";
 import { Habits } from "./reader/habits.js";
+import { MissingParts } from "./reader/missing-parts.js";
 import { ReadSegment } from "./reader/segment.js";
 import { Watches } from "./reader/watches.js";
 import type { ChainReader, SyncLink } from "./types.js";
@@ -14,7 +15,7 @@ export function createChainReader(manifest: ChainManifest, link: SyncLink): Chai
   const sources = new Sources(manifest);
   const channel = new Channel(link);
   const watches = new Watches(sources, channel);
-  const parts = { sources, channel, watches, habits: new Habits(sources, channel) };
+  const parts = { sources, channel, watches, habits: new Habits(sources, channel), missing: new MissingParts() };
   const calls = new HandlerCalls(sources, channel);
   let current: ReadSegment | undefined;
   return {

@@ -1,5 +1,3 @@
-import { ChainloomError } from "../../common/errors.js";
-import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
 import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
 import { announcedIn, coveredByAny, findAnnouncement } from "../plan/announcement.js";
 import type { Sources } from "../plan/sources.js";
@@ -8,6 +6,7 @@ import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
 import type { Habits } from "./habits.js";
+import type { MissingParts } from "./missing-parts.js";
 import type { ReaderWatch, Watches } from "./watches.js";
 
 export interface ReaderParts {
@@ -15,6 +14,7 @@ export interface ReaderParts {
   channel: Channel;
   habits: Habits;
   watches: Watches;
+  missing: MissingParts;
 }
 
 /** After this many requests for children in one segment, guessing has failed and every contract is asked. */
@@ -204,8 +204,7 @@ export class ReadSegment implements Segment, BlockHost {
   #absorbMissed(answer: Uint8Array, block: SegmentBlock, name: PartName): void {
     this.#absorb(readPayload(answer), block);
     if (block.has(name)) return;
-    const what = `the ${name.kind}${name.id && ` of ${name.id}`} in block ${block.height} (${block.hash})`;
-    throw new ChainloomError(BLOCK_UNAVAILABLE, `No endpoint has ${what}.`);
+    throw this.#reader.missing.errorFor(block, name, this.final);
   }
 
   /** `earlier` is a block that has been taken and that a handler still reads. */
