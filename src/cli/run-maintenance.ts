@@ -39,7 +39,7 @@ interface Subject {
 }
 
 /** A schema that is named can do without the project: `needsProject` reads it only if the folder has one. */
-async function findSubject(flags: ProjectFlags, needsProject = true): Promise<Subject> {
+export async function findSubject(flags: ProjectFlags, needsProject = true): Promise<Subject> {
   const isOptional = !flags.subquery && Boolean(flags.dbSchema ?? flags.subqueryName);
   let project: Project | undefined;
   try {
@@ -55,7 +55,7 @@ async function findSubject(flags: ProjectFlags, needsProject = true): Promise<Su
   return { schema: schemaName(flags, root), chains: project?.chains ?? [], folder: isEmbedded ? folder : undefined };
 }
 
-async function inDatabase<Result>(
+export async function inDatabase<Result>(
   flags: ProjectFlags,
   { folder }: Subject,
   work: (connection: Connection) => Promise<Result>,
