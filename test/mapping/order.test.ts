@@ -147,7 +147,7 @@ describe("dynamic sources", () => {
   const create = (args) => globalThis.createDynamicDatasource("Child", args);
 
   test("one created mid-block, not awaited, gets the later items and none before", async () => {
-    const { run, trace, mapping, watched } = traced({
+    const { run, trace, mapping, watched, warnings } = traced({
       sources: [{ handlers: [onLog("factory")] }],
       templates: [{ name: "Child", handlers: [onLog("child"), onCall("childCall", {}), onBlock("childBlock")] }],
       contents: () => [
@@ -160,6 +160,7 @@ describe("dynamic sources", () => {
     await run(3);
     expect(trace).toEqual(["factory 2", "child 3", "childCall 2", "child 4"]);
     expect(watched).toEqual([["Child", CHILD, 3]]);
+    expect(warnings).toEqual([expect.stringMatching(/^child was not called.*block 3.*log 0.*wholeBlock: true/)]);
     expect(mapping.takeNewSources()).toMatchObject([{ templateName: "Child", startBlock: 3 }]);
 
     await run(4);
@@ -178,6 +179,27 @@ describe("dynamic sources", () => {
     });
     await run(1);
     expect(trace).toEqual(["factory 1", "childCall 1", "child 1"]);
+  });
+
+  test("with wholeBlock its earlier logs come right after the handler that made it", async () => {
+    const makers = { 1: ["Plain", ALICE], 3: ["Child", OTHER] };
+    const { run, trace } = traced({
+      sources: [{ handlers: [onLog("factory"), onLog("after")] }],
+      templates: [
+        { name: "Child", wholeBlock: true, handlers: [onLog("child")] },
+        { name: "Plain", handlers: [onLog("plain")] },
+      ],
+      contents: () => [{ logs: [ALICE, CHILD, ALICE, CHILD, OTHER, TOKEN, CHILD].map((token) => transfer(token)) }],
+      extra: {
+        factory: () => create({ address: CHILD }),
+        child({ logIndex }) {
+          const [name, address] = makers[logIndex] ?? [];
+          return name && globalThis.createDynamicDatasource(name, { address });
+        },
+      },
+    });
+    await run(1);
+    expect(trace.join(", ")).toBe("factory 5, child 1, plain 2, child 3, child 4, after 5, child 6");
   });
 
   test("a reset keeps just the sources that it is given, however many", async () => {
@@ -202,6 +224,12 @@ describe("dynamic sources", () => {
   test.each([
     ["Nothing", {}, /no template named 'Nothing'.*Child/],
     ["Child", { address: "0x12" }, /40 hex digits, not '0x12'/],
+    ["Child", { address: undefined }, /40 hex digits, not undefined/],
+    ["Child", { address: null }, /40 hex digits, not null/],
+    ["Child", { address: "" }, /40 hex digits, not ''/],
+    ["Child", { pool: CHILD }, /given 'pool', but no address/],
+    ["Child", CHILD, /address in an object/],
+    ["Child", Promise.resolve({ address: CHILD }), /has no address/],
   ])("a bad one fails the handler, awaited or not: %s %j", async (name, args, message) => {
     const { run } = traced({
       sources: [{ handlers: [onLog("factory")] }],

@@ -63,6 +63,30 @@ describe("build-manifest", () => {
     expect((await loadProject([folder], { env: {} })).chains).toEqual([{ ...fromScript, file }]);
   });
 
+  test("with a .env for each chain, only endpoints and secrets stay placeholders", async () => {
+    const files = { ...SCRIPT_FILES, "multichain.yaml": "projects: [one.ts, two.ts]" };
+    delete files["project.ts"];
+    for (const [id, name] of ["one", "two"].entries()) {
+      files[`.env.${name}`] =
+        `CHAIN_ID=${id + 1}\nCHAIN_NAME=Chain${name}\nENDPOINT=https://a.invalid/hush${name}\nAPI_KEY=hushed`;
+      files[`${name}.ts`] = edit(
+        SCRIPT,
+        [".env.develop", `.env.${name}`],
+        ['"handleTransfer"', '"handle" + process.env.CHAIN_NAME'],
+        ['name: "sample"', 'name: process.env.CHAIN_NAME, "x-key": process.env.API_KEY'],
+      );
+    }
+    const texts = (await buildManifests(projectWith(files))).map((file) => readFileSync(file, "utf8"));
+    expect(texts.join()).not.toContain("hush");
+    expect(texts.map((text) => parse(text))).toMatchObject(
+      ["Chainone", "Chaintwo"].map((name) => ({
+        name,
+        network: { endpoint: [variable("ENDPOINT")] },
+        dataSources: [{ mapping: { handlers: [{ handler: `handle${name}` }] } }],
+      })),
+    );
+  });
+
   test("leaves out a header that the script encoded", async () => {
     const endpoint = '{ "https://a.invalid": { headers: { Authorization: "Basic " + btoa(process.env.LOGIN) } } }';
     const script = edit(SCRIPT, ['process.env.ENDPOINT?.split(",")', endpoint]);
