@@ -13,7 +13,7 @@ export async function readChain(
   const checked = check(manifestShape, manifest);
   const { network, runner } = checked;
   const context: SourceContext = { manifest, abis: given.abis, nextHandlerKey: 0 };
-  const ignored = ignoredKeys(manifest.data, checked);
+  const ignored = [...ignoredKeys(manifest.data, checked), ...ignoredGenesis(checked)];
   return {
     file: manifest.file,
     root: given.root,
@@ -50,6 +50,15 @@ function disjoint(ranges: [number, number][]): [number, number][] {
     else merged.push([from, to]);
   }
   return merged;
+}
+
+/** Only a block handler could be given anything at block 0. SubQuery accepts that start, so it cannot be refused. */
+function ignoredGenesis({ dataSources }: CheckedManifest): string[] {
+  return dataSources.flatMap(({ startBlock, mapping }, at) =>
+    startBlock === 0 && mapping.handlers.some(({ kind }) => kind === "ethereum/BlockHandler")
+      ? [`dataSources[${at}].startBlock (block 0 is never indexed, so its block handlers begin at block 1)`]
+      : [],
+  );
 }
 
 function refuseBlockZero({ endBlock }: CheckedSource, path: Path, manifest: Manifest): void {
