@@ -54,7 +54,7 @@ export async function projectLoader(flags: IndexingFlags): Promise<() => Promise
 }
 
 /** Checked like an endpoint in a manifest. An empty URL, as from a variable that is not set, is none. */
-function endpoint(flag: string, url: string, config = "{}"): EndpointSettings[] {
+export function endpoint(flag: string, url: string, config = "{}"): EndpointSettings[] {
   let options: object;
   try {
     options = JSON.parse(config);

@@ -33,6 +33,7 @@ export interface SyncContext {
   rangeLogs: RangeLogs;
   linkedLogs: LinkedLogs;
   times: LogTimes;
+  evidence: LogEvidence;
   trust: Trust;
   breadth: Breadth;
   parts: BlockParts;
@@ -96,6 +97,7 @@ export function createContext(
     rangeLogs,
     linkedLogs: new LinkedLogs(fetcher, evidence, auditor),
     times,
+    evidence,
     trust,
     breadth,
     parts,

@@ -23,7 +23,8 @@ function megabytes(chains: CachedChain[]): string {
 
 function describe(chain: CachedChain): string {
   const heights = chain.heights ? `blocks ${chain.heights.from} to ${chain.heights.to}` : "no blocks";
-  return `  chain ${chain.chainId}: ${heights}, ${chain.files} files, ${megabytes([chain])}\n`;
+  const hosts = chain.hosts.size > 0 ? `, from ${[...chain.hosts].join(", ").replace(/_(\d+)\b/g, ":$1")}` : "";
+  return `  chain ${chain.chainId}: ${heights}, ${chain.files} files, ${megabytes([chain])}${hosts}\n`;
 }
 
 export function registerCache(program: Command): void {
