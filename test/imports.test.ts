@@ -15,9 +15,10 @@ const ALLOWED = {
   mapping: ["store", "project"],
   indexer: BELOW_INDEXER,
   query: ["database", "project"],
+  release: BELOW_INDEXER,
   tooling: [...BELOW_INDEXER, "indexer", "query"],
   service: [...BELOW_INDEXER, "indexer", "query", "tooling"],
-  cli: [...BELOW_INDEXER, "indexer", "query", "tooling", "service"],
+  cli: [...BELOW_INDEXER, "indexer", "query", "tooling", "service", "release"],
 };
 const TYPES_ONLY = { mapping: ["sync"] };
 const IMPORT = /^(?:import|export) (type )?[^;]*?from "(\.[^"]+)"|\bimport\(?\s*"(\.[^"]+)"/gm;

@@ -82,7 +82,8 @@ export function historyFlag(description: string): Option {
     .argParser(parseHistory);
 }
 
-export function addIndexingFlags(command: Command): Command {
+/** What a command needs to open a project and reach its chains. */
+export function addEndpointFlags(command: Command): Command {
   return command
     .addOption(listFlag("--network-endpoint <url>", "RPC endpoint in place of the manifest's; may be repeated"))
     .addOption(listFlag("--network-endpoint-config <json>", "settings of the endpoint in the same position"))
@@ -90,7 +91,11 @@ export function addIndexingFlags(command: Command): Command {
     .option("--primary-network-endpoint-config <json>", "its settings")
     .option("--ipfs <url>", "for -f ipfs://<cid>: the API of an IPFS node, or a CAR file")
     .addOption(booleanFlag("--trust-deployment", "for -f ipfs://<cid>: run its code without asking"))
-    .addOption(booleanFlag("--multi-chain", "share the schema with other chains"))
+    .addOption(booleanFlag("--multi-chain", "share the schema with other chains"));
+}
+
+export function addIndexingFlags(command: Command): Command {
+  return addEndpointFlags(command)
     .addOption(booleanFlag("--ordered", "keep all chains in one order of time at any cost; false runs them apart"))
     .addOption(historyFlag("history of a new schema"))
     .addOption(booleanFlag("--disable-historical", "the same as --historical=false"))

@@ -161,13 +161,16 @@ export const LOCK_NOT_AVAILABLE = "55P03";
 /** Takes the lock, until the transaction ends, under which every commit, undo and change of the schema is made. */
 export async function lockSchema(sql: Sql, schema: string): Promise<void> {
   const key = "hashtextextended('chainloom schema ' || $1, 0)";
-  const [{ held }] = await sql.query<{ held: boolean }>(`select pg_try_advisory_xact_lock(${key}) as held`, [schema]);
+  const [{ held, timeout }] = await sql.query<{ held: boolean; timeout: string }>(
+    `select pg_try_advisory_xact_lock(${key}) as held, current_setting('lock_timeout') as timeout`,
+    [schema],
+  );
   if (held) return;
   await sql.exec("set local lock_timeout = '1s'; savepoint waiting");
   for (;;) {
     try {
       await sql.query(`select pg_advisory_xact_lock(${key})`, [schema]);
-      return await sql.exec("release savepoint waiting; set local lock_timeout = 0");
+      return await sql.exec(`release savepoint waiting; set local lock_timeout = '${timeout}'`);
     } catch (error) {
       if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       await sql.exec("rollback to savepoint waiting");

@@ -3,6 +3,7 @@
 import { readChainStates } from "./chain-states.js";
 import { readLayout } from "./layout.js";
 import { currentTable } from "./names.js";
+import { joinTransaction } from "./transaction-scope.js";
 import type { Connection, Sql } from "./types.js";
 
 export interface Contents {
@@ -32,7 +33,7 @@ export async function dryRun(
   const before = await readContents(connection, schema);
   return connection.transaction(async (sql) => {
     await sql.exec("savepoint dry_run");
-    await change({ ...connection, ...sql, transaction: (work) => work(sql) });
+    await change(joinTransaction(connection, sql));
     const after = await readContents(sql, schema);
     await sql.exec("rollback to savepoint dry_run");
     return { before, after };

@@ -5,9 +5,17 @@ import { currentTable, historyTable, STAMPS_PER_CHAIN, sqlType, versionColumns }
 import type { Layout, Sql } from "./types.js";
 
 /** A chain loses every block above `to`. */
-interface Cut {
+export interface Cut {
   ordinal: number;
   to: Checkpoint;
+}
+
+/** The SQL condition that the stamp in `column` is that of a lost block. */
+export function lostStampSql(cuts: Cut[], column: string): string {
+  return cuts
+    .map(({ ordinal, to }) => [ordinal * STAMPS_PER_CHAIN + to.height, (ordinal + 1) * STAMPS_PER_CHAIN])
+    .map(([kept, nextChain]) => `${column} > ${kept} and ${column} < ${nextChain}`)
+    .join(" or ");
 }
 
 /**
@@ -21,11 +29,7 @@ export async function restoreRows(
   cuts: Cut[],
   ids: string[] | undefined,
 ): Promise<Writes | undefined> {
-  const isLost = (column: string): string =>
-    cuts
-      .map(({ ordinal, to }) => [ordinal * STAMPS_PER_CHAIN + to.height, (ordinal + 1) * STAMPS_PER_CHAIN])
-      .map(([kept, nextChain]) => `${column} > ${kept} and ${column} < ${nextChain}`)
-      .join(" or ");
+  const isLost = (column: string): string => lostStampSql(cuts, column);
   const chosen = ids ? `id = any($1::text[]::${sqlType(layout, entity.fields[0])}[])` : "true";
   // Lets the index skip the older versions of a row that has very many.
   const recent = layout.history === "time" ? `_until >= ${Math.min(...cuts.map(({ to }) => to.time ?? 0))}` : "true";

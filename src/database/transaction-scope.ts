@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { codeOf } from "../common/errors.js";
-import type { Sql } from "./types.js";
+import type { Connection, Sql } from "./types.js";
 
 const IN_FAILED_TRANSACTION = "25P02";
 
@@ -36,4 +36,9 @@ export async function inScope<Result>(sql: Sql, work: (sql: Sql) => Promise<Resu
   } finally {
     isOver = true;
   }
+}
+
+/** A connection whose transactions are all part of the one that `sql` belongs to. */
+export function joinTransaction(connection: Connection, sql: Sql): Connection {
+  return { ...connection, ...sql, transaction: (work) => work(sql) };
 }

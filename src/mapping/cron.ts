@@ -1,7 +1,9 @@
 import type { Cron } from "croner";
 import { toQuantity } from "../common/quantity.js";
+import type { BlockHandler, ChainManifest } from "../project/manifest.js";
 import type { ChainBlock, ChainReader, RpcBlock } from "../sync/types.js";
 import { loadCroner } from "./libraries.js";
+import type { MappingState } from "./types.js";
 
 /**
  * When a block handler with a `timestamp` filter fires. Its cursor starts at the first tick at or after the time of
@@ -23,6 +25,11 @@ export class CronCursor {
   /** `block` is the first that is handled from the source's start on, which a filter may have put later. */
   async start(block: ChainBlock, chain: Pick<ChainReader, "request">): Promise<void> {
     const time = block.height === this.startBlock ? block.time(this.#handlerKey) : await this.#fetchStartTime(chain);
+    this.moveTo(time);
+  }
+
+  /** To the first tick at or after `time`. */
+  moveTo(time: number): void {
     this.position = this.#tickAfter(time - 1);
   }
 
@@ -41,4 +48,30 @@ export class CronCursor {
     const tick = this.#schedule.nextRun(new Date(time * 1000));
     return tick && tick.getTime() / 1000;
   }
+}
+
+export function addCursor(cursors: Map<string, CronCursor>, spec: BlockHandler, cursor: CronCursor): void {
+  let name = `${spec.name} at ${spec.cron} from ${cursor.startBlock}`;
+  while (cursors.has(name)) name += " again";
+  cursors.set(name, cursor);
+}
+
+export function stateOf(cursors: Map<string, CronCursor>): MappingState {
+  const started = [...cursors].filter(([, cursor]) => cursor.position !== undefined);
+  if (started.length === 0) return {};
+  return { cron: Object.fromEntries(started.map(([name, cursor]) => [name, cursor.position])) };
+}
+
+/** The state after a block that another indexer has handled, with every tick before `time` (Unix seconds) done. */
+export function stateAfterBlock({ dataSources }: ChainManifest, height: number, time: number): MappingState {
+  const cursors = new Map<string, CronCursor>();
+  for (const { startBlock, handlers } of dataSources.filter((source) => source.startBlock <= height)) {
+    for (const spec of handlers) {
+      if (spec.kind !== "block" || !spec.cron) continue;
+      const cursor = new CronCursor(spec.cron, startBlock, spec.key);
+      cursor.moveTo(time);
+      addCursor(cursors, spec, cursor);
+    }
+  }
+  return stateOf(cursors);
 }

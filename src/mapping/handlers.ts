@@ -2,7 +2,7 @@
 
 import type { ChainManifest, DataSource, Handler, Template } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
-import { CronCursor } from "./cron.js";
+import { addCursor, CronCursor, stateOf } from "./cron.js";
 import type { HandlerTiming, MappingState } from "./types.js";
 
 /** After this many calls of a handler, only one call in so many is timed. */
@@ -85,9 +85,7 @@ export class Handlers {
     this.#all = [...this.#byOwner.values()].flat();
     for (const { spec, cron } of this.#all) {
       if (!cron || spec.kind !== "block") continue;
-      let name = `${spec.name} at ${spec.cron} from ${cron.startBlock}`;
-      while (this.cursors.has(name)) name += " again";
-      this.cursors.set(name, cron);
+      addCursor(this.cursors, spec, cron);
     }
   }
 
@@ -114,9 +112,7 @@ export class Handlers {
   }
 
   state(): MappingState {
-    const started = [...this.cursors].filter(([, cursor]) => cursor.position !== undefined);
-    if (started.length === 0) return {};
-    return { cron: Object.fromEntries(started.map(([name, cursor]) => [name, cursor.position])) };
+    return stateOf(this.cursors);
   }
 
   timings(): Record<string, HandlerTiming> {

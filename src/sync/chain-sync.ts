@@ -73,6 +73,15 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
       };
     },
 
+    blockAt: (height, signal) => connected().headers.atOrBelow(height, { signal }),
+
+    async finalHeight(signal) {
+      const { head } = connected();
+      await head.poll(signal);
+      await head.refreshFinality(true, signal);
+      return head.final?.height ?? -1;
+    },
+
     async serve(request) {
       return serve(connected(), request as SyncRequest, lifetime.signal);
     },

@@ -123,6 +123,10 @@ export interface ChainSync {
   connect(signal?: AbortSignal): Promise<{ genesisHash: string }>;
   /** One stream at a time. What has been learned and watched carries over from the last. */
   open(resume: Resume): BlockStream;
+  /** The block at that height or, where the chain skips it, the nearest below. */
+  blockAt(height: number, signal: AbortSignal): Promise<BlockRef & { time: number }>;
+  /** -1 while no block is final. */
+  finalHeight(signal: AbortSignal): Promise<number>;
   /** Answers a `ChainReader`. */
   serve(request: unknown): Promise<unknown>;
   status(): SyncStatus;

@@ -6,12 +6,12 @@ import type { StoredProject } from "./stored.js";
 
 const LONGEST_NAME_BYTES = 63;
 
-export function checkSchemaName(schema: string): void {
+export function checkSchemaName(schema: string, flag = "--db-schema"): void {
   if (schema !== "" && Buffer.byteLength(schema) <= LONGEST_NAME_BYTES && !schema.startsWith("pg_")) return;
   throw new ChainloomError(
     "bad-setting",
     `"${schema}" cannot name a schema: it must have 1 to ${LONGEST_NAME_BYTES} characters, and not start with pg_. ` +
-      "Give another with --db-schema.",
+      `Give another with ${flag}.`,
   );
 }
 

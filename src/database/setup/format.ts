@@ -45,3 +45,14 @@ export async function upgradeFormat(sql: Sql, schema: string): Promise<string[]>
   await sql.query(`update ${inSchema(layout, "_schema")} set format = $1, revision = revision + 1`, [FORMAT_VERSION]);
   return pending.flatMap((migration) => migration.needsReindex ?? []);
 }
+
+/** For new tables that were filled from a schema of an older `format`. What `_schema` says of the tables stays. */
+export async function convertCopy(sql: Sql, layout: Layout, format: number): Promise<void> {
+  const steps = MIGRATIONS.filter((migration) => migration.format > format).flatMap((migration) => migration.steps);
+  if (steps.length === 0) return;
+  const table = inSchema(layout, "_schema");
+  const [{ row }] = await sql.query<{ row: string }>(`select stored::text as row from ${table} stored`);
+  for (const step of steps) await step.convert?.(sql, layout);
+  await sql.exec(`delete from ${table}`);
+  await sql.query(`insert into ${table} select ($1::text::${table}).*`, [row]);
+}

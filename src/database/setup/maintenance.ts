@@ -3,17 +3,20 @@
 import { ChainloomError } from "../../common/errors.js";
 import { readLayout } from "../layout.js";
 import { readLedChains } from "../lease.js";
-import { inSchema } from "../names.js";
+import { inSchema, quote } from "../names.js";
+import { readPromotions } from "../promotions.js";
 import type { Connection, Layout, Sql } from "../types.js";
 import { readStoredChains } from "./chains.js";
 import { upgradeFormat } from "./format.js";
-import { describeSchema, notOurs } from "./ownership.js";
+import { describeSchema, dropUnlessNeeded, notOurs, refuseStableName } from "./ownership.js";
+import { dropViews } from "./promoted-views.js";
 import { changeSchema } from "./transaction.js";
 import { dropEverything, immuneEntities, wipeRows } from "./wipe.js";
 
 export async function requireLayout(sql: Sql, schema: string): Promise<Layout> {
   const layout = await readLayout(sql, schema);
   if (layout) return layout;
+  await refuseStableName(sql, schema);
   const found = await describeSchema(sql, schema);
   if (found && !found.ours && (found.tables.length > 0 || schema === "public")) throw notOurs(schema, found);
   throw new ChainloomError("no-schema", `No node has written to a schema "${schema}". Check --db-schema.`);
@@ -58,12 +61,29 @@ export function forgetOrphans(connection: Connection, layout: Layout, chainIds: 
 
 export type Removal =
   | { outcome: "dropped" | "emptied" }
+  /** It was a stable name, and the deployment that it stood for stays. */
+  | { outcome: "unnamed"; deployment: string }
   /** The schema stays, wiped, to hold these tables. */
   | { outcome: "wiped"; immuneTables: string[] };
 
 /** Removes what Chainloom created. Without `immuneTables`, the immune ones go too. */
 export function removeSchema(connection: Connection, schema: string, immuneTables?: string[]): Promise<Removal> {
   return changeSchema(connection, schema, async (sql) => {
+    const promotions = await readPromotions(sql);
+    const named = promotions.find(({ name }) => name === schema);
+    if (named) {
+      await dropViews(sql, schema, named.views);
+      if ((await describeSchema(sql, schema))?.ours) await dropUnlessNeeded(sql, `drop schema ${quote(schema)}`);
+      return { outcome: "unnamed", deployment: named.schema };
+    }
+    const serving = promotions.find((promotion) => promotion.schema === schema);
+    if (serving) {
+      throw new ChainloomError(
+        "schema-in-use",
+        `"${schema}" is promoted as "${serving.name}", so clients are reading it. Nothing was changed. Promote another ` +
+          `schema first, or remove the name by giving force-clean --db-schema=${serving.name}.`,
+      );
+    }
     await upgradeFormat(sql, schema);
     const layout = await requireLayout(sql, schema);
     await refuseWhileIndexing(sql, layout);
