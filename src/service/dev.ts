@@ -4,7 +4,7 @@ import { log } from "../common/log.js";
 import type { IndexingOptions } from "./chain-group.js";
 import { compileProject, outputFolders } from "./compile.js";
 import type { IndexingNode } from "./node.js";
-import { takeSnapshot, waitForChange } from "./watch.js";
+import { watchSources } from "./watch.js";
 
 /** No save can mend these, and the API would meanwhile serve a schema that is not its own. */
 const REFUSED_SCHEMA: unknown[] = ["wrong-schema", "foreign-schema"];
@@ -39,18 +39,18 @@ export async function develop(
     };
   }
 
+  // Started first, so that a save during a build is not missed.
+  const watcher = await watchSources(root, () => outputs);
   try {
     for (;;) {
-      // Taken first, so that a save during the build is not missed.
-      const snapshot = takeSnapshot(root, outputs);
       await rebuild().catch(showError);
-      const changed = await waitForChange(root, outputs, snapshot, AbortSignal.any([signal, refused.signal]));
+      const changed = await watcher.changes(AbortSignal.any([signal, refused.signal]));
       const names = changed.map((path) => relative(root, path)).join(", ");
       log.info(`Building and indexing again, after a change of ${names}`);
     }
   } catch (error) {
     if (!signal.aborted) throw refused.signal.reason ?? error;
   } finally {
-    await stopIndexing();
+    await Promise.all([watcher.close(), stopIndexing()]);
   }
 }

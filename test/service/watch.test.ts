@@ -1,15 +1,30 @@
-import { basename } from "node:path";
-import { expect, test } from "vitest";
-import { takeSnapshot } from "../../src/service/watch.js";
+import { rmSync } from "node:fs";
+import { join, relative } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { watchSources } from "../../src/service/watch.js";
 import { writeFiles } from "../support/cli.js";
 
-test("YAML beside a script is watched unless it was generated from it", () => {
-  const folder = writeFiles({
-    "project.ts": "",
-    "project.yaml": "# Auto-generated\nname: made",
-    "base.ts": "",
-    "base.yaml": "name: by hand",
+test("sources are watched, but not outputs, packages, or YAML that was generated from a script", async () => {
+  const files = (text: string) => ({
+    "project.yaml": `# Auto-generated\nname: ${text}`,
+    "dist/index.js": text,
+    "node_modules/a/index.js": text,
+    "notes.txt": text,
+    "base.yaml": `name: ${text}`,
+    ".env": text,
   });
-  const watched = [...takeSnapshot(folder, []).keys()].map((path) => basename(path));
-  expect(watched.sort()).toEqual(["base.ts", "base.yaml", "project.ts"]);
+  const folder = writeFiles({ ...files("a"), "project.ts": "", "base.ts": "", "gone.ts": "" });
+  const watcher = await watchSources(folder, () => [join(folder, "dist")]);
+  onTestFinished(() => watcher.close());
+  const seen = new Set<string>();
+  async function waitFor(count: number) {
+    while (seen.size < count) {
+      for (const path of await watcher.changes(AbortSignal.timeout(30_000))) seen.add(relative(folder, path));
+    }
+  }
+  writeFiles({ ...files("longer"), "src/new.ts": "" }, folder);
+  await waitFor(3);
+  rmSync(join(folder, "gone.ts"));
+  await waitFor(4);
+  expect([...seen].sort()).toEqual([".env", "base.yaml", "gone.ts", "src/new.ts"]);
 });

@@ -3,7 +3,7 @@
 import { entriesOf, fileAt, type Manifest, type Path, type Table, valueAt } from "../../project/reading/data.js";
 
 /**
- * The data sources or templates of a resolved manifest, with SubQuery's keys alone. `name` says what to write for
+ * The data sources or templates of a resolved manifest, with only the keys that take effect. `name` says what to write for
  * each file that they refer to.
  */
 export function writtenSources(
@@ -17,7 +17,7 @@ export function writtenSources(
     const options = pick(valueAt(source, "options"), "abi", "address");
     const handlers = entriesOf(valueAt(source, "mapping", "handlers"));
     return {
-      ...(key === "templates" && pick(source, "name")),
+      ...(key === "templates" && pick(source, "name", "wholeBlock")),
       kind: "ethereum/Runtime",
       ...pick(source, "startBlock", "endBlock"),
       ...(Object.keys(options).length > 0 && { options }),

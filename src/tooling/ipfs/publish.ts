@@ -7,7 +7,7 @@ import type { CID } from "multiformats/cid";
 import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import { assetsOf, type ChainManifest, type Project } from "../../project/manifest.js";
+import { assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
 import {
   findMultiChainManifest,
@@ -27,7 +27,7 @@ import { loadWholeProject } from "../whole-project.js";
 import { EXTRA_FILE } from "./deployment.js";
 import { callKubo } from "./kubo.js";
 import { leakCheck } from "./leaks.js";
-import { BlockSet, type Stored } from "./unixfs.js";
+import { BlockSet } from "./unixfs.js";
 
 export interface PublishOptions extends ReadOptions {
   /** The URL of an IPFS node's API. */
@@ -46,7 +46,7 @@ export interface Published {
 }
 
 /** Stores a text, unless it holds a secret. `name` is for that message. */
-type AddText = (text: string, name: string) => Stored;
+type AddText = (text: string, name: string) => Promise<CID>;
 
 export async function publish(paths: string[], options: PublishOptions): Promise<Published> {
   const files = await readProjectFiles(paths, options);
@@ -60,30 +60,33 @@ export async function publish(paths: string[], options: PublishOptions): Promise
   const refuseLeak = leakCheck(files, project);
   // A manifest names its files in text and does not link to them, so each must be pinned as a root of its own.
   const roots = new Map<string, CID>();
-  const addText: AddText = (text, name) => {
+  const addText: AddText = async (text, name) => {
     refuseLeak(text, name);
-    const stored = store.addFile(Buffer.from(text));
-    roots.set(String(stored.cid), stored.cid);
-    return stored;
+    const cid = await store.addFile(Buffer.from(text));
+    roots.set(String(cid), cid);
+    return cid;
   };
-  const members = project.chains.map((chain, at) => {
-    const deployment = deploymentOf(chain, resolveManifest(files.chains[at], files.env, "none"), files, addText);
+  const members: { chain: ChainManifest; name: string; text: string; cid: CID }[] = [];
+  for (const [at, chain] of project.chains.entries()) {
+    const deployment = await deploymentOf(chain, resolveManifest(files.chains[at], files.env, "none"), files, addText);
     const text = stringify(deployment, {
       sortMapEntries: true,
       lineWidth: 0,
       aliasDuplicateObjects: false,
       compat: "yaml-1.1",
     });
-    return { chain, name: memberName(chain, project), stored: addText(text, shownPath(chain.file)) };
-  });
-  const entries = new Map(members.map(({ name, stored }) => [name, stored]));
+    members.push({ chain, name: memberName(chain, project), text, cid: await addText(text, shownPath(chain.file)) });
+  }
+  const entries = new Map(members.map(({ name, text }) => [name, Buffer.from(text)]));
   if (project.multiChainFile) {
     const name = /^multichain\./i.test(basename(project.multiChainFile))
       ? "multichain.yaml"
       : "subquery-multichain.yaml";
-    entries.set(name, addText(multiChainYaml([...entries.keys()]), name));
+    const text = multiChainYaml([...entries.keys()]);
+    await addText(text, name);
+    entries.set(name, Buffer.from(text));
   }
-  const { cid } = project.multiChainFile ? store.addFolder(entries) : members[0].stored;
+  const cid = project.multiChainFile ? await store.addFolder(entries) : members[0].cid;
   roots.delete(String(cid));
   const car = toCar([cid, ...roots.values()], store);
 
@@ -97,12 +100,12 @@ export async function publish(paths: string[], options: PublishOptions): Promise
     mkdirSync(dirname(carFile), { recursive: true });
     writeFileSync(carFile, car);
   }
-  for (const { chain, stored } of members) {
-    writeFileSync(join(dirname(chain.file), `.${stemOf(chain.file)}-cid`), String(stored.cid));
+  for (const { chain, cid } of members) {
+    writeFileSync(join(dirname(chain.file), `.${stemOf(chain.file)}-cid`), String(cid));
   }
   return {
     cid: String(cid),
-    members: members.map(({ chain, name, stored }) => ({ name, chainId: chain.chainId, cid: String(stored.cid) })),
+    members: members.map(({ chain, name, cid }) => ({ name, chainId: chain.chainId, cid: String(cid) })),
     carFile,
     warnings,
   };
@@ -121,23 +124,31 @@ function memberName(chain: ChainManifest, { chains }: Project): string {
   return `${nameOf(chain)}${isShared ? `-${chain.chainId}` : ""}.yaml`;
 }
 
-function deploymentOf(chain: ChainManifest, manifest: Manifest, files: ProjectFiles, addText: AddText): Table {
+async function deploymentOf(
+  chain: ChainManifest,
+  manifest: Manifest,
+  files: ProjectFiles,
+  addText: AddText,
+): Promise<Table> {
   const assets = assetsOf([chain]);
-  const references = new Map<string, string>();
-  function reference(file: string): string {
-    const known = references.get(file);
-    if (known) return known;
-    // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
-    const abi = assets.find((asset) => asset.file === file)?.abi;
-    const url = `ipfs://${addText(abi ? JSON.stringify(abi) : readText(file, "bundle"), shownPath(file)).cid}`;
-    references.set(file, url);
-    return url;
-  }
-  const templates = writtenSources(manifest, "templates", reference);
   const extras = ["sql", "graphql"]
     .flatMap((folder) => filesUnder(join(chain.root, folder)))
     .map((file) => [posix.normalize(pathFrom(chain.root, file)), file])
     .filter(([name]) => EXTRA_FILE.test(name));
+  const bundles = sourcesOf([chain]).map(({ mappingFile }) => mappingFile);
+  const urls: Record<string, string> = {};
+  for (const file of new Set([
+    chain.schemaFile,
+    ...bundles,
+    ...assets.map(({ file }) => file),
+    ...extras.map(([, file]) => file),
+  ])) {
+    // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
+    const abi = assets.find((asset) => asset.file === file)?.abi;
+    urls[file] = `ipfs://${await addText(abi ? JSON.stringify(abi) : readText(file, "bundle"), shownPath(file))}`;
+  }
+  const reference = (file: string): string => urls[file];
+  const templates = writtenSources(manifest, "templates", reference);
   const bypassBlocks = chain.bypassBlocks.map(([from, to]) => (from === to ? from : `${from}-${to}`));
   return {
     specVersion: "1.0.0",

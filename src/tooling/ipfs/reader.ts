@@ -1,14 +1,15 @@
 // Reads files and folders by CID. Nothing is trusted: each block is checked against its hash, wherever it came from.
 
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CarBufferReader } from "@ipld/car/buffer-reader";
 import * as dagPb from "@ipld/dag-pb";
 import { UnixFS } from "ipfs-unixfs";
 import type { CID } from "multiformats/cid";
+import { sha256 } from "multiformats/hashes/sha2";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { callKubo } from "./kubo.js";
-import { SHA_256, sha256 } from "./unixfs.js";
 
 const RAW = 0x55;
 const LARGEST_BLOCK = 4 * 2 ** 20;
@@ -68,9 +69,10 @@ export class IpfsReader {
   }
 
   private async block(cid: CID): Promise<Uint8Array> {
-    if (cid.multihash.code !== SHA_256)
+    if (cid.multihash.code !== sha256.code)
       throw badDeployment(`${cid} is not a SHA-256 CID. Publish with IPFS's default hash.`);
-    const matches = (bytes: Uint8Array): boolean => sha256(bytes).equals(cid.multihash.digest);
+    const matches = (bytes: Uint8Array): boolean =>
+      createHash("sha256").update(bytes).digest().equals(cid.multihash.digest);
     const file = join(this.cache, String(cid.toV1()));
     const cached = existsSync(file) ? readFileSync(file) : undefined;
     if (cached && matches(cached)) return cached;

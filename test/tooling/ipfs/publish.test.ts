@@ -5,6 +5,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
+import * as dagPb from "@ipld/dag-pb";
+import { UnixFS } from "ipfs-unixfs";
+import { CID } from "multiformats/cid";
+import { sha256 } from "multiformats/hashes/sha2";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { loadProject } from "../../../src/project/load.js";
@@ -77,11 +81,20 @@ test.each(["src/index.ts", "sql/views/totals.sql"])("a key that was pasted into 
   expect(existsSync(join(folder, "deployment.car"))).toBe(false);
 });
 
+test("a template keeps wholeBlock", async () => {
+  const template = "templates: [{ name: Pool, wholeBlock: true, mapping: { file: ./dist/index.js, handlers: [] } }]";
+  const { cid, carFile } = await publish([projectWith({ "project.yaml": MANIFEST + template })], { env: {} });
+  const manifest = await fetchDeployment(`ipfs://${cid}`, { ipfsUrl: carFile, folder: writeFiles({}) });
+  expect((await open(manifest)).chains[0].templates).toMatchObject([{ name: "Pool", wholeBlock: true }]);
+});
+
 describe("a deployment from a stranger", () => {
   async function fetchFrom(build: (store: BlockSet, file: string) => unknown, tamper = (bytes: Uint8Array) => bytes) {
     const store = new BlockSet();
-    const built = build(store, `ipfs://${store.addFile(Buffer.from("text")).cid}`) as { cid?: unknown };
-    const { cid } = built.cid ? built : store.addFile(Buffer.from(stringify({ dataSources: [], ...built })));
+    const built = build(store, `ipfs://${await store.addFile(Buffer.from("text"))}`);
+    const cid = await (built instanceof Promise
+      ? built
+      : store.addFile(Buffer.from(stringify({ dataSources: [], ...built }))));
     const server = createServer((request, response) => {
       const block = store.blocks.get(new URL(String(request.url), "http://test").searchParams.get("arg") ?? "");
       response.end(block && tamper(block.bytes));
@@ -114,7 +127,14 @@ describe("a deployment from a stranger", () => {
     ["a file outside sql/", (_, file) => ({ files: { "sql/../../other.sql": file } }), "Only files under sql/"],
     [
       "a member outside the folder",
-      (store) => store.addFolder(new Map([["../a.yaml", store.addFile(Buffer.from("dataSources: []"))]])),
+      async (store) => {
+        // The importer would not write such a name.
+        const Links = [{ Name: "../a.yaml", Hash: await store.addFile(Buffer.from("dataSources: []")) }];
+        const bytes = dagPb.encode({ Data: new UnixFS({ type: "directory" }).marshal(), Links });
+        const cid = CID.createV0(await sha256.digest(bytes));
+        store.blocks.set(String(cid), { cid, bytes });
+        return cid;
+      },
       "holds no manifest",
     ],
   ])("cannot have %s", async (_, build, message) => {
@@ -147,10 +167,13 @@ describe.skipIf(!kubo)("with Kubo", () => {
   });
   afterAll(() => void daemon?.kill("SIGKILL"));
 
-  test.each([0, 262_144, 262_145, 174 * 262_144 + 1])("a file of %i bytes gets the CID that Kubo gives it", (size) => {
-    const content = createHash("shake128", { outputLength: size }).update("seed").digest();
-    expect(String(new BlockSet().addFile(content).cid)).toBe(ipfs(["add", "--quieter", "--only-hash"], content));
-  });
+  test.each([0, 262_144, 262_145, 174 * 262_144 + 1])(
+    "a file of %i bytes gets the CID that Kubo gives it",
+    async (size) => {
+      const content = createHash("shake128", { outputLength: size }).update("seed").digest();
+      expect(String(await new BlockSet().addFile(content))).toBe(ipfs(["add", "--quieter", "--only-hash"], content));
+    },
+  );
 
   test("an upload is in SubQuery's format, survives garbage collection, and can be fetched", async () => {
     const folder = twoChains({ "src/index.ts": `export const handleTransfer = () => "${"long ".repeat(120_000)}";` });
@@ -174,7 +197,7 @@ describe.skipIf(!kubo)("with Kubo", () => {
   });
 
   test("a CID that the node lacks is reported", async () => {
-    const { cid } = new BlockSet().addFile(Buffer.from("never added"));
+    const cid = await new BlockSet().addFile(Buffer.from("never added"));
     await expect(fetchDeployment(`ipfs://${cid}`, { ipfsUrl, folder: writeFiles({}) })).rejects.toThrow(
       "refused block/get",
     );
