@@ -1,7 +1,7 @@
 // A unique value must have one row at the end of each block. An index cannot see to that, since a commit holds many
 // blocks and stored rows may clash already, so the commit replays its writes over the rows that hold their values.
 
-import { ChainloomError } from "../common/errors.js";
+import { ChainloomError, codeOf } from "../common/errors.js";
 import type { Entity, Field, Index } from "../project/model.js";
 import type { Batch, UniqueWrites } from "./batch.js";
 import { entityNamed } from "./columns.js";
@@ -9,6 +9,7 @@ import { cutFormsOf } from "./cut-values.js";
 import { currentTable, quote, STAMPS_PER_CHAIN, sqlType } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
+const DUPLICATE_VALUE = "duplicate-value";
 const MAX_SHOWN_CHARACTERS = 80;
 
 interface Clash {
@@ -29,6 +30,13 @@ export function showValues(values: string[], separator: string): string {
   return values.map((text) => JSON.stringify(shorten(text))).join(separator);
 }
 
+/** The block that an error of `checkUniqueValues` names, also after the error has crossed a thread. */
+export function clashingBlock(error: unknown): { chainId: string; height: number } | undefined {
+  return codeOf(error) === DUPLICATE_VALUE
+    ? (error as { block?: { chainId: string; height: number } }).block
+    : undefined;
+}
+
 /** Before the batch is written. The error's `block` is one at whose end a row has taken a value that another has. */
 export async function checkUniqueValues(sql: Sql, layout: Layout, { changes, blocks }: Batch): Promise<void> {
   async function check(entity: Entity, writes: UniqueWrites): Promise<void> {
@@ -38,7 +46,7 @@ export async function checkUniqueValues(sql: Sql, layout: Layout, { changes, blo
     const block = { chainId: layout.chains[Math.floor(stamp / STAMPS_PER_CHAIN)], height: stamp % STAMPS_PER_CHAIN };
     const isOneToOne = fieldsOfIndex(entity, writes).some(({ relation }) => relation);
     const error = new ChainloomError(
-      "duplicate-value",
+      DUPLICATE_VALUE,
       `In block ${block.height} of chain ${block.chainId}, handlers gave two ${entity.name} rows the same value of a ` +
         `unique field, ${writes.fields.join(" and ")}. That block was not written. Fix the handler, or drop ` +
         `\`unique: true\` from the schema${isOneToOne ? " and make the relation's @derivedFrom field a list" : ""}.\n` +

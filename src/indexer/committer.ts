@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch, News } from "../database/batch.js";
 import { isOutdated } from "../database/footprint.js";
+import { clashingBlock } from "../database/unique.js";
 import type { Store } from "../store/store.js";
 import type { ChainRunner } from "./chain-runner.js";
 import type { RemoteHost } from "./host.js";
@@ -35,6 +36,8 @@ interface Unanswered {
 }
 
 export class Committer {
+  /** Hears of a block that gave two rows one unique value. Its batch then counts as refused. */
+  onClash: ((block: { chainId: string; height: number }, error: unknown) => void) | undefined;
   readonly #host: RemoteHost;
   readonly #store: Store;
   readonly #chains: ChainRunner[];
@@ -169,7 +172,12 @@ export class Committer {
   async #collectAnswer(): Promise<boolean> {
     if (!this.#unanswered) return true;
     const { batch, chains, answer } = this.#unanswered;
-    const news = await answer;
+    const news = await answer.catch((error: unknown) => {
+      const block = clashingBlock(error);
+      if (!block || !this.onClash) throw error;
+      this.onClash(block, error);
+      return undefined;
+    });
     this.#unanswered = undefined;
     if (!news) {
       this.#turns.conflicted(!batch.live);

@@ -53,6 +53,7 @@ export class Loop {
         multiChain: layout.multiChain,
         queryLimit: settings.queryLimit,
         cacheBytes: settings.storeCacheBytes,
+        cutValues: layout.cutValues,
       },
     );
     const parts = { host, store: this.#store, watch: new CallWatch(callWatch), env, wake: () => this.#wake() };
@@ -61,6 +62,7 @@ export class Loop {
     this.#order = new BlockOrder(this.#chains, !isLenient);
     const turns = new Turns(settings.timeoutSeconds * 1000);
     this.#committer = new Committer(host, this.#store, this.#chains, turns, layout.multiChain);
+    this.#committer.onClash = ({ chainId, height }, error) => this.#haltAt(chainId, height, error);
   }
 
   async run(): Promise<LoopEnd> {
@@ -202,13 +204,13 @@ export class Loop {
 
     // A row that another chain changed in the middle of the batch may be the cause.
     await this.#committer.checkReads();
-    // Part of the block is in the batch, so the blocks before it run again and are committed without it.
-    this.#halt = {
-      chainId: chain.chainId,
-      height,
-      error: toPlainError(blame(chain.chainId, thrown?.error ?? fetchFailure)),
-    };
+    this.#haltAt(chain.chainId, height, thrown?.error ?? fetchFailure);
     throw new StartOver();
+  }
+
+  /** The block is part of a batch, so the blocks before it run again and are committed without it. */
+  #haltAt(chainId: string, height: number, error: unknown): void {
+    this.#halt = { chainId, height, error: toPlainError(blame(chainId, error)) };
   }
 
   #isHalted({ chainId, feed }: ChainRunner): boolean {

@@ -7,6 +7,7 @@ import { readKnownBlocks } from "../database/finality.js";
 import { readChains, readSources } from "../database/log.js";
 import { createRowSource } from "../database/read-rows.js";
 import type { Connection } from "../database/types.js";
+import { clashingBlock } from "../database/unique.js";
 import { firstHeight } from "../project/manifest.js";
 import type { BlockStream } from "../sync/types.js";
 import { blame } from "./chain-errors.js";
@@ -46,7 +47,7 @@ export class MainHost {
     // Finality is recorded after the commits that were sent before it, and before those sent after it.
     const inOrder = <Result>(work: () => Promise<Result>): Promise<Result> => {
       const result = this.lastCommit.then(work);
-      this.lastCommit = result.catch(abort);
+      this.lastCommit = result.catch((error: unknown) => clashingBlock(error) ?? abort(error));
       return result;
     };
     this.methods = {
@@ -147,8 +148,9 @@ export class MainHost {
 
   async #commit(batch: Batch, cached: string[], releasesClaim: boolean, onHeld: () => void): Promise<News | undefined> {
     this.committingSince = performance.now();
-    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim, onHeld);
-    this.committingSince = this.heldUpBy = undefined;
+    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim, onHeld).finally(() => {
+      this.committingSince = this.heldUpBy = undefined;
+    });
     for (const { chainId, before, after, atHead } of batch.advances) {
       const progress = this.#parts.progress.get(chainId);
       if (news) progress?.committed(before, after, atHead);

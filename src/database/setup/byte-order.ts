@@ -5,16 +5,20 @@ import { inSchema } from "../names.js";
 import type { Sql } from "../types.js";
 import { alterEntity } from "./migrate.js";
 import { isEmpty } from "./plan.js";
-import { hashOf, type StoredProject } from "./stored.js";
-import { detachViews, type UserFiles } from "./user-files.js";
+import type { SchemaRequest } from "./prepare.js";
+import { hashOf, NO_FILES, readStoredProject } from "./stored.js";
+import { detachViews } from "./user-files.js";
 
 /** Something made by hand depends on a view that is to be dropped, or on a column that is to be altered or dropped. */
 const IN_USE_CODES = ["user-sql-in-use", "0A000", "2BP01"];
 
 /** Under the schema's lock. Returns a warning, with nothing changed, if something is in the way. */
-export async function adoptByteOrder(sql: Sql, stored: StoredProject, files: UserFiles): Promise<string[]> {
+export async function adoptByteOrder(sql: Sql, request: SchemaRequest): Promise<string[]> {
+  const stored = await readStoredProject(sql, request.schema);
+  const files = request.files?.texts ?? NO_FILES;
+  // The views are made again, which only a node with the schema's own files may do.
+  if (stored?.filesHash !== hashOf(files) || !(await isEmpty(sql, stored))) return [];
   const { layout } = stored;
-  if (layout.byteOrder || hashOf(files) !== stored.filesHash || !(await isEmpty(sql, stored))) return [];
   await sql.exec("savepoint byte_order");
   try {
     const next = { ...layout, byteOrder: true };

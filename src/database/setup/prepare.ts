@@ -6,18 +6,20 @@ import { FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
 import { deploymentName } from "../deployments.js";
 import { inSchema } from "../names.js";
 import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
-import { dropUserSql } from "../user-sql.js";
+import { adoptByteOrder } from "./byte-order.js";
 import { chainConfig } from "./chain-config.js";
 import { hasBegun, readStoredChains, registerChain, restartChain, startupMetadata } from "./chains.js";
 import { checkChains, checkPurpose, checkSchemaName } from "./fit.js";
 import { ownTablesDdl, upgradeFormat } from "./format.js";
+import { requireLayout } from "./maintenance.js";
+import { saveGrants } from "./manual-grants.js";
 import { migrateTables } from "./migrate.js";
 import { claimSchema } from "./ownership.js";
 import { type Plan, planChanges } from "./plan.js";
-import { detachPromotions, writePromotion } from "./promoted-views.js";
 import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
+import { findStoredFaults } from "./stored-faults.js";
 import { changeSchema } from "./transaction.js";
-import { installUserFiles, type UserFiles } from "./user-files.js";
+import { detachViews, installUserFiles, type UserFiles } from "./user-files.js";
 import { dropEverything, dropWipedTables, immuneEntities, scheduleReindexHook, wipeRows } from "./wipe.js";
 
 export interface SchemaRequest {
@@ -45,11 +47,17 @@ export async function prepareSchema(connection: Connection, request: SchemaReque
   const { layout, plan } = await changeSchema(connection, request.schema, async (sql) => {
     const formatChanges = await upgradeFormat(sql, request.schema);
     const stored = await readUsableProject(sql, request);
-    if (!stored) return { layout: await createSchema(sql, request) };
+    if (!stored) {
+      await createSchema(sql, request);
+      return { layout: await requireLayout(sql, request.schema) };
+    }
     const plan = await planChanges(sql, stored, request, formatChanges);
-    return { layout: await applyPlan(sql, stored, request, plan), plan };
+    await applyPlan(sql, stored, request, plan);
+    if (!stored.layout.byteOrder) plan.warnings.push(...(await adoptByteOrder(sql, request)));
+    return { layout: await requireLayout(sql, request.schema), plan };
   });
-  for (const warning of plan?.warnings ?? []) request.logger?.warn(warning);
+  const faults = await findStoredFaults(connection, layout);
+  for (const warning of [...(plan?.warnings ?? []), ...faults]) request.logger?.warn(warning);
   if (plan && !plan.wipe && plan.replaced.length > 0) {
     request.logger?.info(`Applied the project's changes to "${layout.schema}" in place`);
   }
@@ -84,6 +92,7 @@ async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Pro
     multiChain,
     revision,
     chains: [],
+    byteOrder: true,
   };
   await claimSchema(sql, schema);
   await sql.exec(ownTablesDdl(empty));
@@ -106,19 +115,20 @@ async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Pro
   );
   await scheduleReindexHook(sql, layout);
   await updateChains(sql, layout, request, []);
+  const recordGrants = await saveGrants(sql, layout);
   await installUserFiles(sql, layout, files);
+  await recordGrants();
   return layout;
 }
 
-async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: Plan): Promise<Layout> {
+async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: Plan): Promise<void> {
   // A new revision stops each node that runs with the old project before its next commit.
   const multiChain = stored.layout.multiChain || request.multiChain;
   const changed = plan.wipe || plan.replaced.length > 0 || multiChain !== stored.layout.multiChain;
   const layout = { ...stored.layout, multiChain, revision: stored.layout.revision + (changed ? 1 : 0) };
   const redoViews = plan.wipe || plan.modelChanged || plan.filesChanged;
   const files = request.files?.texts ?? NO_FILES;
-  const promotions = redoViews ? await detachPromotions(sql, layout.schema) : [];
-  if (redoViews) await dropUserSql(sql, layout.schema);
+  const attachViews = redoViews ? await detachViews(sql, layout) : undefined;
   if (plan.wipe) {
     const others = stored.chains.filter(({ chainId }) => request.chains.every((it) => it.manifest.chainId !== chainId));
     const names = [...others, ...request.chains.map(({ manifest }) => manifest)].flatMap((it) => it.immuneTables);
@@ -138,9 +148,7 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
       replaced: { ...stored.replaced, ...Object.fromEntries(plan.replaced.map((hash) => [hash, Date.now()])) },
     });
   }
-  if (redoViews) await installUserFiles(sql, layout, files);
-  for (const promotion of promotions) await writePromotion(sql, promotion, layout);
-  return layout;
+  await attachViews?.(layout, files);
 }
 
 /** Registers the request's new chains, which it adds to `layout`, and stores the settings of all of them. */

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -168,6 +169,35 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
     await expect(prepare({ abi: [TRANSFER.replace("value", "amount")] })).rejects.toThrow(
       "now: by its ABI, handleTransfer gets Transfer(address indexed from, address indexed to, uint256 amount)",
     );
+  });
+
+  test("grants made by hand outlast a change in place and a wipe, while those of sql/views/ follow the files", async () => {
+    const role = `reader_${randomUUID().slice(0, 8)}`;
+    await sql.exec(`create role ${role}`);
+    onTestFinished(() => sql.exec(`drop owned by ${role}; drop role ${role}`));
+    const views = (more = "") => {
+      const text = `create view total as select sum(size) as size from things; create view open as select 1 as one;
+        create view part as select id, size from things; create function secret(int) returns int return 1; ${more}`;
+      return { request: { files: { texts: { views: { "a.sql": text }, namedQueries: {} }, savedAt: Date.now() } } };
+    };
+    const { prepare, rows } = await indexed(views(`grant select on open to ${role}`));
+    await rows(`grant select on @total, @things to ${role} with grant option`);
+    await rows(`grant select (id) on @part to ${role}`);
+    await rows("revoke execute on function @secret from public");
+    const rights = () =>
+      rows(`select has_table_privilege('${role}', '@total', 'select with grant option') as total,
+        has_table_privilege('${role}', '@things', 'select') as things, has_table_privilege('${role}', '@open', 'select') as open,
+        has_column_privilege('${role}', '@part', 'id', 'select') as id, has_column_privilege('${role}', '@part', 'size', 'select') as size,
+        has_function_privilege('${role}', '@secret(int)', 'execute') as secret`);
+    const expected = [{ total: true, things: true, open: false, id: true, size: false, secret: false }];
+    await prepare({ ...views(), text: BASE.replace("size: Int!", "size: Int! more: Int") });
+    expect(await rights()).toEqual(expected);
+    await prepare({
+      ...views(),
+      text: BASE.replace("label: String", "label: Int"),
+      ...policy({ schema_modified: "wipe" }),
+    });
+    expect(await rights()).toEqual(expected);
   });
 
   /** An indexed schema in the format before this one, whose upgrade adds a table. */
