@@ -53,7 +53,8 @@ export function progressLines(statuses: ChainStatus[]): string[] {
     const percent = `${Math.floor(share(status) * 100)}%`.padStart(4);
     const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocksText(status)}  ${activity(status)}`;
     // A chain at the head is always waiting for the next block.
-    const note = error ?? (waitingFor && !(healthy && state === "following") ? `waiting for ${waitingFor}` : undefined);
+    const isIdle = healthy && state === "following" && !status.endpointsFailing;
+    const note = error ?? (waitingFor && !isIdle ? `waiting for ${waitingFor}` : undefined);
     // An endpoint's words must not steer the terminal.
     return note ? [line, `${" ".repeat(nameWidth)} ${note.split("\n")[0].replace(/\p{Cc}/gu, " ")}`] : line;
   });

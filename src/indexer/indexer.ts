@@ -45,7 +45,7 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
     for (const [chainId, chain] of progress) {
       const goesOn = error !== undefined && !endsChain(error, chainId);
       chain.state = goesOn ? "starting" : state;
-      if (error && !goesOn) chain.error = publicMessageOf(error);
+      if (error && !goesOn) chain.failure = { error: publicMessageOf(error), errorAt: Date.now() };
     }
     options.onProgress?.();
   }

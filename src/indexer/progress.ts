@@ -9,6 +9,8 @@ import type { Work } from "./host.js";
 import type { ChainStatus, IndexedChain } from "./types.js";
 
 const STALLED_AFTER_MS = 60_000;
+/** A call that works at its second or third try is no outage. */
+const MIN_OUTAGE_MS = 2000;
 const RATE_WINDOW_MS = 5000;
 
 interface Counts {
@@ -42,7 +44,7 @@ export class Progress {
   state: ChainStatus["state"] = "starting";
   reorgs = 0;
   conflicts = 0;
-  error: string | undefined;
+  failure: Pick<ChainStatus, "error" | "errorAt"> | undefined;
   readonly #chainId: string;
   readonly #startHeight: number;
   readonly #sync: ChainSync;
@@ -51,6 +53,7 @@ export class Progress {
   #advancedAt: number | undefined;
   /** When other chains last advanced while this one had a later block ready, which is no fault of its own. */
   #heldAt = 0;
+  #failingSince: number | undefined;
   #leadingSince = Date.now();
   #earlierThreads = NOTHING;
   #thread = NOTHING;
@@ -115,6 +118,7 @@ export class Progress {
     const otherwise = height < (sync.target ?? 0) ? `the data of block ${height + 1}` : "the chain to make a new block";
     const waitingFor =
       heldUpBy ?? sync.waitingFor ?? (stalled ? otherwise : isHeld ? "the other chains to reach its time" : undefined);
+    this.#failingSince = sync.endpointsFailing && !resting ? (this.#failingSince ?? now) : undefined;
     this.#sample();
     const [oldest] = this.#samples;
     const seconds = Math.max(1, (now - oldest.at) / 1000);
@@ -127,6 +131,7 @@ export class Progress {
       blockTime: time ?? undefined,
       targetHeight: sync.target,
       headHeight: sync.head,
+      headUnknown: !resting && sync.headUnknown,
       finalizedHeight: sync.finalized,
       blocks: this.#blocks,
       reorgs: this.reorgs,
@@ -135,8 +140,9 @@ export class Progress {
       blocksPerSecond: (this.#blocks - oldest.blocks) / seconds,
       advancedAt: this.#advancedAt,
       healthy: this.state !== "failed" && !stalled,
+      endpointsFailing: now - Math.max(this.#failingSince ?? now, movedAt) >= MIN_OUTAGE_MS,
       waitingFor: waitingFor && hideSecrets(waitingFor),
-      error: this.error,
+      ...this.failure,
     };
   }
 

@@ -47,6 +47,8 @@ export interface ChainStatus {
   blockTime?: number;
   targetHeight?: number;
   headHeight?: number;
+  /** No endpoint tells the newest block. Those two are then the last that were heard of, and the lag is unknown. */
+  headUnknown?: boolean;
   finalizedHeight?: number;
   /** Since this process started. An event is one handler call. */
   events: number;
@@ -63,8 +65,12 @@ export interface ChainStatus {
   advancedAt?: number;
   /** False once it has failed, or has stood still for a minute; `waitingFor` or `error` then says why. */
   healthy: boolean;
+  /** Failing endpoints have kept it from advancing for some seconds. This shows long before `healthy` turns false. */
+  endpointsFailing?: boolean;
   waitingFor?: string;
   error?: string;
+  /** When it failed, in Unix ms. */
+  errorAt?: number;
 }
 
 export interface Indexer {

@@ -14,7 +14,7 @@ export async function readDeploymentStatus(sql: Sql, schema: string): Promise<Ch
     if (held && status) return { ...status, height };
     const startHeight = firstHeight({ dataSources: config.sources });
     const idle = { ...idleStatus(chainId, startHeight, height), targetHeight: status?.targetHeight };
-    if (status?.state === "failed") return { ...idle, state: "failed", error: status.error };
+    if (status?.state === "failed") return { ...idle, state: "failed", error: status.error, errorAt: status.errorAt };
     return ended ? { ...idle, state: "ended", healthy: true } : { ...idle, waitingFor: "a node to be started" };
   });
 }

@@ -7,7 +7,7 @@ import { listen } from "../common/listen.js";
 import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
 import { VERSION } from "../common/version.js";
-import { type ChainReport, describeTrouble } from "./report.js";
+import { type ChainReport, describeTrouble, lagOf } from "./report.js";
 
 export interface MonitorSettings {
   host: string;
@@ -86,12 +86,12 @@ function meta(chains: ChainReport[]): object {
     indexerNodeVersion: VERSION,
     uptime: process.uptime(),
     processedBlockCount: first?.blocks,
-    apiConnected: first?.sync.endpoints.some(({ healthy }) => healthy) ?? false,
+    apiConnected: !first?.headUnknown && (first?.sync.endpoints.some(({ healthy }) => healthy) ?? false),
     usingDictionary: false,
     chain: first?.chainId,
     specName: "ethereum",
     genesisHash: first?.genesisHash,
-    chains,
+    chains: chains.map((chain) => ({ ...chain, lag: lagOf(chain) })),
   };
 }
 

@@ -40,9 +40,9 @@ export function startingStatus(manifest: ChainManifest, sync: SyncStatus, since:
   };
 }
 
-/** How many blocks could be indexed but are not yet. */
-export function lagOf({ targetHeight, height }: ChainStatus): number | undefined {
-  return targetHeight === undefined ? undefined : Math.max(0, targetHeight - height);
+/** How many blocks could be indexed but are not yet. Undefined while that is not known. */
+export function lagOf({ targetHeight, height, headUnknown }: ChainStatus): number | undefined {
+  return targetHeight === undefined || headUnknown ? undefined : Math.max(0, targetHeight - height);
 }
 
 /** Why some chains are unhealthy, if any is. */

@@ -18,7 +18,7 @@ interface Sample {
 
 interface ChainPast {
   samples: Sample[];
-  lastError?: { at: number; message: string };
+  lastError?: { at?: number; message: string };
 }
 
 interface RowCount {
@@ -81,12 +81,12 @@ export class StatusReporter {
     };
   }
 
-  private remember({ chainId, lag, eventsPerSecond, error }: ChainReport): void {
+  private remember({ chainId, lag, eventsPerSecond, error, errorAt }: ChainReport): void {
     const { samples = [], lastError } = this.pasts.get(chainId) ?? {};
     const at = Date.now();
     this.pasts.set(chainId, {
       samples: [...samples.slice(1 - MOST_SAMPLES), { at, lag, eventsPerSecond }],
-      lastError: error ? { at, message: error } : lastError,
+      lastError: error ? { at: errorAt, message: error } : lastError,
     });
   }
 
