@@ -12,7 +12,7 @@ import { serve } from "./serve.js";
 import { childController } from "./stream/abort.js";
 import { targetOf } from "./stream/backfill.js";
 import { Stream } from "./stream/stream.js";
-import type { ChainSync, RpcBlock, SyncOptions } from "./types.js";
+import type { BlockRef, ChainSync, RpcBlock, SyncOptions } from "./types.js";
 
 const CLOSE_MILLIS = 1000;
 
@@ -35,11 +35,13 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
   const { chainId, endpoints, finalityDepth } = manifest;
   const chains = new EndpointChains(
     finalityDepth ?? defaultDepth({ chainId, blockConfirmations: options.blockConfirmations }),
+    () => [genesis, context?.head.final],
   );
   const checkChain: ChainCheck = (endpoint, send) => chains.check(rpc, endpoint, send);
   const rpc = createRpcClient({ chainId, endpoints, logger, checkChain });
   const stopChecking = chains.keepChecking(rpc);
   const lifetime = childController();
+  let genesis: BlockRef | undefined;
   let context: SyncContext | undefined;
   let stream: Stream | undefined;
   let stopPushes: (() => void) | undefined;
@@ -53,6 +55,7 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
     async connect(signal) {
       await rpc.connect(signal);
       const genesisHash = await readGenesisHash(rpc, signal);
+      if (genesisHash) genesis = { height: 0, hash: genesisHash };
       context = createContext(manifest, options, { rpc, genesisHash, signal: lifetime.signal }, logger);
       return { genesisHash };
     },

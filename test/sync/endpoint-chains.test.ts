@@ -36,7 +36,7 @@ test("an endpoint that joins on another fork is kept out, also when it is the on
   const run = await (await follow(honest.server, both(honest, forked))).toHead(honest.chain);
   await honest.server.close();
   await forked.server.reopen();
-  await until(() => run.sync.status().endpoints[1].problem?.includes("was indexed as final"));
+  await until(() => run.sync.status().endpoints[1].problem?.includes("the chain that is being indexed has"));
   expect(forked.count("eth_getLogs")).toBe(0);
 });
 

@@ -44,12 +44,14 @@ export function askOnly<Result>(
 /** Keeps endpoints out of use whose final blocks are not those of the others, or of the rows that are stored. */
 export class EndpointChains {
   readonly #depth: number;
+  readonly #agreed: () => (BlockRef | undefined)[];
   /** The newest final block that handlers have been given. */
   #indexed: BlockRef | undefined;
   #backfilling = false;
 
-  /** `depth` stands in for the finality of an endpoint without the tag. */
-  constructor(depth: number) {
+  /** `depth` stands in for the finality of an endpoint without the tag. `agreed` gives the first and the final block. */
+  constructor(depth: number, agreed: () => (BlockRef | undefined)[]) {
+    this.#agreed = agreed;
     this.#depth = depth;
   }
 
@@ -75,9 +77,13 @@ export class EndpointChains {
     if (!this.#applies(rpc)) return undefined;
     const differs = (height: number, hash: string, other: string): string =>
       `${endpoint.name} is on another network or fork: its block ${height} is ${hash}, but ${other}`;
-    const indexed = this.#indexed;
-    const own = indexed && (await hashOn(send, indexed.height));
-    if (own && own !== indexed.hash) return differs(indexed.height, own, `${indexed.hash} was indexed as final`);
+    // A lone endpoint may call blocks final that are not, so it is held only to what was indexed.
+    const known = [...(rpc.handles.length > 1 ? this.#agreed() : []), this.#indexed].filter((ref) => ref !== undefined);
+    for (const { height, hash } of known.sort((a, b) => b.height - a.height)) {
+      const own = await hashOn(send, height);
+      if (own === hash) break;
+      if (own) return differs(height, own, `the chain that is being indexed has ${hash}`);
+    }
 
     const peers = rpc.handles.filter((peer) => peer !== endpoint && peer.up);
     if (peers.length === 0) return undefined;
