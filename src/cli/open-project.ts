@@ -17,7 +17,10 @@ export function schemaName(flags: ProjectFlags, root: string): string {
 }
 
 /** Returns the function that reads the project as it then is on disk. */
-export async function projectLoader(flags: IndexingFlags): Promise<() => Promise<Project>> {
+export async function projectLoader(
+  flags: IndexingFlags,
+  { endpointsOptional = false } = {},
+): Promise<() => Promise<Project>> {
   addSecret(flags.adminToken);
   const { networkEndpoint = [], networkEndpointConfig = [], primaryNetworkEndpoint } = flags;
   const endpoints = networkEndpoint.flatMap((url, at) =>
@@ -37,7 +40,7 @@ export async function projectLoader(flags: IndexingFlags): Promise<() => Promise
     const project = await loadProject(paths, {
       endpoints,
       envFiles: flags.envFile,
-      endpointsOptional: primary.length > 0,
+      endpointsOptional: endpointsOptional || primary.length > 0,
     });
     if (primary.length === 0) return project;
     if (project.chains.length > 1) {

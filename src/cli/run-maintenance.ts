@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { hideSecrets } from "../common/secrets.js";
 import { dryRun } from "../database/dry-run.js";
+import { resolveName } from "../database/promotions.js";
 import { rewindChain } from "../database/rewind.js";
 import { removeSchema, requireLayout, wipeSchema } from "../database/setup/maintenance.js";
 import { namesPostgres } from "../database/target.js";
@@ -11,6 +12,7 @@ import type { Connection } from "../database/types.js";
 import type { ChainStatus } from "../indexer/types.js";
 import { loadProject } from "../project/load.js";
 import type { ChainManifest, Project } from "../project/manifest.js";
+import { deploymentLines, listDeployments } from "../release/list.js";
 import { withConnection } from "../service/database.js";
 import { readDeploymentStatus } from "../service/deployment-status.js";
 import { openDatabase, readNote } from "../service/embedded.js";
@@ -23,6 +25,7 @@ import { print } from "./terminal.js";
 
 export interface MaintenanceFlags extends ProjectFlags {
   json?: boolean;
+  all?: boolean;
   targetHeight?: number;
   chainId?: string;
   wipe?: boolean;
@@ -49,6 +52,10 @@ export async function findSubject(flags: ProjectFlags, needsProject = true): Pro
   } catch (error) {
     if (!isOptional || codeOf(error) !== "no-project") throw error;
   }
+  return subjectOf(flags, project);
+}
+
+export function subjectOf(flags: ProjectFlags, project: Project | undefined): Subject {
   const root = project?.root ?? process.cwd();
   const folder = stateFolder(root, "database");
   const isEmbedded = !namesPostgres(process.env) && existsSync(folder);
@@ -57,7 +64,7 @@ export async function findSubject(flags: ProjectFlags, needsProject = true): Pro
 
 export async function inDatabase<Result>(
   flags: ProjectFlags,
-  { folder }: Subject,
+  { folder }: Pick<Subject, "folder">,
   work: (connection: Connection) => Promise<Result>,
 ): Promise<Result> {
   const database = await openDatabase(folder, tlsFiles(flags));
@@ -65,11 +72,27 @@ export async function inDatabase<Result>(
 }
 
 export async function status(flags: MaintenanceFlags): Promise<void> {
-  const subject = await findSubject(flags, false);
-  const statuses =
-    (subject.folder && (await readNote<ChainStatus[]>(subject.folder))) ||
-    (await inDatabase(flags, subject, (sql) => readDeploymentStatus(sql, subject.schema)));
-  print(`${hideSecrets(flags.json ? JSON.stringify(statuses, null, 2) : progressLines(statuses).join("\n"))}\n`);
+  const isNamed = Boolean(flags.dbSchema ?? flags.subqueryName ?? flags.subquery);
+  const subject = await findSubject(flags, false).catch((error: unknown) => {
+    if (isNamed || codeOf(error) !== "no-project" || !namesPostgres(process.env)) throw error;
+    return subjectOf(flags, undefined);
+  });
+  const noted = subject.folder && !flags.all && (await readNote<ChainStatus[]>(subject.folder));
+  const { chains, deployments = [] } = noted
+    ? { chains: noted }
+    : await inDatabase(flags, subject, async (connection) => {
+        const deployments = await listDeployments(connection);
+        const schema = await resolveName(connection, subject.schema);
+        const hasOnlyOthers = deployments.length > 0 && deployments.every((each) => each.schema !== schema);
+        if (flags.all || (hasOnlyOthers && !isNamed && !flags.json)) return { deployments };
+        return { deployments, chains: await readDeploymentStatus(connection, schema) };
+      });
+  const listsAll = !chains || deployments.length > 1 || deployments.some(({ names }) => names.length > 0);
+  const parts = [...(chains ? [progressLines(chains)] : []), ...(listsAll ? [deploymentLines(deployments)] : [])];
+  const text = flags.json
+    ? JSON.stringify(chains ?? deployments, null, 2)
+    : parts.map((lines) => lines.join("\n")).join("\n\n");
+  print(`${hideSecrets(text)}\n`);
 }
 
 export async function reindex(flags: MaintenanceFlags): Promise<void> {
@@ -105,6 +128,7 @@ export async function forceClean(flags: MaintenanceFlags): Promise<void> {
     if (removal.outcome === "wiped") {
       return `Wiped "${schema}" but for the immune ${removal.immuneTables.join(", ")}. Add --immune to remove it all.`;
     }
+    if (removal.outcome === "unnamed") return `Removed the name "${schema}". The schema "${removal.deployment}" stays.`;
     if (removal.outcome === "dropped") return `Removed the schema "${schema}".`;
     return `Removed Chainloom's tables. The schema "${schema}" stays, as it or something in it is not Chainloom's.`;
   });

@@ -7,6 +7,7 @@ import type { Logger } from "../common/log.js";
 import { VERSION } from "../common/version.js";
 import { readLayout, standardScalarsSql } from "../database/layout.js";
 import { inSchema } from "../database/names.js";
+import { resolveName } from "../database/promotions.js";
 import type { Reader } from "../database/reader-types.js";
 import type { Layout } from "../database/types.js";
 import type { UserSql } from "../database/user-sql.js";
@@ -87,8 +88,11 @@ export class Catalog {
   }
 
   private async look(): Promise<void> {
-    const exists = this.served || (await readLayout(this.reader, this.schemaName));
-    const marks = exists && (await this.readMarks());
+    const serving = this.served?.layout.schema;
+    // A stable name can move at any time. The old deployment is served until the new one's API is built.
+    const schema = serving === this.schemaName ? serving : await resolveName(this.reader, this.schemaName);
+    const exists = schema === serving || (await readLayout(this.reader, schema));
+    const marks = exists && (await this.readMarks(schema));
     if (!marks) {
       this.served = undefined;
       this.problem = `No node has created the schema "${this.schemaName}" yet.`;
@@ -97,7 +101,7 @@ export class Catalog {
     }
     const isCurrent =
       marks.generation === this.served?.generation && String(marks.chains) === String(this.served.layout.chains);
-    if (!isCurrent) await this.load(marks);
+    if (!isCurrent) await this.load(schema, marks);
     if (!this.served) return;
     this.problem = undefined;
     const { layout } = this.served;
@@ -107,8 +111,8 @@ export class Catalog {
     );
   }
 
-  private async readMarks(): Promise<Marks | undefined> {
-    const place = { schema: this.schemaName };
+  private async readMarks(schema: string): Promise<Marks | undefined> {
+    const place = { schema };
     try {
       const [[generation, chains]] = await this.reader.run(
         `select tableoid || '.' || revision || case when ${standardScalarsSql(place)} then 's' else '' end,
@@ -124,9 +128,9 @@ export class Catalog {
   }
 
   /** The marks were read first, so a change that comes in between is noticed at the next look. */
-  private async load({ generation }: Marks): Promise<void> {
+  private async load(deployment: string, { generation }: Marks): Promise<void> {
     const { reader, settings, logger } = this;
-    const layout = await readLayout(reader, this.schemaName);
+    const layout = await readLayout(reader, deployment);
     if (!layout) return;
     const [{ named_queries, user_sql }] = await reader.query<{
       named_queries: Record<string, string>;

@@ -13,7 +13,9 @@ export function registerMaintenance(program: Command): void {
       await run[action](flags);
     });
   }
-  add("status", "status", "show each chain's progress").addOption(booleanFlag("--json", "print it as JSON"));
+  add("status", "status", "show each chain's progress, and the database's deployments and names")
+    .addOption(booleanFlag("--all", "only list the deployments and names"))
+    .addOption(booleanFlag("--json", "print it as JSON"));
   add("reindex", "reindex", "take a chain back to a block, or wipe the schema, so that it is indexed again")
     .addOption(numberFlag("--targetHeight <height>", "the last block to keep"))
     .option("--chain-id <id>", "the chain to take back, where there are several")

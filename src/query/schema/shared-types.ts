@@ -97,6 +97,7 @@ function defineMetadata(define: Definitions): void {
     rowCountEstimate: "[TableEstimate]",
     dynamicDatasources: "[JSON]",
     indexerHealthy: { type: "Boolean", description: "False if the chain has failed, stands still or has no indexer." },
+    synced: { type: "Boolean", description: "True once every chain has caught up. Until then, totals are partial." },
     waitingFor: { type: "String", description: "What the indexer is waiting for, if it is not advancing." },
     lastError: { type: "String", description: "The error that the indexer last reported." },
   });

@@ -1,6 +1,7 @@
 // `_metadata` and `_metadatas`.
 
 import { metadataTable } from "../../database/names.js";
+import { syncedSql } from "../../database/synced.js";
 import { asText, bookkeeping, type Json, jsonList, literal, orNull, sql, trusted } from "./fragment.js";
 import { writeObject } from "./output.js";
 import { BadInput, shown } from "./refusal.js";
@@ -51,6 +52,8 @@ function computedValue(scope: Scope, field: Selected, chainId: string): Json {
   switch (field.name) {
     case "queryNodeVersion":
       return [JSON.stringify(settings.version)];
+    case "synced":
+      return [sql`(${trusted(syncedSql(layout))})::text`];
     case "rowCountEstimate":
       return rowCounts(scope, field);
     case "dynamicDatasources": {
