@@ -8,9 +8,13 @@ const DATABASE_VARIABLE = /^(DATABASE_URL|DB_(HOST|HOST_READ|PORT|USER|PASS|DATA
 
 const namesServer = (env: NodeJS.ProcessEnv): boolean => Boolean(env.DATABASE_URL || env.DB_HOST);
 
+export function readProjectEnv(location = ".", envFiles: string[] = []): Promise<Record<string, string>> {
+  return readFileEnv(folderOfProject(/^ipfs:/i.test(location) ? "." : location), envFiles);
+}
+
 /** Adds the database's variables of `.env` and `envFiles` to the process's, which outrank them. */
-export async function adoptDatabaseVariables(location = ".", envFiles: string[] = []): Promise<void> {
-  const fileEnv = await readFileEnv(folderOfProject(/^ipfs:/i.test(location) ? "." : location), envFiles);
+export async function adoptDatabaseVariables(location?: string, envFiles?: string[]): Promise<void> {
+  const fileEnv = await readProjectEnv(location, envFiles);
   const names = Object.keys(fileEnv).filter((name) => DATABASE_VARIABLE.test(name) && fileEnv[name]);
   // The file's password is for the file's server, and must not be sent to another.
   if (namesServer(process.env) && namesServer(fileEnv)) {

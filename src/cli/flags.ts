@@ -111,7 +111,7 @@ export function asService(
 }
 
 /** Sets an option that nothing of higher rank has set. False if there is no such option. */
-function fillIn(command: Command, name: string, given: unknown, place: string): boolean {
+export function fillIn(command: Command, name: string, given: unknown, place: string): boolean {
   const option = findOption(command, name);
   if (!option) return false;
   const key = option.attributeName();

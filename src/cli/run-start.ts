@@ -10,6 +10,7 @@ import { develop } from "../service/dev.js";
 import { type OpenDatabase, openDatabase } from "../service/embedded.js";
 import { IndexingNode } from "../service/node.js";
 import { stateFolder } from "../service/settings.js";
+import { apiSettings } from "./api-flags.js";
 import { tlsFiles } from "./flags.js";
 import { type IndexingFlags, nodeSettings } from "./node-flags.js";
 import { deploymentId, projectLoader, schemaName } from "./open-project.js";
@@ -65,10 +66,10 @@ async function serving(
   try {
     const database = await openDatabase(folder, tlsFiles(flags));
     endings.push(() => database.close());
-    const { host, queryLimit, port = DEFAULT_PORT } = flags;
+    const { host, port = DEFAULT_PORT } = flags;
     // The API's news of the schema would only repeat the node's.
     const logger = log.child({}, { level: log.level === "info" ? "warn" : log.level });
-    const api = await startQueryService({ target: database.target, schema, host, port, queryLimit, logger });
+    const api = await startQueryService({ ...apiSettings(flags), target: database.target, schema, host, port, logger });
     node.onPrepared = api.refresh;
     endings.push(() => api.close());
     log.info(`The API is at ${api.url}, and the status page at ${api.url}/status`);

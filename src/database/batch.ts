@@ -101,7 +101,7 @@ export interface Batch {
   /** The number in the log at which the cache stood when the batch began. */
   base: number;
   advances: (Advance & { sources: StoredSource[]; atHead: boolean; processedBlocks: number })[];
-  /** Subscribers hear of it. */
+  /** It is no part of a backfill. */
   live: boolean;
   blocks: BlockMark[];
   changes: Record<string, RowChanges>;

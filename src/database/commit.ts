@@ -20,6 +20,7 @@ import { recordOutOfOrder } from "./out-of-order.js";
 import type { Layout, Sql } from "./types.js";
 import { checkUniqueValues } from "./unique.js";
 import { prepareUpdates } from "./update-rows.js";
+import { beginFeedEntry, endFeedEntry, feedEntryOf, readFeedAllowance, spendFeedAllowance } from "./write-feed.js";
 import { type Caution, writeRows } from "./write-rows.js";
 
 export type CommitResult =
@@ -45,7 +46,10 @@ export async function commitBatch(
   options: CommitOptions,
 ): Promise<CommitResult> {
   await lockSchema(sql, layout.schema);
-  const standing = await readStanding(sql, layout, writers, batch.base, options.cached);
+  const [standing, allowance] = await Promise.all([
+    readStanding(sql, layout, writers, batch.base, options.cached),
+    readFeedAllowance(sql, layout, batch),
+  ]);
   const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
   const follows = batch.advances.every(({ chainId, before }) => {
     const { height, anchor } = standing.checkpoints[chainId];
@@ -57,12 +61,17 @@ export async function commitBatch(
   await checkUniqueValues(sql, layout, batch);
   await recordOutOfOrder(sql, layout, batch);
   const number = standing.newest + 1;
-  const details = await writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options);
+  const feedEntry = feedEntryOf(batch, number, allowance);
+  const [, details] = await Promise.all([
+    beginFeedEntry(sql, layout, feedEntry),
+    writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options),
+  ]);
   await Promise.all([
+    endFeedEntry(sql, layout, feedEntry),
+    spendFeedAllowance(sql, layout, batch, allowance),
     appendToLog(sql, layout, {
       number,
       undo: false,
-      live: batch.live,
       advances: batch.advances.map(({ chainId, before, after, witness }) => ({ chainId, before, after, witness })),
       touched: { read: Object.keys(batch.reads), written: Object.keys(batch.changes) },
       details,
@@ -100,7 +109,7 @@ async function writeEntities(
   async function writeEntity(name: string): Promise<LogEntry["details"]> {
     const [entity, changes] = [entityNamed(layout.model, name), changesOf.get(name)];
     const unique = undoable ? sharedUniqueFields(layout, entity) : [];
-    const recorded = undoable || batch.live || lookedUp.has(name);
+    const recorded = undoable || lookedUp.has(name);
     const writes =
       changes &&
       (await writeRows(sql, layout, entity, changes, {

@@ -29,7 +29,6 @@ export interface ChainRow {
 export interface LogEntry {
   number: number;
   undo: boolean;
-  live: boolean;
   advances: Advance[];
   /** The entities that it read and wrote. Unlike `details`, this outlives pruning. */
   touched: { read: string[]; written: string[] };
@@ -105,15 +104,15 @@ export async function readStanding(
 }
 
 export async function appendToLog(sql: Sql, layout: Layout, entry: LogEntry): Promise<void> {
-  const { number, undo, live, advances, touched, details } = entry;
+  const { number, undo, advances, touched, details } = entry;
   const final = advances.every(({ witness }) => !witness);
   const text = (part: object | null | undefined): string | null => JSON.stringify(part) ?? null;
   await Promise.all([
     sql.query(
       `with numbered as (update ${inSchema(layout, "_log")} set newest = $1)
-       insert into ${inSchema(layout, "_commits")} (number, undo, live, final, advances, touched)
-       values ($1, $2, $3, $4, $5::text::json, $6::text::json)`,
-      [number, undo, live, final, JSON.stringify(advances), JSON.stringify(touched)],
+       insert into ${inSchema(layout, "_commits")} (number, undo, final, advances, touched)
+       values ($1, $2, $3, $4::text::json, $5::text::json)`,
+      [number, undo, final, JSON.stringify(advances), JSON.stringify(touched)],
     ),
     ...details.map(({ entity, writes, reads }) =>
       sql.query(`insert into ${inSchema(layout, "_changes")} (number, entity, writes, reads) values ($1, $2, $3, $4)`, [

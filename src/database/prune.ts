@@ -6,10 +6,9 @@ import { countsFirstChain, dropOtherChainsHistory, dropReplacedByFirstChain } fr
 import { readChains } from "./log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
+import { pruneFeed } from "./write-feed.js";
 
 const ROLLBACKS_KEPT = "30 days";
-/** How far subscribers may fall behind. */
-const LIVE_CHANGES_KEPT = "1 minute";
 /** A chain that has been silent for this long, while the others made this many commits, loses its unfinalized ones. */
 const LONGEST_SILENCE = "30 minutes";
 const MOST_PINNED_COMMITS = 1000;
@@ -19,12 +18,11 @@ const RETENTION_STEP = 0.1;
 /** Under the schema's lock. `retention` is in blocks or in seconds, as the history is. */
 export async function prune(sql: Sql, layout: Layout, retention?: number): Promise<void> {
   await undoStoppedChain(sql, layout);
+  await pruneFeed(sql, layout);
   const table = (name: string): string => inSchema(layout, name);
   const [row] = await sql.query<{ horizon: string; cleared: string }>(
     `select cleared, least(newest,
        (select min(number) - 1 from ${table("_commits")} where not final),
-       (select min(number) - 1 from ${table("_commits")}
-        where number > cleared and live and made_at > now() - interval '${LIVE_CHANGES_KEPT}'),
        (select min(coalesce(oldest_needed, 0)) from ${table("_leases")} where expires_at > clock_timestamp())) as horizon
      from ${table("_log")}`,
   );

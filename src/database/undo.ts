@@ -8,6 +8,7 @@ import { inSchema } from "./names.js";
 import { undoOutOfOrder } from "./out-of-order.js";
 import { restoreRows } from "./restore-rows.js";
 import type { Layout, Sql } from "./types.js";
+import { beginFeedEntry, endFeedEntry } from "./write-feed.js";
 
 export interface Commit {
   number: number;
@@ -104,10 +105,14 @@ export async function applyUndo(
   const details: LogEntry["details"] = [];
   // A fork keeps the commits of entities that it left out.
   const changed = footprint.changed().filter(([name]) => layout.model.entities.some((entity) => entity.name === name));
+  const [{ newest }] = await sql.query<{ newest: string }>(`select newest from ${table("_log")}`);
+  const number = Number(newest) + 1;
+  await beginFeedEntry(sql, layout, { number, changed });
   for (const [entity, ids] of changed) {
     const writes = await restoreRows(sql, layout, entityNamed(layout.model, entity), cuts, ids);
     if (writes) details.push({ entity, writes });
   }
+  await endFeedEntry(sql, layout, { number, changed });
   await undoOutOfOrder(
     sql,
     layout,
@@ -124,15 +129,12 @@ export async function applyUndo(
     );
   }
 
-  // The undone commits' own changes stay on record, for caches and subscribers that have not seen them yet.
-  const [{ newest }] = await sql.query<{ newest: string }>(
-    `with undone as (update ${table("_commits")} set undo = true, final = true where number = any($1::bigint[]))
-     select newest from ${table("_log")}`,
-    [commits],
-  );
-  const number = Number(newest) + 1;
+  // The undone commits' own changes stay on record, for caches that have not seen them yet.
+  await sql.query(`update ${table("_commits")} set undo = true, final = true where number = any($1::bigint[])`, [
+    commits,
+  ]);
   const touched = { read: [], written: changed.map(([entity]) => entity) };
-  await appendToLog(sql, layout, { number, undo: true, live: true, advances: [], touched, details });
+  await appendToLog(sql, layout, { number, undo: true, advances: [], touched, details });
   // With ids missing from the record, every cache has to start over.
   if (details.length < changed.length) await sql.query(`update ${table("_log")} set pruned = $1`, [number]);
 }

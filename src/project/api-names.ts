@@ -12,7 +12,7 @@ const BUILT_IN_TYPES = [
   ...["ID", "Date", "Cursor", "Query", "Node", "PageInfo", "NullOrder", "BytesFilter"],
   ...["_Metadata", "_Metadatas", "_MetadatasEdge", "TableEstimate"],
 ];
-const BUILT_IN_ROOT_FIELDS = ["query", "node", "nodeId", "_metadata", "_metadatas"];
+const BUILT_IN_ROOT_FIELDS = ["query", "node", "nodeId", "_metadata", "_metadatas", "_cursor"];
 const RESERVED_FIELDS = ["nodeId", "and", "or", "not"];
 const BUILT_IN = "the API itself";
 

@@ -1,8 +1,9 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Reader } from "../database/reader-types.js";
 import type { Catalog } from "./catalog.js";
+import type { Memory } from "./memory.js";
 import type { Engine } from "./request/engine.js";
-import type { Subscriptions } from "./subscriptions.js";
+import type { Subscriptions } from "./subscriptions/subscriptions.js";
 
 export interface Metrics {
   registry: Registry;
@@ -11,7 +12,13 @@ export interface Metrics {
 
 const SECONDS = [0.001, 0.005, 0.025, 0.1, 0.5, 2, 10];
 
-export function createMetrics(engine: Engine, reader: Reader, subscriptions: Subscriptions, catalog: Catalog): Metrics {
+export function createMetrics(
+  engine: Engine,
+  reader: Reader,
+  subscriptions: Subscriptions,
+  catalog: Catalog,
+  memory: Memory,
+): Metrics {
   const registry = new Registry();
   const registers = [registry];
   const responses: Record<number, number> = {};
@@ -46,6 +53,8 @@ export function createMetrics(engine: Engine, reader: Reader, subscriptions: Sub
   gauge("chainloom_query_statements_running", "Statements that hold a connection", () => reader.load().running);
   gauge("chainloom_query_statements_waiting", "Statements that wait for one", () => reader.load().waiting);
   gauge("chainloom_query_subscriptions", "Open subscriptions", () => subscriptions.count);
+  gauge("chainloom_query_input_bytes", "Memory held for requests and subscriptions", () => memory.input.used);
+  gauge("chainloom_query_output_bytes", "Memory held for answers and events that are unread", () => memory.output.used);
   gauge("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage.rss());
   const duration = new Histogram({
     name: "chainloom_query_duration_seconds",

@@ -14,6 +14,11 @@ export const LIMITS = {
   maxComplexity: { flag: "--query-complexity", bounds: "fields in an operation", default: 5_000 },
   maxCost: { flag: "--query-max-cost", bounds: "rows that a request could return", default: 2_000_000 },
   maxResponseBytes: { flag: "--query-max-response-bytes", bounds: "bytes in a response", default: 32_000_000 },
+  maxMemoryBytes: {
+    flag: "--query-max-memory-bytes",
+    bounds: "bytes of memory for all clients together",
+    default: 256_000_000,
+  },
   maxSubscriptions: { flag: "--subscription-limit", bounds: "open subscriptions", default: 5_000 },
   maxBacklog: {
     flag: "--subscription-backlog-limit",
@@ -35,7 +40,22 @@ export interface QuerySettings extends Limits {
   explain: boolean;
   /** How often a WebSocket is pinged. */
   keepAliveMs: number;
+  /** A list with commas, or a file. Without it, no key is needed. */
+  apiKeys?: string;
+  /** Requests a second, for each key or address. */
+  rateLimit?: number;
+  /** Cost a second, in the rows of `maxCost`. */
+  rateLimitCost?: number;
+  trustedProxies: string[];
+  /** Empty for all. */
+  corsOrigins: string[];
+  compression: boolean;
+  metricsPort?: number;
+  namedQueriesOnly: boolean;
 }
+
+/** The default of `rateLimitCost`, for each request that `rateLimit` allows. */
+export const COST_PER_REQUEST = 1_000;
 
 export const DEFAULT_SETTINGS: QuerySettings = {
   ...(Object.fromEntries(Object.entries(LIMITS).map(([name, limit]) => [name, limit.default])) as Limits),
@@ -45,4 +65,8 @@ export const DEFAULT_SETTINGS: QuerySettings = {
   playground: true,
   explain: false,
   keepAliveMs: 30_000,
+  trustedProxies: [],
+  corsOrigins: [],
+  compression: false,
+  namedQueriesOnly: false,
 };

@@ -3,6 +3,7 @@
 import type { FragmentDefinitionNode, GraphQLSchema, OperationDefinitionNode } from "graphql";
 import type { TextRow } from "../database/reader-types.js";
 import type { Table } from "../project/api/catalog.js";
+import type { EventResult, SubscriptionPlan } from "./subscriptions/types.js";
 
 /** Already coerced. */
 export type Variables = Record<string, unknown>;
@@ -23,29 +24,24 @@ export interface ApiSettings {
   timeCheck?: string;
 }
 
-/** What is left out does not narrow the events. */
-export interface SubscriptionFilter {
-  ids?: string[];
-  mutations?: string[];
-}
-
-export interface SubscriptionEvent {
-  id: string;
-  mutation_type: "INSERT" | "UPDATE" | "DELETE";
-}
-
 /** What resolvers get. */
 export interface ApiContext {
   /** Gives a statement's single row. A call may have a snapshot of its own, so one is made for all of a request's fields. */
-  run(text: string, values: unknown[]): Promise<TextRow>;
-  subscribe(entity: string, filter: SubscriptionFilter): AsyncIterable<SubscriptionEvent>;
+  run(text: string, values: unknown[], cost: number): Promise<TextRow>;
   /** Resolvers add the path of each page that the limit has cut, for the response's `extensions`. */
   cutPages: string[][];
+}
+
+/** What a subscription's root field gets. */
+export interface SubscriptionContext {
+  subscribe(plan: SubscriptionPlan): Promise<AsyncIterable<EventResult>>;
 }
 
 /** One statement that answers a whole operation, for any variables of the shape that it was made for. */
 export interface Plan {
   text: string;
+  /** The rows that it could return. */
+  cost: number;
   /** Gives strings. Throws a `GraphQLError` for a value that is refused: the ordinary way then reports it for its field. */
   bind(variables: Variables): unknown[];
   /** The response's JSON text, or undefined if a field failed, which the ordinary way then reports. */

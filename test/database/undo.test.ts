@@ -62,7 +62,7 @@ describe.skipIf(!hasPostgres)("after pruning, a rewind", () => {
 describe.skipIf(!hasPostgres)("a long log", () => {
   /** Copies of the newest commit. */
   const lengthen = (rows) =>
-    rows(`insert into app._commits select number + copy, undo, live, final, advances, touched
+    rows(`insert into app._commits select number + copy, undo, final, advances, touched
           from app._commits join app._log on number = newest, generate_series(1, 1500) copy;
           update app._log set newest = newest + 1500`);
 

@@ -1,18 +1,9 @@
 import { once } from "node:events";
-import type { Command, Option } from "commander";
+import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
 import type { QueryServiceOptions } from "../../query/service.js";
-import { DEFAULT_SETTINGS, LIMITS, type LimitName, type Limits } from "../../query/settings.js";
-import {
-  addListenFlags,
-  addTlsFlags,
-  asService,
-  booleanFlag,
-  numberFlag,
-  otherSpelling,
-  type TlsFlags,
-  tlsFiles,
-} from "../flags.js";
+import { addApiFlags, apiSettings } from "../api-flags.js";
+import { addListenFlags, addTlsFlags, asService, otherSpelling, type TlsFlags, tlsFiles } from "../flags.js";
 import { untilStopped } from "../signals.js";
 
 interface QueryFlags extends TlsFlags {
@@ -20,22 +11,7 @@ interface QueryFlags extends TlsFlags {
   dbSchema?: string;
   host: string;
   port?: number;
-  playground: boolean;
-  subscription: boolean;
-  aggregate: boolean;
-  unsafe?: boolean;
-  queryExplain?: boolean;
-  slKeepAliveInterval: number;
 }
-
-const LARGEST_LIMIT = 2 ** 31 - 1;
-const MAY_BE_ZERO: LimitName[] = ["maxDepth", "maxAliases", "maxQueue"];
-
-const limitFlags = (Object.keys(LIMITS) as LimitName[]).map((name): [LimitName, Option] => {
-  const { flag, bounds, default: fallback } = LIMITS[name];
-  const least = MAY_BE_ZERO.includes(name) ? 0 : 1;
-  return [name, numberFlag(`${flag} <number>`, `most ${bounds}`, least, LARGEST_LIMIT).default(fallback)];
-});
 
 export function registerQuery(program: Command): void {
   const command = program
@@ -43,19 +19,9 @@ export function registerQuery(program: Command): void {
     .description("serve a schema's GraphQL API")
     .option("-n, --name <schema>", "PostgreSQL schema to serve, as given to the nodes with --db-schema")
     .addOption(otherSpelling("--db-schema <schema>"));
-  addListenFlags(command)
-    .addOption(booleanFlag("--playground", "show GraphiQL to browsers").default(true))
-    .addOption(booleanFlag("--subscription", "offer subscriptions").default(true))
-    .addOption(booleanFlag("--aggregate", "offer aggregates").default(true))
-    .addOption(booleanFlag("--unsafe", "give a list without first or last all of its rows"))
-    .addOption(booleanFlag("--query-explain", "log the SQL of each new plan"))
-    .addOption(
-      numberFlag("--sl-keep-alive-interval <ms>", "how often a WebSocket is pinged", 1, LARGEST_LIMIT).default(
-        DEFAULT_SETTINGS.keepAliveMs,
-      ),
-    );
-  for (const [, option] of limitFlags) command.addOption(option);
-  asService(addTlsFlags(command), "SUBQL_QUERY").action(() => untilStopped((signal) => serve(command, signal)));
+  addApiFlags(asService(addTlsFlags(addListenFlags(command)), "SUBQL_QUERY")).action(() =>
+    untilStopped((signal) => serve(command, signal)),
+  );
 }
 
 async function serve(command: Command, signal: AbortSignal): Promise<void> {
@@ -80,19 +46,12 @@ async function readOptions(command: Command): Promise<QueryServiceOptions> {
     );
   }
   const { postgresTarget } = await import("../../database/target.js");
-  const limits = limitFlags.map(([name, option]) => [name, command.getOptionValue(option.attributeName())]);
   return {
-    ...(Object.fromEntries(limits) as Limits),
+    ...apiSettings(flags),
     target: postgresTarget(withReadHost(process.env), tlsFiles(flags)),
     schema,
     host: flags.host,
     port: process.env.PORT ? readPort(process.env.PORT) : flags.port,
-    playground: flags.playground,
-    subscriptions: flags.subscription,
-    aggregates: flags.aggregate,
-    unsafe: flags.unsafe,
-    explain: flags.queryExplain,
-    keepAliveMs: flags.slKeepAliveInterval,
   };
 }
 

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { addApiFlags } from "../api-flags.js";
 import { addListenFlags, booleanFlag, numberFlag } from "../flags.js";
 import { addIndexingFlags, addProjectFlags } from "../node-flags.js";
 import type { StartFlags } from "../run-start.js";
 import { untilStopped } from "../signals.js";
 
 function addCommand(program: Command, name: "start" | "dev", description: string): Command {
-  return addListenFlags(addIndexingFlags(addProjectFlags(program.command(name))), "PORT")
+  return addApiFlags(addListenFlags(addIndexingFlags(addProjectFlags(program.command(name))), "PORT"))
     .description(description)
     .addOption(
       numberFlag("--monitor-port <number>", "also serve a node's /health, /metrics and /admin here", 0, 65_535),

@@ -4,10 +4,21 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { GraphQLError } from "graphql";
 import { createYoga, type Plugin } from "graphql-yoga";
+import type { Quota } from "../access/quota.js";
 import { badRequest, overLimit, reword } from "../errors.js";
-import { type Answer, type Engine, newVisit, type Setback, type Visit } from "../request/engine.js";
+import type { Engine, Setback } from "../request/engine.js";
+import { type Answer, newVisit, type Visit } from "../request/visit.js";
 import type { Limits } from "../settings.js";
-import { JSON_TYPE, NOT_CACHED, parseJson, readBody, send, successHeaders, writeHead } from "./exchange.js";
+import {
+  JSON_TYPE,
+  meterRequest,
+  NOT_CACHED,
+  parseJson,
+  readBody,
+  send,
+  successHeaders,
+  writeHead,
+} from "./exchange.js";
 
 /** What Yoga is handed beside the request. */
 interface Passage {
@@ -43,7 +54,12 @@ function paramsOf(search: URLSearchParams): unknown {
   };
 }
 
-export type GraphqlHandler = (request: IncomingMessage, response: ServerResponse, search: string) => Promise<void>;
+export type GraphqlHandler = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  search: string,
+  quota?: Quota,
+) => Promise<void>;
 
 export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHandler {
   async function answer(params: unknown, passage: Passage): Promise<Answer | { data: object; stringify(): string }> {
@@ -110,13 +126,14 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
       const replyType = reply.headers.get("content-type");
       if (!replyType) throw refusalFor(reply.status);
       if (replyType.includes("json")) {
+        const retry = reply.status === 429 ? ["retry-after", reply.headers.get("retry-after") ?? 1] : [];
         const succeeded = reply.ok && !passage.hasErrors;
         return send(
           response,
           reply.status,
           replyType,
           await reply.text(),
-          succeeded ? successHeaders(passage.visit.complexity) : NOT_CACHED,
+          succeeded ? successHeaders(request, passage.visit.complexity) : [...NOT_CACHED, ...retry],
         );
       }
       writeHead(response, reply.status, ["content-type", replyType, "x-accel-buffering", "no", ...NOT_CACHED]);
@@ -129,22 +146,25 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
     }
   }
 
-  return async (request, response, search) => {
+  return async (request, response, search, quota) => {
     const { method, headers } = request;
-    const body = method === "POST" ? await readBody(request, limits) : "";
+    const body = method === "POST" ? await readBody(response, limits) : "";
+    const refusal = search && meterRequest(response)(search.length);
+    if (refusal) throw refusal;
     let given: unknown;
     if (method !== "POST") given = paramsOf(new URLSearchParams(search));
     else if (JSON_BODY.test(headers["content-type"] ?? "")) given = parseJson(body, "The body");
 
-    const visit = newVisit(request.socket);
+    const visit = newVisit(request.socket, quota);
     const type = responseType(headers.accept);
     let setback: Setback | undefined;
     if (Array.isArray(given)) {
       if (given.length > limits.maxBatch) throw overLimit("maxBatch", limits);
       if (given.length === 0) throw badRequest("The batch is empty.");
+      quota?.addRequests(given.length - 1);
     } else if (given !== undefined && type) {
       const fast = await engine.answerFast(given, visit);
-      if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(visit.complexity));
+      if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(request, visit.complexity));
       setback = fast;
     }
     const isPlainJson = headers.accept === "application/json";

@@ -1,6 +1,8 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Gate } from "../access/gate.js";
 import type { Catalog } from "../catalog.js";
-import { badRequest } from "../errors.js";
+import { badRequest, statusOf } from "../errors.js";
 import type { Metrics } from "../metrics.js";
 import type { Engine } from "../request/engine.js";
 import { answerPreflight, sendErrors } from "./exchange.js";
@@ -17,7 +19,18 @@ export interface Routes {
   graphql: GraphqlHandler;
 }
 
+export interface ListenerParts {
+  catalog: Catalog;
+  engine: Engine;
+  metrics: Metrics;
+  gate: Gate | undefined;
+}
+
 const METHODS = ["GET", "POST", "HEAD"];
+/** They need no key and are never limited. */
+const PROBES = ["/ready", "/health", "/synced", "/.well-known/apollo/server-health"];
+/** A client that ignores a refusal sends its next request as soon as it has one. */
+const REFUSAL_DELAY_MS = 100;
 
 function pageFor({ method, headers }: IncomingMessage, path: string, routes: Routes): Page | undefined {
   if (method === "POST") return undefined;
@@ -27,7 +40,22 @@ function pageFor({ method, headers }: IncomingMessage, path: string, routes: Rou
   );
 }
 
-export function createListener(routes: Routes, catalog: Catalog, engine: Engine, metrics: Metrics): RequestListener {
+/** Throws a refusal, or says whether the page may show its details. */
+function admitToPage(gate: Gate, request: IncomingMessage, page: Page, { pages, playground }: Routes): boolean {
+  // These hold no data, and ask for a key themselves.
+  if (page === playground || page === pages["/status"]) gate.admitAddress(request);
+  else {
+    try {
+      gate.admit(request);
+    } catch (refusal) {
+      if (PROBES.some((path) => pages[path] === page)) return false;
+      throw refusal;
+    }
+  }
+  return true;
+}
+
+export function createListener(routes: Routes, { catalog, engine, metrics, gate }: ListenerParts): RequestListener {
   return async (request: IncomingMessage, response: ServerResponse) => {
     const startedAt = performance.now();
     const { method = "", url = "/" } = request;
@@ -36,18 +64,25 @@ export function createListener(routes: Routes, catalog: Catalog, engine: Engine,
     const [path, search] = mark < 0 ? [url, ""] : [url.slice(0, mark), url.slice(mark + 1)];
     const isRest = `${path}/`.startsWith(`${REST_PATH}/`);
     const page = isRest ? undefined : pageFor(request, path, routes);
+    let stopWatching: (() => void) | undefined;
     try {
       if (!METHODS.includes(method)) {
         response.setHeader("allow", METHODS.join(", "));
         throw badRequest("Use GET or POST.", 405);
       }
-      if (page) return await page(response);
+      if (page) return await page(response, !gate || admitToPage(gate, request, page, routes));
+      const client = gate?.admit(request);
+      stopWatching = client && gate?.watch(client, () => response.destroy());
       if (!catalog.served) await catalog.awaitSchema();
-      await (isRest ? routes.rest(request, response, path, search) : routes.graphql(request, response, search));
+      if (isRest) await routes.rest(request, response, path, search, client?.quota);
+      else await routes.graphql(request, response, search, client?.quota);
     } catch (error) {
+      const { errors } = engine.refuse(error);
+      if (statusOf(errors[0]) === 429) await sleep(REFUSAL_DELAY_MS);
       if (response.headersSent) response.destroy();
-      else sendErrors(response, engine.refuse(error).errors);
+      else sendErrors(response, errors);
     }
+    stopWatching?.();
     metrics.observe(response.statusCode, performance.now() - startedAt);
   };
 }

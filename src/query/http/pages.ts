@@ -8,7 +8,8 @@ import { readChainReports } from "../health.js";
 import type { Metrics } from "../metrics.js";
 import { NOT_CACHED, send, sendJson } from "./exchange.js";
 
-export type Page = (response: ServerResponse) => void | Promise<void>;
+/** A probe is also served to a client that was not admitted, and then shows nothing about the chains. */
+export type Page = (response: ServerResponse, isAdmitted: boolean) => void | Promise<void>;
 
 export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metrics): Record<string, Page> {
   const probe = (response: ServerResponse, body: object): void => sendJson(response, catalog.problem ? 503 : 200, body);
@@ -17,8 +18,12 @@ export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metri
   return {
     "/ready": (response) => probe(response, { ready: !catalog.problem, reason: catalog.problem }),
     // A stalled chain is reported, but is no reason to restart the service that serves its rows.
-    "/health": async (response) =>
-      probe(response, { healthy: !catalog.problem, reason: catalog.problem, chains: await chains() }),
+    "/health": async (response, isAdmitted) =>
+      probe(response, {
+        healthy: !catalog.problem,
+        reason: catalog.problem,
+        chains: isAdmitted ? await chains() : undefined,
+      }),
     "/.well-known/apollo/server-health": (response) => probe(response, { status: catalog.problem ? "fail" : "pass" }),
     "/meta": async (response) => {
       const layout = catalog.served?.layout;

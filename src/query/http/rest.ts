@@ -18,16 +18,17 @@ import {
   separateOperations,
   typeFromAST,
 } from "graphql";
-import { messageOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
 import type { Table } from "../../project/api/catalog.js";
 import { folded } from "../../project/spelling.js";
+import type { Quota } from "../access/quota.js";
 import type { Catalog, Served } from "../catalog.js";
 import { badRequest, requestError, statusOf } from "../errors.js";
-import { parseOperationFile } from "../operation-files.js";
-import { type Engine, newVisit } from "../request/engine.js";
+import type { Engine } from "../request/engine.js";
+import { namedDefinitions } from "../request/named-queries.js";
 import { isRecord } from "../request/params.js";
-import type { Limits } from "../settings.js";
+import { newVisit } from "../request/visit.js";
+import type { QuerySettings } from "../settings.js";
 import { parseJson, readBody, sendErrors, sendJson, successHeaders } from "./exchange.js";
 
 export const REST_PATH = "/api/rest";
@@ -51,32 +52,21 @@ function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): End
   };
 }
 
-/** The queries of all files as one document, so that they share fragments. One without a name takes its file's. */
-function readNamedQueries(files: Record<string, string>, logger: Logger): DocumentNode {
-  const definitions = Object.entries(files).flatMap(([file, text]) => {
-    try {
-      return parseOperationFile(file, text);
-    } catch (error) {
-      logger.error(
-        `${file}, line ${(error as GraphQLError).locations?.[0].line}: ${messageOf(error)} It is not served.`,
-      );
-      return [];
-    }
-  });
+function readNamedQueries(served: Served, logger: Logger): DocumentNode {
   const isServed = (node: DefinitionNode): boolean =>
     node.kind !== Kind.OPERATION_DEFINITION || node.operation === OperationTypeNode.QUERY;
-  return { kind: Kind.DOCUMENT, definitions: definitions.filter(isServed) };
+  return { kind: Kind.DOCUMENT, definitions: namedDefinitions(served, logger).filter(isServed) };
 }
 
-function findEndpoints(served: Served, logger: Logger): Map<string, Endpoint> {
+function findEndpoints(served: Served, { namedQueriesOnly }: QuerySettings, logger: Logger): Map<string, Endpoint> {
   const endpoints = new Map<string, Endpoint>();
-  for (const table of served.api.tables) {
+  for (const table of namedQueriesOnly ? [] : served.api.tables) {
     const endpoint = entityEndpoint(table, served);
     const { entity, rootFields } = table;
     for (const name of [entity.table, rootFields.many, entity.name, rootFields.one])
       endpoints.set(`${folded(name)}/`, endpoint);
   }
-  const named = readNamedQueries(served.namedQueries, logger);
+  const named = readNamedQueries(served, logger);
   const documents = separateOperations(named);
   for (const operation of named.definitions) {
     if (operation.kind !== Kind.OPERATION_DEFINITION) continue;
@@ -152,13 +142,19 @@ export type RestHandler = (
   response: ServerResponse,
   path: string,
   search: string,
+  quota?: Quota,
 ) => Promise<void>;
 
-export function createRestHandler(engine: Engine, catalog: Catalog, limits: Limits, logger: Logger): RestHandler {
+export function createRestHandler(
+  engine: Engine,
+  catalog: Catalog,
+  settings: QuerySettings,
+  logger: Logger,
+): RestHandler {
   const known = new WeakMap<Served, Map<string, Endpoint>>();
-  return async (request, response, path, searchText) => {
+  return async (request, response, path, searchText, quota) => {
     const served = catalog.require();
-    const endpoints = known.get(served) ?? findEndpoints(served, logger);
+    const endpoints = known.get(served) ?? findEndpoints(served, settings, logger);
     known.set(served, endpoints);
     const [name, id] = decodePath(path);
     if (!name) return sendJson(response, 200, { endpoints: describe(endpoints) });
@@ -168,15 +164,15 @@ export function createRestHandler(engine: Engine, catalog: Catalog, limits: Limi
 
     const search = new URLSearchParams(searchText);
     if (id) search.append("id", id);
-    const body = request.method === "POST" ? await readBody(request, limits) : "";
+    const body = request.method === "POST" ? await readBody(response, settings) : "";
     const params = { query: endpoint.query, variables: variablesOf(endpoint, search, body) };
-    const visit = newVisit(request.socket);
+    const visit = newVisit(request.socket, quota);
     const fast = await engine.answerFast(params, visit);
     const { data, errors, extensions }: ExecutionResult =
       typeof fast === "string" ? JSON.parse(fast) : await engine.answer(params, visit, fast);
     if (errors) return sendErrors(response, errors, failureStatus(errors[0]));
     if (endpoint.isEntity && !data?.[endpoint.name])
       throw requestError(`There is no ${endpoint.name} with this id.`, "NOT_FOUND", 404);
-    sendJson(response, 200, { ...data, _extensions: extensions }, successHeaders(visit.complexity));
+    sendJson(response, 200, { ...data, _extensions: extensions }, successHeaders(request, visit.complexity));
   };
 }

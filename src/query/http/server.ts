@@ -1,6 +1,9 @@
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Memory } from "../memory.js";
+import type { QuerySettings } from "../settings.js";
+import { trackConnections } from "./connections.js";
 import { UpgradableRequest } from "./websocket.js";
 
 export interface HttpServer {
@@ -12,6 +15,8 @@ export interface HttpServer {
 const IDLE_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const DRAIN_MS = 3_000;
+/** Besides one for each subscription. */
+const MAX_OTHER_CONNECTIONS = 10_000;
 const HTTP_SETTINGS = {
   IncomingMessage: UpgradableRequest,
   // A GET request has its whole query in the first line.
@@ -22,10 +27,12 @@ const HTTP_SETTINGS = {
   keepAliveTimeout: 75_000,
 };
 
-export function createHttpServer(listener: RequestListener, statementTimeoutMs: number): HttpServer {
+export function createHttpServer(listener: RequestListener, settings: QuerySettings, memory: Memory): HttpServer {
   const server = createServer(HTTP_SETTINGS, listener);
   // A client that stops reading would hold its response in memory for ever.
-  server.timeout = Math.min(IDLE_MS + 2 * statementTimeoutMs, LONGEST_TIMER_MS);
+  server.timeout = Math.min(IDLE_MS + 2 * settings.timeoutMs, LONGEST_TIMER_MS);
+  server.maxConnections = settings.maxSubscriptions + MAX_OTHER_CONNECTIONS;
+  trackConnections(server, settings, memory);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
 

@@ -69,15 +69,18 @@ export function describeDocument(ast: DocumentNode, sizes: Size[]): CheckedDocum
   return { id: ++documentCount, ast, fragments: fragmentsOf(ast), operations };
 }
 
-export function checkDocument(text: string, schema: GraphQLSchema, limits: Limits): CheckedDocument {
-  let ast: DocumentNode;
+export function parseRequest(text: string, limits: Limits): DocumentNode {
   try {
-    ast = parseWithinLimits(text, limits);
+    return parseWithinLimits(text, limits);
   } catch (error) {
     throw error instanceof GraphQLError && !error.extensions.code
       ? new InvalidRequest([error], "GRAPHQL_PARSE_FAILED")
       : error;
   }
+}
+
+export function checkDocument(text: string, schema: GraphQLSchema, limits: Limits): CheckedDocument {
+  const ast = parseRequest(text, limits);
   function check(rules: readonly ValidationRule[]): void {
     const errors = validate(schema, ast, rules, { maxErrors: MOST_ERRORS });
     if (errors.length > 0) throw new InvalidRequest(errors, "GRAPHQL_VALIDATION_FAILED");

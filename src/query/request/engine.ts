@@ -2,7 +2,6 @@
 // passes on the JSON text of a planned statement, and the ordinary way executes resolvers and reports errors.
 
 import {
-  createSourceEventStream,
   type ExecutionArgs,
   type ExecutionResult,
   execute,
@@ -12,27 +11,20 @@ import {
 } from "graphql";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "../../common/log.js";
-import type { Caller, Reader, RunStatement, TextRow } from "../../database/reader-types.js";
+import type { Reader, RunStatement, TextRow } from "../../database/reader-types.js";
 import type { Catalog, Served } from "../catalog.js";
 import { createMask, type Mask, overLimit, reword, statusOf, wasCutShort } from "../errors.js";
 import type { QuerySettings } from "../settings.js";
 import { cutPagesNote } from "../sql/response.js";
-import type { Subscriptions } from "../subscriptions.js";
+import type { Subscriptions } from "../subscriptions/subscriptions.js";
 import type { ApiContext, Plan, Variables } from "../types.js";
 import { type CheckedOperation, chooseOperation, InvalidRequest, MOST_ERRORS } from "./document.js";
 import type { Equivalent } from "./documents.js";
 import { checkIntrospection, checkNesting } from "./limits.js";
+import { createNamedOnlyCheck } from "./named-queries.js";
 import { createParamsReader, type Params } from "./params.js";
-
-/** One request, or one batch of them. */
-export interface Visit {
-  caller: Caller;
-  /** Of its results so far, in characters. */
-  size: number;
-  /** The fields that it asked for. */
-  complexity: number;
-  introspection: number;
-}
+import { openStream } from "./stream.js";
+import { type Answer, type Prepared, type Visit, withinQuota } from "./visit.js";
 
 /** Why the fast way gave up, so that the ordinary way need not find out again. */
 export interface Setback {
@@ -42,18 +34,12 @@ export interface Setback {
   ran?: { text: string; rows: TextRow[] };
 }
 
-export interface Prepared {
-  served: Served;
-  operation: CheckedOperation;
-  args: ExecutionArgs;
-}
-
 /** The resolvers of the project's own SQL read any number of rows. */
 export interface Context extends ApiContext {
   runRows: RunStatement;
 }
 
-export type Answer = ExecutionResult | AsyncIterableIterator<ExecutionResult>;
+type RunWithCost = (text: string, values: unknown[], cost?: number) => Promise<TextRow[]>;
 
 export interface EngineParts {
   catalog: Catalog;
@@ -68,18 +54,16 @@ const MOST_PLAN_BYTES = 64_000_000;
 /** A plan keeps the syntax tree and the variables that it was made from. */
 const BYTES_PER_CHARACTER = 50;
 
-export function newVisit(caller: Caller): Visit {
-  return { caller, size: 0, complexity: 0, introspection: 0 };
-}
-
 export class Engine {
   private readonly readParams = createParamsReader();
   readonly answered = { fast: 0, ordinary: 0 };
   private readonly mask: Mask;
+  readonly #checkNamed: ((served: Served, text: string) => void) | undefined;
   private readonly plans = new LRUCache<string, { plan?: Plan }>({ max: MOST_PLANS, maxSize: MOST_PLAN_BYTES });
 
   constructor(private readonly parts: EngineParts) {
     this.mask = createMask(parts.settings, parts.logger);
+    if (parts.settings.namedQueriesOnly) this.#checkNamed = createNamedOnlyCheck(parts.settings, parts.logger);
   }
 
   /** The response's text, if all goes well. Never rejects. */
@@ -90,6 +74,7 @@ export class Engine {
     try {
       params = this.readParams(given);
       served = this.parts.catalog.require();
+      this.#checkNamed?.(served, params.query);
       equivalent = served.documents.equivalent(params.query);
     } catch (refusal) {
       return { refusal };
@@ -100,7 +85,8 @@ export class Engine {
       const plan = this.planFor(served, equivalent, params, variables);
       if (!plan) return {};
       const { reader, settings } = this.parts;
-      const rows = await reader.run(plan.text, plan.bind(variables), visit.caller);
+      const values = plan.bind(variables);
+      const rows = await withinQuota(visit, plan.cost, () => reader.run(plan.text, values, visit.caller));
       const text = plan.respond(rows[0], variables);
       if (text === undefined || visit.size + text.length > settings.maxResponseBytes) {
         return { ran: { text: plan.text, rows } };
@@ -128,12 +114,14 @@ export class Engine {
   prepare(given: unknown): Prepared {
     const params = this.readParams(given);
     const served = this.parts.catalog.require();
+    this.#checkNamed?.(served, params.query);
     const { document } = served.documents.exact(params.query);
     const operation = chooseOperation(document, params.operationName);
     this.coerce(served, operation, params);
     const operationName = params.operationName || undefined;
     return {
       served,
+      query: params.query,
       operation,
       args: { schema: served.schema, document: document.ast, operationName, variableValues: params.variables },
     };
@@ -147,17 +135,16 @@ export class Engine {
     if (introspection > 0) checkIntrospection(visit.introspection);
     this.answered.ordinary++;
     if (prepared.operation.node.operation === OperationTypeNode.SUBSCRIPTION)
-      return this.subscribe(prepared.args, visit);
+      return openStream(prepared, this.parts.subscriptions, (result) => this.masked(result));
     if (failure) return this.execute(prepared.args, visit, () => Promise.reject(failure));
     if (!usesUserSql(prepared)) {
-      return this.execute(prepared.args, visit, async (text, values) =>
-        text === ran?.text ? ran.rows : reader.run(text, values, visit.caller),
+      return this.execute(prepared.args, visit, async (text, values, cost = 0) =>
+        text === ran?.text ? ran.rows : withinQuota(visit, cost, () => reader.run(text, values, visit.caller)),
       );
     }
     // These are statements of their own, and still must see the same rows as the other fields.
-    return reader
-      .snapshot((run) => this.execute(prepared.args, visit, run), visit.caller)
-      .catch((error) => this.refuse(error));
+    const work = (run: RunStatement): Promise<ExecutionResult> => this.execute(prepared.args, visit, run);
+    return withinQuota(visit, 0, () => reader.snapshot(work, visit.caller)).catch((error) => this.refuse(error));
   }
 
   refuse(error: unknown): Required<Pick<ExecutionResult, "errors">> {
@@ -189,64 +176,27 @@ export class Engine {
     return known.plan;
   }
 
-  private contextFor(visit: Visit, run: RunStatement): Context {
-    const { settings, subscriptions } = this.parts;
-    const runRows: RunStatement = async (text, values) => {
+  private async execute(args: ExecutionArgs, visit: Visit, run: RunWithCost): Promise<ExecutionResult> {
+    const { settings } = this.parts;
+    const runRows: RunWithCost = async (text, values, cost) => {
       if (visit.size > settings.maxResponseBytes) throw overLimit("maxResponseBytes", settings, 200);
-      const rows = await run(text, values);
+      const rows = await run(text, values, cost);
       for (const row of rows) for (const column of row) visit.size += column?.length ?? 0;
       if (visit.size > settings.maxResponseBytes) throw overLimit("maxResponseBytes", settings, 200);
       return rows;
     };
-    return {
-      runRows,
-      run: async (text, values) => (await runRows(text, values))[0],
-      subscribe: (entity, filter) => subscriptions.subscribe(entity, filter),
-      cutPages: [],
-    };
-  }
-
-  private async execute(args: ExecutionArgs, visit: Visit, run: RunStatement): Promise<ExecutionResult> {
-    const contextValue = this.contextFor(visit, run);
+    const contextValue: Context = { runRows, run: async (...given) => (await runRows(...given))[0], cutPages: [] };
     const result = await execute({ ...args, contextValue });
     const { cutPages } = contextValue;
-    if (cutPages.length > 0) result.extensions = cutPagesNote(cutPages, this.parts.settings);
+    if (cutPages.length > 0) result.extensions = cutPagesNote(cutPages, settings);
     return this.masked(result);
   }
 
   private masked(result: ExecutionResult): ExecutionResult {
     if (!result.errors) return result;
     const errors = result.errors.map(this.mask);
-    const unavailable = errors.find((error) => statusOf(error) === 503);
-    return unavailable ? { errors: [unavailable] } : { ...result, errors };
-  }
-
-  private async subscribe(args: ExecutionArgs, { caller }: Visit): Promise<Answer> {
-    const { subscriptions } = this.parts;
-    const source = await createSourceEventStream({
-      ...args,
-      contextValue: this.contextFor(newVisit(caller), subscriptions.run),
-    });
-    if (!(Symbol.asyncIterator in source)) return this.masked(source);
-    const events = source[Symbol.asyncIterator]();
-    await subscriptions.listening();
-    // Not a generator, whose `return` would wait for the next event.
-    const results: AsyncIterableIterator<ExecutionResult> = {
-      [Symbol.asyncIterator]: () => results,
-      next: () =>
-        events.next().then(
-          async (event) =>
-            event.done
-              ? event
-              : { value: await this.execute({ ...args, rootValue: event.value }, newVisit(caller), subscriptions.run) },
-          (error) => ({ value: this.refuse(error) }),
-        ),
-      return: async () => {
-        await events.return?.();
-        return { done: true, value: undefined };
-      },
-    };
-    return results;
+    const refusal = errors.find((error) => statusOf(error) === 503 || statusOf(error) === 429);
+    return refusal ? { errors: [refusal] } : { ...result, errors };
   }
 }
 

@@ -2,8 +2,8 @@
 
 import SchemaBuilder from "@pothos/core";
 import { type GraphQLScalarType, GraphQLSchema } from "graphql";
-import type { ApiContext } from "../types.js";
-import { byAlias, type Resolve, type Source, TYPE_KEY } from "./resolvers.js";
+import type { ApiContext, SubscriptionContext } from "../types.js";
+import { byAlias, type Resolve, type Source, type Subscribe, TYPE_KEY } from "./resolvers.js";
 
 /** A type is written as in GraphQL: `[Transfer]!`. */
 export type InputField = string | { type: string; description?: string; defaultValue?: unknown };
@@ -16,13 +16,13 @@ export interface OutputField {
   deprecationReason?: string;
   /** By default, the field is picked out of its parent's JSON. */
   resolve?: Resolve;
-  subscribe?(args: Source, context: ApiContext): AsyncIterable<unknown>;
+  subscribe?: Subscribe;
 }
 export type OutputFields = Record<string, string | OutputField>;
 
 /** Pothos checks types by their names at compile time. One stand-in name of each kind lets all others through. */
 interface Types {
-  Context: ApiContext;
+  Context: ApiContext & SubscriptionContext;
   Root: Source;
   Objects: { Any: Source };
   Interfaces: { Node: Source };
@@ -105,7 +105,7 @@ export class Definitions {
         mapValues(fields, (field) =>
           t.field({
             ...this.outputOptions(field, t.arg),
-            subscribe: (_root, args, context) => field.subscribe(args, context),
+            subscribe: (_root, _args, context, info) => field.subscribe(context, info),
             resolve: (event) => event,
           }),
         ),

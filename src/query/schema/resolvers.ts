@@ -1,19 +1,21 @@
 // The ordinary way. The first root field to be resolved runs one statement for all of them; the fields below only
 // pick their parts out of its JSON.
 
-import { GraphQLError, type GraphQLResolveInfo, GraphQLString, responsePathAsArray } from "graphql";
+import { GraphQLError, type GraphQLResolveInfo, responsePathAsArray } from "graphql";
 import type { Table } from "../../project/api/catalog.js";
 import type { Sql } from "../sql/fragment.js";
-import { writtenInput } from "../sql/input.js";
-import { compileEntity, compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
+import { compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
 import { cutPaths, failureOf, isFailure, withoutMarks } from "../sql/response.js";
 import { selectColumns } from "../sql/size-guard.js";
 import { type Environment, Statement } from "../sql/statement.js";
 import { readToken } from "../sql/tokens.js";
-import type { ApiContext, SubscriptionEvent } from "../types.js";
+import { planSubscription } from "../subscriptions/plan.js";
+import type { ApiContext, SubscriptionContext } from "../types.js";
 
 export type Source = Record<string, unknown>;
 export type Resolve = (source: Source, args: Source, context: ApiContext, info: GraphQLResolveInfo) => unknown;
+
+export type Subscribe = (context: SubscriptionContext, info: GraphQLResolveInfo) => Promise<AsyncIterable<unknown>>;
 
 /** The key under which the value of `node` says what it is. No alias can be the same. */
 export const TYPE_KEY = "#type";
@@ -24,8 +26,8 @@ export const byAlias: Resolve = (source, _args, _context, info) => source[info.p
 async function run(statement: Statement, columns: Sql[], context: ApiContext): Promise<unknown[]> {
   if (columns.length === 0) return [];
   const { settings } = statement.environment;
-  const { text, bind } = statement.finish(selectColumns(statement, columns));
-  const row = await context.run(text, bind(statement.request.variables));
+  const { text, bind, cost } = statement.finish(selectColumns(statement, columns));
+  const row = await context.run(text, bind(statement.request.variables), cost);
   const cut = new Set<number>();
   const values = row.map((column) =>
     column === null || isFailure(column) ? failureOf(column, settings) : JSON.parse(withoutMarks(column, cut)),
@@ -43,7 +45,7 @@ function unwrap(value: unknown): unknown {
 export interface Resolvers {
   root: Resolve;
   node: Resolve;
-  entity(table: Table): Resolve;
+  subscribe(table: Table): Subscribe;
 }
 
 /** `environment` is asked for late, because it holds the schema that these resolvers are part of. */
@@ -73,24 +75,8 @@ export function createResolvers(environment: () => Environment): Resolvers {
     return row && Object.assign(row, { [TYPE_KEY]: table?.types.row });
   };
 
-  const entity =
-    (table: Table): Resolve =>
-    async (source, _args, context, info) => {
-      const { id, mutation_type } = source as Source & SubscriptionEvent;
-      const removed = mutation_type === "DELETE";
-      if (removed && environment().layout.history === "off") return null;
-      const statement = begin(info);
-      const field = {
-        key: String(info.path.key),
-        name: info.fieldName,
-        nodes: info.fieldNodes,
-        parent: info.parentType,
-      };
-      const isInt = table.columns[0].field.type.name === "Int";
-      const input = writtenInput("id", isInt ? Number(id) : id, GraphQLString);
-      const [value] = await run(statement, [compileEntity(statement, field, table, input, removed)], context);
-      return unwrap(value);
-    };
+  const subscribe: Resolvers["subscribe"] = (table) => (context, info) =>
+    context.subscribe(planSubscription(environment(), table, info));
 
-  return { root, node, entity };
+  return { root, node, subscribe };
 }

@@ -17,6 +17,11 @@ function queryFields(layout: Layout, tables: Table[], { root: resolve, node }: R
     node: { type: "Node", args: { nodeId: "ID!" }, resolve: node },
     _metadata: { type: "_Metadata", args: { chainId: "String" }, resolve },
     _metadatas: { type: "_Metadatas", args: { after: "Cursor", before: "Cursor" }, resolve },
+    _cursor: {
+      type: "Cursor",
+      description: "Give it to a subscription as `after`, to hear of all that follows this answer.",
+      resolve,
+    },
   };
   for (const table of tables) {
     const { rootFields, types, columns } = table;
@@ -39,18 +44,22 @@ function defineSubscriptions(define: Definitions, tables: Table[], resolvers: Re
   for (const table of tables) {
     const payload = define.spare(`${table.types.row}Payload`);
     define.object(payload, {
-      id: { type: "ID!", resolve: (event) => event.id },
-      mutation_type: { type: `${mutationType}!`, resolve: (event) => event.mutation_type },
-      _entity: { type: table.types.row, resolve: resolvers.entity(table) },
+      id: "ID!",
+      mutation_type: {
+        type: `${mutationType}!`,
+        description: "With a filter, a row that enters is an INSERT, and one that leaves a DELETE.",
+      },
+      exists: {
+        type: "Boolean!",
+        description: "False if the row was removed from the table, and not only from the filter.",
+      },
+      cursor: { type: "Cursor!", description: "Give it as `after` to go on from this event." },
+      _entity: table.types.row,
     });
     fields[table.rootFields.many] = {
       type: payload,
-      args: { id: "[ID!]", mutation: `[${mutationType}!]` },
-      subscribe: ({ id, mutation }, context) =>
-        context.subscribe(table.entity.name, {
-          ids: Array.isArray(id) ? id : undefined,
-          mutations: Array.isArray(mutation) ? mutation : undefined,
-        }),
+      args: { id: "[ID!]", mutation: `[${mutationType}!]`, filter: table.types.filter, after: "Cursor" },
+      subscribe: resolvers.subscribe(table),
     };
   }
   define.subscription(fields);

@@ -1,15 +1,16 @@
 // Compiles an operation's root fields into the columns of one statement.
 
 import { assertObjectType, GraphQLError, type OperationDefinitionNode } from "graphql";
+import { newestCommit } from "../../database/change-feed.js";
 import type { Table } from "../../project/api/catalog.js";
 import { selectRow, writeConnection } from "./entity.js";
-import { asText, join, type Sql, sql } from "./fragment.js";
+import { asText, join, type Sql, sql, trusted } from "./fragment.js";
 import { enter, pointChecks } from "./history.js";
 import type { Input } from "./input.js";
 import { meter } from "./limits.js";
 import { writeMetadata, writeMetadatas } from "./metadata.js";
 import { OverLimit } from "./refusal.js";
-import { lastVersion, rowsOf, rowWithId } from "./rows.js";
+import { type Rows, rowsOf, rowWithId } from "./rows.js";
 import { matching } from "./search.js";
 import { argumentsOf, collect, type Selected, subfields } from "./selection.js";
 import type { Scope, Statement } from "./statement.js";
@@ -37,8 +38,8 @@ function idKind({ statement }: Scope, table: Table): ValueKind {
   return kindOf(statement.environment.layout, table.columns[0].field);
 }
 
-function selectById(scope: Scope, field: Selected, table: Table, id: Input, find = rowWithId): Sql {
-  return selectRow(scope, field, find(scope, table, scope.statement.parameter(id, idKind(scope, table))));
+function selectById(scope: Scope, field: Selected, table: Table, id: Input): Sql {
+  return selectRow(scope, field, rowWithId(scope, table, scope.statement.parameter(id, idKind(scope, table))));
 }
 
 function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): Sql {
@@ -51,10 +52,16 @@ function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?:
   return selectRow(scope, field, rowWithId(scope, table, id));
 }
 
+function selectCursor({ statement }: Scope): Sql {
+  const { layout } = statement.environment;
+  return layout.format < 2 ? NO_ROW : sql`to_json(${trusted(newestCommit(layout))})::text`;
+}
+
 /** Null where the field is. */
 function selectRoot(outer: Scope, field: Selected): Sql {
   if (field.name === "_metadata") return asText(writeMetadata(outer, field));
   if (field.name === "_metadatas") return asText(writeMetadatas(outer, field));
+  if (field.name === "_cursor") return selectCursor(outer);
   const { scope, args } = enter(outer, field);
   const root = scope.statement.environment.rootFields.get(field.name);
   if (args.nodeId) return selectByNodeId(scope, field, args.nodeId, root?.table);
@@ -73,13 +80,12 @@ function column(statement: Statement, path: string[], select: (scope: Scope) => 
   return sql`coalesce(${join([...checks, value])}, 'null')`;
 }
 
-/** `_entity` of a subscription's event. With `removed`, it is the row's last version. */
-export function compileEntity(statement: Statement, field: Selected, table: Table, id: Input, removed: boolean): Sql {
-  const find = removed ? lastVersion : rowWithId;
-  return column(statement, [field.key], (scope) => selectById(scope, field, table, id, find));
+/** `_entity` of a subscription's event. */
+export function compileEntity(statement: Statement, path: string[], field: Selected, row: Rows): Sql {
+  return column(statement, path, (scope) => selectRow(scope, field, row));
 }
 
-const OWN_FIELDS = ["node", "_metadata", "_metadatas"];
+const OWN_FIELDS = ["node", "_metadata", "_metadatas", "_cursor"];
 
 export function compileOperation(statement: Statement, operation: OperationDefinitionNode): CompiledOperation {
   const { schema, rootFields } = statement.environment;

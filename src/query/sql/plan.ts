@@ -8,7 +8,7 @@ import { selectColumns } from "./size-guard.js";
 import { type Environment, type Request, Statement } from "./statement.js";
 
 /** PostgreSQL writes these floats as strings, and GraphQL wants an error for them. */
-function mayHoldOddFloat(text: string): boolean {
+export function mayHoldOddFloat(text: string): boolean {
   return text.includes('"NaN"') || text.includes('Infinity"');
 }
 

@@ -50,7 +50,7 @@ function versionsOf(scope: Scope, table: Table): Rows {
   const { statement, point } = scope;
   const alias = statement.alias();
   const { current, past, columns, from, to } = storageOf(scope, table);
-  if (!point) return { table, alias, source: sql`${current} ${alias}`, conditions: [] };
+  if (!point) return { table, alias, source: sql`${scope.sourceOf?.(table) ?? current} ${alias}`, conditions: [] };
   // With no `where` inside the union, the planner treats it as one table: it can merge the two indexes in order.
   const source = sql`(select ${columns}, ${trusted(PRESENT)} as ${to} from ${current}
     union all select ${columns}, ${to} from ${past}) ${alias}`;
@@ -78,14 +78,6 @@ export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
   const source = sql`(select ${columns} from ${current} where id = ${id} union all
     (select ${columns} from ${past} where id = ${id} and ${to} > ${point} and ${from} < ${to} order by ${to} limit 1)) ${alias}`;
   return { table, alias, source, conditions: [sql`${alias}.${from} <= ${point}`] };
-}
-
-/** What a removed row last was. */
-export function lastVersion(scope: Scope, table: Table, id: Sql): Rows {
-  const alias = scope.statement.alias();
-  const { past, from, to } = storageOf(scope, table);
-  const source = sql`(select * from ${past} where id = ${id} order by ${to} desc, ${from} desc limit 1) ${alias}`;
-  return { table, alias, source, conditions: [] };
 }
 
 export function where(rows: Rows, ...conditions: (Sql | undefined)[]): Rows {

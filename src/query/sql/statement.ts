@@ -40,6 +40,8 @@ export interface Scope {
   times: number;
   /** The height or time to read at. Absent for the present. */
   point?: Sql;
+  /** Stands in for a table, where a subscription's filter must see it as it was at some commit. */
+  sourceOf?(table: Table): Sql;
   /** The root field's points in history, all of which must be checked, each with the entities that are read at it. */
   points: Map<Sql, Set<string>>;
 }
@@ -127,7 +129,7 @@ export class Statement {
     return () => void this.parameters.splice(length);
   }
 
-  finish(query: Sql): Pick<Plan, "text" | "bind"> {
+  finish(query: Sql): Pick<Plan, "text" | "bind" | "cost"> {
     const numbers = new Map<Parameter, number>();
     const pieces = query.text.split("\0").map((piece, i) => {
       if (i % 2 === 0) return piece;
@@ -137,7 +139,7 @@ export class Statement {
     });
     const parameters = [...new Set([...numbers.keys(), ...this.parameters])];
     const bind = binder(parameters, numbers.size, this.rows, this.environment.settings.maxCost);
-    return { text: pieces.join(""), bind };
+    return { text: pieces.join(""), bind, cost: this.rows };
   }
 
   private add(parameter: Parameter, type: Sql): Sql {

@@ -136,5 +136,5 @@ async function writeChains(sql: Sql, layout: Layout, chains: AdoptedChain[]): Pr
 /** A rewind, and so a fork, finds in the log which tables a block may have written. */
 function logAsOneCommit(sql: Sql, layout: Layout, advance: Advance): Promise<void> {
   const touched = { read: [], written: layout.model.entities.map(({ name }) => name) };
-  return appendToLog(sql, layout, { number: 1, undo: false, live: false, advances: [advance], touched, details: [] });
+  return appendToLog(sql, layout, { number: 1, undo: false, advances: [advance], touched, details: [] });
 }

@@ -2,11 +2,11 @@
 
 import { pino } from "pino";
 import { expect } from "vitest";
-import { noWrites } from "../../../src/database/batch.js";
 import { connect } from "../../../src/database/connection.js";
-import { appendToLog } from "../../../src/database/log.js";
+import { readLayout } from "../../../src/database/layout.js";
 import { prepareSchema } from "../../../src/database/setup/prepare.js";
 import { embeddedTarget } from "../../../src/database/target.js";
+import { beginFeedEntry, endFeedEntry } from "../../../src/database/write-feed.js";
 import { parseSchema } from "../../../src/project/schema.js";
 import { startQueryService } from "../../../src/query/service.js";
 import { createDatabase, hasPostgres } from "../../support/database.js";
@@ -70,14 +70,15 @@ export async function openDatabase(kind = KINDS[0], port?: number) {
       from generate_series(1, 300) n`);
   }
 
-  /** Records a commit at the head, as a node does, together with `statements`. */
-  function commit(entity: string, writes, statements = "", live = true) {
+  /** Runs `statements` as a commit that changes these ids of each entity. Without ids, it is a backfill's. */
+  function commit(changed: Record<string, string[] | undefined>, statements = "") {
     return sql.transaction(async (inside) => {
+      const layout = await readLayout(inside, "app");
+      const [{ newest }] = await inside.query("update app._log set newest = newest + 1 returning newest");
+      const entry = { number: Number(newest), changed: Object.entries(changed) };
+      await beginFeedEntry(inside, layout, entry);
       await inside.exec(statements);
-      const [{ newest }] = await inside.query("select newest from app._log");
-      const details = [{ entity, writes: { ...noWrites(), ...writes } }];
-      const entry = { number: Number(newest) + 1, undo: false, live, advances: [], touched: {}, details };
-      await appendToLog(inside, { schema: "app" }, entry);
+      await endFeedEntry(inside, layout, entry);
     });
   }
 

@@ -1,4 +1,5 @@
 import { byteOrder } from "./byte-order.js";
+import { feed } from "./feed.js";
 import { initialGrants } from "./initial-grants.js";
 import { orderSpans } from "./order-spans.js";
 import { servedErrors } from "./served-errors.js";
@@ -15,4 +16,5 @@ export const FORMAT_2_STEPS: FormatStep[] = [
   initialGrants,
   orderSpans,
   servedErrors,
+  feed,
 ];

@@ -1,0 +1,77 @@
+// Bounds the memory that the service holds on behalf of its clients, all of them together.
+
+import type { GraphQLError } from "graphql";
+import { overLimit } from "./errors.js";
+import type { Limits } from "./settings.js";
+
+/** Whatever holds memory. One with `evict` can be made to give it up. */
+export interface Holder {
+  evict?(): void;
+}
+
+/** A client that has left data unread for this long gives way when memory is short. */
+const MIN_EVICTION_AGE_MS = 2_000;
+/** A request is held as bytes, as text, parsed and coerced. */
+export const REQUEST_EXPANSION = 8;
+/** A request up to this size is always taken. The limits on connections and operations bound those. */
+export const MAX_UNCOUNTED_BYTES = 1_024;
+
+export class MemoryPool {
+  /** Oldest first. */
+  readonly #holdings = new Map<Holder, { bytes: number; since: number }>();
+  #used = 0;
+
+  constructor(private readonly limits: Limits) {}
+
+  get used(): number {
+    return this.#used;
+  }
+
+  /** Sets how much `holder` has. False if there is no room for that, and then it keeps what it had. */
+  hold(holder: Holder, bytes: number): boolean {
+    if (bytes === 0) {
+      this.release(holder);
+      return true;
+    }
+    const holding = this.#holdings.get(holder) ?? { bytes: 0, since: performance.now() };
+    if (bytes > holding.bytes && !this.#makeRoom(holder, bytes - holding.bytes)) return false;
+    this.#used += bytes - holding.bytes;
+    holding.bytes = bytes;
+    this.#holdings.set(holder, holding);
+    return true;
+  }
+
+  release(holder: Holder): void {
+    this.#used -= this.#holdings.get(holder)?.bytes ?? 0;
+    this.#holdings.delete(holder);
+  }
+
+  refusal(): GraphQLError {
+    return overLimit("maxMemoryBytes", this.limits, 503);
+  }
+
+  #makeRoom(asker: Holder, bytes: number): boolean {
+    // What passes the limits for one request always fits into an empty pool.
+    const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.limits.maxMemoryBytes / 2;
+    if (fits()) return true;
+    for (const [holder, { since }] of this.#holdings) {
+      if (fits() || performance.now() - since < MIN_EVICTION_AGE_MS) break;
+      if (holder === asker || !holder.evict) continue;
+      this.release(holder);
+      holder.evict();
+    }
+    return fits();
+  }
+}
+
+/** Each has half of the limit, so that subscriptions, which last, cannot crowd out answers. */
+export interface Memory {
+  /** Requests under way, and subscriptions. */
+  input: MemoryPool;
+  /** Answers and events that have not been read. */
+  output: MemoryPool;
+}
+
+export function createMemory(limits: Limits): Memory {
+  return { input: new MemoryPool(limits), output: new MemoryPool(limits) };
+}

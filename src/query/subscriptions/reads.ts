@@ -1,0 +1,60 @@
+// The statements of all subscriptions. Together they use half of the connections, and leave the rest to queries.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit, { type LimitFunction } from "p-limit";
+import { codeOf } from "../../common/errors.js";
+import { type FeedPage, readFeedPage } from "../../database/change-feed.js";
+import type { Reader, RunStatement, TextRow } from "../../database/reader-types.js";
+import type { Layout } from "../../database/types.js";
+
+const RETRY_MS = 500;
+
+/** Repeats `read` through an outage of the database, for as long as it is wanted. The changes wait there. */
+export async function withRetry<Result>(read: () => Promise<Result>, isWanted: () => boolean): Promise<Result> {
+  for (;;) {
+    try {
+      return await read();
+    } catch (error) {
+      if (!["database-unreachable", "overloaded"].includes(codeOf(error) ?? "") || !isWanted()) throw error;
+      await sleep(RETRY_MS, undefined, { ref: false });
+    }
+  }
+}
+
+export class FeedReads {
+  readonly #limit: LimitFunction;
+  readonly #waiting = new Map<string, Promise<TextRow[]>>();
+  readonly #pages = new Map<string, Promise<FeedPage>>();
+
+  constructor(
+    private readonly reader: Reader,
+    maxConnections: number,
+  ) {
+    this.#limit = pLimit(Math.ceil(maxConnections / 2));
+  }
+
+  readonly run: RunStatement = (text, values) => this.#limit(() => this.reader.run(text, values));
+
+  /** Those who ask the same before it begins share one statement. */
+  readonly runShared: RunStatement = (text, values) => {
+    const key = JSON.stringify([text, values]);
+    const read =
+      this.#waiting.get(key) ??
+      this.#limit(() => {
+        // Whoever asks from now on may know of a commit that this statement does not see.
+        this.#waiting.delete(key);
+        return this.reader.run(text, values);
+      });
+    this.#waiting.set(key, read);
+    return read;
+  };
+
+  /** Filters of different shapes share it. */
+  page(layout: Layout, entity: string, after: number): Promise<FeedPage> {
+    const key = JSON.stringify([layout.schema, entity, after]);
+    const page =
+      this.#pages.get(key) ?? readFeedPage(this.run, layout, entity, after).finally(() => this.#pages.delete(key));
+    this.#pages.set(key, page);
+    return page;
+  }
+}

@@ -1,0 +1,144 @@
+// Opens subscriptions and tells their channels of new commits. It polls, and only while there are subscribers.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { readDigest, readNewest } from "../../database/change-feed.js";
+import type { Reader } from "../../database/reader-types.js";
+import type { Catalog, Served } from "../catalog.js";
+import { overLimit, unavailable } from "../errors.js";
+import type { Memory } from "../memory.js";
+import type { Limits } from "../settings.js";
+import { Channel } from "./channel.js";
+import { type Cursor, interrupted, readCursor } from "./cursor.js";
+import { EntityLoader } from "./entities.js";
+import { FeedReads } from "./reads.js";
+import { Subscriber } from "./subscriber.js";
+import type { SubscriptionPlan } from "./types.js";
+
+const POLL_MS = 20;
+const POLL_AFTER_FAILURE_MS = 500;
+/** How long a replica may take to reach a cursor that came from another. */
+const MAX_REPLICA_LAG_MS = 2_000;
+/** A syntax tree takes about this many times the memory of its text. */
+const BYTES_PER_CHARACTER = 100;
+
+/** Values that subscribers share by key, each for as long as one of them uses it. */
+class Shared<Key, Value> {
+  readonly entries = new Map<Key, { value: Value; users: number }>();
+
+  constructor(private readonly onUnused?: (value: Value) => void) {}
+
+  /** Adds to `endings` what gives the value back. */
+  use(key: Key, make: () => Value, endings: (() => void)[]): Value {
+    const entry = this.entries.get(key) ?? { value: make(), users: 0 };
+    this.entries.set(key, entry);
+    entry.users++;
+    endings.push(() => {
+      if (--entry.users > 0) return;
+      this.entries.delete(key);
+      this.onUnused?.(entry.value);
+    });
+    return entry.value;
+  }
+}
+
+export class Subscriptions {
+  readonly #subscribers = new Set<Subscriber>();
+  readonly #channels = new Shared<string, { channel: Channel; generation: string }>();
+  readonly #loaders = new Shared<string, EntityLoader>();
+  readonly #documents = new Shared<object, object>((holder) => this.memory.input.release(holder));
+  readonly #reads: FeedReads;
+  #opening = 0;
+  #isPolling = false;
+
+  constructor(
+    private readonly reader: Reader,
+    private readonly catalog: Catalog,
+    private readonly limits: Limits,
+    private readonly memory: Memory,
+  ) {
+    this.#reads = new FeedReads(reader, limits.maxConnections);
+  }
+
+  get count(): number {
+    return this.#subscribers.size;
+  }
+
+  /** Once it resolves, no commit escapes the subscriber. `document` is the syntax tree that it keeps in memory. */
+  async subscribe(
+    { generation }: Served,
+    plan: SubscriptionPlan,
+    document: { ast: object; length: number },
+  ): Promise<Subscriber> {
+    const { layout, entity, filter, entityPlan } = plan;
+    const { limits, memory } = this;
+    if (layout.format < 2) throw unavailable("Subscriptions need a newer format of the database. Upgrade the nodes.");
+    const cursor = plan.after === undefined ? undefined : readCursor(entity, plan.after);
+    if (this.count + this.#opening >= limits.maxSubscriptions) throw overLimit("maxSubscriptions", limits, 503);
+    this.#opening++;
+    const newest = await this.#readStart(plan, cursor).finally(() => this.#opening--);
+
+    const endings: (() => void)[] = [];
+    const makeLoader = entityPlan && ((): EntityLoader => new EntityLoader(entityPlan, this.#reads.run));
+    const loader = makeLoader && this.#loaders.use(JSON.stringify([generation, entityPlan]), makeLoader, endings);
+    const onEnd = (): void => {
+      for (const end of endings) end();
+    };
+    const subscriber = new Subscriber(plan, { limits, memory: memory.output, loader, onEnd });
+    if (cursor) subscriber.resumeAt(cursor);
+    else subscriber.position = newest;
+    const { channel } = this.#channels.use(
+      `${generation} ${entity} ${filter?.matching} ${filter?.related?.affected}`,
+      () => ({ channel: new Channel({ layout, entity, filter }, this.#reads, newest), generation }),
+      endings,
+    );
+    this.#subscribers.add(subscriber);
+    endings.push(() => {
+      this.#subscribers.delete(subscriber);
+      channel.subscribers.delete(subscriber);
+    });
+    const holder = this.#documents.use(document.ast, () => ({}), endings);
+    if (!memory.input.hold(holder, document.length * BYTES_PER_CHARACTER)) {
+      subscriber.end();
+      throw memory.input.refusal();
+    }
+    channel.add(subscriber);
+    if (!this.#isPolling) void this.#poll();
+    return subscriber;
+  }
+
+  close(): void {
+    for (const subscriber of this.#subscribers) subscriber.end();
+  }
+
+  /** The newest commit. Throws if the cursor's is not among those on record. */
+  async #readStart({ layout }: SubscriptionPlan, cursor: Cursor | undefined): Promise<number> {
+    const { runShared } = this.#reads;
+    const deadline = performance.now() + MAX_REPLICA_LAG_MS;
+    let newest = await readNewest(runShared, layout);
+    if (!cursor) return newest;
+    while (newest < cursor.number && performance.now() < deadline) {
+      await sleep(POLL_MS);
+      newest = await readNewest(runShared, layout);
+    }
+    if (newest >= cursor.number && (await readDigest(runShared, layout, cursor.number)) === cursor.digest)
+      return newest;
+    throw interrupted("The cursor is too old, or is from another deployment or version of the schema.");
+  }
+
+  async #poll(): Promise<void> {
+    this.#isPolling = true;
+    while (this.count > 0) {
+      const { served } = this.catalog;
+      // The catalog reports a database that is away.
+      const newest = served && (await readNewest(this.reader.run, served.layout).catch(() => undefined));
+      for (const { value } of this.#channels.entries.values()) {
+        const { channel, generation } = value;
+        if (generation !== this.catalog.served?.generation)
+          for (const subscriber of channel.subscribers) subscriber.end(interrupted("The schema has changed."));
+        else if (newest !== undefined && generation === served?.generation) channel.advance(newest);
+      }
+      if (this.count > 0) await sleep(newest === undefined ? POLL_AFTER_FAILURE_MS : POLL_MS);
+    }
+    this.#isPolling = false;
+  }
+}
