@@ -18,6 +18,7 @@ import { registerQuery } from "./commands/query.js";
 import { registerRelease } from "./commands/release.js";
 import { registerStart } from "./commands/start.js";
 import { registerTest } from "./commands/test.js";
+import { registerVerify } from "./commands/verify.js";
 import { describeError } from "./errors.js";
 
 const program = new Command("chainloom")
@@ -33,6 +34,7 @@ registerStart(program);
 registerNode(program);
 registerMaintenance(program);
 registerRelease(program);
+registerVerify(program);
 registerCache(program);
 registerQuery(program);
 registerExport(program);

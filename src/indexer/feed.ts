@@ -2,7 +2,7 @@
 // can run again without asking for them again.
 
 import type { Anchor, Checkpoint } from "../database/batch.js";
-import type { ChainBlock, ChainReader, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
+import type { BlockRef, ChainBlock, ChainReader, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
 import type { RemoteHost } from "./host.js";
 
 /** Enough that the handlers never wait for a message, and few enough to take little memory. */
@@ -140,10 +140,12 @@ export class Feed {
     return this.#ended && this.#isDrained();
   }
 
-  /** The newest block that has been looked at, unless it is final. */
-  get witness(): Anchor | undefined {
+  /** The newest block that has been looked at, unless it is final. Its tally is stored with it. */
+  get witness(): BlockRef | undefined {
     const last = this.#newest?.final ? undefined : this.#newest?.last;
-    return last && last.height > this.#finalHeight ? { height: last.height, hash: last.hash } : undefined;
+    return last && last.height > this.#finalHeight
+      ? { height: last.height, hash: last.hash, tally: last.tally }
+      : undefined;
   }
 
   /** Final blocks get a commit of their own, which needs no undo record and which no reorg takes back. */

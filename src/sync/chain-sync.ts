@@ -17,7 +17,7 @@ import type { BlockRef, ChainSync, RpcBlock, SyncOptions } from "./types.js";
 const CLOSE_MILLIS = 1000;
 
 /** Empty if no endpoint has block 0, as on chains that began from a snapshot. */
-async function readGenesisHash(rpc: RpcClient, signal: AbortSignal | undefined): Promise<string> {
+export async function readGenesisHash(rpc: RpcClient, signal: AbortSignal | undefined): Promise<string> {
   try {
     const block = await rpc.request<RpcBlock | null>("eth_getBlockByNumber", ["0x0", false], {
       signal,

@@ -88,6 +88,18 @@ describe("history", () => {
     expect(Math.max(...filters.map(({ fromBlock, toBlock }) => Number(toBlock) - Number(fromBlock) + 1))).toBe(500);
   });
 
+  test("an endpoint without old blocks stops the stream, unless another vouches for them", async () => {
+    const override: Override = ({ method, params }) =>
+      method === "eth_getBlockByNumber" && Number(params[0]) < 2500 ? null : undefined;
+    const shape = chainOf(4000, 3000);
+    const [pruned, whole] = [await startNode(shape, { override }), await startNode(shape)];
+    await expect((await follow(pruned.server, upTo(3000))).toEnd()).rejects.toThrow(/Add an archive endpoint/);
+    const endpoints = [{ url: pruned.server.url, primary: true }, { url: whole.server.url }];
+    const run = await (await follow(pruned.server, upTo(3000, { endpoints }))).toEnd();
+    expect(run.logs).toEqual(canonicalLogs(whole.chain, 1, 3000, isToken));
+    expect(whole.calls.length).toBeLessThan(40);
+  });
+
   test.each([1, 1001])("one wrong empty answer from block %i loses nothing", async (from) => {
     let lies = 1;
     const override: Override = ({ method, params: [filter] }, honest) =>

@@ -1,6 +1,6 @@
 // What an EVM node knows of a block's logs apart from its log index: the header's bloom, and the receipts.
 
-import { ChainloomError } from "../../common/errors.js";
+import { ChainloomError, codeOf } from "../../common/errors.js";
 import { toQuantity } from "../../common/quantity.js";
 import { expectRpcError } from "../../rpc/error.js";
 import type { RpcClient } from "../../rpc/types.js";
@@ -81,12 +81,12 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
 
   async sample(query: LogQuery, name: string, heights: number[], all: boolean, signal: AbortSignal): Promise<Finding> {
     const probe = this.#probe(name, signal);
-    const absent: number[] = [];
     let found: Finding = "unknown";
     for (const height of new Set(heights.filter((each) => each > 0))) {
       try {
         const block = await headerAt(probe, height);
-        if (block === null) absent.push(height);
+        const neighbor = height > MAX_EMPTY_HEIGHTS ? height - MAX_EMPTY_HEIGHTS : height + MAX_EMPTY_HEIGHTS;
+        if (block === null && (await headerAt(probe, neighbor)) === null) return "missing";
         const finding = block ? await compare(probe, query, block) : "unknown";
         if (finding === "missing" || (finding === "complete" && !all)) return finding;
         if (finding === "complete") found = finding;
@@ -94,7 +94,7 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
         return findingAfter(error);
       }
     }
-    return Math.max(...absent) - Math.min(...absent) > MAX_EMPTY_HEIGHTS ? "missing" : found;
+    return found;
   }
 
   /** The query is widened to a log of the last block. An answer that has this log came from a node that had the block. */
@@ -105,8 +105,11 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
       const marker = block && rarestOf(await logsByHash(probe, block));
       const logs = await probe.logs(marker ? unite([query, queryFor(marker)]) : query, gap);
       if (logs.some(matcherOf(query))) return "lagging";
-      if (marker) return Number(logs.at(-1)?.blockNumber) === gap.to ? "complete" : "lagging";
-      return block ? await compare(probe, query, block) : "unknown";
+      if (!marker) return block ? await compare(probe, query, block) : "unknown";
+      if (Number(logs.at(-1)?.blockNumber) === gap.to) return "complete";
+      // Some nodes give system logs only to a filter by hash.
+      const byNumber = await probe.logs(EVERY_LOG, { from: gap.to, to: gap.to });
+      return byNumber.length > 0 && !byNumber.some(matcherOf(queryFor(marker))) ? "unknown" : "lagging";
     } catch (error) {
       return findingAfter(error);
     }
@@ -120,7 +123,10 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
       return persist(() => logsFromBlockReceipts(this.#rpc.request, block as RpcBlock, options), signal);
     };
     const heights = Array.from({ length: range.to - range.from + 1 }, (_, i) => range.from + i);
-    const found = await unlessLacking(Promise.all(heights.map(logsAt)));
+    // The first block shows whether the others are worth asking for.
+    const first = await unlessLacking(logsAt(range.from));
+    const rest = first && (await unlessLacking(Promise.all(heights.slice(1).map(logsAt))));
+    const found = rest && [first, ...rest];
     const blocks = found?.every((logs) => logs !== undefined) ? packSelected(query, found.flat(), range) : undefined;
     return blocks && { from: range.from, to: range.to, blocks, endpoints: [] };
   }
@@ -197,11 +203,15 @@ async function compare(probe: Probe, query: LogQuery, block: RpcBlock): Promise<
 }
 
 function findingAfter(error: unknown): Finding {
-  const { meaning } = expectRpcError(error);
+  const { meaning, message, unheard } = expectRpcError(error);
+  // A failure that passes is no reason to do without the check.
+  if (unheard || meaning === "rate-limited" || meaning === "quota-exhausted") {
+    throw new ChainloomError(BLOCK_UNAVAILABLE, `An answer could not be checked. ${message}.`);
+  }
   if (meaning === "block-not-yet-known") return "lagging";
   return meaning === "history-pruned" ? "missing" : "unknown";
 }
 
 function unlessLacking<Result>(question: Promise<Result>): Promise<Result | undefined> {
-  return question.catch((error) => void expectRpcError(error));
+  return question.catch((error) => void (codeOf(error) === BLOCK_UNAVAILABLE || expectRpcError(error)));
 }

@@ -86,7 +86,11 @@ export class Auditor<Filter, Block extends { height: number }> {
     const isAffordable = expected === "something" && this.#headBudget.level > 0;
     if (expected === "nothing" || !(isLastReading || this.#indexTrails || isAffordable)) return undefined;
     if (isAffordable) this.#headBudget.spend(1);
-    const found = await this.#evidence.rebuildBlock(filter, block, signal);
+    const found = await this.#evidence.rebuildBlock(filter, block, signal).catch((error) => {
+      // The block is asked for again, which must not use up the budget.
+      if (isAffordable) this.#headBudget.spend(-1);
+      throw error;
+    });
     if (found) this.noteMissAtHead();
     return found;
   }
@@ -124,7 +128,7 @@ export class Auditor<Filter, Block extends { height: number }> {
     return isAtEnd && gap.to > this.#tipHeight() - MAX_LAG;
   }
 
-  /** Gives a claim if another answer has something in the gap. */
+  /** Gives another answer for the gap, if that is the better one. */
   async #examine(subject: Case<Filter>): Promise<Finding | Claim<Block>> {
     const { filter, endpoint, gap, isAtEnd, isEmpty, key, signal } = subject;
     const standing = this.#trust.of(endpoint);
@@ -141,14 +145,17 @@ export class Auditor<Filter, Block extends { height: number }> {
     if (!isSuspect && isAffordable) this.#rangeBudget.spend(CALLS_PER_CHECK);
 
     // A node that went on to later blocks would only say the same again.
-    if (isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint)) {
-      const second = await this.#evidence.read(filter, gap, new Set([endpoint]), signal);
-      if (second.blocks.length > 0) return second;
-    }
+    const asksAgain = isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint);
+    const second = asksAgain ? await this.#evidence.read(filter, gap, new Set([endpoint]), signal) : undefined;
+    if (second?.blocks.length) return second;
     const [first, middle, last] = samplesOf(gap);
     const heights = mayBePruned ? [first, middle, last] : [middle, first, last];
     const finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
-    if (finding === "missing" || (finding === "unknown" && this.#trust.hasHole(endpoint, gap))) return "missing";
+    if (finding === "missing" || (finding === "unknown" && this.#trust.hasHole(endpoint, gap))) {
+      const isUsable = second?.endpoints.every((other) => other !== endpoint && !this.#trust.hasHole(other, gap));
+      this.#trust.noteHole(endpoint, gap);
+      return (isUsable && second) || "missing";
+    }
     standing.oldest = Math.min(standing.oldest, gap.from);
     if (gap.surprise !== undefined) this.#gaps.accept(key, gap);
     return finding;
@@ -166,7 +173,7 @@ export class Auditor<Filter, Block extends { height: number }> {
   /** The claim begins with a gap in which its endpoint's index has a hole, and no other endpoint has offered more. */
   async #repair(subject: Case<Filter>, claim: Claim<Block>): Promise<Claim<Block> | undefined> {
     const { filter, endpoint, gap, signal } = subject;
-    if (!this.#trust.hasHole(endpoint, gap)) this.#trust.noteHole(endpoint, gap);
+    this.#trust.noteHole(endpoint, gap);
     // Reading without the index takes calls for each block, so the part of the gap before the hole is passed over.
     let part: HeightRange = gap;
     while (lengthOf(part) > MAX_REBUILT_BLOCKS) {

@@ -50,6 +50,7 @@ export class Trust {
 
   noteHole(endpoint: string, hole: HeightRange): void {
     const standing = this.of(endpoint);
+    if (standing.holes.some(({ from, to }) => from <= hole.from && to >= hole.to)) return;
     standing.holes = [hole, ...standing.holes].slice(0, MAX_HOLES);
   }
 
