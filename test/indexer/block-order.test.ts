@@ -1,0 +1,28 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { BlockOrder } from "../../src/indexer/block-order.js";
+
+const ready = (nextTime: number, more = {}) => ({ peek: () => ({}), nextTime, position: { height: 1 }, ...more });
+const empty = (nextTime: number, more = {}) => ({ ...ready(nextTime, more), peek: () => undefined });
+const nearHead = { nearHeadSince: 0 };
+const caughtUp = { isCaughtUp: true };
+
+// Each case gives the chain that is next at once, after a second and after a minute.
+test.each([
+  ["the earliest block is next", [ready(20), ready(10)], {}, [1, 1, 1]],
+  ["a tie goes to the first chain", [ready(10), empty(10)], {}, [0, 0, 0]],
+  ["a chain that has ended is not waited for", [empty(5, { ended: true }), ready(10)], {}, [1, 1, 1]],
+  ["a stalled chain is given up", [empty(10), ready(10)], {}, [-1, -1, 1]],
+  ["a backfill does not wait for a chain at its head", [empty(5, caughtUp), ready(10)], {}, [1, 1, 1]],
+  ["a new block waits briefly for a chain at its head", [empty(5, caughtUp), ready(10, nearHead)], {}, [-1, 1, 1]],
+  ["a new block waits for a backfill that is in order", [ready(5), ready(10, nearHead)], { reached: 5 }, [0, 0, 0]],
+  ["a new block overtakes a backfill that is late", [ready(5), ready(10, nearHead)], { reached: 8 }, [0, 1, 1]],
+  ["a new block waits briefly for a late chain's data", [empty(5), ready(10, nearHead)], { reached: 8 }, [-1, 1, 1]],
+  ["the strict order waits without end", [empty(5, caughtUp), ready(10)], { strict: true }, [-1, -1, -1]],
+])("%s", (_, feeds, { reached = 0, strict = false }, expected) => {
+  const clock = vi.spyOn(performance, "now");
+  onTestFinished(() => clock.mockRestore());
+  const chains = feeds.map((feed) => ({ feed }));
+  const order = Object.assign(new BlockOrder(chains, strict), { reached });
+  const nextAt = (now: number) => clock.mockReturnValue(now) && chains.indexOf(order.next());
+  expect([0, 1000, 60_000].map(nextAt)).toEqual(expected);
+});
