@@ -100,7 +100,13 @@ export interface Writes {
 export interface Batch {
   /** The number in the log at which the cache stood when the batch began. */
   base: number;
-  advances: (Advance & { sources: StoredSource[]; atHead: boolean; processedBlocks: number })[];
+  advances: (Advance & {
+    sources: StoredSource[];
+    atHead: boolean;
+    processedBlocks: number;
+    /** The first of its blocks that handlers ran for. */
+    firstBlock?: BlockMark;
+  })[];
   /** It is no part of a backfill. */
   live: boolean;
   blocks: BlockMark[];

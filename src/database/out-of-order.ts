@@ -7,6 +7,9 @@ import { entityNamed } from "./columns.js";
 import { currentTable, historyTable, inSchema, quote, STAMPS_PER_CHAIN, sqlType } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
+/** In place of an entity's name. */
+export const EVERY_ENTITY = "*";
+
 export interface OutOfOrderSpan {
   entity: string;
   /** Unix ms. The span holds `from` but not `to`. */
@@ -40,30 +43,28 @@ export async function addOutOfOrderSpan(sql: Sql, layout: Layout, span: OutOfOrd
 }
 
 /** Before the batch's rows are written. Its blocks are in the order of time. */
-export async function recordOutOfOrder(sql: Sql, layout: Layout, { blocks, changes, reads }: Batch): Promise<void> {
-  if (!tracksOrder(layout) || blocks.length === 0) return;
-  const [earliest, latest] = [blocks[0].time, blocks[blocks.length - 1].time];
-  const lastWrites = await advanceLastWrites(sql, layout, Object.keys(changes), latest);
-  if (lastWrites.every(({ time }) => time <= earliest)) return;
+export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): Promise<void> {
+  if (!tracksOrder(layout)) return;
+  const { advances, blocks, changes, reads } = batch;
+  const [first] = advances.flatMap(({ firstBlock }) => firstBlock ?? []).sort((a, b) => a.time - b.time);
+  if (!first) return;
+  const lastWrites = await advanceLastWrites(sql, layout, Object.keys(changes), blocks.at(-1)?.time ?? 0);
+  const newer = lastWrites.filter(({ time }) => time > first.time);
+  if (newer.length === 0) return;
 
-  const newer = new Map(lastWrites.filter(({ time }) => time > earliest).map((last) => [last.entity, last]));
-  const timesRead = await Promise.all([
-    readInheritedEnd(sql, layout, Object.keys(reads), earliest, latest),
-    ...Object.entries(reads).map(([name, read]) => {
-      const last = newer.get(name);
-      return last ? readNewestTime(sql, layout, last, unpackReads(read)) : 0;
-    }),
-  ]);
-  const newestRead = Math.max(...timesRead);
-  const recorded = Object.entries(changes).map(async ([entity, { ids, firstBlocks }]) => {
-    const last = newer.get(entity);
-    // Where the reads have made a span anyway, a closer end is not worth a search for every written row.
-    const searches = last && newestRead <= earliest;
-    const replaced = searches
-      ? await readNewestTime(sql, layout, last, { ids: unpackIds(ids), values: {} })
-      : last?.time;
+  const timesRead = newer
+    .filter(({ entity }) => Object.hasOwn(reads, entity))
+    .map((last) => readNewestTime(sql, layout, last, unpackReads(reads[last.entity])));
+  const newestRead = Math.max(0, ...(await Promise.all(timesRead)));
+  // A handler that read a later row may have written anything because of it, or left anything unwritten.
+  await addOutOfOrderSpan(sql, layout, { entity: EVERY_ENTITY, from: first.time, to: newestRead, stamp: first.stamp });
+
+  const written = newer.filter(({ entity, time }) => time > newestRead && Object.hasOwn(changes, entity));
+  const recorded = written.map(async (last) => {
+    const { ids, firstBlocks } = changes[last.entity];
     const { time, stamp } = blocks[firstBlocks.reduce((a, b) => Math.min(a, b))];
-    await addOutOfOrderSpan(sql, layout, { entity, from: time, to: Math.max(newestRead, replaced ?? 0), stamp });
+    const to = await readNewestTime(sql, layout, last, { ids: unpackIds(ids), values: {} });
+    await addOutOfOrderSpan(sql, layout, { entity: last.entity, from: time, to, stamp });
   });
   await Promise.all(recorded);
 }
@@ -116,17 +117,6 @@ async function advanceLastWrites(sql: Sql, layout: Layout, written: string[], ti
     before.push(found);
   }
   return before;
-}
-
-/** A row that was written within a span can hold what happened up to its end, and passes that on to whoever reads it. */
-async function readInheritedEnd(sql: Sql, layout: Layout, read: string[], from: number, to: number): Promise<number> {
-  const spans = inSchema(layout, "_out_of_order");
-  const [{ time }] = await sql.query<{ time: number | null }>(
-    `select max((select max(upper(during)) from ${spans} where entity = name))::float8 as time from unnest($1::text[]) name
-     where exists (select from ${spans} where entity = name and during && int8range($2, $3, '[]'))`,
-    [read, from, to],
-  );
-  return time ?? 0;
 }
 
 /** The newest time at which the answer to these reads changed. */

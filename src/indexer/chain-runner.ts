@@ -1,7 +1,7 @@
 // One chain on the handlers' thread: its feed, its mapping, and how far they have been committed.
 
 import { log } from "../common/log.js";
-import type { Batch, Checkpoint, StoredSource } from "../database/batch.js";
+import type { Batch, BlockMark, Checkpoint, StoredSource } from "../database/batch.js";
 import { STAMPS_PER_CHAIN } from "../database/names.js";
 import { createMapping } from "../mapping/mapping.js";
 import type { Mapping } from "../mapping/types.js";
@@ -33,6 +33,8 @@ export class ChainRunner {
   readonly #index: number;
   readonly #firstHeight: number;
   #firstStamp = 0;
+  /** Of the running batch. */
+  #firstBlock: BlockMark | undefined;
   #sources: StoredSource[] | undefined;
   #committed: Checkpoint | undefined;
   /** Where the last sealed batch ended. */
@@ -81,18 +83,19 @@ export class ChainRunner {
     if (newStream || this.wasMoved(checkpoint)) await this.feed.reopen(checkpoint);
     else this.feed.replay(checkpoint);
     this.#committed = this.#sealed = checkpoint;
+    this.#firstBlock = undefined;
   }
 
   /** Runs the block that the feed has next. */
   async runBlock(): Promise<void> {
     const { store, watch } = this.#parts;
-    const { segment, position } = this.feed;
+    const { segment, nextTime: time } = this.feed;
     const block = segment?.take();
     if (!segment || !block) return;
     watch.enterBlock(this.#index, block.height);
-    // A chain's versions never go back in time, even if its blocks do.
-    const time = Math.max((block.knownTime ?? 0) * 1000, position.time ?? 0);
-    store.beginBlock({ stamp: this.#firstStamp + block.height, time }, this.mapping.foresight);
+    const mark = { stamp: this.#firstStamp + block.height, time };
+    this.#firstBlock ??= mark;
+    store.beginBlock(mark, this.mapping.foresight);
     try {
       this.events += await this.mapping.runBlock(block, segment);
     } finally {
@@ -103,7 +106,8 @@ export class ChainRunner {
 
   seal(): Batch["advances"][number] {
     const { position, atHead } = this.feed;
-    const before = this.#sealed;
+    const [before, firstBlock] = [this.#sealed, this.#firstBlock];
+    this.#firstBlock = undefined;
     this.#sealed = { ...position, mappingState: structuredClone(this.mapping.state()) };
     this.feed.seal();
     return {
@@ -111,6 +115,7 @@ export class ChainRunner {
       before,
       after: this.#sealed,
       atHead,
+      firstBlock,
       sources: this.mapping.takeNewSources(),
       processedBlocks: Math.max(0, position.height - this.#firstHeight + 1),
     };

@@ -36,10 +36,11 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     const settings = { history, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
     const store = new Store(model, createRowSource(connection, layout), settings);
     const { newest } = await ledger.news(undefined, []);
-    store.beginBlock({ stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time });
+    const firstBlock = { stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time };
+    store.beginBlock(firstBlock);
     await handler(store.forHandlers);
     const witness = final ? undefined : anchor;
-    const advances = [{ chainId, before, after, witness, sources: [], atHead: false, processedBlocks: 0 }];
+    const advances = [{ chainId, before, after, witness, firstBlock, sources: [], atHead: false, processedBlocks: 0 }];
     const batch = { ...store.seal(), base: newest, live: false, advances };
     return ledgerOf(chainId).commit(batch, store.cachedEntities(), false, () => {});
   }

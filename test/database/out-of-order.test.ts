@@ -6,7 +6,7 @@ import { hasPostgres } from "../support/database.js";
 import { twoChains } from "./chains.js";
 
 const SCHEMA = `type Cell @entity { id: ID! kind: String! @index }
-  type Copy @entity { id: ID! } type Echo @entity { id: ID! }`;
+  type Copy @entity { id: ID! }`;
 
 async function setUp() {
   const chains = await twoChains(SCHEMA, "time");
@@ -36,19 +36,20 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
     await block("1", (store) => store.remove("Cell", "removed"), { time: 40 });
     await block("1", set("moved", "after"), { time: 50 });
 
+    const finds = (kind: string) => (store) => store.getByField("Cell", "kind", kind, { limit: 9 });
     const cases = [
       [set("own"), []],
       [set("old"), []],
-      [(store) => store.get("Cell", "x"), []],
       [copies((store) => Promise.all(["old", "absent"].map((id) => store.get("Cell", id)))), []],
-      [copies((store) => store.getByField("Cell", "kind", "other", { limit: 9 })), []],
-      [set("x"), ["Cell 10-30"]],
+      [copies(finds("other")), []],
+      [copies(set("x")), ["Cell 10-30"]],
       [(store) => store.remove("Cell", "x"), ["Cell 10-30"]],
       [set("removed"), ["Cell 10-40"]],
-      [copies((store) => store.get("Cell", "x")), ["Copy 10-30"]],
-      [copies((store) => store.get("Cell", "removed")), ["Copy 10-40"]],
-      [copies((store) => store.getByField("Cell", "kind", "before", { limit: 9 })), ["Copy 10-50"]],
-      [copies((store) => store.getByFields("Cell", [], { limit: 9 })), ["Copy 10-50"]],
+      [(store) => store.get("Cell", "x"), ["* 10-30"]],
+      [(store) => store.get("Cell", "x").then(() => set("moved")(store)), ["* 10-30", "Cell 10-50"]],
+      [copies((store) => store.get("Cell", "removed")), ["* 10-40"]],
+      [finds("before"), ["* 10-50"]],
+      [(store) => store.getByFields("Cell", [], { limit: 9 }), ["* 10-50"]],
     ];
     for (const [handler, expected] of cases) {
       await block("2", handler, { time: 10, final: false });
@@ -58,18 +59,15 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
     }
   });
 
-  test("pass to whoever reads what was written in them, and are cut by a rewind and a wipe", async () => {
+  test("are cut by a rewind and a wipe", async () => {
     const { block, spans, connection, layout } = await setUp();
     await block("1", set("x"), { time: 30 });
-    await block(
-      "2",
-      copies((store) => store.get("Cell", "x")),
-      { time: 10 },
-    );
-    await block("2", (store) => store.get("Copy", "c").then(() => store.set("Echo", "e", {})), { time: 20 });
-    expect(await spans()).toEqual(["Copy 10-30", "Echo 20-30"]);
+    await block("1", set("y"), { time: 40 });
+    await block("2", set("x"), { time: 10 });
+    await block("2", set("y"), { time: 20 });
+    expect(await spans()).toEqual(["Cell 10-40"]);
     await rewindChain(connection, layout, "2", 1);
-    expect(await spans()).toEqual(["Copy 10-30"]);
+    expect(await spans()).toEqual(["Cell 10-30"]);
     await wipeSchema(connection, layout);
     expect(await spans()).toEqual([]);
   });
@@ -91,7 +89,7 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
       { time: 40 },
     );
     await orderSpans.convert(connection, layout);
-    expect(await spans()).toEqual(["Cell 0-40", "Copy 0-40", "Echo 0-40"]);
+    expect(await spans()).toEqual(["* 0-40", "Cell 0-30"]);
     await rewindChain(connection, layout, "1", 0);
     expect(await spans()).toEqual([]);
   });

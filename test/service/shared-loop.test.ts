@@ -54,6 +54,12 @@ describe.skipIf(!hasPostgres)("a node", () => {
     app.write(chainFiles(chains, [{ endBlock: 60 }]));
     expect(await app.node().ended()).toMatchObject({ status: 0 });
     for (const seconds of [100, 240]) await expectTrue(seconds, 3);
+    expect((await post(url, `{ accounts(${at(130)}) { totalCount } }`)).errors[0].message).toMatch(
+      /^History is not .* from timestamp 1700000101000 to 17000002\d{5}:.*reindex --wipe/,
+    );
+
+    // As if the late chain had only overwritten accounts, without reading them.
+    await app.rows("update app._out_of_order set entity = 'Account'");
     expect((await post(url, `{ owners(${at(130)}) { totalCount } }`)).data.owners.totalCount).toBe(1);
     for (const field of [
       `accounts(${at(130)}) { totalCount }`,
@@ -63,7 +69,7 @@ describe.skipIf(!hasPostgres)("a node", () => {
     ]) {
       const [{ message, extensions }] = (await post(url, `{ ${field} }`)).errors;
       expect(extensions.code).toBe("HISTORY_UNAVAILABLE");
-      expect(message).toMatch(/Account .* from timestamp 1700000101000 to 17000002\d{5}:.*reindex --wipe/);
+      expect(message).toContain("History of Account is not a true snapshot");
     }
   });
 

@@ -1,6 +1,6 @@
 // Refuses a time at which an entity's history is not a true snapshot. `database/out-of-order.ts` records those times.
 
-import { committedApartSql, tracksOrder } from "../../database/out-of-order.js";
+import { committedApartSql, EVERY_ENTITY, tracksOrder } from "../../database/out-of-order.js";
 import type { Layout } from "../../database/types.js";
 import { bookkeeping, join, literal, type Sql, sql, trusted } from "./fragment.js";
 
@@ -23,10 +23,10 @@ export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[
     union all ${near(sql`upper(during) > ${point} order by upper(during)`)}
     union all ${near(sql`upper(during) <= ${point} order by upper(during) desc`)}) near`;
   return [
-    sql`(select concat('!The history of ', hit.entity, ' is not a true snapshot from timestamp ', lower(span), ' to ',
-        upper(span) - 1, ': there, chains did not use its rows in the order of time. ', ${REMEDY})
+    sql`(select concat('!History', ' of ' || nullif(hit.entity, ${literal(EVERY_ENTITY)}), ' is not a true snapshot from timestamp ', lower(span), ' to ',
+        upper(span) - 1, ': there, chains did not use their shared rows in the order of time. ', ${REMEDY})
       from (select entity, during from ${spans}
-        where during @> ${point} and entity in (${join(entities.map(literal))}) limit 1) hit, lateral (${joined}) joined
+        where during @> ${point} and entity in (${join([EVERY_ENTITY, ...entities].map(literal))}) limit 1) hit, lateral (${joined}) joined
       where span @> ${point})`,
   ];
 }
@@ -34,6 +34,6 @@ export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[
 /** For a schema that no node has upgraded yet. */
 function unknownOrder(layout: Layout, point: Sql): Sql {
   return sql`(select concat('!History may not be a true snapshot from timestamp 0 to ', max(time) - 1,
-      ': an earlier Chainloom did not record whether chains used its rows in the order of time. ', ${REMEDY})
+      ': an earlier Chainloom did not record whether chains used their shared rows in the order of time. ', ${REMEDY})
     from ${bookkeeping(layout, "_chains")} having max(time) > ${point} and ${trusted(committedApartSql(layout))})`;
 }

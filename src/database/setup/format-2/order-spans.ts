@@ -1,6 +1,6 @@
 import type { Entity } from "../../../project/model.js";
 import { currentTable, historyTable, inSchema, STAMPS_PER_CHAIN } from "../../names.js";
-import { addOutOfOrderSpan, committedApartSql, newestTimeSql, tracksOrder } from "../../out-of-order.js";
+import { addOutOfOrderSpan, committedApartSql, EVERY_ENTITY, newestTimeSql, tracksOrder } from "../../out-of-order.js";
 import type { Layout, Sql } from "../../types.js";
 import type { FormatStep } from "./step.js";
 
@@ -26,10 +26,10 @@ export const orderSpans: FormatStep = {
     const [{ to }] = await sql.query<{ to: number }>(
       `select greatest(${entities.map((entity) => newestTimeSql(layout, entity))})::float8 as to`,
     );
-    const stamps = await readFirstStamps(sql, layout);
-    for (const entity of entities) {
-      if (!reads && !(await hasSharedRows(sql, layout, entity))) continue;
-      for (const { stamp } of stamps) await addOutOfOrderSpan(sql, layout, { entity: entity.name, from: 0, to, stamp });
+    const shared = reads ? [EVERY_ENTITY] : [];
+    for (const entity of reads ? [] : entities) if (await hasSharedRows(sql, layout, entity)) shared.push(entity.name);
+    for (const { stamp } of await readFirstStamps(sql, layout)) {
+      for (const entity of shared) await addOutOfOrderSpan(sql, layout, { entity, from: 0, to, stamp });
     }
   },
 };
