@@ -19,6 +19,8 @@ export interface MonitorSettings {
 
 export interface Monitored {
   isReady(): boolean;
+  /** Undefined once every chain of the schema has caught up, whichever node indexes it. */
+  whyNotSynced(): Promise<string | undefined>;
   reports(): ChainReport[];
   rewind(chainId: string, height: number): Promise<void>;
 }
@@ -58,6 +60,10 @@ async function route(request: IncomingMessage, settings: MonitorSettings, node: 
   switch (url?.pathname.replace(/\/$/, "")) {
     case "/ready":
       return node.isReady() ? { status: 200 } : refusal(503, "The schema is not ready yet.");
+    case "/synced": {
+      const reason = await node.whyNotSynced().catch(() => "The database cannot be read.");
+      return { status: reason ? 503 : 200, body: { synced: !reason, reason } };
+    }
     case "/health": {
       const trouble = describeTrouble(node.reports());
       return trouble ? refusal(500, trouble) : { status: 200 };
@@ -71,7 +77,10 @@ async function route(request: IncomingMessage, settings: MonitorSettings, node: 
     case "/admin/rewind":
       return checkAdmin(request, settings) ?? rewind(url?.searchParams ?? new URLSearchParams(), node);
     default:
-      return refusal(404, "This is an indexing node. It has /ready, /health, /meta, /metrics and /admin/rewind.");
+      return refusal(
+        404,
+        "This is an indexing node. It has /ready, /synced, /health, /meta, /metrics and /admin/rewind.",
+      );
   }
 }
 

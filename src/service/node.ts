@@ -1,4 +1,5 @@
 import { requireLayout } from "../database/setup/maintenance.js";
+import { whyNotSynced } from "../database/synced.js";
 import type { IndexingOptions } from "./chain-group.js";
 import { withConnection } from "./database.js";
 import { type Indexing, startIndexing } from "./indexing.js";
@@ -11,6 +12,7 @@ export class IndexingNode {
   onPrepared?: () => Promise<void>;
   #current?: { indexing: Indexing; options: IndexingOptions };
   #ready = false;
+  #syncCheck?: Promise<string | undefined>;
   #closeServer?: () => void;
 
   async listen(settings: MonitorSettings): Promise<void> {
@@ -36,6 +38,18 @@ export class IndexingNode {
 
   reports(): ChainReport[] {
     return this.#current?.indexing.reports() ?? [];
+  }
+
+  async whyNotSynced(): Promise<string | undefined> {
+    if (!this.#current || !this.#ready) return "The schema is not ready yet.";
+    const { target, settings } = this.#current.options;
+    // Probes that come together share a connection.
+    this.#syncCheck ??= withConnection(target, async (sql) =>
+      whyNotSynced(sql, await requireLayout(sql, settings.schema)),
+    ).finally(() => {
+      this.#syncCheck = undefined;
+    });
+    return this.#syncCheck;
   }
 
   async rewind(chainId: string, height: number): Promise<void> {
