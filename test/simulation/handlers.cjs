@@ -16,7 +16,7 @@ async function sweep(store, key, seed) {
   return value;
 }
 
-exports.apply = async (store, createSource, { id, operation, key, argument }) => {
+exports.apply = async (store, createSource, { id, operation, key, argument, fact }) => {
   const cellId = `cell-${key}`;
   const write = (target, value) => store.set("Cell", target, { id: target, value, group: `group-${value % 3}` });
   let seen = 0;
@@ -38,7 +38,7 @@ exports.apply = async (store, createSource, { id, operation, key, argument }) =>
   if (argument % 97 === 0) await store.remove("Note", `note-${key}`);
   if (argument % 53 === 0) seen = await sweep(store, key, seen);
   await store.set("Note", noteId, { id: noteId, value: mix(seen, key) });
-  await store.set("Step", id, { id, seen });
+  await store.set("Step", id, { id, seen: mix(seen, fact) });
 };
 
 exports.eventOf = (chainId, height, logIndex, data) => {
@@ -46,5 +46,26 @@ exports.eventOf = (chainId, height, logIndex, data) => {
   return { id: `${chainId}-${height}-${logIndex}`, operation, key, argument };
 };
 
-exports.handleEvent = (log) =>
-  exports.apply(store, createDynamicDatasource, exports.eventOf(chainId, log.blockNumber, log.logIndex, log.data));
+const noReceipt = (error) => (error.code === "no-receipt" ? 1 : Promise.reject(error));
+/** What an event's handler reads from the chain, by the thousands of its argument. `factOf` in the oracle must agree. */
+const READS = [
+  undefined,
+  (log) => log.block.timestamp,
+  (log) => log.block.parentHash.slice(0, 10),
+  (log) => `0x${log.transaction.from?.slice(-4) ?? 0}`,
+  (log) => log.transaction.receipt().then(({ blockHash }) => blockHash.slice(0, 10), noReceipt),
+  (log) => log.block.transactions.length,
+  // `api` gives a revert's data, here no bytes, as the result.
+  (log) => api.call({ to: log.address, data: `0x${log.data.slice(128, 130)}` }).then((data) => data.padEnd(3, "0")),
+];
+exports.READ_KINDS = READS.length;
+
+exports.handleEvent = (log) => {
+  const event = exports.eventOf(chainId, log.blockNumber, log.logIndex, log.data);
+  const apply = (fact) => exports.apply(store, createDynamicDatasource, { ...event, fact: Number(fact) });
+  const fact = READS[Math.floor(event.argument / 1000)]?.(log) ?? 0;
+  if (!(fact instanceof Promise)) return apply(fact);
+  const work = fact.then(apply);
+  // Half of the handlers that wait for the chain forget to say so.
+  return event.argument % 2 ? work : undefined;
+};

@@ -21,6 +21,25 @@ function plainStore() {
   };
 }
 
+/** What a contract returns, which differs by block and by fork. Undefined where it reverts. */
+export function stateOf(chain: TestChain, height: number, key: number): string | undefined {
+  return (height + key) % 5 ? chain.hash(height).slice(0, 8) + key.toString(16).padStart(2, "0") : undefined;
+}
+
+function factOf(chain: TestChain, height: number, log, { key, argument }) {
+  const transaction = () => chain.transactions(height).find(({ hash }) => hash === log.transactionHash);
+  const facts = [
+    () => 0,
+    () => chain.time(height),
+    () => chain.hash(height - 1).slice(0, 10),
+    () => `0x${transaction()?.from.slice(-4) ?? 0}`,
+    () => (transaction() ? chain.hash(height).slice(0, 10) : 1),
+    () => chain.transactions(height).length,
+    () => stateOf(chain, height, key) ?? 0,
+  ];
+  return facts[Math.floor(argument / 1000)]();
+}
+
 /** A chain's blocks that reach a handler, each with its events. Sources depend on no row, so this needs no store. */
 export function handledBlocks(chain: TestChain, endBlock: number) {
   const watched = new Set([ROOT_ADDRESS]);
@@ -31,7 +50,7 @@ export function handledBlocks(chain: TestChain, endBlock: number) {
       if (!watched.has(log.address)) continue;
       const event = handlers.eventOf(chain.chainId, height, Number(log.logIndex), log.data);
       if (event.operation === 6) watched.add(handlers.childAddress(event.argument % 6));
-      events.push(event);
+      events.push({ ...event, fact: Number(factOf(chain, height, log, event)) });
     }
     if (events.length > 0) blocks.push({ chainId: chain.chainId, height, time: chain.time(height) * 1000, events });
   }

@@ -15,9 +15,10 @@ describe.skipIf(!hasPostgres)("after reorgs, faults and kills, the database equa
   });
   afterAll(() => database.drop());
 
-  test.concurrent.for(seeds)("seed %i", { timeout: 180_000 }, async (seed, { expect }) => {
+  test.concurrent.for(seeds)("seed %i", { timeout: 180_000 }, async (seed, { expect, onTestFailed }) => {
     const scenario = drawScenario(seed);
     const { chains, endBlock, history, ordered } = scenario;
+    onTestFailed(() => console.error(`Seed ${seed} drew`, scenario.lies));
     const { schema } = (await runScenario(scenario, database)).layout;
     const steps = await database.rows(`select id, seen from ${schema}.steps order by _order`);
 

@@ -11,9 +11,9 @@ import { prepareSchema } from "../../dist/database/setup/prepare.js";
 import { startIndexer } from "../../dist/indexer/indexer.js";
 import { parseSchema } from "../../dist/project/schema.js";
 import { createChainSync } from "../../dist/sync/chain-sync.js";
-import { seededRandom, TestChain, word } from "../support/chain.js";
+import { accountAddress, seededRandom, TestChain, word } from "../support/chain.js";
 import { proxyDatabase } from "../support/database-proxy.js";
-import { serveChain } from "../support/rpc-server.js";
+import { drawLies, serveEndpoints } from "./lies.js";
 import { handlers, ROOT_ADDRESS } from "./oracle.js";
 
 const EVENT = word(0xe7e47);
@@ -21,7 +21,7 @@ const FINALITY = 8;
 const STEPS = 30;
 const PATIENCE_MS = 80_000;
 
-const model = parseSchema(
+export const model = parseSchema(
   `type Cell @entity { id: ID! value: Int! group: String! @index }
    type Note @entity { id: ID! value: Int! }
    type Step @entity { id: ID! seen: Int! }
@@ -29,7 +29,7 @@ const model = parseSchema(
   "schema.graphql",
 );
 
-function manifestOf(chain: TestChain, url: string, endBlock: number) {
+export function manifestOf(chain: TestChain, urls: string[], endBlock: number) {
   const mappingFile = fileURLToPath(new URL("handlers.cjs", import.meta.url));
   const source = (key) => ({
     assets: {},
@@ -42,7 +42,7 @@ function manifestOf(chain: TestChain, url: string, endBlock: number) {
     root: ".",
     schemaFile: "schema.graphql",
     chainId: String(chain.chainId),
-    endpoints: [{ url }],
+    endpoints: urls.map((url) => ({ url })),
     dataSources: [{ ...source(0), address: ROOT_ADDRESS, startBlock: 1 }],
     templates: [{ ...source(1), name: "Child" }],
     bypassBlocks: [],
@@ -60,15 +60,24 @@ export function drawScenario(seed: number) {
   const pick = (...choices) => choices[below(choices.length)];
   const keys = pick(3, 12, 200);
   const announces = pick(true, false);
+  const readsChain = pick(true, false);
+  const lies = drawLies(pick, readsChain);
   const contents = (_, block) =>
     Array.from({ length: Math.floor(block.random() * 4) }, () => {
       const draw = (limit: number) => Math.floor(block.random() * limit);
       const address = draw(2) ? ROOT_ADDRESS : handlers.childAddress(draw(6));
       const numbers = [draw(20) ? draw(6) : 6, draw(keys), draw(1000)];
+      if (readsChain && draw(3) === 0) numbers[2] += 1000 * draw(handlers.READ_KINDS);
+      // No receipt holds a system log, so nothing could make up for an index that loses one.
+      const system = !lies.logs && draw(10) === 0 ? "unlisted" : undefined;
       // Events that create no child name one too, so that guesses are both right and wrong.
       const named = announces ? [handlers.childAddress(numbers[2] % 6)] : [];
       const data = [...numbers, ...named].map((value) => word(value).slice(2));
-      return { logs: [{ address, topics: [EVENT], data: `0x${data.join("")}` }] };
+      return {
+        system,
+        from: accountAddress(draw(50)),
+        logs: [{ address, topics: [EVENT], data: `0x${data.join("")}` }],
+      };
     });
   const count = pick(1, 2, 2, 2, 3, 3, 4);
   const ordered = count > 1 && below(6) === 0;
@@ -78,6 +87,7 @@ export function drawScenario(seed: number) {
       blockTime: ordered ? 2 : pick(0.5, 2, 12),
       genesisTime: 1_700_000_000 + below(3),
       logTimestamps: below(4) > 0,
+      realBlooms: lies.logs !== undefined,
     };
     return new TestChain({ ...shape, chainId: i + 1, seed, head, finality: FINALITY, contents });
   });
@@ -86,6 +96,7 @@ export function drawScenario(seed: number) {
     below,
     chains,
     ordered,
+    lies,
     endBlock: head + STEPS / 2,
     history: below(2) ? "off" : count > 1 ? "time" : "height",
     cacheBytes: pick(1000, 2 ** 26),
@@ -98,8 +109,11 @@ export function drawScenario(seed: number) {
 export async function runScenario(scenario: ReturnType<typeof drawScenario>, database) {
   const { seed, below, chains, ordered, endBlock, history } = scenario;
   log.level = process.env.SIMULATION_LOG ?? "silent";
-  const servers = await Promise.all(chains.map((chain) => serveChain(chain, scenario.faults())));
-  const manifests = chains.map((chain, i) => manifestOf(chain, below(3) ? servers[i].wsUrl : servers[i].url, endBlock));
+  let starting = 0;
+  const endpoints = await Promise.all(chains.map((chain) => serveEndpoints(scenario, chain, () => starting > 0)));
+  const servers = endpoints.flat();
+  const urlOf = (server) => (below(3) ? server.wsUrl : server.url);
+  const manifests = chains.map((chain, i) => manifestOf(chain, endpoints[i].map(urlOf), endBlock));
   const admin = await connect(database.target);
   const request = { schema: `seed_${seed}`, model, history, multiChain: chains.length > 1 };
   const layout = await prepareSchema(admin, { ...request, chains: manifests.map((manifest) => ({ manifest })) });
@@ -109,7 +123,9 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     const proxy = await proxyDatabase(database.target.config.port);
     const options = { unfinalizedBlocks: true, needsTimes: ordered || history === "time" };
     const links = own.map((manifest) => ({ manifest, sync: createChainSync(manifest, options, log) }));
+    starting++;
     await Promise.all(links.map(({ sync }) => sync.connect()));
+    starting--;
     const target = { kind: "postgres", config: { ...database.target.config, port: proxy.port } };
     const settings = { timeoutSeconds: 60, queryLimit: 100, storeCacheBytes: scenario.cacheBytes };
     const indexer = startIndexer({ ...settings, chains: links, env: {}, target, layout });
