@@ -74,7 +74,8 @@ export class BlockWalk {
    */
   catchUp(): EarlierLog[] {
     const logs = this.#logs;
-    const passed = this.#log ? this.#nextLog - 1 : this.#nextLog;
+    // Work that a handler did not await can create a source after the walk has ended.
+    const passed = this.#ended ? logs.length : this.#log ? this.#nextLog - 1 : this.#nextLog;
     const matches = this.#sources.matchEarlierLogs(logs, passed, this.block.height, this.#caughtUp);
     this.#caughtUp = this.#sources.count;
     // Any source gets the logs from the one that created it on, and that may itself be an earlier log.

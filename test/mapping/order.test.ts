@@ -202,6 +202,23 @@ describe("dynamic sources", () => {
     expect(trace.join(", ")).toBe("factory 5, child 1, plain 2, child 3, child 4, after 5, child 6");
   });
 
+  test.each([
+    [true, "factory 1, child 0, child 2"],
+    [undefined, "factory 1, child 2"],
+  ])(
+    "one created after the block's last handler still gets its logs (wholeBlock: %s)",
+    async (wholeBlock, expected) => {
+      const { run, trace } = traced({
+        sources: [{ handlers: [onLog("factory")] }],
+        templates: [{ name: "Child", wholeBlock, handlers: [onLog("child")] }],
+        contents: () => [{ logs: [transfer(CHILD), transfer(), transfer(CHILD)] }],
+        extra: { factory: () => process.nextTick(create, { address: CHILD }) },
+      });
+      await run(1);
+      expect(trace.join(", ")).toBe(expected);
+    },
+  );
+
   test("a reset keeps just the sources that it is given, however many", async () => {
     const { run, trace, mapping } = traced({
       sources: [{ handlers: [onBlock("factory", { modulo: 5 })] }],
