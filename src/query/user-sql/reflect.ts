@@ -4,6 +4,7 @@ import type { GraphQLSchema } from "graphql";
 import type { Reader } from "../../database/reader-types.js";
 import type { Layout } from "../../database/types.js";
 import type { UserSql } from "../../database/user-sql.js";
+import { insensitiveFiltersPlugin } from "./insensitive-filters.js";
 import { makeSchema, PostGraphileAmberPreset, PostGraphileConnectionFilterPreset } from "./postgraphile.js";
 import { scalarBehaviours } from "./scalars.js";
 import { TieBreaksPlugin } from "./tie-breaks.js";
@@ -109,7 +110,7 @@ export async function reflect(reader: Reader, layout: Layout, own: UserSql): Pro
     extends: [PostGraphileAmberPreset, PostGraphileConnectionFilterPreset],
     // As for entities, so that an operand may be a variable that is not given.
     schema: { connectionFilterAllowEmptyObjectInput: true },
-    plugins: [projectPlugin(layout, own, rootFields), TieBreaksPlugin],
+    plugins: [projectPlugin(layout, own, rootFields), TieBreaksPlugin, insensitiveFiltersPlugin(layout.caseCollation)],
     disablePlugins: ["NodePlugin", "QueryQueryPlugin", "MutationPlugin", "PgIndexBehaviorsPlugin"],
     // Its type knows only the adaptors that PostGraphile ships.
     pgServices: [service as never],

@@ -18,6 +18,7 @@ const views = {
     create function erase() returns int volatile language sql as $$ delete from orders; select 1 $$;
     create function sneaky() returns int stable language sql as $$ select erase() $$;
     create function picky() returns int stable language plpgsql as $$ begin raise exception 'Ask nicely.'; end $$;
+    create view spelled as select 'É' || id as name from accounts;
     create view accounts_edges as select 1 as one;`,
 };
 const namedQueries = {
@@ -45,6 +46,13 @@ describe.each(KINDS)("the project's own SQL and queries on %s", (kind) => {
   afterAll(async () => {
     await api.close();
     await shop.close();
+  });
+
+  test("a view's insensitive filters know letters beyond ASCII", async () => {
+    const filter = '{ name: { includesInsensitive: "éA", greaterThan: "Éa4" } }';
+    expect((await api.data(`{ spelled(filter: ${filter}) { nodes { name } } }`)).spelled.nodes).toEqual([
+      { name: "Éa5" },
+    ]);
   });
 
   test("a view is queried beside entities, with variables, aliases and fragments", async () => {
