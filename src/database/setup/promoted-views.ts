@@ -110,7 +110,12 @@ async function writeView(sql: Sql, view: string, source: string, columns: Column
   const kept = isReplaced ? existing : [];
   const lost = kept.find((old) => (successor(old) ? successor(old)?.type !== old.type : old.isRead));
   if (lost)
-    throw await inUse(sql, view, `would ${successor(lost) ? "change the type of" : "lose"} its column ${lost.name}`);
+    throw await inUse(
+      sql,
+      view,
+      `would ${successor(lost) ? "change the type of" : "lose"} its column ${lost.name}`,
+      lost.isRead ? lost.name : undefined,
+    );
   const list = [
     ...kept.map((old) => selected(old, successor(old) ? undefined : "null")),
     ...columns.filter(({ name }) => kept.every((old) => old.name !== name)).map((column) => selected(column)),
@@ -118,12 +123,13 @@ async function writeView(sql: Sql, view: string, source: string, columns: Column
   await sql.exec(`create ${isReplaced ? "or replace " : ""}view ${view} as select ${list.join(", ")} from ${source}`);
 }
 
-async function inUse(sql: Sql, view: string, fate: string): Promise<ChainloomError> {
+async function inUse(sql: Sql, view: string, fate: string, column?: string): Promise<ChainloomError> {
   const rows = await sql.query<{ user: string }>(
     `select distinct replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '') as user from pg_depend
      where refobjid = to_regclass($1) and deptype = 'n'
+       and ($2::text is null or refobjsubid = (select attnum from pg_attribute where attrelid = refobjid and attname = $2))
        and not exists (select from pg_rewrite r where r.oid = objid and ev_class = refobjid) order by 1`,
-    [view],
+    [view, column ?? null],
   );
   return new ChainloomError(
     "view-in-use",

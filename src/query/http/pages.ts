@@ -3,6 +3,7 @@
 import type { ServerResponse } from "node:http";
 import { VERSION } from "../../common/version.js";
 import type { Reader } from "../../database/reader-types.js";
+import { whyNotSynced } from "../../database/synced.js";
 import type { Catalog } from "../catalog.js";
 import { readChainReports } from "../health.js";
 import type { Metrics } from "../metrics.js";
@@ -17,6 +18,10 @@ export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metri
     catalog.problem ? [] : readChainReports(reader, catalog.require().layout);
   return {
     "/ready": (response) => probe(response, { ready: !catalog.problem, reason: catalog.problem }),
+    "/synced": async (response) => {
+      const reason = catalog.problem ?? (await whyNotSynced(reader, catalog.require().layout));
+      sendJson(response, reason ? 503 : 200, { synced: !reason, reason });
+    },
     // A stalled chain is reported, but is no reason to restart the service that serves its rows.
     "/health": async (response, isAdmitted) =>
       probe(response, {
@@ -30,7 +35,7 @@ export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metri
       sendJson(response, 200, {
         queryNodeVersion: VERSION,
         uptime: process.uptime(),
-        schema: catalog.schemaName,
+        schema: layout?.schema ?? catalog.schemaName,
         revision: layout?.revision,
         history: layout?.history,
         entities: layout?.model.entities.map(({ name }) => name),

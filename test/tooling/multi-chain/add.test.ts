@@ -165,7 +165,7 @@ test("a project of one chain gets a multi-chain manifest, and its node keeps to 
   const { output } = await runCli(["multi-chain:add", folder, "-c", "project-polygon.yaml", "--address", OTHER], {
     cwd,
   });
-  expect(output).toContain("new --db-schema");
+  expect(output).toContain("joins it in the same schema");
   expect(read(cwd, "project-polygon.yaml")).toBe(onChain(137));
   expect((await chainsOf(folder)).map(({ chainId }) => chainId)).toEqual(["1", "137"]);
   expect(services(folder)).toMatchObject({
