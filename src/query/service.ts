@@ -67,7 +67,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
   if (settings.metricsPort !== undefined) pages["/metrics"] = (response) => sendErrors(response, [elsewhere]);
   const routes = {
     pages,
-    playground: settings.playground ? playgroundPage(catalog) : undefined,
+    playground: settings.playground ? playgroundPage() : undefined,
     rest: createRestHandler(engine, catalog, settings, logger),
     graphql: createGraphqlHandler(engine, settings),
   };

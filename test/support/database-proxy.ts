@@ -8,7 +8,9 @@ const COMMIT = Buffer.from("Q\0\0\0\x0bcommit\0", "latin1");
 export async function proxyDatabase(serverPort: number) {
   const sockets = new Set<Socket>();
   let commitsToSpoil = 0;
+  let isDown = false;
   const server = createServer({ noDelay: true }, (client) => {
+    if (isDown) return void client.destroy();
     const database = connect({ host: "127.0.0.1", port: serverPort, noDelay: true });
     for (const [socket, other] of [
       [client, database],
@@ -35,6 +37,10 @@ export async function proxyDatabase(serverPort: number) {
   return {
     port: (server.address() as AddressInfo).port,
     cut,
+    setDown(down: boolean) {
+      isDown = down;
+      if (down) cut();
+    },
     /** The next commit reaches the database, but its answer never comes back. */
     loseNextCommitAnswer: () => void commitsToSpoil++,
     close() {

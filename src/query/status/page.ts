@@ -1,7 +1,7 @@
 // The status page, as one document that may load nothing but its own data.
 
 import { createHash } from "node:crypto";
-import { readFile } from "node:fs/promises";
+import { joinAssets, readAsset, withHead } from "../http/assets.js";
 import { HTML_TYPE, NOT_CACHED, send, sendJson } from "../http/exchange.js";
 import type { Page } from "../http/pages.js";
 import type { StatusReporter } from "./report.js";
@@ -12,13 +12,14 @@ interface Assembled {
 }
 
 async function assemble(): Promise<Assembled> {
-  // A browser hashes the text after it has turned CRLF into LF.
-  const read = async (name: string): Promise<string> =>
-    (await readFile(new URL(`../../../assets/status/${name}`, import.meta.url), "utf8")).replaceAll("\r\n", "\n");
-  const [frame, style, script] = await Promise.all(["index.html", "style.css", "page.js"].map(read));
+  const [frame, style, script] = await Promise.all([
+    readAsset("status/index.html"),
+    joinAssets("status/style.css", "common/key.css"),
+    joinAssets("common/dom.js", "common/service.js", "status/format.js", "status/chain-card.js", "status/page.js"),
+  ]);
   const hash = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
   return {
-    html: frame.replace("</head>", () => `<style>${style}</style><script type="module">${script}</script></head>`),
+    html: withHead(frame, `<style>${style}</style><script type="module">${script}</script>`),
     policy: `default-src 'none'; connect-src 'self'; img-src data:; style-src ${hash(style)}; script-src ${hash(script)}`,
   };
 }

@@ -42,7 +42,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
     await shop.sql.exec(`update app._chains set height = 1000;
       insert into app._rollbacks (chain_id, from_height, to_height, reason) values ('137', 903, 900, 'reorg')`);
     await report("1", { state: "backfilling", eventsPerSecond: 12_500, blocksPerSecond: 10 });
-    await report("137", { state: "failed", healthy: false, error: MARKUP });
+    await report("137", { state: "failed", healthy: false, error: MARKUP, errorAt: Date.now() - 3 * 3_600_000 });
     api = await serve(shop.target);
     const args = ["--disable-background-networking", "--disable-component-update", "--disable-quic"];
     browser = await chromium.launch({ executablePath, args });
@@ -67,7 +67,7 @@ describe.skipIf(!executablePath)("in a browser", () => {
 
     await report("137", { state: "following" });
     await polygon.getByText("Following the head").waitFor();
-    expect(await polygon.locator(".notice").textContent()).toMatch(/^Last error, .* ago: <img/);
+    expect(await polygon.locator(".notice").textContent()).toMatch(/^Last error, 3 h ago: <img/);
     expect([await page.title(), faults]).toEqual(["app · Chainloom", []]);
     await page.close();
   });
