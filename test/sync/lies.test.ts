@@ -168,8 +168,10 @@ describe("history", () => {
   });
 
   test.each([1, 2, 3])("a replica that answers some ranges 300 blocks behind loses no rare log (%i)", async (lies) => {
-    const node = await startNode(chainOf(2000, 400, { finality: 2 }));
-    node.chain.mine(50);
+    const shape = chainOf(2050, 400, { finality: 2 });
+    // The range ends in blocks that have no log to prove anything with.
+    const contents = (height: number, tools) => (height > 2030 ? [] : shape.contents(height, tools));
+    const node = await startNode({ ...shape, contents });
     let left = lies;
     node.server.options.override = (call, honest) => {
       const { fromBlock, toBlock } = Object(call.params[0]) as LogFilter;

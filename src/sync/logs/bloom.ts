@@ -1,5 +1,5 @@
-import { keccak_256 } from "@noble/hashes/sha3";
 import { LRUCache } from "lru-cache";
+import { keccak } from "../../common/keccak.js";
 import type { LogQuery } from "./types.js";
 
 const bitsByValue = new LRUCache<string, number[]>({ max: 4096 });
@@ -8,7 +8,7 @@ const bitsByValue = new LRUCache<string, number[]>({ max: 4096 });
 function bitsOf(value: string): number[] {
   let bits = bitsByValue.get(value);
   if (!bits) {
-    const digest = Buffer.from(keccak_256(Buffer.from(value.slice(2), "hex")));
+    const digest = Buffer.from(keccak(Buffer.from(value.slice(2), "hex")));
     bits = [0, 2, 4].map((at) => digest.readUInt16BE(at) % 2048);
     bitsByValue.set(value, bits);
   }

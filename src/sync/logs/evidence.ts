@@ -19,6 +19,8 @@ import type { LogFetcher, LogQuery } from "./types.js";
 
 /** Some chains have heights with no block, but not this many in a row. */
 const MAX_EMPTY_HEIGHTS = 30;
+/** How many blocks without any log are stepped over in search of one that has some. */
+const MAX_STEPS_BACK = 6;
 const RECEIPT_OPTIONS = { attempts: 8 };
 
 export interface LogClaim extends Claim<LogBlock> {
@@ -97,18 +99,22 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
     return found;
   }
 
-  /** The query is widened to a log of the last block. An answer that has this log came from a node that had the block. */
+  /** The query is widened to a log of the last block that has any. Only a node that had that block can answer with it. */
   async checkReach(query: LogQuery, name: string, gap: HeightRange, signal: AbortSignal): Promise<Finding> {
     const probe = this.#probe(name, signal);
     try {
-      const block = await headerAt(probe, gap.to);
+      let block = await headerAt(probe, gap.to);
+      let { to } = gap;
+      while (block && hasNoLogs(block) && to > Math.max(gap.from, gap.to - MAX_STEPS_BACK)) {
+        block = await headerAt(probe, --to);
+      }
       const marker = block && rarestOf(await logsByHash(probe, block));
       const logs = await probe.logs(marker ? unite([query, queryFor(marker)]) : query, gap);
       if (logs.some(matcherOf(query))) return "lagging";
       if (!marker) return block ? await compare(probe, query, block) : "unknown";
-      if (Number(logs.at(-1)?.blockNumber) === gap.to) return "complete";
+      if (Number(logs.at(-1)?.blockNumber) >= to) return "complete";
       // Some nodes give system logs only to a filter by hash.
-      const byNumber = await probe.logs(EVERY_LOG, { from: gap.to, to: gap.to });
+      const byNumber = await probe.logs(EVERY_LOG, { from: to, to });
       return byNumber.length > 0 && !byNumber.some(matcherOf(queryFor(marker))) ? "unknown" : "lagging";
     } catch (error) {
       return findingAfter(error);
@@ -170,6 +176,11 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
   }
 }
 
+function hasNoLogs({ transactions, logsBloom }: RpcBlock): boolean {
+  const bloom = new Bloom(logsBloom);
+  return transactions?.length === 0 || (bloom.isEmpty && !bloom.provesNothing);
+}
+
 function headerAt(probe: Probe, height: number): Promise<RpcBlock | null | undefined> {
   const asked = probe.ask<RpcBlock | null>("eth_getBlockByNumber", [toQuantity(height), false]);
   return unlessRefused(asked.then((block) => (block && Number(block.number) !== height ? undefined : block)));
@@ -190,7 +201,7 @@ async function logsByHash(probe: Probe, { number, hash }: RpcBlock): Promise<Rpc
 /** Compares a block in which the query found nothing with the endpoint's index. */
 async function compare(probe: Probe, query: LogQuery, block: RpcBlock): Promise<Finding> {
   const bloom = new Bloom(block.logsBloom);
-  if (block.transactions?.length === 0 || (bloom.isEmpty && !bloom.provesNothing)) return "unknown";
+  if (hasNoLogs(block)) return "unknown";
   const span = { from: Number(block.number), to: Number(block.number) };
   const indexed = await unlessRefused(probe.logs(EVERY_LOG, span));
   if (indexed?.some(matcherOf(query))) return "missing";
