@@ -95,7 +95,7 @@ export class ChainRunner {
     watch.enterBlock(this.#index, block.height);
     const mark = { stamp: this.#firstStamp + block.height, time };
     this.#firstBlock ??= mark;
-    store.beginBlock(mark, this.mapping.foresight);
+    store.beginBlock(mark, this.mapping.lookahead);
     try {
       this.events += await this.mapping.runBlock(block, segment);
     } finally {

@@ -2,12 +2,12 @@
 
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { inputOf } from "../project/matching.js";
-import type { Foresight } from "../store/types.js";
+import type { Lookahead } from "../store/types.js";
 import type { ChainBlock, SegmentAhead } from "../sync/types.js";
-import { createForesight } from "./foresight.js";
 import { createGlobals } from "./globals/globals.js";
 import { type Globals, useGlobals } from "./globals/install.js";
 import { Handlers } from "./handlers.js";
+import { createLookahead } from "./lookahead.js";
 import { PendingWork } from "./pending-work.js";
 import { readSourceOptions } from "./source-options.js";
 import { Sources, type Target } from "./sources.js";
@@ -25,7 +25,7 @@ const DONE = Promise.resolve();
 class ChainMapping implements Mapping, Turn {
   handlerKey = 0;
   readonly light: boolean;
-  readonly foresight: Foresight;
+  readonly lookahead: Lookahead;
   readonly work: PendingWork;
 
   readonly #options: MappingOptions;
@@ -55,7 +55,7 @@ class ChainMapping implements Mapping, Turn {
     this.#handlers = new Handlers(options.manifest, options.env);
     this.#sources = new Sources(options.manifest, this.#handlers);
     this.#globals = this.#createGlobals();
-    this.foresight = createForesight(options.manifest.chainId, () => {
+    this.lookahead = createLookahead(options.manifest.chainId, () => {
       const [walk, segment, target] = [this.#walk, this.#segment, this.#target];
       return walk && segment && target && { walk, segment, target, sources: this.#sources };
     });

@@ -1,6 +1,6 @@
 import type { Logger } from "../common/log.js";
 import type { ChainManifest } from "../project/manifest.js";
-import type { Foresight, HandlerStore } from "../store/types.js";
+import type { HandlerStore, Lookahead } from "../store/types.js";
 import type { ChainBlock, ChainReader, SegmentAhead } from "../sync/types.js";
 
 export interface DynamicSource {
@@ -49,5 +49,5 @@ export interface Mapping {
   state(): MappingState;
   /** By handler name, since the mapping was made. */
   timings(): Record<string, HandlerTiming>;
-  readonly foresight: Foresight;
+  readonly lookahead: Lookahead;
 }

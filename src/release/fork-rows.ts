@@ -105,7 +105,7 @@ function readDefaults(model: Model, given: Map<string, string>): Map<string, str
     const { entity, field } = found;
     const codec = codecOf(model, entity, field);
     const value = parseValue(field, text);
-    const kept = value === undefined || value === null ? undefined : codec.keep(value);
+    const kept = value === undefined || value === null ? undefined : codec.encode(value);
     if (kept === undefined) throw new ChainloomError("bad-setting", `--default for ${name} must be ${codec.expected}.`);
     defaults.set(fieldLabel(entity, field), codec.toSql?.(kept) ?? String(kept));
   }

@@ -1,6 +1,6 @@
 import { HAS_ROW, type RowChanges } from "../database/batch.js";
+import type { BlockVersion } from "./batch-counter.js";
 import { ByteList } from "./byte-list.js";
-import type { Mark } from "./clock.js";
 import { IdTable } from "./id-table.js";
 import type { Row, RowShape } from "./row-shape.js";
 
@@ -9,8 +9,8 @@ import type { Row, RowShape } from "./row-shape.js";
  * encoded at once, which spares the garbage collector most of its work, and decoded again should they be needed.
  */
 export class AppendedRows {
-  /** For each row, the index of its mark. */
-  marks: number[] = [];
+  /** For each row, the index of the block that wrote it. */
+  blocks: number[] = [];
   readonly #shape: RowShape;
   readonly #seen = new IdTable(0);
   readonly #ids = new ByteList();
@@ -24,22 +24,22 @@ export class AppendedRows {
     return this.#text.size + this.#ids.size + this.#seen.bytes;
   }
 
-  /** False, with nothing added, if the id is here already. */
-  add(id: string, row: Row, mark: Mark): boolean {
+  /** Appends a row. False, with nothing added, if the id is here already. */
+  add(id: string, row: Row, block: BlockVersion): boolean {
     if (this.#seen.find(id)) return false;
     this.#seen.packId(this.#seen.add(id), this.#ids);
-    this.marks.push(mark.index);
-    this.#text.addText(`${this.#shape.toCopy(row)}${mark.cells}\n`);
+    this.blocks.push(block.index);
+    this.#text.addText(`${this.#shape.toCopy(row)}${block.cells}\n`);
     return true;
   }
 
-  /** Valid until `clear`. */
+  /** The batch's changes, whose memory is valid until `clear`. */
   encode(): RowChanges | undefined {
-    if (this.marks.length === 0) return undefined;
+    if (this.blocks.length === 0) return undefined;
     return {
       ids: this.#ids.contents(),
-      flags: new Uint8Array(this.marks.length).fill(HAS_ROW),
-      firstBlocks: new Uint32Array(this.marks),
+      flags: new Uint8Array(this.blocks.length).fill(HAS_ROW),
+      firstBlocks: new Uint32Array(this.blocks),
       updates: new Uint8Array(),
       rows: this.#text.contents(),
       versions: new Uint8Array(),
@@ -47,12 +47,12 @@ export class AppendedRows {
   }
 
   decode(): Row[] {
-    const lines = this.#text.contents().toString().split("\n", this.marks.length);
+    const lines = this.#text.contents().toString().split("\n", this.blocks.length);
     return lines.map((line) => this.#shape.fromCopy(line));
   }
 
   clear(): void {
-    this.marks = [];
+    this.blocks = [];
     for (const part of [this.#seen, this.#ids, this.#text]) part.clear();
   }
 }

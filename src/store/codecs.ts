@@ -3,10 +3,10 @@
 import { storedIdOf } from "../database/cut-values.js";
 import type { CutValues } from "../database/types.js";
 import type { Entity, Field, Model, Property } from "../project/model.js";
-import { byText, type Codec, isBigNumber, type Kept, SCALARS } from "./scalars.js";
+import { byText, type Codec, isBigNumber, SCALARS, type StoredValue } from "./scalars.js";
 import { compareText, storableText } from "./text.js";
 
-const DEEPEST_JSON = 200;
+const MAX_JSON_DEPTH = 200;
 
 export function codecOf(model: Model, entity: Entity, field: Field, cutValues?: CutValues): Codec {
   const { type, list } = field;
@@ -17,8 +17,8 @@ export function codecOf(model: Model, entity: Entity, field: Field, cutValues?: 
   if (!storedId) return item;
   return {
     ...item,
-    keep(value) {
-      const id = item.keep(value) as string | undefined;
+    encode(value) {
+      const id = item.encode(value) as string | undefined;
       return id && storedId(id);
     },
   };
@@ -28,33 +28,33 @@ function enumCodec(model: Model, name: string): Codec {
   const values = model.enums.find((each) => each.name === name)?.values ?? [];
   return {
     expected: `one of ${values.join(", ")}`,
-    keptAs: "string",
-    keep: (value) => values.find((each) => each === value),
+    storedAs: "string",
+    encode: (value) => values.find((each) => each === value),
     fromText: (text) => text,
     compare: (a, b) => values.indexOf(a as string) - values.indexOf(b as string),
   };
 }
 
-/** Kept as JSON text, in which a BigInt is a decimal string and a date an ISO one. */
+/** A list is stored as JSON text, in which a BigInt is a decimal string and a date an ISO one. */
 function listCodec(item: Codec, { type, nullableItems }: Property): Codec {
   function toJson(value: unknown): unknown {
     if (value === null || value === undefined) return nullableItems ? null : undefined;
-    const kept = item.keep(value);
-    if (kept === undefined) return undefined;
-    return typeof kept === "bigint" ? String(kept) : (item.give?.(kept) ?? kept);
+    const stored = item.encode(value);
+    if (stored === undefined) return undefined;
+    return typeof stored === "bigint" ? String(stored) : (item.decode?.(stored) ?? stored);
   }
   function fromJson(value: unknown): unknown {
-    const kept = value === null ? undefined : item.keep(value);
-    return kept === undefined ? null : (item.give?.(kept) ?? kept);
+    const stored = value === null ? undefined : item.encode(value);
+    return stored === undefined ? null : (item.decode?.(stored) ?? stored);
   }
   return {
     expected: `a list in which each item is ${item.expected}`,
-    keptAs: "string",
-    keep(value) {
+    storedAs: "string",
+    encode(value) {
       const items = Array.isArray(value) ? Array.from(value, toJson) : [undefined];
       return items.includes(undefined) ? undefined : JSON.stringify(items);
     },
-    give: (text) => (JSON.parse(text as string) as unknown[]).map(fromJson),
+    decode: (text) => (JSON.parse(text as string) as unknown[]).map(fromJson),
     ...(type.kind === "enum" && {
       toSql: (text) => `{${(text as string).slice(1, -1)}}`,
       fromSql: (text) => `[${text.slice(1, -1)}]`,
@@ -82,15 +82,15 @@ function jsonCodec(model: Model, field: Field): Codec {
     return object;
   }
   return {
-    expected: `${field.list ? "a list" : "a value"} that JSON can hold, nested at most ${DEEPEST_JSON} deep`,
-    keptAs: "string",
-    keep(value) {
+    expected: `${field.list ? "a list" : "a value"} that JSON can hold, nested at most ${MAX_JSON_DEPTH} deep`,
+    storedAs: "string",
+    encode(value) {
       if (field.list && !Array.isArray(value)) return undefined;
       const state = { tooDeep: false };
-      const text = JSON.stringify(storableJson(value, DEEPEST_JSON, state));
+      const text = JSON.stringify(storableJson(value, MAX_JSON_DEPTH, state));
       return state.tooDeep ? undefined : text;
     },
-    give: (text: Kept) => revive(JSON.parse(text as string), field),
+    decode: (text: StoredValue) => revive(JSON.parse(text as string), field),
     fromText: (text) => text,
     compare: byText,
   };

@@ -1,18 +1,18 @@
 import type { Slot } from "./id-table.js";
 import type { RowRecords } from "./row-records.js";
 import type { Row } from "./row-shape.js";
-import type { Kept } from "./scalars.js";
+import type { StoredValue } from "./scalars.js";
 
 /** The cached rows of an entity by the value of one field, each value's in the order of their ids. */
 export class FieldIndex {
   /** Values for which the cache holds every row. */
-  readonly loaded = new Set<Kept | null>();
+  readonly loaded = new Set<StoredValue | null>();
   /** Values with too many rows to load. */
-  readonly crowded = new Set<Kept | null>();
-  /** Without one, every row is under the value null. */
+  readonly crowded = new Set<StoredValue | null>();
+  /** Without a field, every row is under the value null. */
   readonly #field: number | undefined;
   readonly #records: RowRecords;
-  readonly #buckets = new Map<Kept | null, Slot[]>();
+  readonly #buckets = new Map<StoredValue | null, Slot[]>();
 
   constructor(field: number | undefined, records: RowRecords) {
     this.#field = field;
@@ -21,16 +21,16 @@ export class FieldIndex {
     for (const bucket of this.#buckets.values()) bucket.sort(records.compareIds);
   }
 
-  /** How many values it keeps something for. */
+  /** The number of the index's entries, by which its memory is estimated. */
   get size(): number {
     return this.#buckets.size + this.loaded.size + this.crowded.size;
   }
 
-  slots(value: Kept | null): readonly Slot[] {
+  slots(value: StoredValue | null): readonly Slot[] {
     return this.#buckets.get(value) ?? [];
   }
 
-  /** Before the slot is given this row. */
+  /** Files the slot under the value in `row`. Must be called before the slot is given that row. */
   move(slot: Slot, row: Row | null): void {
     const from = this.#records.hasRow(slot) ? this.#valueOf(slot) : undefined;
     const to = row ? (this.#field === undefined ? null : row[this.#field]) : undefined;
@@ -46,11 +46,11 @@ export class FieldIndex {
     }
   }
 
-  #valueOf(slot: Slot): Kept | null {
+  #valueOf(slot: Slot): StoredValue | null {
     return this.#field === undefined ? null : this.#records.value(slot, this.#field);
   }
 
-  #bucket(value: Kept | null): Slot[] {
+  #bucket(value: StoredValue | null): Slot[] {
     let bucket = this.#buckets.get(value);
     if (!bucket) {
       bucket = [];

@@ -78,7 +78,7 @@ export class KeyWrites {
   }
 }
 
-/** It may say so of a value that would just fit. */
+/** Whether the value may be too long for its indexes. It errs towards true. */
 function isLong(row: Row, { field, maxBytes, expansion }: Key): boolean {
   const value = row[field];
   if (typeof value === "bigint") {

@@ -3,13 +3,13 @@
 import type { RowQuery, RowSource } from "../database/read-rows.js";
 import { IdGuesser, type Take } from "./id-guesser.js";
 import type { Row } from "./row-shape.js";
-import type { Kept } from "./scalars.js";
+import type { StoredValue } from "./scalars.js";
 import type { Table } from "./table.js";
-import type { Foresight } from "./types.js";
+import type { Lookahead } from "./types.js";
 
-const MOST_GUESSED_VALUES = 4096;
+const MAX_GUESSED_VALUES = 4096;
 /** Where most of a table has changed, and at least so many rows, reading it whole is quicker than reading them. */
-const FEWEST_STALE_FOR_WALK = 1000;
+const MIN_STALE_FOR_WALK = 1000;
 /**
  * What a round trip and a millisecond of fetching by id cost, in the bytes of a table that could be read whole in that
  * time. Fetching counts four times over, since much of it means a backfill, which will want many more rows.
@@ -19,7 +19,7 @@ const MILLISECOND_COST = 4 * 35_000;
 
 export interface LoaderContext {
   source: RowSource;
-  foresight?: Foresight;
+  lookahead?: Lookahead;
   /** Memory that the cache can still take. */
   freeBytes(): number;
 }
@@ -28,7 +28,7 @@ export class Loader {
   readonly #table: Table;
   readonly #context: LoaderContext;
   readonly #guessers: IdGuesser[] = [];
-  #mostGuesses = MOST_GUESSED_VALUES;
+  #maxGuesses = MAX_GUESSED_VALUES;
   #queue: Promise<unknown> = Promise.resolve();
   #wanted = new Set<string>();
   /** What misses have cost, and at what cost to consider loading the table whole. */
@@ -40,7 +40,7 @@ export class Loader {
     this.#context = context;
   }
 
-  /** Afterwards `table.find` knows these ids. Those asked for at the same time share a round trip. */
+  /** Loads rows, so that `table.find` knows these ids. Ids that are asked for at the same time share a round trip. */
   loadIds(ids: string[]): Promise<void> {
     for (const id of ids) this.#wanted.add(id);
     return this.inTurn(async () => {
@@ -60,8 +60,8 @@ export class Loader {
     const table = this.#table;
     const guesser = this.#guessers[0];
     if (!guesser || table.complete) return;
-    const isKnown = (id: Kept): boolean => table.has(String(id));
-    const ids = this.#gather(0, isKnown, (take) => guesser.guessOn(this.#context.foresight, take)).map(String);
+    const isKnown = (id: StoredValue): boolean => table.has(String(id));
+    const ids = this.#gather(0, isKnown, (take) => guesser.guessOn(this.#context.lookahead, take)).map(String);
     if (ids.length === 0) return;
     const load = async (): Promise<void> => {
       if (!(await this.loadWholeIfWorthIt())) await this.#fetchIds(ids);
@@ -70,16 +70,16 @@ export class Loader {
   }
 
   /** Values of a field that are likely to be asked for soon, given that `missed` was just asked for. */
-  guess(field: number, missed: string, isKnown: (value: Kept) => boolean): Kept[] {
+  guess(field: number, missed: string, isKnown: (value: StoredValue) => boolean): StoredValue[] {
     this.#guessers[field] ??= new IdGuesser();
     const guesser = this.#guessers[field];
-    const values = this.#gather(field, isKnown, (take) => guesser.guess(missed, this.#context.foresight, take));
-    return field === 0 ? values : values.slice(0, this.#mostGuesses);
+    const values = this.#gather(field, isKnown, (take) => guesser.guess(missed, this.#context.lookahead, take));
+    return field === 0 ? values : values.slice(0, this.#maxGuesses);
   }
 
   /** Far fewer values are guessed for an index after they had too many rows, and a few more after they fitted. */
   adjustGuesses(fitted: boolean): void {
-    this.#mostGuesses = Math.min(Math.ceil(this.#mostGuesses * (fitted ? 1.25 : 0.25)), MOST_GUESSED_VALUES);
+    this.#maxGuesses = Math.min(Math.ceil(this.#maxGuesses * (fitted ? 1.25 : 0.25)), MAX_GUESSED_VALUES);
   }
 
   /** Runs one load at a time, and again if the cache was cut back meanwhile. */
@@ -94,11 +94,11 @@ export class Loader {
 
   async loadStale(): Promise<void> {
     const { complete, stale, records } = this.#table;
-    if (complete && stale.size > Math.max(FEWEST_STALE_FOR_WALK, records.size)) await this.#loadWhole();
+    if (complete && stale.size > Math.max(MIN_STALE_FOR_WALK, records.size)) await this.#loadWhole();
     if (stale.size > 0) await this.#fetchIds([...stale]);
   }
 
-  /** Once misses have cost as much as reading the table would, and it fits. */
+  /** Reads the table whole, and returns true, once misses have cost as much as that would and the table fits. */
   async loadWholeIfWorthIt(): Promise<boolean> {
     const table = this.#table;
     this.#spent += TRIP_COST;
@@ -121,7 +121,7 @@ export class Loader {
     );
   }
 
-  /** False if the table changed meanwhile, or does not fit after all. */
+  /** Reads the table whole. False if it changed meanwhile, or does not fit after all. */
   async #loadWhole(isEmpty = false): Promise<boolean> {
     const table = this.#table;
     const { source, freeBytes } = this.#context;
@@ -145,11 +145,11 @@ export class Loader {
     return true;
   }
 
-  #gather(field: number, isKnown: (value: Kept) => boolean, offer: (take: Take) => void): Kept[] {
-    const values: Kept[] = [];
+  #gather(field: number, isKnown: (value: StoredValue) => boolean, offer: (take: Take) => void): StoredValue[] {
+    const values: StoredValue[] = [];
     offer((text) => {
       // A guess is made of chain data, which may not be a value of this type at all.
-      const value = this.#table.shape.codecs[field].keep(text);
+      const value = this.#table.shape.codecs[field].encode(text);
       return value !== undefined && String(value) === text && !isKnown(value) && values.push(value) > 0;
     });
     return values;

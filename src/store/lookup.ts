@@ -7,7 +7,7 @@ import { sortedPosition } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import type { Loader } from "./loader.js";
 import type { Row } from "./row-shape.js";
-import { type Kept, SCALARS } from "./scalars.js";
+import { SCALARS, type StoredValue } from "./scalars.js";
 import type { Table } from "./table.js";
 import type { Condition, PageOptions } from "./types.js";
 
@@ -16,14 +16,14 @@ const MAX_ROWS = 100_000;
 /** The same with `offset`. Its caller may be paging by this number, and would get rows twice from a longer answer. */
 const MAX_ROWS_AFTER_OFFSET = 100;
 /** Up to this many rows with one value are loaded all at once, so that later lookups of it need no round trip. */
-const MOST_LOADED = 2000;
-const MOST_LOADED_AHEAD = 30_000;
+const MAX_LOADED_ROWS = 2000;
+const MAX_PREFETCHED_ROWS = 30_000;
 const OPERATORS = ["=", "!=", "in", "!in"];
 
 interface Filter {
   field: number;
   negated: boolean;
-  values: Set<Kept | null>;
+  values: Set<StoredValue | null>;
 }
 
 function refuse(message: string): never {
@@ -165,20 +165,20 @@ export class Lookup {
     if (this.#maxRows === MAX_ROWS && this.#filters.length === 1 && values.some((value) => index.crowded.has(value)))
       return this.#loadValues(key, values, MAX_ROWS, loader);
     if (values.some((value) => index.crowded.has(value))) return false;
-    const isKnown = (value: Kept): boolean => index.loaded.has(value) || index.crowded.has(value);
+    const isKnown = (value: StoredValue): boolean => index.loaded.has(value) || index.crowded.has(value);
     const guesses = values.length === 1 ? loader.guess(key.field, String(values[0]), isKnown) : [];
     if (guesses.length > 0) {
-      const fitted = await this.#loadValues(key, [...values, ...guesses], MOST_LOADED_AHEAD, loader);
+      const fitted = await this.#loadValues(key, [...values, ...guesses], MAX_PREFETCHED_ROWS, loader);
       loader.adjustGuesses(fitted);
       if (fitted) return true;
     }
-    const fits = await this.#loadValues(key, values, MOST_LOADED, loader);
+    const fits = await this.#loadValues(key, values, MAX_LOADED_ROWS, loader);
     if (!fits) for (const value of values) index.crowded.add(value);
     return fits;
   }
 
-  /** False if there are more rows than `most`. */
-  async #loadValues(key: Filter, values: (Kept | null)[], most: number, loader: Loader): Promise<boolean> {
+  /** Loads the rows with these values. False if there are more than `most`. */
+  async #loadValues(key: Filter, values: (StoredValue | null)[], most: number, loader: Loader): Promise<boolean> {
     const { generation } = this.#table;
     const rows = await loader.fetch({ filters: [this.#forSql({ ...key, values: new Set(values) })], limit: most + 1 });
     if (rows.length > most) return false;
@@ -187,7 +187,7 @@ export class Lookup {
     return true;
   }
 
-  /** The database's first rows may have been changed since, so it takes more until enough of them have not. */
+  /** Loads the database's first rows, and more until enough of them have no uncommitted write. */
   async #loadFirstRows(loader: Loader): Promise<void> {
     const filters = this.#filters.map((filter) => this.#forSql(filter));
     for (let limit = 2 * this.#end; ; limit *= 4) {
@@ -219,7 +219,7 @@ export class Lookup {
     }
     if (!OPERATORS.includes(operator)) refuse(`"${operator}" is no operator. Use one of ${OPERATORS.join(" ")}.`);
     const operands = operator.endsWith("in") ? [operand].flat() : [operand];
-    const values = operands.map((value) => (value === null || value === undefined ? null : shape.keep(field, value)));
+    const values = operands.map((value) => (value === null || value === undefined ? null : shape.encode(field, value)));
     const { cutValues, entity } = shape;
     if (cutValues)
       values.push(...values.flatMap((value) => cutFormsOf(cutValues, entity, entity.fields[field], value)));

@@ -1,8 +1,8 @@
 import { HAS_ROW, type RowChanges, WAS_STORED } from "../database/batch.js";
+import type { BlockVersion } from "./batch-counter.js";
 import { ByteList } from "./byte-list.js";
-import type { Mark } from "./clock.js";
 import type { Slot } from "./id-table.js";
-import { type RowRecords, WRITTEN_BY } from "./row-records.js";
+import type { RowRecords } from "./row-records.js";
 import type { Row, RowShape } from "./row-shape.js";
 
 /** What the running batch has written to one entity's cached rows. */
@@ -23,20 +23,20 @@ export class PendingWrites {
     return this.#texts.versions.size;
   }
 
-  /** For a slot's first write in the batch. `flags` says what the database is believed to hold. */
-  add(slot: Slot, flags: number, mark: Mark): void {
+  /** Records a slot's first write in the batch. `flags` says what the database is believed to hold. */
+  add(slot: Slot, flags: number, block: BlockVersion): void {
     this.slots.push(slot);
     this.#flags.push(flags);
-    this.#firstBlocks.push(mark.index);
+    this.#firstBlocks.push(block.index);
   }
 
-  /** Keeps the version that an earlier block wrote, and that `mark` is about to replace. */
-  keepVersion(row: Row | null, writtenBy: Pick<Mark, "cells">, mark: Mark): void {
-    if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${mark.cells}\n`);
+  /** Keeps the version that an earlier block wrote, and that `block` is about to replace. */
+  keepVersion(row: Row | null, writtenBy: Pick<BlockVersion, "cells">, block: BlockVersion): void {
+    if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${block.cells}\n`);
   }
 
-  /** Valid until `clear`. */
-  encode(marks: Mark[]): RowChanges | undefined {
+  /** The batch's changes, whose memory is valid until `clear`. */
+  encode(blocks: BlockVersion[]): RowChanges | undefined {
     if (this.slots.length === 0) return undefined;
     const records = this.#records;
     const { ids, updates, rows, versions } = this.#texts;
@@ -45,7 +45,7 @@ export class PendingWrites {
       records.packId(slot, ids);
       const row = records.row(slot);
       if (!row) return;
-      const { cells } = marks[records.number(slot, WRITTEN_BY)];
+      const { cells } = blocks[records.writtenBy(slot)];
       (flags[i] & WAS_STORED ? updates : rows).addText(`${this.#shape.toCopy(row)}${cells}\n`);
       flags[i] |= HAS_ROW;
     });

@@ -3,9 +3,9 @@ import { ByteList } from "./byte-list.js";
 
 /** What the running batch has read of one entity. */
 export class ReadLog {
-  /** Packed, absent rows included. */
+  /** The ids that were read, absent rows included. */
   readonly ids = new ByteList();
-  /** It could have seen any row. */
+  /** The batch could have seen any row. */
   all = false;
   readonly #values = new Map<string, Set<string | null>>();
 
@@ -13,7 +13,7 @@ export class ReadLog {
     this.ids.addText(`${id}\0`);
   }
 
-  /** It has looked rows up by this value. */
+  /** Records a lookup by this value. */
   addValue(field: string, value: string | null): void {
     this.#values.set(field, (this.#values.get(field) ?? new Set<string | null>()).add(value));
   }

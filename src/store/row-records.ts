@@ -2,14 +2,13 @@
 
 import { contentOf, IdTable, type Slot } from "./id-table.js";
 import type { Row, RowShape } from "./row-shape.js";
-import { byText, type Kept } from "./scalars.js";
+import { byText, type StoredValue } from "./scalars.js";
 
-/** A record's whole numbers, by their offsets: the last batch that read it, and the last batch and mark that wrote it. */
-export const READ_IN = 0;
-export const WRITTEN_IN = 4;
-export const WRITTEN_BY = 8;
-/** The stamp of the block that wrote it, or 0 if that is not known. */
-export const STAMP = 12;
+/** The offsets of a record's 32-bit numbers. */
+const READ_IN = 0;
+const WRITTEN_IN = 4;
+const WRITTEN_BY = 8;
+const STAMP = 12;
 /** Where its places in the list begin. */
 const LISTED_AT = 16;
 /** A byte for each field says how its value is held. The id's says whether there is a row. */
@@ -27,18 +26,18 @@ export class RowRecords extends IdTable {
   readonly #offsets: number[];
   readonly #places: number[];
   readonly #placesPerRow: number;
-  readonly #list: (Kept | null)[] = [];
+  readonly #list: (StoredValue | null)[] = [];
   readonly #freePlaces: number[] = [];
   #listedBytes = 0;
 
   constructor(shape: RowShape) {
     const [offsets, places] = [[0], [0]];
     let [offset, place] = [FORMS + shape.codecs.length, 0];
-    for (const { keptAs } of shape.codecs.slice(1)) {
+    for (const { storedAs } of shape.codecs.slice(1)) {
       offsets.push(offset);
       places.push(place);
-      offset += { string: 0, boolean: 0, number: 8, bigint: 16 }[keptAs];
-      if (keptAs === "string" || keptAs === "bigint") place++;
+      offset += { string: 0, boolean: 0, number: 8, bigint: 16 }[storedAs];
+      if (storedAs === "string" || storedAs === "bigint") place++;
     }
     super(offset);
     this.#shape = shape;
@@ -56,22 +55,50 @@ export class RowRecords extends IdTable {
     const slot = super.add(id);
     const listedAt = this.#freePlaces.pop() ?? this.#list.length;
     while (this.#list.length < listedAt + this.#placesPerRow) this.#list.push(null);
-    this.setNumber(slot, LISTED_AT, listedAt);
+    this.#setNumber(slot, LISTED_AT, listedAt);
     return slot;
   }
 
   override remove(slot: Slot): void {
     this.setRow(slot, null);
-    this.#freePlaces.push(this.number(slot, LISTED_AT));
+    this.#freePlaces.push(this.#number(slot, LISTED_AT));
     super.remove(slot);
   }
 
-  number(slot: Slot, offset: number): number {
-    return this.viewOf(slot).getInt32(contentOf(slot) + offset, true);
+  /** The last batch that read the row, or 0. */
+  readIn(slot: Slot): number {
+    return this.#number(slot, READ_IN);
   }
 
-  setNumber(slot: Slot, offset: number, value: number): void {
-    this.viewOf(slot).setInt32(contentOf(slot) + offset, value, true);
+  setReadIn(slot: Slot, batch: number): void {
+    this.#setNumber(slot, READ_IN, batch);
+  }
+
+  /** The last batch that wrote the row, or 0. */
+  writtenIn(slot: Slot): number {
+    return this.#number(slot, WRITTEN_IN);
+  }
+
+  setWrittenIn(slot: Slot, batch: number): void {
+    this.#setNumber(slot, WRITTEN_IN, batch);
+  }
+
+  /** The last block that wrote the row, as an index among that batch's blocks. */
+  writtenBy(slot: Slot): number {
+    return this.#number(slot, WRITTEN_BY);
+  }
+
+  setWrittenBy(slot: Slot, index: number): void {
+    this.#setNumber(slot, WRITTEN_BY, index);
+  }
+
+  /** The stamp of the block that wrote the row, or 0 if that is not known. */
+  stamp(slot: Slot): number {
+    return this.#number(slot, STAMP);
+  }
+
+  setStamp(slot: Slot, stamp: number): void {
+    this.#setNumber(slot, STAMP, stamp);
   }
 
   hasRow(slot: Slot): boolean {
@@ -87,14 +114,16 @@ export class RowRecords extends IdTable {
     return row;
   }
 
-  value(slot: Slot, field: number): Kept | null {
+  value(slot: Slot, field: number): StoredValue | null {
     if (field === 0) return this.#shape.codecs[0].fromText(this.idOf(slot));
     return this.#valueAt(this.viewOf(slot), contentOf(slot), field);
   }
 
   readonly compareIds = (a: Slot, b: Slot): number => {
     const { compare } = this.#shape.codecs[0];
-    return compare === byText ? this.compareIdBytes(a, b) : compare(this.value(a, 0) as Kept, this.value(b, 0) as Kept);
+    return compare === byText
+      ? this.compareIdBytes(a, b)
+      : compare(this.value(a, 0) as StoredValue, this.value(b, 0) as StoredValue);
   };
 
   setRow(slot: Slot, row: Row | null): void {
@@ -110,13 +139,21 @@ export class RowRecords extends IdTable {
     }
   }
 
-  #valueAt(view: DataView, start: number, field: number): Kept | null {
+  #number(slot: Slot, offset: number): number {
+    return this.viewOf(slot).getInt32(contentOf(slot) + offset, true);
+  }
+
+  #setNumber(slot: Slot, offset: number, value: number): void {
+    this.viewOf(slot).setInt32(contentOf(slot) + offset, value, true);
+  }
+
+  #valueAt(view: DataView, start: number, field: number): StoredValue | null {
     const form = view.getUint8(start + FORMS + field);
     if (form === LISTED) return this.#list[view.getInt32(start + LISTED_AT, true) + this.#places[field]];
     return form === NULL ? null : readValue(view, start + this.#offsets[field], form);
   }
 
-  #setListed(place: number, value: Kept | null): void {
+  #setListed(place: number, value: StoredValue | null): void {
     const old = this.#list[place];
     if (old === value) return;
     this.#listedBytes += memoryOf(value) - memoryOf(old);
@@ -124,11 +161,11 @@ export class RowRecords extends IdTable {
   }
 }
 
-function memoryOf(listed: Kept | null): number {
+function memoryOf(listed: StoredValue | null): number {
   return listed === null ? 0 : STRING_BYTES + (typeof listed === "string" ? listed.length : 32);
 }
 
-function readValue(view: DataView, at: number, form: number): Kept {
+function readValue(view: DataView, at: number, form: number): StoredValue {
   if (form === INT) return view.getInt32(at, true);
   if (form === INT_64) return view.getBigInt64(at, true);
   if (form === INT_128) return (view.getBigInt64(at + 8, true) << 64n) | view.getBigUint64(at, true);
@@ -136,7 +173,7 @@ function readValue(view: DataView, at: number, form: number): Kept {
 }
 
 /** Returns the form in which the value is held. */
-function writeValue(view: DataView, at: number, value: Kept | null): number {
+function writeValue(view: DataView, at: number, value: StoredValue | null): number {
   if (typeof value === "string") return LISTED;
   if (typeof value === "number") {
     if ((value | 0) === value) view.setInt32(at, value, true);

@@ -6,11 +6,11 @@ import { copyText, fromCopyText } from "../database/columns.js";
 import type { CutValues } from "../database/types.js";
 import type { Entity, Field, Model } from "../project/model.js";
 import { codecOf } from "./codecs.js";
-import type { Codec, Kept } from "./scalars.js";
+import type { Codec, StoredValue } from "./scalars.js";
 import type { EntityData } from "./types.js";
 
-/** The kept values, in the order of the entity's fields. */
-export type Row = (Kept | null)[];
+/** The stored values, in the order of the entity's fields. */
+export type Row = (StoredValue | null)[];
 
 const PRINTS_PLAINLY = new Set(["Int", "BigInt", "Float", "Boolean"]);
 
@@ -23,7 +23,7 @@ export class RowShape {
   readonly cutValues: CutValues | undefined;
   readonly codecs: Codec[];
   /** Checks and copies what a handler saves. */
-  readonly fromData: (data: object, id: Kept) => Row;
+  readonly fromData: (data: object, id: StoredValue) => Row;
   /** A row with this id and no other value. */
   readonly blankRow: (id: string) => Row;
   /** A new object for a handler. */
@@ -38,7 +38,7 @@ export class RowShape {
     this.codecs = entity.fields.map((field) => codecOf(model, entity, field, cutValues));
     const bindings = {
       ...Object.fromEntries(this.codecs.map((codec, i) => [`codec${i}`, codec])),
-      refuse: (i: number, value: unknown, id: Kept) => this.refuse(i, value, id),
+      refuse: (i: number, value: unknown, id: StoredValue) => this.#refuse(i, value, id),
       copyText,
       prototype,
     };
@@ -51,7 +51,7 @@ export class RowShape {
       const key = JSON.stringify(name);
       // An inherited method, such as `toString`, is no value for the field of that name.
       const given = name in prototype ? `Object.hasOwn(data, ${key}) ? data[${key}] : null` : `data[${key}]`;
-      return i === 0 ? "id" : `(value = ${given}) == null ? ${absent} : codec${i}.keep(value) ?? ${refusal}`;
+      return i === 0 ? "id" : `(value = ${given}) == null ? ${absent} : codec${i}.encode(value) ?? ${refusal}`;
     });
     this.fromData = compile(`return (data, id) => { let value; return [${checks}]; }`, bindings);
 
@@ -60,8 +60,8 @@ export class RowShape {
       bindings,
     );
 
-    const assignments = each(({ name }, i, { give }) => {
-      const value = give ? `row[${i}] === null ? null : codec${i}.give(row[${i}])` : `row[${i}]`;
+    const assignments = each(({ name }, i, { decode }) => {
+      const value = decode ? `row[${i}] === null ? null : codec${i}.decode(row[${i}])` : `row[${i}]`;
       return `this[${JSON.stringify(name)}] = ${value};`;
     });
     this.toData = compile(
@@ -77,9 +77,9 @@ export class RowShape {
     this.toCopy = compile(`return (row) => \`${cells.join("\\t")}\`;`, bindings);
   }
 
-  /** The kept form of a value of field `i`, which must not be null. */
-  keep(i: number, value: unknown): Kept {
-    return (value === null || value === undefined ? undefined : this.codecs[i].keep(value)) ?? this.refuse(i, value);
+  /** The stored form of a value of field `i`, which must not be null. */
+  encode(i: number, value: unknown): StoredValue {
+    return (value === null || value === undefined ? undefined : this.codecs[i].encode(value)) ?? this.#refuse(i, value);
   }
 
   /** Turns the database's texts into a row, in place. */
@@ -97,11 +97,11 @@ export class RowShape {
     return this.codecs.map(({ fromSql, fromText }, i) => (texts[i] === null ? null : (fromSql ?? fromText)(texts[i])));
   }
 
-  toSql(i: number, kept: Kept | null): string | null {
-    return kept === null ? null : (this.codecs[i].toSql?.(kept) ?? String(kept));
+  toSql(i: number, stored: StoredValue | null): string | null {
+    return stored === null ? null : (this.codecs[i].toSql?.(stored) ?? String(stored));
   }
 
-  private refuse(i: number, value: unknown, id?: Kept): never {
+  #refuse(i: number, value: unknown, id?: StoredValue): never {
     const { name, fields } = this.entity;
     const shown = inspect(value, {
       depth: 1,

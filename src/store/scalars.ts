@@ -4,34 +4,34 @@ import type { ScalarType } from "../project/model.js";
 import { compareText, storableText } from "./text.js";
 
 /** A value in the cache. It is a primitive, so it needs no copying. */
-export type Kept = string | number | bigint | boolean;
+export type StoredValue = string | number | bigint | boolean;
 
 export interface Codec {
   /** What a value must be, for error messages. */
   expected: string;
-  /** The type of the kept value. */
-  keptAs: "string" | "number" | "bigint" | "boolean";
-  /** Undefined if the value is none of this type. It is not called with null or undefined. */
-  keep(value: unknown): Kept | undefined;
-  /** Absent where handlers get the kept value itself. */
-  give?(kept: Kept): unknown;
-  /** Absent where PostgreSQL reads `String(kept)`. */
-  toSql?(kept: Kept): string;
+  /** The JavaScript type of the stored value. */
+  storedAs: "string" | "number" | "bigint" | "boolean";
+  /** Turns a handler's value, never null or undefined, into the stored one. Undefined if it is not of this type. */
+  encode(value: unknown): StoredValue | undefined;
+  /** Turns a stored value into what handlers get. Absent where the two are the same. */
+  decode?(stored: StoredValue): unknown;
+  /** The text that PostgreSQL reads. Absent where that is `String(stored)`. */
+  toSql?(stored: StoredValue): string;
   /** The inverse of `toSql`, and present where that is. */
-  fromSql?(text: string): Kept;
-  /** From the database's `columnText`. */
-  fromText(text: string): Kept;
-  compare(a: Kept, b: Kept): number;
+  fromSql?(text: string): StoredValue;
+  /** Parses what the database's `columnText` gives. */
+  fromText(text: string): StoredValue;
+  compare(a: StoredValue, b: StoredValue): number;
 }
 
 const INT_LIMIT = 2 ** 31;
-const EARLIEST_DATE = Date.UTC(-4712, 0, 1);
+const MIN_DATE = Date.UTC(-4712, 0, 1);
 const WHOLE_NUMBER = /^(-?\d+|0x[\da-f]+)$/i;
 const HEX_BYTES = /^0x[\da-f]*$/;
 
 const same = (text: string): string => text;
-const ascending = (a: Kept, b: Kept): number => (a < b ? -1 : a > b ? 1 : 0);
-export const byText = (a: Kept, b: Kept): number => compareText(a as string, b as string);
+const ascending = (a: StoredValue, b: StoredValue): number => (a < b ? -1 : a > b ? 1 : 0);
+export const byText = (a: StoredValue, b: StoredValue): number => compareText(a as string, b as string);
 
 export function isBigNumber(value: unknown): boolean {
   return (value as { _isBigNumber?: boolean })._isBigNumber === true;
@@ -48,12 +48,12 @@ function toNumber(value: unknown): number | undefined {
   return text === "" || Number.isNaN(Number(text)) ? undefined : Number(text);
 }
 
-function keepText(value: unknown): string | undefined {
+function encodeText(value: unknown): string | undefined {
   if (typeof value === "string") return storableText(value);
   return isNumeric(value) || typeof value === "boolean" ? String(value) : undefined;
 }
 
-function keepInt(value: unknown): number | undefined {
+function encodeInt(value: unknown): number | undefined {
   if (typeof value === "number" && (value | 0) === value) return value | 0;
   const number = toNumber(value) ?? Number.NaN;
   // As PostgreSQL rounds.
@@ -61,26 +61,26 @@ function keepInt(value: unknown): number | undefined {
   return rounded >= -INT_LIMIT && rounded < INT_LIMIT ? rounded | 0 : undefined;
 }
 
-function keepBigInt(value: unknown): bigint | undefined {
+function encodeBigInt(value: unknown): bigint | undefined {
   if (typeof value === "bigint") return value;
   if (typeof value === "number") return Number.isInteger(value) ? BigInt(value) : undefined;
   const text = Array.isArray(value) ? "" : String(value);
   return WHOLE_NUMBER.test(text) ? BigInt(text) : undefined;
 }
 
-function keepFloat(value: unknown): number | undefined {
+function encodeFloat(value: unknown): number | undefined {
   const number = toNumber(value);
   // Negative zero would read back as zero.
   return number === 0 ? 0 : number;
 }
 
-function keepDate(value: unknown): number | undefined {
+function encodeDate(value: unknown): number | undefined {
   const readable = value instanceof Date || typeof value === "string" || typeof value === "number";
   const time = readable ? new Date(value).getTime() : Number.NaN;
-  return time >= EARLIEST_DATE ? time : undefined;
+  return time >= MIN_DATE ? time : undefined;
 }
 
-function dateToSql(time: Kept): string {
+function dateToSql(time: StoredValue): string {
   const date = new Date(time as number);
   const year = date.getUTCFullYear();
   const rest = date.toISOString().slice(-20, -1);
@@ -93,40 +93,46 @@ function dateFromSql(text: string): number {
   return new Date(`2000${rest}Z`).setUTCFullYear(era ? 1 - Number(year) : Number(year));
 }
 
-function keepBytes(value: unknown): string | undefined {
+function encodeBytes(value: unknown): string | undefined {
   if (value instanceof Uint8Array) return `0x${Buffer.from(value).toString("hex")}`;
   const hex = typeof value === "string" ? value.toLowerCase() : "";
   return hex.length % 2 === 0 && HEX_BYTES.test(hex) ? hex : undefined;
 }
 
 /** PostgreSQL puts NaN after every number. */
-function compareFloats(a: Kept, b: Kept): number {
+function compareFloats(a: StoredValue, b: StoredValue): number {
   return ascending(a, b) || Number(Number.isNaN(a)) - Number(Number.isNaN(b));
 }
 
 export const SCALARS: Record<ScalarType, Codec> = {
-  String: { expected: "a string", keptAs: "string", keep: keepText, fromText: same, compare: byText },
+  String: { expected: "a string", storedAs: "string", encode: encodeText, fromText: same, compare: byText },
   Int: {
     expected: "a number from -2147483648 to 2147483647 (declare the field BigInt for more)",
-    keptAs: "number",
-    keep: keepInt,
+    storedAs: "number",
+    encode: encodeInt,
     fromText: Number,
     compare: ascending,
   },
-  BigInt: { expected: "a whole number", keptAs: "bigint", keep: keepBigInt, fromText: BigInt, compare: ascending },
-  Float: { expected: "a number", keptAs: "number", keep: keepFloat, fromText: Number, compare: compareFloats },
+  BigInt: {
+    expected: "a whole number",
+    storedAs: "bigint",
+    encode: encodeBigInt,
+    fromText: BigInt,
+    compare: ascending,
+  },
+  Float: { expected: "a number", storedAs: "number", encode: encodeFloat, fromText: Number, compare: compareFloats },
   Boolean: {
     expected: "true or false",
-    keptAs: "boolean",
-    keep: (value) => (typeof value === "boolean" ? value : undefined),
+    storedAs: "boolean",
+    encode: (value) => (typeof value === "boolean" ? value : undefined),
     fromText: (text) => text === "true",
     compare: ascending,
   },
   Date: {
     expected: "a valid Date (declare the field BigInt for a time that can be out of range)",
-    keptAs: "number",
-    keep: keepDate,
-    give: (time) => new Date(time as number),
+    storedAs: "number",
+    encode: encodeDate,
+    decode: (time) => new Date(time as number),
     toSql: dateToSql,
     fromSql: dateFromSql,
     fromText: Number,
@@ -134,8 +140,8 @@ export const SCALARS: Record<ScalarType, Codec> = {
   },
   Bytes: {
     expected: 'whole bytes in hex, beginning "0x"',
-    keptAs: "string",
-    keep: keepBytes,
+    storedAs: "string",
+    encode: encodeBytes,
     toSql: (hex) => `\\x${(hex as string).slice(2)}`,
     fromSql: (text) => `0x${text.slice(2)}`,
     fromText: same,

@@ -6,13 +6,14 @@ import { Footprint } from "../database/footprint.js";
 import type { RowSource } from "../database/read-rows.js";
 import type { CutValues, HistoryMode } from "../database/types.js";
 import type { Model } from "../project/model.js";
-import type { Clock, Mark } from "./clock.js";
+import type { BatchCounter, BlockVersion } from "./batch-counter.js";
+import { evictToFit } from "./eviction.js";
 import { KeyWrites } from "./key-writes.js";
 import { Loader, type LoaderContext } from "./loader.js";
 import { Lookup } from "./lookup.js";
 import { type Row, RowShape } from "./row-shape.js";
 import { Table } from "./table.js";
-import type { Condition, EntityData, Foresight, HandlerStore, Id, PageOptions } from "./types.js";
+import type { Condition, EntityData, HandlerStore, Id, Lookahead, PageOptions } from "./types.js";
 
 export interface StoreSettings {
   history: HistoryMode;
@@ -31,8 +32,6 @@ interface Open {
 }
 
 const DONE = Promise.resolve();
-/** Evicting well below the limit leaves room for several batches. */
-const KEPT_AFTER_EVICTION = 0.75;
 
 export class Store {
   hits = 0;
@@ -41,10 +40,11 @@ export class Store {
   readonly #settings: StoreSettings;
   readonly #context: LoaderContext;
   readonly #entities = new Map<string, Open>();
-  readonly #clock: Clock = { batch: 1, committed: 0, marks: [] };
+  readonly #batches: BatchCounter = { batch: 1, committed: 0, blocks: [] };
   readonly #loads = new Set<Promise<unknown>>();
   #block: BlockMark = { stamp: 0, time: 0 };
-  #mark: Mark | undefined;
+  /** Made at the block's first write. */
+  #version: BlockVersion | undefined;
   #failure: unknown;
 
   constructor(model: Model, source: RowSource, settings: StoreSettings) {
@@ -75,13 +75,13 @@ export class Store {
   };
 
   /** Writes from now on belong to this block. */
-  beginBlock(block: BlockMark, foresight?: Foresight): void {
+  beginBlock(block: BlockMark, lookahead?: Lookahead): void {
     this.#block = block;
-    this.#mark = undefined;
-    this.#context.foresight = foresight;
+    this.#version = undefined;
+    this.#context.lookahead = lookahead;
   }
 
-  /** Defined while reads are under way that a handler did not await. What follows them belongs to its block. */
+  /** A promise for the reads that a handler did not await, if any are under way. What follows them belongs to its block. */
   unfinished(): Promise<void> | undefined {
     if (this.#loads.size === 0) return undefined;
     return Promise.allSettled(this.#loads)
@@ -100,7 +100,7 @@ export class Store {
     return this.#sum(({ pendingBytes }) => pendingBytes);
   }
 
-  /** The entities whose cache needs to hear of others' changes. */
+  /** The entities whose cached rows other chains' changes must invalidate. */
   cachedEntities(): string[] {
     return [...this.#entities].filter(([, { table }]) => table.isRead).map(([name]) => name);
   }
@@ -121,7 +121,7 @@ export class Store {
 
   /** Ends the batch and begins the next. */
   seal(): Pick<Batch, "blocks" | "changes" | "reads"> {
-    const blocks = this.#clock.marks.map(({ stamp, time }) => ({ stamp, time }));
+    const blocks = this.#batches.blocks.map(({ stamp, time }) => ({ stamp, time }));
     const sealed: ReturnType<Store["seal"]> = { blocks, changes: {}, reads: this.readsSoFar() };
     for (const [name, { table, keys }] of this.#entities) {
       const changes = table.seal();
@@ -133,23 +133,13 @@ export class Store {
 
   /** The oldest sealed batch has been committed. Like `hear` and `discard`, it is called between blocks only. */
   confirm(): void {
-    this.#clock.committed++;
-    for (const { table } of this.#entities.values()) table.confirm();
-    const { cacheBytes } = this.#settings;
-    const read = [...this.#entities.values()].map(({ table }) => table).filter(({ isRead }) => isRead);
-    const bytes = read.reduce((sum, table) => sum + table.bytes, 0);
-    if (bytes <= cacheBytes) return;
-    // The largest go first, so that small tables stay whole.
-    let excess = bytes - cacheBytes * KEPT_AFTER_EVICTION;
-    for (const table of read.sort((a, b) => b.bytes - a.bytes)) {
-      if (excess <= 0) break;
-      const before = table.bytes;
-      table.evict(Math.min(excess, before / 2));
-      excess -= before - table.bytes;
-    }
+    this.#batches.committed++;
+    const tables = [...this.#entities.values()].map(({ table }) => table);
+    for (const table of tables) table.confirm();
+    evictToFit(tables, this.#settings.cacheBytes);
   }
 
-  /** Whether others have changed rows that handlers have read here, as opposed to other rows of the same tables. */
+  /** Whether other chains have changed rows that handlers have read here, as opposed to other rows of the same tables. */
   sharesRows({ changes }: News): boolean {
     return changes.some(([entity, writes]) => {
       const table = this.#entities.get(entity)?.table;
@@ -158,7 +148,7 @@ export class Store {
     });
   }
 
-  /** Drops what others have changed. */
+  /** Drops the cached rows that other chains have changed. */
   hear({ missed, changes }: News): void {
     const changed = new Footprint();
     for (const [entity, writes] of changes) changed.add(entity, writes);
@@ -168,7 +158,7 @@ export class Store {
 
   /** Forgets every write that has not been confirmed. */
   discard(): void {
-    this.#clock.committed = this.#clock.batch;
+    this.#batches.committed = this.#batches.batch;
     this.#nextBatch();
     for (const { table, keys } of this.#entities.values()) {
       table.discard();
@@ -177,9 +167,9 @@ export class Store {
   }
 
   #nextBatch(): void {
-    this.#clock.batch++;
-    this.#clock.marks = [];
-    this.#mark = undefined;
+    this.#batches.batch++;
+    this.#batches.blocks = [];
+    this.#version = undefined;
   }
 
   #sum(measure: (table: Table) => number): number {
@@ -205,7 +195,7 @@ export class Store {
     });
     const { history, multiChain, cutValues } = this.#settings;
     const shape = new RowShape(this.#model, entity, prototype, cutValues);
-    const table = new Table(shape, this.#clock, { history, tracksReads: multiChain });
+    const table = new Table(shape, this.#batches, { history, tracksReads: multiChain });
     const open = { table, loader: new Loader(table, this.#context), keys: new KeyWrites(shape) };
     this.#entities.set(name, open);
     return open;
@@ -213,10 +203,10 @@ export class Store {
 
   #get(open: Open, given: Id): Promise<EntityData | undefined> {
     const { table, loader } = open;
-    const kept = given === null || given === undefined ? undefined : table.shape.codecs[0].keep(given);
-    if (kept === undefined) return Promise.resolve(undefined);
+    const stored = given === null || given === undefined ? undefined : table.shape.codecs[0].encode(given);
+    if (stored === undefined) return Promise.resolve(undefined);
     table.openForReading();
-    const id = typeof kept === "string" ? kept : String(kept);
+    const id = typeof stored === "string" ? stored : String(stored);
     if (open.askedIn !== this.#block) {
       open.askedIn = this.#block;
       loader.loadAhead();
@@ -266,20 +256,20 @@ export class Store {
   }
 
   #write({ table, keys }: Open, given: unknown, data: object | null): Promise<void> {
-    const id = table.shape.keep(0, given);
+    const id = table.shape.encode(0, given);
     const row: Row | null = data === null ? null : table.shape.fromData(data, id);
     const text = typeof id === "string" ? id : String(id);
-    const mark = this.#mark ?? this.#markBlock();
-    table.write(text, row, mark);
-    keys.add(text, row, mark.index);
+    const block = this.#version ?? this.#addBlockVersion();
+    table.write(text, row, block);
+    keys.add(text, row, block.index);
     return DONE;
   }
 
-  #markBlock(): Mark {
+  #addBlockVersion(): BlockVersion {
     const { stamp, time } = this.#block;
     const cells = this.#settings.history === "time" ? `\t${stamp}\t${time}` : `\t${stamp}`;
-    this.#mark = { stamp, time, cells, index: this.#clock.marks.length };
-    this.#clock.marks.push(this.#mark);
-    return this.#mark;
+    this.#version = { stamp, time, cells, index: this.#batches.blocks.length };
+    this.#batches.blocks.push(this.#version);
+    return this.#version;
   }
 }

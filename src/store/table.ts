@@ -3,28 +3,28 @@
 import { type RowChanges, VERSION_SENT, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
 import type { HistoryMode } from "../database/types.js";
 import { AppendedRows } from "./appended-rows.js";
-import type { Clock, Mark } from "./clock.js";
+import type { BatchCounter, BlockVersion } from "./batch-counter.js";
 import { FieldIndex } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import { PendingWrites } from "./pending-writes.js";
 import { ReadLog } from "./read-log.js";
-import { READ_IN, RowRecords, STAMP, WRITTEN_BY, WRITTEN_IN } from "./row-records.js";
+import { RowRecords } from "./row-records.js";
 import type { Row, RowShape } from "./row-shape.js";
 
 /** Memory in an index for a row, and for a value, which takes some even if no row has it. */
 const INDEXED_ROW_BYTES = 10;
 const INDEXED_VALUE_BYTES = 140;
 /** Past this many rows changed by others, loading them again is no better than starting over. */
-const MOST_STALE = 200_000;
+const MAX_STALE_IDS = 200_000;
 
 export interface TableOptions {
-  /** With any, a version is kept for each block, not only for each commit. */
+  /** With history on, a version is kept for each block, not only for each commit. */
   history: HistoryMode;
   /** Other chains write too, so what was read has to be checked at the commit. */
   tracksReads: boolean;
 }
 
-/** What one batch wrote. Only one of the two is in use. */
+/** What one batch wrote. A batch uses `appended` or `cached`, never both. */
 interface BatchWrites {
   appended: AppendedRows;
   cached: PendingWrites;
@@ -32,7 +32,7 @@ interface BatchWrites {
 
 export class Table {
   readonly shape: RowShape;
-  /** For others to read only. */
+  /** Other classes may read the records, but only this one writes them. */
   readonly records: RowRecords;
   /** Every row is cached, except those in `stale`. */
   complete = false;
@@ -42,20 +42,20 @@ export class Table {
   generation = 0;
   /** What this batch has read. Undefined if that is not tracked. */
   readonly reads: ReadLog | undefined;
-  readonly #clock: Clock;
+  readonly #batches: BatchCounter;
   readonly #history: boolean;
   readonly #sendsStoredVersions: boolean;
   readonly #indexes = new Map<number | undefined, FieldIndex>();
   #running: BatchWrites;
-  /** Being committed, oldest first. */
+  /** The batches that are being committed, oldest first. */
   #sealed: (BatchWrites & { batch: number })[] = [];
   #isRead = false;
   /** Rows get no records until handlers do anything but add them. */
   #onlyAppends = true;
 
-  constructor(shape: RowShape, clock: Clock, { history, tracksReads }: TableOptions) {
+  constructor(shape: RowShape, batches: BatchCounter, { history, tracksReads }: TableOptions) {
     this.shape = shape;
-    this.#clock = clock;
+    this.#batches = batches;
     this.#history = history !== "off";
     // Another chain may have overwritten a row, and the database may have raised its time.
     this.#sendsStoredVersions = history === "height" && !tracksReads;
@@ -69,7 +69,7 @@ export class Table {
     return this.#isRead;
   }
 
-  /** Before any read. */
+  /** Must be called before any row is read. */
   openForReading(): void {
     this.#isRead = true;
     if (this.#onlyAppends) this.#stopAppending();
@@ -99,44 +99,45 @@ export class Table {
 
   noteRead(slot: Slot): void {
     const records = this.records;
-    const { batch } = this.#clock;
-    if (records.number(slot, READ_IN) !== batch) {
-      records.setNumber(slot, READ_IN, batch);
-      if (this.reads && records.number(slot, WRITTEN_IN) !== batch) records.packId(slot, this.reads.ids);
+    const { batch } = this.#batches;
+    if (records.readIn(slot) !== batch) {
+      records.setReadIn(slot, batch);
+      if (this.reads && records.writtenIn(slot) !== batch) records.packId(slot, this.reads.ids);
     }
   }
 
-  write(id: string, row: Row | null, mark: Mark): void {
+  write(id: string, row: Row | null, block: BlockVersion): void {
     const { appended, cached } = this.#running;
     if (this.#onlyAppends) {
-      if (row && appended.add(id, row, mark)) return;
+      if (row && appended.add(id, row, block)) return;
       this.#stopAppending();
     }
     const records = this.records;
-    const { batch, marks } = this.#clock;
+    const { batch, blocks } = this.#batches;
     const known = this.find(id);
     const slot = known || this.#add(id);
-    if (records.number(slot, WRITTEN_IN) !== batch) {
-      const flags = known && (records.hasRow(slot) ? WAS_STORED | this.#sendStoredVersion(slot, id, mark) : WAS_ABSENT);
-      cached.add(slot, flags, mark);
-      records.setNumber(slot, WRITTEN_IN, batch);
-    } else if (this.#history && records.number(slot, WRITTEN_BY) !== mark.index) {
-      cached.keepVersion(records.row(slot, id), marks[records.number(slot, WRITTEN_BY)], mark);
+    if (records.writtenIn(slot) !== batch) {
+      const flags =
+        known && (records.hasRow(slot) ? WAS_STORED | this.#sendStoredVersion(slot, id, block) : WAS_ABSENT);
+      cached.add(slot, flags, block);
+      records.setWrittenIn(slot, batch);
+    } else if (this.#history && records.writtenBy(slot) !== block.index) {
+      cached.keepVersion(records.row(slot, id), blocks[records.writtenBy(slot)], block);
     }
-    records.setNumber(slot, WRITTEN_BY, mark.index);
-    if (this.#sendsStoredVersions) records.setNumber(slot, STAMP, mark.stamp < 2 ** 31 ? mark.stamp : 0);
+    records.setWrittenBy(slot, block.index);
+    if (this.#sendsStoredVersions) records.setStamp(slot, block.stamp < 2 ** 31 ? block.stamp : 0);
     this.#setRow(slot, row);
   }
 
-  /** Takes in what the database gave, unless the cache knows better. */
+  /** Caches a row from the database, unless the cache has that id already, which may be newer. */
   fill(id: string, row: Row | null): void {
     if (!this.has(id)) this.#setRow(this.#add(id), row);
   }
 
-  /** Written, and perhaps not yet in the database. */
+  /** Whether the row was written by a batch that is not known to be committed. */
   isUnsaved(id: string): boolean {
     const slot = this.records.find(id);
-    return slot !== 0 && this.records.number(slot, WRITTEN_IN) > this.#clock.committed;
+    return slot !== 0 && this.records.writtenIn(slot) > this.#batches.committed;
   }
 
   index(field?: number): FieldIndex {
@@ -147,29 +148,29 @@ export class Table {
 
   /** Ends the batch. Its rows stay cached, and the result valid, at least until `confirm`. */
   seal(): RowChanges | undefined {
-    const { batch, marks } = this.#clock;
+    const { batch, blocks } = this.#batches;
     const { appended, cached } = this.#running;
     this.reads?.clear();
-    const changes = appended.encode() ?? cached.encode(marks);
+    const changes = appended.encode() ?? cached.encode(blocks);
     if (!changes) return undefined;
     this.#sealed.push({ batch, appended, cached });
     this.#running = this.#noWrites();
     return changes;
   }
 
-  /** The oldest sealed batch is in the database, and the clock says so. */
+  /** Frees the oldest sealed batch, if the batch counter says that it is committed. */
   confirm(): void {
-    if (this.#sealed[0]?.batch !== this.#clock.committed) return;
+    if (this.#sealed[0]?.batch !== this.#batches.committed) return;
     const [{ appended, cached }] = this.#sealed.splice(0, 1);
     if (!this.isRead) for (const slot of cached.slots) this.#drop(slot);
-    if (this.#running.appended.marks.length + this.#running.cached.slots.length > 0) return;
-    // The next batch gets its memory.
+    if (this.#running.appended.blocks.length + this.#running.cached.slots.length > 0) return;
+    // The running batch, still empty, reuses the committed one's memory.
     appended.clear();
     cached.clear();
     this.#running = { appended, cached };
   }
 
-  /** Forgets every write that is not in the database. The clock must already count them as over. */
+  /** Forgets every write that is not in the database. The batch counter must already be past their batches. */
   discard(): void {
     const written = [...this.#sealed, this.#running].flatMap(({ cached }) => cached.slots);
     this.#sealed = [];
@@ -178,9 +179,9 @@ export class Table {
     if (written.length > 0) this.invalidate(this.isRead ? written.map((slot) => this.records.idOf(slot)) : undefined);
   }
 
-  /** Someone else changed these rows, or any rows. An unsaved write of our own comes later, and so stands. */
+  /** Drops the rows that another writer changed, or all without `ids`. An uncommitted write is newer, and stays. */
   invalidate(ids: string[] | undefined): void {
-    if (!ids || this.stale.size + ids.length > MOST_STALE) {
+    if (!ids || this.stale.size + ids.length > MAX_STALE_IDS) {
       this.#indexes.clear();
       for (const slot of this.records.slots()) this.#drop(slot);
       this.#loseCompleteness();
@@ -195,7 +196,7 @@ export class Table {
 
   hasRead(id: string): boolean {
     const slot = this.records.find(id);
-    return slot !== 0 && this.records.number(slot, READ_IN) > 0;
+    return slot !== 0 && this.records.readIn(slot) > 0;
   }
 
   /** Frees about this much memory: the indexes', and that of the rows that were read longest ago. */
@@ -205,18 +206,18 @@ export class Table {
     for (const age of [8, 2, 0]) {
       for (const slot of this.records.slots()) {
         if (this.records.memory <= kept) break;
-        if (this.records.number(slot, READ_IN) <= Math.max(0, this.#clock.batch - age)) this.#drop(slot);
+        if (this.records.readIn(slot) <= Math.max(0, this.#batches.batch - age)) this.#drop(slot);
       }
     }
     this.#loseCompleteness();
     this.#forgetLookups();
   }
 
-  /** It is cheaper to send a version that this process wrote than to have the database look for it. Returns a flag. */
-  #sendStoredVersion(slot: Slot, id: string, mark: Mark): number {
-    const stamp = this.records.number(slot, STAMP);
+  /** Sending a version that this process wrote is cheaper than a search for it. Returns `VERSION_SENT`, or 0. */
+  #sendStoredVersion(slot: Slot, id: string, block: BlockVersion): number {
+    const stamp = this.records.stamp(slot);
     if (stamp === 0) return 0;
-    this.#running.cached.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, mark);
+    this.#running.cached.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, block);
     return VERSION_SENT;
   }
 
@@ -233,7 +234,7 @@ export class Table {
     for (const sealed of this.#sealed) {
       sealed.cached.slots = sealed.appended.decode().map((row) => {
         const slot = this.records.find(String(row[0])) || this.#add(String(row[0]));
-        this.records.setNumber(slot, WRITTEN_IN, sealed.batch);
+        this.records.setWrittenIn(slot, sealed.batch);
         this.#setRow(slot, row);
         return slot;
       });
@@ -243,7 +244,7 @@ export class Table {
     const { appended } = this.#running;
     this.#running.appended = new AppendedRows(this.shape);
     for (const [i, row] of appended.decode().entries())
-      this.write(String(row[0]), row, this.#clock.marks[appended.marks[i]]);
+      this.write(String(row[0]), row, this.#batches.blocks[appended.blocks[i]]);
   }
 
   #loseCompleteness(): void {
@@ -261,9 +262,9 @@ export class Table {
     return this.records.add(id);
   }
 
-  /** False for a row that is not saved yet. */
+  /** Removes the row from the cache. False, with the row left in place, if it is not committed yet. */
   #drop(slot: Slot): boolean {
-    if (this.records.number(slot, WRITTEN_IN) > this.#clock.committed) return false;
+    if (this.records.writtenIn(slot) > this.#batches.committed) return false;
     if (this.#indexes.size > 0) this.#setRow(slot, null);
     this.records.remove(slot);
     return true;

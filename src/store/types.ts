@@ -26,15 +26,15 @@ export interface HandlerStore {
 }
 
 /** An event's values as they may appear in an id, in a fixed order. */
-export interface Words {
+export interface EventKeys {
   readonly length: number;
   at(position: number): string | undefined;
 }
 
-/** A guess at the ids that handlers are about to ask for, from the words of the events that lead to them. */
-export interface Foresight {
+/** A guess at the ids that handlers are about to ask for, from the keys of the events that lead to them. */
+export interface Lookahead {
   /** The event being handled. */
-  current(): { kind: string; height: number; words: Words } | undefined;
+  current(): { kind: string; height: number; keys: EventKeys } | undefined;
   /** Some of the events of its kind, from the current one on, in the blocks above `after` and up to `through`. */
-  upcoming(after: number): { events: Words[]; through: number };
+  upcoming(after: number): { events: EventKeys[]; through: number };
 }

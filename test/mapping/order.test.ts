@@ -257,7 +257,7 @@ describe("dynamic sources", () => {
   });
 });
 
-test("foresight gives the words of this log and of the handler's coming ones", async () => {
+test("lookahead gives the words of this log and of the handler's coming ones", async () => {
   const seen = [];
   const { run, mapping, chain } = traced({
     sources: [{ handlers: [onLog("log")] }],
@@ -265,14 +265,14 @@ test("foresight gives the words of this log and of the handler's coming ones", a
     extra: {
       log: () =>
         seen.push({
-          ...mapping.foresight.current(),
-          all: mapping.foresight.upcoming(0),
-          later: mapping.foresight.upcoming(1),
+          ...mapping.lookahead.current(),
+          all: mapping.lookahead.upcoming(0),
+          later: mapping.lookahead.upcoming(1),
         }),
     },
   });
   await run(1);
-  const [{ kind, words, all, later }] = seen;
+  const [{ kind, keys: words, all, later }] = seen;
   const forms = (value) => [`0x${word(value).slice(26)}`, BigInt(value).toString()];
   expect(kind).toBe("log 1");
   expect(Array.from({ length: words.length }, (_, at) => words.at(at))).toEqual([
@@ -283,5 +283,5 @@ test("foresight gives the words of this log and of the handler's coming ones", a
   ]);
   expect(all.events.map((event) => event.at(8))).toEqual([BOB, CHILD, BOB, CHILD]);
   expect([later.events.length, later.through]).toEqual([2, 2]);
-  expect(mapping.foresight.current()).toBeUndefined();
+  expect(mapping.lookahead.current()).toBeUndefined();
 });

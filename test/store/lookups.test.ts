@@ -75,7 +75,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
-  /** One event a block, and foresight for 100 blocks. */
+  /** One event a block, and lookahead for 100 blocks. */
   function enterBlock(store, events, height) {
     const upcoming = (after) => ({
       events: events.slice(after + 1, after + 101),
@@ -83,7 +83,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     });
     store.beginBlock(
       { stamp: height, time: 0 },
-      { current: () => ({ kind: "transfer", height, words: events[height] }), upcoming },
+      { current: () => ({ kind: "transfer", height, keys: events[height] }), upcoming },
     );
   }
   const events = Array.from({ length: 1000 }, (_, i) => ["0xtoken", accountAddress(i), String(i)]);
@@ -185,7 +185,10 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
         searches++;
         return { events: events.slice(after + 1), through: events.length - 1 };
       };
-      cold.beginBlock({ stamp: height, time: 0 }, { current: () => ({ kind: "transfer", height, words }), upcoming });
+      cold.beginBlock(
+        { stamp: height, time: 0 },
+        { current: () => ({ kind: "transfer", height, keys: words }), upcoming },
+      );
       await cold.forHandlers.get("Item", words[1]);
     }
     expect(searches).toBe(2);

@@ -121,7 +121,7 @@ export function referring(scope: Scope, relation: Relation, parent: Rows): Rows 
   return where(rows, sql`${columnOf(rows, relation.column)} = ${idOf(parent)}`);
 }
 
-/** With history, nothing keeps two rows from claiming the same one-to-one relation. */
+/** Rows that were stored before the relation was enforced may claim the same one-to-one relation. */
 export function lowestId(rows: Rows): Rows {
   const { alias } = rows;
   return { ...rows, source: sql`(select ${alias}.* ${fromClause(rows)} order by id limit 1) ${alias}`, conditions: [] };

@@ -1,4 +1,4 @@
-import type { Foresight, Words } from "../store/types.js";
+import type { EventKeys, Lookahead } from "../store/types.js";
 import type { ChainLog, SegmentAhead } from "../sync/types.js";
 import { checksumAddress } from "./abi/keccak.js";
 import type { Sources, Target } from "./sources.js";
@@ -17,7 +17,7 @@ export interface Position {
   target: Target;
 }
 
-export function createForesight(chainId: string, position: () => Position | undefined): Foresight {
+export function createLookahead(chainId: string, position: () => Position | undefined): Lookahead {
   // Sources that share a handler share what it reads.
   const kindOf = ({ handler }: Target): string => `${handler.spec.name} ${chainId}`;
   return {
@@ -27,12 +27,12 @@ export function createForesight(chainId: string, position: () => Position | unde
       return {
         kind: kindOf(target),
         height: walk.block.height,
-        words: new LogWords(walk.log, walk.block.height, target),
+        keys: new LogWords(walk.log, walk.block.height, target),
       };
     },
     upcoming(after) {
       const now = position();
-      const upcoming = { events: [] as Words[], through: after };
+      const upcoming = { events: [] as EventKeys[], through: after };
       if (!now) return upcoming;
       const { sources, segment, walk } = now;
       const { name } = now.target.handler.spec;
@@ -73,7 +73,7 @@ const FORMS: ((value: string) => string)[] = [
 ];
 
 /** The log's own words, and then each later topic and static word of the data in each of its forms. */
-class LogWords implements Words {
+class LogWords implements EventKeys {
   readonly length: number;
   readonly #log: ChainLog;
   readonly #height: number;
