@@ -3,20 +3,20 @@
 import type { Entity } from "../project/model.js";
 import { type Batch, type News, type Reads, unpackReads, type Writes } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
-import { releaseClaim } from "./claims.js";
 import { entityNamed } from "./columns.js";
 import { isOutdated } from "./footprint.js";
 import {
   addSources,
   appendToLog,
+  type Epochs,
   type LogEntry,
   moveCheckpoint,
   readStanding,
   type Standing,
-  type Writers,
 } from "./log.js";
 import { inSchema } from "./names.js";
 import { recordOutOfOrder } from "./out-of-order.js";
+import { unlockTables } from "./table-locks.js";
 import type { Layout, Sql } from "./types.js";
 import { checkUniqueValues } from "./unique.js";
 import { prepareUpdates } from "./update-rows.js";
@@ -27,27 +27,27 @@ export type CommitResult =
   | { outcome: "committed"; news: News }
   /** It read what has since been changed, or its blocks no longer follow the checkpoint. */
   | { outcome: "conflict" }
-  /** Another chain has claimed a table that it writes. */
+  /** Another chain has locked a table that it writes. */
   | { outcome: "blocked" };
 
 export interface CommitOptions {
   /** Entities whose changed ids the caller's cache needs. */
   cached: string[];
   cautionFor(entity: string): Caution;
-  releasesClaim: boolean;
+  unlocksTables: boolean;
 }
 
 /** To be called inside a transaction. It writes none of the batch unless the outcome is "committed". */
 export async function commitBatch(
   sql: Sql,
   layout: Layout,
-  writers: Writers,
+  epochs: Epochs,
   batch: Batch,
   options: CommitOptions,
 ): Promise<CommitResult> {
   await lockSchema(sql, layout.schema);
   const [standing, allowance] = await Promise.all([
-    readStanding(sql, layout, writers, batch.base, options.cached),
+    readStanding(sql, layout, epochs, batch.base, options.cached),
     readFeedAllowance(sql, layout, batch),
   ]);
   const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
@@ -56,7 +56,7 @@ export async function commitBatch(
     return height === before.height && anchor?.hash === before.anchor?.hash;
   });
   if (!follows || isOutdated(batch.reads, standing)) return { outcome: "conflict" };
-  if (standing.claimed.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
+  if (standing.locked.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
   await checkUniqueValues(sql, layout, batch);
   await recordOutOfOrder(sql, layout, batch);
@@ -84,7 +84,7 @@ export async function commitBatch(
       }),
       addSources(sql, layout, chainId, sources),
     ]),
-    options.releasesClaim && releaseClaim(sql, layout, Object.keys(writers)),
+    options.unlocksTables && unlockTables(sql, layout, Object.keys(epochs)),
   ]);
   const { missed, changes, checkpoints, others } = standing;
   return { outcome: "committed", news: { newest: number, missed, changes, checkpoints, others } };

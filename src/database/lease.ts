@@ -3,7 +3,7 @@
 
 import { endExpiredSessions, lockSchema } from "./bookkeeping.js";
 import { chainLock, HELD_LOCKS, sessionLock } from "./locks.js";
-import type { Writers } from "./log.js";
+import type { Epochs } from "./log.js";
 import { inSchema } from "./names.js";
 import type { Connection, Layout, Sql } from "./types.js";
 
@@ -31,7 +31,7 @@ export async function tryToLead(
   layout: Layout,
   chainIds: string[],
   sessionName: string,
-): Promise<Writers | undefined> {
+): Promise<Epochs | undefined> {
   if (!connection.embedded) {
     const [{ held }] = await connection.query<{ held: boolean }>(
       `select bool_and(pg_try_advisory_lock(${chainLock("id", "$2")})) as held from unnest($1::text[]) id`,

@@ -6,22 +6,22 @@ import { writeMetadata } from "./bookkeeping.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
-/** Chain id to writer number, for the chains that one process leads. */
-export type Writers = Record<string, number>;
+/** Chain id to epoch, for the chains that one process leads. Each new leader raises the epoch, which is `_chains.writer`. */
+export type Epochs = Record<string, number>;
 
 export interface Standing extends News {
   /** Some commit is not final, so those after it must be undoable too. */
   unsettled: boolean;
   /** Each entity that some chain reads, with the fields that rows are looked up by. */
   lookedUp: Record<string, string[]>;
-  /** Entities that other chains have claimed. */
-  claimed: string[];
+  /** Entities that other chains have locked. */
+  locked: string[];
 }
 
 export interface ChainRow {
   chainId: string;
   ordinal: number;
-  writer: number;
+  epoch: number;
   checkpoint: Checkpoint;
   finalAnchor: Anchor | null;
 }
@@ -36,7 +36,7 @@ export interface LogEntry {
   details: { entity: string; writes?: Writes | null; reads?: Reads }[];
 }
 
-const CHAIN_ROW = `json_build_object('chainId', chain_id, 'ordinal', ordinal, 'writer', writer, 'finalAnchor', final_anchor,
+const CHAIN_ROW = `json_build_object('chainId', chain_id, 'ordinal', ordinal, 'epoch', writer, 'finalAnchor', final_anchor,
   'checkpoint', json_build_object('height', height, 'anchor', anchor, 'time', time, 'mappingState', mapping_state))`;
 
 export async function readChains(sql: Sql, layout: Layout): Promise<Map<string, ChainRow>> {
@@ -56,18 +56,18 @@ interface StandingRow {
   unsettled: boolean;
   chains: ChainRow[] | null;
   changes: News["changes"] | null;
-  claimed: string[] | null;
+  locked: string[] | null;
   others: News["others"];
 }
 
 /**
  * In one snapshot, what others have written since `after`, with the ids for the `wanted` entities.
- * Throws if the schema has changed or another process has become the writer.
+ * Throws if the schema has changed or another process has become the leader.
  */
 export async function readStanding(
   sql: Sql,
   layout: Layout,
-  writers: Writers,
+  epochs: Epochs,
   after: number | undefined,
   wanted: string[],
 ): Promise<Standing> {
@@ -83,13 +83,13 @@ export async function readStanding(
         where c.number > $2 and d.number > $2 and writes is not null
           and (undo or advances -> 0 ->> 'chainId' <> all($1))) as changes,
        (select json_agg(name) from ${table("_leases")}, unnest(claimed_tables) name
-        where chain_id <> all($1) and claimed_until > clock_timestamp()) as claimed
+        where chain_id <> all($1) and claimed_until > clock_timestamp()) as locked
      from ${table("_schema")}, ${table("_log")}`,
-    [Object.keys(writers), after ?? null, wanted],
+    [Object.keys(epochs), after ?? null, wanted],
   );
   if (row.revision !== layout.revision) throw schemaChanged(layout);
   const chains = row.chains ?? [];
-  const lost = Object.keys(writers).find((id) => chains.find(({ chainId }) => chainId === id)?.writer !== writers[id]);
+  const lost = Object.keys(epochs).find((id) => chains.find(({ chainId }) => chainId === id)?.epoch !== epochs[id]);
   if (lost) throw new ChainloomError("lease-lost", `Another node has taken over chain ${lost}.`);
   return {
     newest: Number(row.newest),
@@ -99,7 +99,7 @@ export async function readStanding(
     others: row.others,
     unsettled: row.unsettled,
     lookedUp: row.looked_up,
-    claimed: row.claimed ?? [],
+    locked: row.locked ?? [],
   };
 }
 

@@ -1,4 +1,4 @@
-// The loop's side of the commit log: the commit under way, the news that keeps the cache fresh, and the chain's turn.
+// The loop's side of the commit log: the commit under way, others' changes that invalidate the cache, and table locks.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch, News } from "../database/batch.js";
@@ -6,11 +6,11 @@ import { isOutdated } from "../database/footprint.js";
 import { clashingBlock } from "../database/unique.js";
 import type { Store } from "../store/store.js";
 import type { ChainRunner } from "./chain-runner.js";
+import type { ContentionPolicy } from "./contention.js";
 import type { RemoteHost } from "./host.js";
-import type { Turns } from "./turns.js";
 
 /** Thrown to drop all that is not committed and go on from the database's checkpoints. */
-export class StartOver {
+export class RestartFromCheckpoint {
   /** The chains that cannot go on with the segments that they have. */
   readonly newStreams: ChainRunner[];
 
@@ -20,7 +20,7 @@ export class StartOver {
 }
 
 /** A longer batch that reaches the head is the end of a backfill, of which subscribers hear nothing. */
-const MOST_BLOCKS_OF_NEWS = 100;
+const MAX_LIVE_BLOCKS = 100;
 /** A chain keeps up with the one whose turn it is, so that little is left to hear at the hand-over. */
 const NEWS_WHILE_WAITING_MS = 100;
 
@@ -31,7 +31,7 @@ interface Unanswered {
   answer: Promise<News | undefined>;
   /** Set once the answer has come, which is before it is taken in. */
   outcome?: "committed" | "refused";
-  /** It waits for another chain's turn to end. */
+  /** The commit waits for another chain's table lock. */
   isHeld?: boolean;
 }
 
@@ -41,7 +41,7 @@ export class Committer {
   readonly #host: RemoteHost;
   readonly #store: Store;
   readonly #chains: ChainRunner[];
-  readonly #turns: Turns;
+  readonly #contention: ContentionPolicy;
   readonly #shared: boolean;
   /** The number in the log at which the cache stands, and at which it stood when the running batch began. */
   #base: number | undefined;
@@ -49,11 +49,11 @@ export class Committer {
   #unanswered: Unanswered | undefined;
 
   /** `shared` says that other chains write to the schema too. */
-  constructor(host: RemoteHost, store: Store, chains: ChainRunner[], turns: Turns, shared: boolean) {
+  constructor(host: RemoteHost, store: Store, chains: ChainRunner[], contention: ContentionPolicy, shared: boolean) {
     this.#host = host;
     this.#store = store;
     this.#chains = chains;
-    this.#turns = turns;
+    this.#contention = contention;
     this.#shared = shared;
   }
 
@@ -64,31 +64,31 @@ export class Committer {
 
   /** When the running batch has to end: with the chain's turn, or at once if another's turn may well undo its work. */
   get deadline(): number {
-    return this.#unanswered?.isHeld && !this.#unanswered.outcome ? 0 : this.#turns.deadline;
+    return this.#unanswered?.isHeld && !this.#unanswered.outcome ? 0 : this.#contention.deadline;
   }
 
   get mayWellConflict(): boolean {
-    return this.#shared && this.#turns.isUnproven;
+    return this.#shared && this.#contention.isUnproven;
   }
 
-  /** It has an answer to take in or a claim to give up, neither of which may wait for blocks. */
+  /** Whether a commit's result is unread or a table lock is held. Neither may wait for the next block. */
   get isBusy(): boolean {
-    return this.#unanswered !== undefined || this.#turns.holdsClaim;
+    return this.#unanswered !== undefined || this.#contention.holdsLock;
   }
 
   async windDown(): Promise<void> {
     await this.#confirmAnswer();
-    await this.#releaseClaim();
+    await this.#unlockTables();
   }
 
   /** Leaves the cache with nothing but what is committed. */
   async discard(): Promise<void> {
     await this.#collectAnswer();
-    await this.#releaseClaim();
+    await this.#unlockTables();
     this.#store.discard();
   }
 
-  /** Only while no commit is unanswered. */
+  /** Drops from the cache what other chains have changed. No commit may be under way. */
   async hearNews(): Promise<News> {
     return this.#hear(await this.#askForNews());
   }
@@ -98,7 +98,7 @@ export class Committer {
   }
 
   async beginBatch(): Promise<void> {
-    if (this.#turns.wantsClaim) await this.#awaitTurn();
+    if (this.#contention.wantsLock) await this.#awaitTurn();
     else if (this.#unanswered?.outcome) await this.#confirmAnswer();
     else if (!this.#unanswered && this.#shared) await this.catchUp();
     this.#batchBase = this.#base ?? 0;
@@ -110,7 +110,7 @@ export class Committer {
    */
   async commitBatch(chains: ChainRunner[]): Promise<void> {
     const sealed = this.#store.seal();
-    const isShort = sealed.blocks.length <= MOST_BLOCKS_OF_NEWS;
+    const isShort = sealed.blocks.length <= MAX_LIVE_BLOCKS;
     const live = chains.some(({ following, feed }) => following || feed.witness || (feed.atHead && isShort));
     const endsAt = chains.map((chain) => chain.seal());
     await this.#confirmAnswer();
@@ -118,8 +118,8 @@ export class Committer {
     const advances = endsAt.map((advance, i) => ({ ...advance, witness: chains[i].feed.witness }));
     const batch = { ...sealed, base: this.#batchBase, live, advances };
 
-    const endsTurn = this.#turns.holdsClaim && (live || performance.now() >= this.#turns.deadline);
-    if (endsTurn) this.#turns.ended();
+    const endsTurn = this.#contention.holdsLock && (live || performance.now() >= this.#contention.deadline);
+    if (endsTurn) this.#contention.ended();
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn]);
     const unanswered: Unanswered = { batch, chains, answer };
     const note = (news?: News): void => {
@@ -133,42 +133,44 @@ export class Committer {
     });
   }
 
-  /** Starts over if the running batch has read what another chain has changed since it began. */
+  /** Restarts from the checkpoint if the running batch has read what another chain has changed since it began. */
   async checkReads(): Promise<void> {
     const reads = this.#store.readsSoFar();
     await this.#confirmAnswer();
     if (!this.#shared || !isOutdated(reads, await this.#host.call("news", [this.#batchBase, Object.keys(reads)])))
       return;
-    this.#turns.conflicted(false);
-    throw new StartOver();
+    this.#contention.conflicted(false);
+    throw new RestartFromCheckpoint();
   }
 
   async #awaitTurn(): Promise<void> {
     await this.#confirmAnswer();
-    const claimed = this.#host.call("claim", [this.#store.usedEntities(), this.#turns.claimMs]).then(() => true);
+    const locked = this.#host
+      .call("lockTables", [this.#store.usedEntities(), this.#contention.lockMs])
+      .then(() => true);
     for (let contended = false; ; ) {
-      const isOurTurn = await Promise.race([claimed, sleep(NEWS_WHILE_WAITING_MS, false)]);
+      const isOurTurn = await Promise.race([locked, sleep(NEWS_WHILE_WAITING_MS, false)]);
       const news = await this.#askForNews();
       contended ||= this.#store.sharesRows(news);
       this.#hear(news);
       if (!isOurTurn) continue;
-      this.#turns.began(contended, news.others);
+      this.#contention.began(contended, news.others);
       return this.#checkCheckpoints(news);
     }
   }
 
-  async #releaseClaim(): Promise<void> {
-    if (!this.#turns.holdsClaim) return;
-    this.#turns.ended();
-    await this.#host.call("releaseClaim", []);
+  async #unlockTables(): Promise<void> {
+    if (!this.#contention.holdsLock) return;
+    this.#contention.ended();
+    await this.#host.call("unlockTables", []);
   }
 
   /** A failed commit takes the batch behind it along. */
   async #confirmAnswer(): Promise<void> {
-    if (!(await this.#collectAnswer())) throw new StartOver();
+    if (!(await this.#collectAnswer())) throw new RestartFromCheckpoint();
   }
 
-  /** Waits for the commit under way, if any. False if it met a conflict. */
+  /** Waits for the commit under way, if any. False if that commit met a conflict. */
   async #collectAnswer(): Promise<boolean> {
     if (!this.#unanswered) return true;
     const { batch, chains, answer } = this.#unanswered;
@@ -180,10 +182,10 @@ export class Committer {
     });
     this.#unanswered = undefined;
     if (!news) {
-      this.#turns.conflicted(!batch.live);
+      this.#contention.conflicted(!batch.live);
       return false;
     }
-    this.#turns.committed(!batch.live);
+    this.#contention.committed(!batch.live);
     for (const [i, chain] of chains.entries()) chain.confirm(batch.advances[i]);
     this.#store.confirm();
     this.#hear(news);
@@ -201,6 +203,6 @@ export class Committer {
   }
 
   #checkCheckpoints({ checkpoints }: News): void {
-    if (this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]))) throw new StartOver();
+    if (this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]))) throw new RestartFromCheckpoint();
   }
 }

@@ -29,8 +29,8 @@ export class Feed {
   /** The stream was told which children there are, and the blocks that run again may create others. */
   #endInDoubt = false;
   #failure: { error: unknown } | undefined;
-  #tape: PackedSegment[] = [];
-  /** How many of the tape's segments have been begun. */
+  #segments: PackedSegment[] = [];
+  /** How many of the segments have been begun. */
   #begun = 0;
   #current: Segment | undefined;
   #newest: PackedSegment | undefined;
@@ -53,7 +53,7 @@ export class Feed {
   replay(committed: Position): void {
     this.position = { height: committed.height, anchor: committed.anchor, time: committed.time };
     this.#sealedHeight = committed.height;
-    this.#endInDoubt ||= this.#tape.slice(0, this.#begun).some(({ from, to }) => from > to);
+    this.#endInDoubt ||= this.#segments.slice(0, this.#begun).some(({ from, to }) => from > to);
     this.#begun = 0;
     this.#current = this.#newest = undefined;
     this.atHead = false;
@@ -69,8 +69,8 @@ export class Feed {
 
   /** Lets go of the segments that are wholly in the database. */
   committed(height: number): void {
-    for (; this.#begun > 0 && this.#tape[0].to <= height && (this.#begun > 1 || !this.#current); this.#begun--)
-      this.#tape.shift();
+    for (; this.#begun > 0 && this.#segments[0].to <= height && (this.#begun > 1 || !this.#current); this.#begun--)
+      this.#segments.shift();
   }
 
   peek(): ChainBlock | undefined {
@@ -111,13 +111,13 @@ export class Feed {
   /** Moves on through the segments that have arrived, until one has a block or the batch should end. */
   async advance(): Promise<void> {
     if (this.#endInDoubt) await this.reopen(this.position);
-    while (!this.peek() && (this.#current || (this.#begun < this.#tape.length && !this.#leavesFinalBlocks()))) {
+    while (!this.peek() && (this.#current || (this.#begun < this.#segments.length && !this.#leavesFinalBlocks()))) {
       if (this.#current) await this.#finishSegment(this.#current);
       else await this.#beginSegment();
     }
   }
 
-  /** It has moved since the last batch was sealed. */
+  /** Whether the position has moved since the last batch was sealed. */
   get hasAdvanced(): boolean {
     return this.position.height !== this.#sealedHeight;
   }
@@ -126,12 +126,12 @@ export class Feed {
     this.#sealedHeight = this.position.height;
   }
 
-  /** It has no block now, and waiting for one is no reason to keep a batch open. */
+  /** The feed has no block now, and waiting for one is no reason to keep a batch open. */
   get endsBatch(): boolean {
     return !this.peek() && !this.ended && (this.atHead || this.failure !== undefined || this.#leavesFinalBlocks());
   }
 
-  /** Why no more blocks will come, if that is a failure. It counts only after those that did come. */
+  /** Why no more blocks will come, if the stream has failed. A failure counts only after the blocks that did come. */
   get failure(): { error: unknown } | undefined {
     return this.#isDrained() ? this.#failure : undefined;
   }
@@ -150,7 +150,7 @@ export class Feed {
 
   /** Final blocks get a commit of their own, which needs no undo record and which no reorg takes back. */
   #leavesFinalBlocks(): boolean {
-    return this.hasAdvanced && this.#newest?.final === true && this.#tape[this.#begun]?.final === false;
+    return this.hasAdvanced && this.#newest?.final === true && this.#segments[this.#begun]?.final === false;
   }
 
   /** A chain's time never goes back, even if that of its blocks does: history and undo rely on it. */
@@ -160,13 +160,13 @@ export class Feed {
   }
 
   #isDrained(): boolean {
-    return !this.#current && this.#begun === this.#tape.length;
+    return !this.#current && this.#begun === this.#segments.length;
   }
 
-  /** It goes on from the position, in place of the segments that have not been begun. */
+  /** The new stream goes on from the position, in place of the segments that have not been begun. */
   async #openStream(): Promise<void> {
     this.#stream = 0;
-    this.#tape.length = this.#begun;
+    this.#segments.length = this.#begun;
     this.#asking = this.#ended = false;
     this.#failure = undefined;
     this.#stream = await this.#host.call("openStream", [this.chainId, this.position.height]);
@@ -174,9 +174,9 @@ export class Feed {
   }
 
   async #beginSegment(): Promise<void> {
-    this.#newest = this.#tape[this.#begun++];
+    this.#newest = this.#segments[this.#begun++];
     this.#current = this.#reader.read(this.#newest, this.position.height, (packed) =>
-      this.#tape.find((_, i) => this.#tape[i - 1] === packed),
+      this.#segments.find((_, i) => this.#segments[i - 1] === packed),
     );
     this.atHead = false;
     this.#ask();
@@ -184,10 +184,10 @@ export class Feed {
   }
 
   async #finishSegment({ to }: Segment): Promise<void> {
-    const packed = this.#tape[this.#begun - 1];
+    const packed = this.#segments[this.#begun - 1];
     const endsEarly = to < packed.to;
-    if (endsEarly) this.#tape[this.#begun - 1] = { ...packed, to, last: undefined, atHead: false };
-    const { last, atHead } = this.#tape[this.#begun - 1];
+    if (endsEarly) this.#segments[this.#begun - 1] = { ...packed, to, last: undefined, atHead: false };
+    const { last, atHead } = this.#segments[this.#begun - 1];
     const { anchor, time } = this.position;
     const newer = last && last.height >= (anchor?.height ?? 0);
     this.position = {
@@ -202,7 +202,7 @@ export class Feed {
 
   #ask(): void {
     const closed = this.#ended || this.reorg || this.#failure;
-    if (this.#asking || closed || this.#tape.length - this.#begun >= SEGMENTS_AHEAD) return;
+    if (this.#asking || closed || this.#segments.length - this.#begun >= SEGMENTS_AHEAD) return;
     this.#asking = true;
     const stream = this.#stream;
     const arrive = (note: () => void): void => {
@@ -224,7 +224,7 @@ export class Feed {
   #noteSegment(segment: PackedSegment): void {
     if (segment.atHead || !segment.final) this.#arrivals.set(segment, performance.now());
     if (segment.from <= segment.to) this.#headHeight = segment.atHead ? segment.to : Number.POSITIVE_INFINITY;
-    this.#tape.push(segment);
+    this.#segments.push(segment);
   }
 
   #note(event: StreamEvent): void {

@@ -6,7 +6,7 @@ import { codeOf, messageOf } from "../common/errors.js";
 import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
 import { blame, chainStalled, STALL_MS } from "./chain-errors.js";
 import type { ChainRunner } from "./chain-runner.js";
-import { StartOver } from "./committer.js";
+import { RestartFromCheckpoint } from "./committer.js";
 import type { RemoteHost } from "./host.js";
 
 /** Sync gives these only for a block that it has found to be canonical. */
@@ -50,7 +50,7 @@ export class Feeds {
   }
 
   checkForReorg(): void {
-    if (this.#chains.some(({ feed }) => feed.reorg)) throw new StartOver();
+    if (this.#chains.some(({ feed }) => feed.reorg)) throw new RestartFromCheckpoint();
   }
 
   /** Data of a block that is not final may be missing because it has been orphaned, which a new stream will show. */
@@ -67,7 +67,7 @@ export class Feeds {
       this.#host.tell("waitingFor", [awaited]);
       await sleep(pauseMs);
     }
-    throw new StartOver([chain]);
+    throw new RestartFromCheckpoint([chain]);
   }
 
   failure(): { error: unknown } | undefined {

@@ -43,13 +43,13 @@ export interface Host {
   /** Everything since `after`, with ids for the `cached` entities. */
   news(after: number | undefined, cached: string[]): Promise<News>;
   readChain(chainId: string): Promise<{ ordinal: number; sources: StoredSource[] }>;
-  /** Undefined on a conflict. */
-  commit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<News | undefined>;
-  /** Whether the last commit has to wait for another chain's claim, as soon as that is known. */
+  /** Returns the other chains' changes, or undefined on a conflict. */
+  commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined>;
+  /** Whether the last commit has to wait for another chain's table lock, as soon as that is known. */
   commitIsHeld(): Promise<boolean>;
-  /** Waits until no other chain can write these entities, which then holds for so long at most. */
-  claim(entities: string[], milliseconds: number): Promise<void>;
-  releaseClaim(): Promise<void>;
+  /** Waits until no other chain can write these entities. The lock runs out after `milliseconds`. */
+  lockTables(entities: string[], milliseconds: number): Promise<void>;
+  unlockTables(): Promise<void>;
   markFinal(chainId: string, block: Anchor): Promise<void>;
   undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<void>;
   /** Marks the chains as ended, unless they are no longer at these heights or a reorg could still undo their commits. */
@@ -68,7 +68,7 @@ export interface Host {
 
   /** Replaces the chain's stream with one that goes on after this height, and returns its number. */
   openStream(chainId: string, after: Resume["after"]): Promise<number>;
-  /** Undefined once that stream has been replaced. */
+  /** The stream's next event, or undefined once that stream has been replaced. */
   nextEvent(chainId: string, stream: number): Promise<StreamEvent | undefined>;
   /** The newest height that may be indexed so far, once that is known. */
   targetHeight(chainId: string): number | undefined;

@@ -1,4 +1,4 @@
-// Keeps some chains indexed, term after term, through lost connections and lost leases.
+// Keeps some chains indexed, one leader session after another, through lost connections and lost leases.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../common/backoff.js";
@@ -8,8 +8,8 @@ import { isConnectionLoss } from "../database/connection.js";
 import { schemaChanged } from "../database/log.js";
 import { CHAIN_STALLED, chainAtFault, isLenient } from "./chain-errors.js";
 import { PROJECT_REBUILT } from "./handlers-hash.js";
+import { LeaderSession } from "./leader-session.js";
 import { Progress } from "./progress.js";
-import { Term } from "./term.js";
 import type { ChainStatus, Indexer, IndexerOptions } from "./types.js";
 
 const FIRST_PAUSE_MS = 50;
@@ -33,7 +33,7 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
   );
   for (const chain of progress.values()) chain.state = "starting";
   const stop = new AbortController();
-  let term: Term | undefined;
+  let session: LeaderSession | undefined;
   let outage: string | undefined;
 
   function endsChain(error: unknown, chainId: string): boolean {
@@ -50,15 +50,15 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
     options.onProgress?.();
   }
 
-  /** False if another term should follow. */
-  async function serveTerm(): Promise<boolean> {
-    term = new Term(options, progress);
+  /** False if another session should follow. */
+  async function runSession(): Promise<boolean> {
+    session = new LeaderSession(options, progress);
     try {
-      await term.run(stop.signal);
+      await session.run(stop.signal);
       settle("ended");
     } catch (error) {
       if (!stop.signal.aborted && (isConnectionLoss(error) || codeOf(error) === "lease-lost")) {
-        if (term.isLeading || !outage) log.warn(`${messageOf(error)} Trying again.`);
+        if (session.isLeading || !outage) log.warn(`${messageOf(error)} Trying again.`);
         outage = messageOf(error);
         return false;
       }
@@ -69,15 +69,15 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
         throw failure;
       }
     } finally {
-      await term.close();
-      term = undefined;
+      await session.close();
+      session = undefined;
     }
     return true;
   }
 
   async function run(): Promise<void> {
     let failures = 0;
-    for (let began = Date.now(); !stop.signal.aborted && !(await serveTerm()); began = Date.now()) {
+    for (let began = Date.now(); !stop.signal.aborted && !(await runSession()); began = Date.now()) {
       if (Date.now() - began > MAX_PAUSE_MS) failures = 0;
       else await sleep(backoffMs(failures++, FIRST_PAUSE_MS, MAX_PAUSE_MS));
     }
@@ -90,7 +90,7 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
       [...progress.values()].map((chain) => {
         if (chain.state === "standby") return chain.status("the node that is indexing this chain to stop");
         if (["ended", "stopped", "failed"].includes(chain.state)) return chain.status(undefined);
-        return chain.status(term?.isLeading ? term.waitingFor : outage && `the database. ${outage}`);
+        return chain.status(session?.isLeading ? session.waitingFor : outage && `the database. ${outage}`);
       }),
     async stop() {
       stop.abort();

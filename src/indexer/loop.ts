@@ -10,10 +10,10 @@ import { BundleReloads } from "./bundle-reloads.js";
 import { CallWatch } from "./call-watch.js";
 import { blame } from "./chain-errors.js";
 import { ChainRunner } from "./chain-runner.js";
-import { Committer, StartOver } from "./committer.js";
+import { Committer, RestartFromCheckpoint } from "./committer.js";
+import { ContentionPolicy } from "./contention.js";
 import { Feeds } from "./feeds.js";
 import type { Halt, LoopEnd, RemoteHost, WorkerSetup } from "./host.js";
-import { Turns } from "./turns.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
 const FIRST_BATCH_MS = 50;
@@ -60,8 +60,8 @@ export class Loop {
     this.#chains = manifests.map((manifest, index) => new ChainRunner(manifest, index, parts));
     this.#feeds = new Feeds(host, this.#chains, isLenient);
     this.#order = new BlockOrder(this.#chains, !isLenient);
-    const turns = new Turns(settings.timeoutSeconds * 1000);
-    this.#committer = new Committer(host, this.#store, this.#chains, turns, layout.multiChain);
+    const contention = new ContentionPolicy(settings.timeoutSeconds * 1000);
+    this.#committer = new Committer(host, this.#store, this.#chains, contention, layout.multiChain);
     this.#committer.onClash = ({ chainId, height }, error) => this.#haltAt(chainId, height, error);
   }
 
@@ -72,14 +72,14 @@ export class Loop {
         while (await this.#awaitBlocks()) await this.#runBatch();
         return "ended";
       } catch (error) {
-        if (!(error instanceof StartOver)) throw error;
+        if (!(error instanceof RestartFromCheckpoint)) throw error;
         if (!(await this.#restart(error))) return "new thread";
       }
     }
   }
 
   /** Drops what is not committed, and undoes what is orphaned. False if that is to go on in a new thread. */
-  async #restart({ newStreams }: StartOver): Promise<boolean> {
+  async #restart({ newStreams }: RestartFromCheckpoint): Promise<boolean> {
     await this.#committer.discard();
     const forked = this.#chains.filter(({ feed }) => feed.reorg);
     for (const { chainId, feed } of forked) await this.#host.call("undoReorg", [chainId, feed.reorg?.ancestor]);
@@ -175,7 +175,7 @@ export class Loop {
         await this.#untilWoken(Math.min(deadline, order.retryAt));
       } else if (now >= yieldAt) {
         const { lastCommit } = this.#committer;
-        if (lastCommit === "refused") throw new StartOver();
+        if (lastCommit === "refused") throw new RestartFromCheckpoint();
         // While the database is busy, a larger batch saves it work, and costs nothing unless it is lost.
         const grows = lastCommit === "under way" && !this.#committer.mayWellConflict;
         if (now >= (grows ? this.#committer.deadline : Math.min(deadline, this.#committer.deadline))) return;
@@ -205,7 +205,7 @@ export class Loop {
     // A row that another chain changed in the middle of the batch may be the cause.
     await this.#committer.checkReads();
     this.#haltAt(chain.chainId, height, thrown?.error ?? fetchFailure);
-    throw new StartOver();
+    throw new RestartFromCheckpoint();
   }
 
   /** The block is part of a batch, so the blocks before it run again and are committed without it. */

@@ -11,18 +11,18 @@ import { clashingBlock } from "../database/unique.js";
 import { firstHeight } from "../project/manifest.js";
 import type { BlockStream } from "../sync/types.js";
 import { blame } from "./chain-errors.js";
+import type { CommitWriter } from "./commit-writer.js";
 import { requireSameHandlers } from "./handlers-hash.js";
 import type { Host } from "./host.js";
-import type { Ledger } from "./ledger.js";
 import type { Progress } from "./progress.js";
 import type { IndexedChain, IndexerOptions } from "./types.js";
 
 export interface HostParts {
   /** A second connection, so that reads do not wait for a commit. */
   reader: Connection;
-  ledger: Ledger;
+  writer: CommitWriter;
   progress: Map<string, Progress>;
-  /** Ends the term. */
+  /** Ends the session. */
   abort(reason: unknown): void;
 }
 
@@ -42,7 +42,7 @@ export class MainHost {
     this.#options = options;
     this.#parts = parts;
     const { layout } = options;
-    const { reader, ledger, progress, abort } = parts;
+    const { reader, writer, progress, abort } = parts;
     const rows = createRowSource(reader, layout);
     // Finality is recorded after the commits that were sent before it, and before those sent after it.
     const inOrder = <Result>(work: () => Promise<Result>): Promise<Result> => {
@@ -64,13 +64,13 @@ export class MainHost {
         return inOrder(() => this.#commit(...args, () => noteHeld(true))).finally(() => noteHeld(false));
       },
       commitIsHeld: () => this.#commitIsHeld,
-      claim: (entities, milliseconds) => ledger.claim(entities, milliseconds),
-      releaseClaim: () => ledger.releaseClaim(),
-      markFinal: (chainId, block) => inOrder(() => ledger.markFinal(chainId, block)),
+      lockTables: (entities, milliseconds) => writer.lockTables(entities, milliseconds),
+      unlockTables: () => writer.unlockTables(),
+      markFinal: (chainId, block) => inOrder(() => writer.markFinal(chainId, block)),
       undoReorg: (chainId, ancestor) =>
         inOrder(async () => {
           const chain = progress.get(chainId);
-          const undone = ledger
+          const undone = writer
             .undoReorg(chainId, ancestor)
             .catch((error: unknown) => Promise.reject(blame(chainId, error)));
           if (!(await undone) || !chain) return;
@@ -81,7 +81,7 @@ export class MainHost {
           );
         }),
       finish: (heights) => inOrder(() => this.#finish(heights)),
-      lastWriteTime: () => inOrder(() => ledger.lastWriteTime()),
+      lastWriteTime: () => inOrder(() => writer.lastWriteTime()),
       requireSameHandlers: () => requireSameHandlers(options.chains),
       noteDeployment: (chainId, height) => inOrder(() => this.#noteDeployment(chainId, height)),
       findRows: rows.find,
@@ -115,7 +115,7 @@ export class MainHost {
   }
 
   async #finish(heights: Record<string, number>): Promise<boolean> {
-    if (!(await this.#parts.ledger.finish(heights))) return false;
+    if (!(await this.#parts.writer.finish(heights))) return false;
     for (const [chainId, progress] of this.#parts.progress)
       if (Object.hasOwn(heights, chainId)) progress.state = "ended";
     return true;
@@ -123,7 +123,7 @@ export class MainHost {
 
   async #noteDeployment(chainId: string, height: number): Promise<void> {
     const { manifest, handlersHash: hash } = this.#chain(chainId);
-    if (!hash || !(await this.#parts.ledger.noteDeployment(chainId, { height, hash, name: deploymentName(manifest) })))
+    if (!hash || !(await this.#parts.writer.noteDeployment(chainId, { height, hash, name: deploymentName(manifest) })))
       return;
     const earlier = `Earlier blocks keep what the old ones wrote, unless "chainloom reindex" runs them again.`;
     const message = `The handlers have changed. The new ones (${hash}) run from block ${height} on.`;
@@ -140,15 +140,15 @@ export class MainHost {
   }
 
   async #news(after: number | undefined, cached: string[]): Promise<News> {
-    const news = await this.#parts.ledger.news(after, cached);
+    const news = await this.#parts.writer.news(after, cached);
     for (const [chainId, progress] of this.#parts.progress) progress.standsAt(news.checkpoints[chainId]);
     this.#options.onProgress?.();
     return news;
   }
 
-  async #commit(batch: Batch, cached: string[], releasesClaim: boolean, onHeld: () => void): Promise<News | undefined> {
+  async #commit(batch: Batch, cached: string[], unlocksTables: boolean, onHeld: () => void): Promise<News | undefined> {
     this.committingSince = performance.now();
-    const news = await this.#parts.ledger.commit(batch, cached, releasesClaim, onHeld).finally(() => {
+    const news = await this.#parts.writer.commit(batch, cached, unlocksTables, onHeld).finally(() => {
       this.committingSince = this.heldUpBy = undefined;
     });
     for (const { chainId, before, after, atHead } of batch.advances) {

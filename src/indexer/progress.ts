@@ -71,12 +71,12 @@ export class Progress {
     this.#leadingSince = Date.now();
   }
 
-  /** It has led for long enough that standing still would have shown. */
+  /** This node has led for long enough that standing still would have shown. */
   get isProven(): boolean {
     return Date.now() - this.#leadingSince > STALLED_AFTER_MS;
   }
 
-  /** Where the database says that it stands. */
+  /** Takes the checkpoint from the database. */
   standsAt(checkpoint: Checkpoint): void {
     this.#checkpoint = checkpoint;
     const { target } = this.#sync.status();

@@ -30,13 +30,13 @@ export interface IndexerOptions extends IndexerSettings {
   env: Record<string, string>;
   target: DatabaseTarget;
   layout: Layout;
-  /** Awaited each time this process has become the writer, before it indexes. */
+  /** Awaited each time this process has become the leader, before it indexes. */
   onLeading?(): Promise<void>;
   /** Called after each change of `state` or `height`. */
   onProgress?(): void;
 }
 
-/** Safe to show. The writer also stores it in `_leases.status`, about once a second. */
+/** Safe to show. The leader also stores it in `_leases.status`, about once a second. */
 export interface ChainStatus {
   chainId: string;
   state: "starting" | "standby" | "backfilling" | "following" | "ended" | "stopped" | "failed";
@@ -63,7 +63,7 @@ export interface ChainStatus {
   handlers: Record<string, HandlerTiming>;
   /** When the checkpoint last moved, in Unix ms. */
   advancedAt?: number;
-  /** False once it has failed, or has stood still for a minute; `waitingFor` or `error` then says why. */
+  /** False once the chain has failed, or has stood still for a minute; `waitingFor` or `error` then says why. */
   healthy: boolean;
   /** Failing endpoints have kept it from advancing for some seconds. This shows long before `healthy` turns false. */
   endpointsFailing?: boolean;

@@ -1,3 +1,4 @@
+import { backoffMs } from "../common/backoff.js";
 import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import type { CallOptions } from "./call-queue.js";
@@ -211,7 +212,7 @@ export class Endpoint implements EndpointHandle {
     const [first, longest] = this.wrongChain
       ? RECHECK_WRONG_CHAIN_MS
       : (RECHECK_MS[problem.meaning] ?? RECHECK_AFTER_FAULT_MS);
-    const learned = Math.min(longest, first * 2 ** this.#outages++);
+    const learned = backoffMs(this.#outages++, first, longest);
     const waitMs = Math.max(this.options.sync?.backoffMillis ?? learned, problem.hint.waitMs ?? 0);
     this.#timer = setTimeout(() => void this.check(), Math.min(LONGEST_WAIT_MS, waitMs));
     if (waitMs >= REPORTED_FROM_MS && this.#reported !== problem.meaning) {

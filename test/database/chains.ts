@@ -7,7 +7,7 @@ import { readChains } from "../../src/database/log.js";
 import { STAMPS_PER_CHAIN } from "../../src/database/names.js";
 import { createRowSource } from "../../src/database/read-rows.js";
 import { prepareSchema } from "../../src/database/setup/prepare.js";
-import { Ledger } from "../../src/indexer/ledger.js";
+import { CommitWriter } from "../../src/indexer/commit-writer.js";
 import { parseSchema } from "../../src/project/schema.js";
 import { Store } from "../../src/store/store.js";
 import { createDatabase } from "../support/database.js";
@@ -21,11 +21,11 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
   const shared = { file: "", schemaFile: "", dataSources, templates: [], bypassBlocks: [], immuneTables: [] };
   const chains = ["1", "2"].map((chainId) => ({ manifest: { ...shared, chainId } }));
   const layout = await prepareSchema(connection, { schema: "app", model, history, multiChain: true, chains });
-  const writers = await tryToLead(connection, layout, ["1", "2"], "test");
+  const epochs = await tryToLead(connection, layout, ["1", "2"], "test");
   // A running lease would keep the whole log.
   await connection.exec("update app._leases set expires_at = now()");
-  const ledger = new Ledger(connection, layout, writers);
-  const ledgerOf = (chainId: string) => new Ledger(connection, layout, { [chainId]: writers[chainId] });
+  const writer = new CommitWriter(connection, layout, epochs);
+  const writerOf = (chainId: string) => new CommitWriter(connection, layout, { [chainId]: epochs[chainId] });
   const chain = async (chainId: string) => (await readChains(connection, layout)).get(chainId);
 
   /** Runs and commits the chain's next block, and gives nothing on a conflict. `time` is in seconds. */
@@ -35,14 +35,14 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     const after = { height: anchor.height, anchor, time: time * 1000, mappingState };
     const settings = { history, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
     const store = new Store(model, createRowSource(connection, layout), settings);
-    const { newest } = await ledger.news(undefined, []);
+    const { newest } = await writer.news(undefined, []);
     const firstBlock = { stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time };
     store.beginBlock(firstBlock);
     await handler(store.forHandlers);
     const witness = final ? undefined : anchor;
     const advances = [{ chainId, before, after, witness, firstBlock, sources: [], atHead: false, processedBlocks: 0 }];
     const batch = { ...store.seal(), base: newest, live: false, advances };
-    return ledgerOf(chainId).commit(batch, store.cachedEntities(), false, () => {});
+    return writerOf(chainId).commit(batch, store.cachedEntities(), false, () => {});
   }
 
   /** The connection, and the most rows that a statement in its transactions has returned. */
@@ -67,8 +67,8 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     target: database.target,
     connection,
     layout,
-    ledger,
-    ledgerOf,
+    writer,
+    writerOf,
     block,
     checkpoint,
     measured,

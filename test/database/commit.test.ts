@@ -20,9 +20,9 @@ describe.skipIf(!hasPostgres)("a commit", () => {
   });
 
   test("that waits for another chain's turn gives up once it is outdated, and leaves the queue", async () => {
-    const { block, ledger, rows } = await twoChains(counters("ID"), "off");
+    const { block, writer, rows } = await twoChains(counters("ID"), "off");
     const claimants = () => rows("select chain_id from app._leases where claimed_tables is not null order by 1");
-    await ledger.claim(["Counter"], 600_000);
+    await writer.lockTables(["Counter"], 600_000);
     const held = block("2", async (store) => {
       await store.get("Counter", "x");
       await store.set("Counter", "y", { count: 2 });
@@ -75,7 +75,7 @@ describe.skipIf(!hasPostgres)("a commit", () => {
 
   describe.each(["off", "time"] as const)("with history %s", (history) => {
     test.each(["ID", "Int", "BigInt"])("updates many rows in place, and is undone exactly: %s", async (idType) => {
-      const { block, rows, ledger } = await twoChains(counters(idType), history);
+      const { block, rows, writer } = await twoChains(counters(idType), history);
       const ids = Array.from({ length: 700 }, (_, i) => i - 100);
       async function countAll(store) {
         const found = await Promise.all(ids.map((id) => store.get("Counter", id)));
@@ -91,7 +91,7 @@ describe.skipIf(!hasPostgres)("a commit", () => {
       expect(await rows("select reloptions from pg_class where oid = 'app.counters'::regclass")).toEqual([
         { reloptions: ["fillfactor=55"] },
       ]);
-      await ledger.undoReorg("1", { height: 1, hash: "0x" });
+      await writer.undoReorg("1", { height: 1, hash: "0x" });
       expect(await all()).toEqual(settled);
       expect(await rows("select from app._history_counters")).toEqual(versions);
     });

@@ -23,7 +23,7 @@ describe.skipIf(!hasPostgres)("values too long for a B-tree", () => {
   test.each(["off", "time"] as const)(
     "keep one row for an id, through writes and an undo, with history %s",
     async (history) => {
-      const { block, ledger, rows, connection } = await twoChains(schema(), history);
+      const { block, writer, rows, connection } = await twoChains(schema(), history);
       const items = () => rows("select id, name from app.items order by id");
       await block("1", (store) =>
         store.bulkCreate("Item", [{ id: "a", name: "short" }, { id: "b", name: LONG }, { id: LONG }]),
@@ -37,7 +37,7 @@ describe.skipIf(!hasPostgres)("values too long for a B-tree", () => {
       expect(await items()).toEqual(first.map(({ id }) => ({ id, name: { a: LONG, b: "now short" }[id] ?? OTHER })));
       await expect(block("2", set("c", { name: LONG }))).rejects.toThrow("the same value of a unique field");
       for (const chainId of ["2", "1"])
-        await ledger.undoReorg(chainId, { height: Number(chainId === "1"), hash: "0x" });
+        await writer.undoReorg(chainId, { height: Number(chainId === "1"), hash: "0x" });
       expect(await items()).toEqual(first);
       expect(await removeSchema(connection, "app")).toEqual({ outcome: "dropped" });
     },

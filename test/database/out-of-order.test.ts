@@ -29,7 +29,7 @@ const copies = (read) => async (store) => {
 
 describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", () => {
   test("are recorded only for a block that used a newer version, and go with an undo of that block", async () => {
-    const { block, spans, ledgerOf } = await setUp();
+    const { block, spans, writerOf } = await setUp();
     await block("1", (store) => Promise.all(["old", "removed"].map((id) => set(id, "old")(store))), { time: 5 });
     await block("1", set("moved", "before"), { time: 6 });
     await block("1", set("x"), { time: 30 });
@@ -54,7 +54,7 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
     for (const [handler, expected] of cases) {
       await block("2", handler, { time: 10, final: false });
       expect(await spans(), String(handler)).toEqual(expected);
-      await ledgerOf("2").undoReorg("2", undefined);
+      await writerOf("2").undoReorg("2", undefined);
       expect(await spans()).toEqual([]);
     }
   });

@@ -13,19 +13,19 @@ describe.skipIf(!hasPostgres)("a reorg", () => {
   const NAMES = "type Name @entity { id: ID! label: String @index(unique: true) }";
 
   test("takes back another chain's use of a unique value that the orphaned block had freed", async () => {
-    const { block, ledger, rows, checkpoint } = await twoChains(NAMES, "off");
+    const { block, writer, rows, checkpoint } = await twoChains(NAMES, "off");
     await block("1", (store) => store.set("Name", "old", { label: "wanted" }));
     await block("1", (store) => store.set("Name", "old", { label: null }), { final: false });
     await block("2", (store) => store.bulkCreate("Name", [{ id: "other", label: "other" }, { id: "none" }]));
     await block("2", (store) => store.set("Name", "new", { label: "wanted" }));
-    await ledger.undoReorg("1", { height: 1, hash: "0x" });
+    await writer.undoReorg("1", { height: 1, hash: "0x" });
     expect(await rows("select id from app.names where label = 'wanted'")).toEqual([{ id: "old" }]);
     expect((await checkpoint("2")).height).toBe(1);
   });
 
   test("finds dependents through entities and fields that are named like members of Object", async () => {
     const schema = "type valueOf @entity { id: ID! toString: String @index constructor: Int save: Int }";
-    const { block, ledger, checkpoint } = await twoChains(schema, "off");
+    const { block, writer, checkpoint } = await twoChains(schema, "off");
     await block("2", (store) => store.getByField("valueOf", "toString", "a"));
     await block("1", (store) => store.set("valueOf", "x", { toString: "a" }), { final: false });
     await block("2", (store) => store.set("valueOf", "y", {}));
@@ -33,27 +33,27 @@ describe.skipIf(!hasPostgres)("a reorg", () => {
       const found = await store.getByField("valueOf", "toString", "a");
       expect(found.map(Object.values)).toEqual([["x", "a", null, null]]);
     });
-    await ledger.undoReorg("1", undefined);
+    await writer.undoReorg("1", undefined);
     expect((await checkpoint("2")).height).toBe(2);
   });
 });
 
 describe.skipIf(!hasPostgres)("after pruning, a rewind", () => {
   test("is refused if a chain that was further back in time built on the lost blocks", async () => {
-    const { block, ledger, connection, layout, rows } = await twoChains(COUNTERS, "time");
+    const { block, writer, connection, layout, rows } = await twoChains(COUNTERS, "time");
     await block("1", (store) => store.set("Counter", "other", { count: 0 }), { time: 1000 });
     await block("1", count, { time: 1010 });
     await block("2", count, { time: 10 });
     await block("2", nothing, { time: 1010 });
-    await ledger.prune(100);
+    await writer.prune(100);
     await expect(rewindChain(connection, layout, "1", 1)).rejects.toThrow("History is kept only from");
     expect(await rows("select count from app.counters where id = 'x'")).toEqual([{ count: 2 }]);
   });
 
   test("takes back a cron cursor that moved without touching a row", async () => {
-    const { block, ledger, connection, layout, checkpoint } = await twoChains(COUNTERS, "time");
+    const { block, writer, connection, layout, checkpoint } = await twoChains(COUNTERS, "time");
     for (const tick of [1, 2, 3]) await block("1", nothing, { mappingState: { tick } });
-    await ledger.prune(undefined);
+    await writer.prune(undefined);
     await rewindChain(connection, layout, "1", 1);
     expect(await checkpoint("1")).toMatchObject({ height: 1, mappingState: { tick: 1 } });
   });
@@ -80,13 +80,13 @@ describe.skipIf(!hasPostgres)("a long log", () => {
   });
 
   test("costs a silent chain its unfinalized blocks, but only once if it comes back with no newer one", async () => {
-    const { block, rows, ledger, checkpoint } = await twoChains(COUNTERS, "off");
+    const { block, rows, writer, checkpoint } = await twoChains(COUNTERS, "off");
     async function heightsAfterSilence() {
       await block("1", count, { final: false });
       await block("2", count);
       await lengthen(rows);
       await rows("update app._commits set made_at = now() - interval '1 hour'");
-      await ledger.prune(undefined);
+      await writer.prune(undefined);
       return [(await checkpoint("1")).height, (await checkpoint("2")).height];
     }
     expect(await heightsAfterSilence()).toEqual([0, 0]);

@@ -100,7 +100,7 @@ describe.skipIf(!hasPostgres)("a node", () => {
     });
     await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
     onTestFinished(() => void server.close());
-    const connects = `require("net").connect(${server.address().port}, "127.0.0.1");`;
+    const connects = `require("net").connect(${server.address().port}, "127.0.0.1").unref();`;
     const { chain, endpoint } = await startChain();
     const app = await deploy({
       "project.yaml": manifest({ endpoint }),

@@ -24,7 +24,7 @@ export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 
   };
   const request = { schema: `store_${++schemas}`, model, history: "height", multiChain: false, chains: [{ manifest }] };
   const layout = await prepareSchema(connection, request);
-  const writers = await tryToLead(connection, layout, ["1"], "test");
+  const epochs = await tryToLead(connection, layout, ["1"], "test");
   let held: Promise<void> | undefined;
   const counts = {
     trips: 0,
@@ -64,8 +64,8 @@ export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 
       { chainId: "1", before, after: checkpoint(), sources: [], atHead: false, processedBlocks: height },
     ];
     const batch = { ...store.seal(), base: before.height, live: false, advances };
-    const options = { cached: [], cautionFor: () => "all", releasesClaim: false };
-    await connection.transaction((sql) => commitBatch(sql, layout, writers, batch, options));
+    const options = { cached: [], cautionFor: () => "all", unlocksTables: false };
+    await connection.transaction((sql) => commitBatch(sql, layout, epochs, batch, options));
     store.confirm();
     store.beginBlock({ stamp: height + 1, time: 0 });
   }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../../common/backoff.js";
 import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
 import type { SyncContext } from "../context.js";
 import type { Header } from "../head/headers.js";
@@ -88,7 +89,7 @@ export class Stream implements BlockStream {
   async #backOff(failures: number, reason: string): Promise<void> {
     if (failures === FAILURES_REPORTED) this.#context.logger.warn(`${reason} Asking again until one has it.`);
     this.waitingFor = `a block that the endpoints lack. ${reason}`;
-    const millis = failures < 3 ? 0 : Math.min(LONGEST_RETRY_MILLIS, 10 * 2 ** failures);
+    const millis = failures < 3 ? 0 : backoffMs(failures, 10, LONGEST_RETRY_MILLIS);
     await sleep(millis, undefined, { signal: this.#controller.signal }).catch(() => {});
   }
 

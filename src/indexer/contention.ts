@@ -1,46 +1,46 @@
-// When to stop being optimistic. Chains that keep writing the same rows take turns, under a claim on their tables.
+// Decides when commits stop being optimistic. Chains that keep writing the same rows take turns, by locking their tables.
 
 import type { News } from "../database/batch.js";
 
 /** A turn is long enough to be worth the hand-over, and short enough that a chain at its head hardly notices. */
-const SHORT_TURN_MS = 1500;
+const MIN_TURN_MS = 1500;
 /** Each turn begins with loading what the others changed. So among backfills turns double, until a round takes this long. */
-const LONGEST_ROUND_MS = 12_000;
-/** A claim outlasts its turn by the time for the last block and the commit. */
-const CLAIM_MARGIN_MS = 1500;
-/** After this many turns before which nobody else changed its rows, the claims stop. */
+const MAX_ROUND_MS = 12_000;
+/** A table lock outlasts its turn by the time for the last block and the commit. */
+const LOCK_MARGIN_MS = 1500;
+/** After this many turns before which nobody else changed its rows, a chain stops locking. */
 const QUIET_TURNS = 3;
 /** So many commits in a row without a conflict show that the next is unlikely to meet one. */
 const PROVING_COMMITS = 3;
 
-export class Turns {
-  readonly #longestClaimMs: number;
+export class ContentionPolicy {
+  readonly #maxLockMs: number;
   #conflicts = 0;
   #commitsInARow = 0;
   #turnsLeft = 0;
-  #turnMs = SHORT_TURN_MS;
+  #turnMs = MIN_TURN_MS;
   #turnEndsAt: number | undefined;
 
-  constructor(longestClaimMs: number) {
-    this.#longestClaimMs = longestClaimMs;
+  constructor(maxLockMs: number) {
+    this.#maxLockMs = maxLockMs;
   }
 
-  get holdsClaim(): boolean {
+  get holdsLock(): boolean {
     return this.#turnEndsAt !== undefined;
   }
 
-  get wantsClaim(): boolean {
-    return !this.holdsClaim && (this.#turnsLeft > 0 || this.#conflicts >= 2);
+  get wantsLock(): boolean {
+    return !this.holdsLock && (this.#turnsLeft > 0 || this.#conflicts >= 2);
   }
 
   get isUnproven(): boolean {
-    return !this.holdsClaim && this.#commitsInARow < PROVING_COMMITS;
+    return !this.holdsLock && this.#commitsInARow < PROVING_COMMITS;
   }
 
-  /** It doubles while even a claimed batch conflicts, since one slow block has to fit in. */
-  get claimMs(): number {
-    const shortest = this.#turnMs + CLAIM_MARGIN_MS;
-    return Math.min(shortest * 2 ** Math.max(0, this.#conflicts - 2), Math.max(shortest, this.#longestClaimMs));
+  /** How long a lock lasts. That doubles while even a batch under a lock conflicts, since one slow block has to fit in. */
+  get lockMs(): number {
+    const shortest = this.#turnMs + LOCK_MARGIN_MS;
+    return Math.min(shortest * 2 ** Math.max(0, this.#conflicts - 2), Math.max(shortest, this.#maxLockMs));
   }
 
   /** When the batch being run should end, so as to end the turn. */
@@ -60,12 +60,12 @@ export class Turns {
     this.#commitsInARow++;
     if (backfilling) return;
     this.#turnsLeft = 0;
-    this.#turnMs = SHORT_TURN_MS;
+    this.#turnMs = MIN_TURN_MS;
   }
 
   /** `contended` tells whether others changed this chain's rows while it waited. */
   began(contended: boolean, { behind, atHead }: News["others"]): void {
-    const longest = atHead > 0 ? SHORT_TURN_MS : Math.max(SHORT_TURN_MS, LONGEST_ROUND_MS / (behind + 1));
+    const longest = atHead > 0 ? MIN_TURN_MS : Math.max(MIN_TURN_MS, MAX_ROUND_MS / (behind + 1));
     this.#turnEndsAt = performance.now() + Math.min(this.#turnMs, longest);
     this.#turnMs = Math.min(2 * this.#turnMs, longest);
     if (this.#turnsLeft > 0) this.#turnsLeft = contended ? QUIET_TURNS : this.#turnsLeft - 1;

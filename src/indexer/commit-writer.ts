@@ -1,88 +1,89 @@
-// The writer's side of the database for one term of leadership: it commits, undoes and claims, and retries what can be.
+// The leader's writes to the database: commits, undos and table locks, each retried where that can help.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import type { Anchor, Batch, News } from "../database/batch.js";
 import { lockSchema } from "../database/bookkeeping.js";
-import { queueForClaim, releaseClaim, takeClaim } from "../database/claims.js";
 import { type CommitResult, commitBatch } from "../database/commit.js";
 import { noteDeployment } from "../database/deployments.js";
 import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
 import { isOutdated } from "../database/footprint.js";
-import { readStanding, type Standing, type Writers } from "../database/log.js";
+import { type Epochs, readStanding, type Standing } from "../database/log.js";
 import { readLastWriteTime } from "../database/out-of-order.js";
 import { prune } from "../database/prune.js";
+import { queueForTableLock, takeTableLock, unlockTables } from "../database/table-locks.js";
 import type { Connection, Layout, Sql } from "../database/types.js";
 import { ROW_MISSING } from "../database/update-rows.js";
 import type { Caution } from "../database/write-rows.js";
 
 const [UNIQUE_VIOLATION, DEADLOCK, DISK_FULL] = ["23505", "40P01", "53100"];
-const CLAIM_POLL_MS = 5;
+const LOCK_POLL_MS = 5;
 const POLLS_PER_CHECK = 10;
 /** Enough for a commit that had to wait its turn to begin. */
-const COMMIT_CLAIM_MS = 3000;
+const COMMIT_LOCK_MS = 3000;
 
-export class Ledger {
+export class CommitWriter {
   /** The oldest number in the log that the handlers' cache may still stand at. */
   oldestNeeded: number | undefined;
   waitingFor: string | undefined;
   readonly #connection: Connection;
   readonly #layout: Layout;
-  readonly #writers: Writers;
+  readonly #epochs: Epochs;
   readonly #chainIds: string[];
   /** Entities whose rows handlers overwrite without having read them. */
   readonly #overwritten = new Set<string>();
 
-  constructor(connection: Connection, layout: Layout, writers: Writers) {
+  constructor(connection: Connection, layout: Layout, epochs: Epochs) {
     this.#connection = connection;
     this.#layout = layout;
-    this.#writers = writers;
-    this.#chainIds = Object.keys(writers);
+    this.#epochs = epochs;
+    this.#chainIds = Object.keys(epochs);
   }
 
   async news(after: number | undefined, cached: string[]): Promise<News> {
-    const standing = await readStanding(this.#connection, this.#layout, this.#writers, after, cached);
+    const standing = await readStanding(this.#connection, this.#layout, this.#epochs, after, cached);
     this.oldestNeeded = after ?? standing.newest;
     return standing;
   }
 
-  /** Undefined on a conflict. */
-  async commit(batch: Batch, cached: string[], releasesClaim: boolean, onHeld: () => void): Promise<News | undefined> {
+  /** Returns the other chains' changes, or undefined on a conflict. */
+  async commit(batch: Batch, cached: string[], unlocksTables: boolean, onHeld: () => void): Promise<News | undefined> {
     this.oldestNeeded = batch.base;
-    let releases = releasesClaim;
+    let releases = unlocksTables;
     for (;;) {
       const result = await this.#tryCommit(batch, cached, releases);
       if (result.outcome === "committed") return result.news;
       if (result.outcome === "conflict") {
-        if (releases) await this.releaseClaim();
+        if (releases) await this.unlockTables();
         return undefined;
       }
       onHeld();
-      // Queueing like a claimant keeps one that claims again and again from shutting this chain out.
-      await this.claim(Object.keys(batch.changes), COMMIT_CLAIM_MS, this.#watchForConflict(batch));
+      // The commit queues for a lock of its own, or a chain that locks again and again would shut it out.
+      await this.lockTables(Object.keys(batch.changes), COMMIT_LOCK_MS, this.#watchForConflict(batch));
       releases = true;
     }
   }
 
-  /** It ends early, with a place in the queue but no claim, if `isPointless` says so. */
-  async claim(entities: string[], milliseconds: number, isPointless?: () => Promise<boolean>): Promise<void> {
+  /** Waits for the lock. If `isPointless` says so, the wait ends early, with a place in the queue but no lock. */
+  async lockTables(entities: string[], milliseconds: number, isPointless?: () => Promise<boolean>): Promise<void> {
     const args = [this.#layout, this.#chainIds[0], entities] as const;
     this.waitingFor = `its turn at ${entities.join(", ")}, which another chain writes too`;
-    const take = (): Promise<boolean> => this.#connection.transaction((sql) => takeClaim(sql, ...args, milliseconds));
+    const take = (): Promise<boolean> =>
+      this.#connection.transaction((sql) => takeTableLock(sql, ...args, milliseconds));
     for (let polls = 1, isFree = true; !(isFree && (await take())); polls++) {
       if (polls % POLLS_PER_CHECK === 0 && (await isPointless?.())) break;
-      await sleep(CLAIM_POLL_MS);
-      isFree = await queueForClaim(this.#connection, ...args);
+      await sleep(LOCK_POLL_MS);
+      isFree = await queueForTableLock(this.#connection, ...args);
     }
     this.waitingFor = undefined;
   }
 
-  releaseClaim(): Promise<void> {
-    return releaseClaim(this.#connection, this.#layout, this.#chainIds);
+  unlockTables(): Promise<void> {
+    return unlockTables(this.#connection, this.#layout, this.#chainIds);
   }
 
   markFinal(chainId: string, block: Anchor): Promise<void> {
-    return this.#asWriter(async (sql) => {
+    return this.#asLeader(async (sql) => {
       // If this is lost in a crash, the next stream finds it out again.
       await sql.exec("set local synchronous_commit = off");
       await markFinal(sql, this.#layout, chainId, block);
@@ -91,12 +92,12 @@ export class Ledger {
 
   /** False if nothing that had been committed was orphaned. */
   undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<boolean> {
-    return this.#asWriter((sql) => undoReorg(sql, this.#layout, chainId, ancestor));
+    return this.#asLeader((sql) => undoReorg(sql, this.#layout, chainId, ancestor));
   }
 
   async finish(heights: Record<string, number>): Promise<boolean> {
     const chainIds = Object.keys(heights);
-    const finished = await this.#asWriter(async (sql, { checkpoints }) => {
+    const finished = await this.#asLeader(async (sql, { checkpoints }) => {
       const moved = chainIds.some((chainId) => checkpoints[chainId].height !== heights[chainId]);
       if (moved || (await mayStillBeUndone(sql, this.#layout, chainIds))) return false;
       await markEnded(sql, this.#layout, chainIds);
@@ -108,22 +109,22 @@ export class Ledger {
   }
 
   lastWriteTime(): Promise<number> {
-    return this.#asWriter((sql) => readLastWriteTime(sql, this.#layout));
+    return this.#asLeader((sql) => readLastWriteTime(sql, this.#layout));
   }
 
   noteDeployment(chainId: string, deployment: Parameters<typeof noteDeployment>[3]): Promise<boolean> {
-    return this.#asWriter((sql) => noteDeployment(sql, this.#layout, chainId, deployment));
+    return this.#asLeader((sql) => noteDeployment(sql, this.#layout, chainId, deployment));
   }
 
   prune(retention: number | undefined): Promise<void> {
-    return this.#asWriter((sql) => prune(sql, this.#layout, retention));
+    return this.#asLeader((sql) => prune(sql, this.#layout, retention));
   }
 
-  /** In a transaction under the schema's lock, if this is still the writer. */
-  #asWriter<Result>(work: (sql: Sql, standing: Standing) => Promise<Result>): Promise<Result> {
+  /** Runs `work` in a transaction under the schema's lock, if this session still leads. */
+  #asLeader<Result>(work: (sql: Sql, standing: Standing) => Promise<Result>): Promise<Result> {
     return this.#transaction(async (sql) => {
       await lockSchema(sql, this.#layout.schema);
-      return work(sql, await readStanding(sql, this.#layout, this.#writers, undefined, []));
+      return work(sql, await readStanding(sql, this.#layout, this.#epochs, undefined, []));
     });
   }
 
@@ -131,20 +132,20 @@ export class Ledger {
   #watchForConflict({ base, reads }: Batch): () => Promise<boolean> {
     let checked = base;
     return async () => {
-      const news = await readStanding(this.#connection, this.#layout, this.#writers, checked, Object.keys(reads));
+      const news = await readStanding(this.#connection, this.#layout, this.#epochs, checked, Object.keys(reads));
       checked = news.newest;
       return isOutdated(reads, news);
     };
   }
 
-  async #tryCommit(batch: Batch, cached: string[], releasesClaim: boolean): Promise<CommitResult> {
+  async #tryCommit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<CommitResult> {
     const searchedWhole = new Set<string>();
     const cautionFor = (entity: string): Caution =>
       searchedWhole.has(entity) ? "all" : this.#overwritten.has(entity) ? "unknown" : "stored";
     for (;;) {
       try {
         return await this.#transaction((sql) =>
-          commitBatch(sql, this.#layout, this.#writers, batch, { cached, cautionFor, releasesClaim }),
+          commitBatch(sql, this.#layout, this.#epochs, batch, { cached, cautionFor, unlocksTables }),
         );
       } catch (error) {
         const { table } = error as { table?: string };

@@ -1,5 +1,5 @@
-// One term as the writer of some chains, from taking the lease until a connection or the lease is lost.
-// Nothing outlives a term but what is in the database, so a commit whose answer never came needs no special care.
+// A session as the leader of some chains lasts from taking the lease until a connection or the lease is lost.
+// Nothing outlives it but what is in the database, so a commit whose answer never came needs no special care.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,13 +9,13 @@ import { log } from "../common/log.js";
 import { writeMetadata } from "../database/bookkeeping.js";
 import { connect } from "../database/connection.js";
 import { markSession, readLedChains, renewLease, tryToLead } from "../database/lease.js";
-import { readChains, type Writers } from "../database/log.js";
+import { type Epochs, readChains } from "../database/log.js";
 import type { Connection } from "../database/types.js";
 import { chainStalled, isLenient } from "./chain-errors.js";
+import { CommitWriter } from "./commit-writer.js";
 import { runHandlerThread } from "./handler-thread.js";
 import { requireSameHandlers } from "./handlers-hash.js";
 import type { Halt } from "./host.js";
-import { Ledger } from "./ledger.js";
 import { MainHost } from "./main-host.js";
 import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
@@ -30,7 +30,7 @@ const SILENT_CONNECTION_MS = 20_000;
 const FAREWELL_MS = 1000;
 const SLOW_COMMIT_MS = 10_000;
 
-export class Term {
+export class LeaderSession {
   readonly #options: IndexerOptions;
   readonly #progress: Map<string, Progress>;
   readonly #sessionName = `chainloom ${randomUUID()}`;
@@ -38,7 +38,7 @@ export class Term {
   readonly #connections: Connection[] = [];
   /** A connection of its own, so that the lease outlasts a slow commit or read. */
   #renewer: Connection | undefined;
-  #ledger: Ledger | undefined;
+  #writer: CommitWriter | undefined;
   #host: MainHost | undefined;
 
   constructor(options: IndexerOptions, progress: Map<string, Progress>) {
@@ -47,12 +47,12 @@ export class Term {
   }
 
   get isLeading(): boolean {
-    return this.#ledger !== undefined;
+    return this.#writer !== undefined;
   }
 
   get waitingFor(): string | undefined {
     const slowCommit = performance.now() - (this.#host?.committingSince ?? Number.NaN) > SLOW_COMMIT_MS;
-    return this.#ledger?.waitingFor ?? (slowCommit ? "PostgreSQL to finish a commit" : this.#host?.heldUpBy);
+    return this.#writer?.waitingFor ?? (slowCommit ? "PostgreSQL to finish a commit" : this.#host?.heldUpBy);
   }
 
   /** Resolves when every source has ended. */
@@ -66,7 +66,7 @@ export class Term {
       await Promise.race([this.#lead(abort), aborted]);
     } finally {
       stop.removeEventListener("abort", onStop);
-      abort(new Error("The term is over."));
+      abort(new Error("The leader session is over."));
       this.#host?.closeStreams();
     }
   }
@@ -93,15 +93,15 @@ export class Term {
   async #lead(abort: (reason: unknown) => void): Promise<void> {
     const { layout, chains, env, retention, timeoutSeconds, queryLimit, storeCacheBytes } = this.#options;
     const { signal } = this.#over;
-    const writer = await this.#connect();
-    const writers = await this.#awaitLease(writer);
+    const connection = await this.#connect();
+    const epochs = await this.#awaitLease(connection);
     const [reader, renewer] = await Promise.all([this.#connect(), this.#connect()]);
-    const ledger = new Ledger(writer, layout, writers);
-    const host = new MainHost(this.#options, { reader, ledger, progress: this.#progress, abort });
-    [this.#renewer, this.#ledger, this.#host] = [renewer, ledger, host];
+    const writer = new CommitWriter(connection, layout, epochs);
+    const host = new MainHost(this.#options, { reader, writer, progress: this.#progress, abort });
+    [this.#renewer, this.#writer, this.#host] = [renewer, writer, host];
     for (const progress of this.#progress.values()) progress.lead();
     this.#repeat(0, RENEW_MS, () => this.#renewInTime()).catch(abort);
-    this.#repeat(PRUNE_MS, PRUNE_MS, () => ledger.prune(retention)).catch(abort);
+    this.#repeat(PRUNE_MS, PRUNE_MS, () => writer.prune(retention)).catch(abort);
     await this.#options.onLeading?.();
 
     const manifests = chains.map(({ manifest }) => manifest);
@@ -126,13 +126,13 @@ export class Term {
     }
   }
 
-  async #awaitLease(connection: Connection): Promise<Writers> {
+  async #awaitLease(connection: Connection): Promise<Epochs> {
     const chainIds = [...this.#progress.keys()];
     for (let tries = 0; ; tries++) {
-      const writers = await tryToLead(connection, this.#options.layout, chainIds, this.#sessionName);
-      if (writers) {
+      const epochs = await tryToLead(connection, this.#options.layout, chainIds, this.#sessionName);
+      if (epochs) {
         if (tries > 1) log.info(`Took over chain ${chainIds.join(" and ")}.`);
-        return writers;
+        return epochs;
       }
       // The first refusal may only be a killed process whose session has not gone yet.
       if (tries === 1) log.info(`Another node is indexing chain ${chainIds.join(" or ")}. This one stands by.`);
@@ -176,7 +176,7 @@ export class Term {
         chainId,
         sessionName: this.#sessionName,
         status,
-        oldestNeeded: this.#ledger?.oldestNeeded,
+        oldestNeeded: this.#writer?.oldestNeeded,
         last,
       };
       if (!(await renewLease(renewer, layout, renewal))) {

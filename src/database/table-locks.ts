@@ -1,4 +1,4 @@
-// A chain whose batches keep conflicting claims its tables for a limited time. Only their writers wait.
+// A chain whose batches keep conflicting locks its tables for a limited time. Only their writers wait.
 
 import { lockSchema } from "./bookkeeping.js";
 import { inSchema } from "./names.js";
@@ -8,7 +8,12 @@ import type { Layout, Sql } from "./types.js";
 const PLACE_HELD = "1 second";
 
 /** Joins the queue, and tells whether it is this chain's turn. It takes no lock, so it is cheap to poll. */
-export async function queueForClaim(sql: Sql, layout: Layout, chainId: string, entities: string[]): Promise<boolean> {
+export async function queueForTableLock(
+  sql: Sql,
+  layout: Layout,
+  chainId: string,
+  entities: string[],
+): Promise<boolean> {
   const leases = inSchema(layout, "_leases");
   const [{ free }] = await sql.query<{ free: boolean }>(
     `update ${leases} own
@@ -25,8 +30,8 @@ export async function queueForClaim(sql: Sql, layout: Layout, chainId: string, e
   return free;
 }
 
-/** To be called inside a transaction. Under the lock, no commit that did not see the claim is still under way. */
-export async function takeClaim(
+/** To be called inside a transaction. Under the lock, no commit that did not see the table lock is still under way. */
+export async function takeTableLock(
   sql: Sql,
   layout: Layout,
   chainId: string,
@@ -35,7 +40,7 @@ export async function takeClaim(
 ): Promise<boolean> {
   await sql.exec("set local synchronous_commit = off");
   await lockSchema(sql, layout.schema);
-  if (!(await queueForClaim(sql, layout, chainId, entities))) return false;
+  if (!(await queueForTableLock(sql, layout, chainId, entities))) return false;
   await sql.query(
     `update ${inSchema(layout, "_leases")}
      set claimed_until = clock_timestamp() + $2 * interval '1 millisecond', queued_at = null where chain_id = $1`,
@@ -44,7 +49,7 @@ export async function takeClaim(
   return true;
 }
 
-export async function releaseClaim(sql: Sql, layout: Layout, chainIds: string[]): Promise<void> {
+export async function unlockTables(sql: Sql, layout: Layout, chainIds: string[]): Promise<void> {
   await sql.query(
     `update ${inSchema(layout, "_leases")} set claimed_tables = null, claimed_until = null, queued_at = null
      where chain_id = any($1)`,
