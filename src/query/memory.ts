@@ -27,6 +27,15 @@ export class MemoryPool {
     return this.#used;
   }
 
+  /** What lasts must stop here, or it would leave no room for what passes. */
+  get isNearlyFull(): boolean {
+    return this.#used > this.#capacity * 0.75;
+  }
+
+  get #capacity(): number {
+    return this.limits.maxMemoryBytes / 2;
+  }
+
   /** Sets how much `holder` has. False if there is no room for that, and then it keeps what it had. */
   hold(holder: Holder, bytes: number): boolean {
     if (bytes === 0) {
@@ -52,7 +61,7 @@ export class MemoryPool {
 
   #makeRoom(asker: Holder, bytes: number): boolean {
     // What passes the limits for one request always fits into an empty pool.
-    const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.limits.maxMemoryBytes / 2;
+    const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.#capacity;
     if (fits()) return true;
     for (const [holder, { since }] of this.#holdings) {
       if (fits() || performance.now() - since < MIN_EVICTION_AGE_MS) break;
@@ -68,7 +77,7 @@ export class MemoryPool {
 export interface Memory {
   /** Requests under way, and subscriptions. */
   input: MemoryPool;
-  /** Answers and events that have not been read. */
+  /** Answers and events that have not been read, and messages that have not arrived whole. */
   output: MemoryPool;
 }
 

@@ -53,19 +53,19 @@ export class Gate {
     private readonly isTrusted: (address: string, hop: number) => boolean,
   ) {}
 
-  /** Counts a request against its key, or else its address. Throws a refusal. */
-  admit(request: IncomingMessage, authorization = request.headers.authorization): Client {
-    if (!this.keys) return { quota: this.admitAddress(request) };
+  /** Counts a request against its key, or else its address. Throws a refusal. A socket counts by its operations. */
+  admit(request: IncomingMessage, authorization = request.headers.authorization, count = 1): Client {
+    if (!this.keys) return { quota: this.admitAddress(request, count) };
     const key = /^\s*bearer +(\S+)\s*$/i.exec(authorization ?? "")?.[1];
     const digest = key && digestOf(key);
-    if (digest && this.keys.has(digest)) return { digest, quota: this.#count(digest) };
+    if (digest && this.keys.has(digest)) return { digest, quota: this.#count(digest, count) };
     this.admitAddress(request);
     throw unauthenticated(key ? "The API key is not valid." : 'Send an API key, as "Authorization: Bearer <key>".');
   }
 
   /** For what needs no key. */
-  admitAddress(request: IncomingMessage): Quota | undefined {
-    return this.limits && this.#count(networkOf(proxyAddress(request, this.isTrusted) ?? ""));
+  admitAddress(request: IncomingMessage, count = 1): Quota | undefined {
+    return this.limits && this.#count(networkOf(proxyAddress(request, this.isTrusted) ?? ""), count);
   }
 
   /** Calls `end` if the client's key is revoked before the returned function is called. */
@@ -73,14 +73,14 @@ export class Gate {
     return digest === undefined ? undefined : this.keys?.watch(digest, end);
   }
 
-  #count(name: string): Quota | undefined {
+  #count(name: string, count: number): Quota | undefined {
     if (!this.limits) return undefined;
     let quota = this.#quotas.get(name);
     if (!quota) {
       quota = new Quota(this.limits);
       this.#quotas.set(name, quota);
     }
-    quota.admit();
+    quota.admit(count);
     return quota;
   }
 }

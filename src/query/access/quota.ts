@@ -10,6 +10,8 @@ export interface QuotaLimits {
   maxQueue: number;
 }
 
+/** A client that ignores a refusal would send its next request as soon as it has one. */
+export const REFUSAL_DELAY_MS = 100;
 /** How many seconds of its budget for cost a client may spend at once. */
 const COST_BURST_SECONDS = 10;
 /** A count or an aggregate returns few rows however many it reads, so time in the database costs too. */
@@ -60,13 +62,13 @@ export class Quota {
   }
 
   /** Counts a request, or throws its refusal. */
-  admit(): void {
+  admit(count = 1): void {
     const { requestsPerSecond, maxQueue } = this.limits;
     this.#checkCost();
     const seconds = this.#requests.secondsToWait();
     if (seconds > 0) throw tooMany(`${requestsPerSecond} requests a second (--rate-limit)`, seconds);
     if (this.#limit.pendingCount > maxQueue) throw tooMany(`${maxQueue} waiting statements (--query-queue-limit)`, 1);
-    this.#requests.take(1);
+    this.#requests.take(count);
   }
 
   /** For the further operations of a batch that was admitted. */

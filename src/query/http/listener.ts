@@ -1,6 +1,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Gate } from "../access/gate.js";
+import { REFUSAL_DELAY_MS } from "../access/quota.js";
 import type { Catalog } from "../catalog.js";
 import { badRequest, statusOf } from "../errors.js";
 import type { Metrics } from "../metrics.js";
@@ -29,8 +30,6 @@ export interface ListenerParts {
 const METHODS = ["GET", "POST", "HEAD"];
 /** They need no key and are never limited. */
 const PROBES = ["/ready", "/health", "/synced", "/.well-known/apollo/server-health"];
-/** A client that ignores a refusal sends its next request as soon as it has one. */
-const REFUSAL_DELAY_MS = 100;
 
 function pageFor({ method, headers }: IncomingMessage, path: string, routes: Routes): Page | undefined {
   if (method === "POST") return undefined;

@@ -6,6 +6,7 @@ import type { ExecutionArgs, ExecutionResult, FormattedExecutionResult, GraphQLF
 import { CloseCode, handleProtocols, makeServer, type Server as Protocol } from "graphql-ws";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Client, Gate } from "../access/gate.js";
+import { REFUSAL_DELAY_MS } from "../access/quota.js";
 import { requestError, statusOf } from "../errors.js";
 import { MAX_UNCOUNTED_BYTES, type Memory, REQUEST_EXPANSION } from "../memory.js";
 import type { Engine } from "../request/engine.js";
@@ -67,7 +68,7 @@ function createProtocol({ engine, gate }: WebSocketParts): Protocol<Peer> {
       if (!gate) return true;
       const { request, socket } = peer;
       try {
-        peer.client = gate.admit(request, authorizationIn(connectionParams));
+        peer.client = gate.admit(request, authorizationIn(connectionParams), 0);
       } catch (refusal) {
         const [error] = engine.refuse(refusal).errors;
         socket.close(statusOf(error) === 429 ? TRY_AGAIN_LATER : CloseCode.Forbidden, error.message);
@@ -77,7 +78,7 @@ function createProtocol({ engine, gate }: WebSocketParts): Protocol<Peer> {
       if (stopWatching) socket.once("close", stopWatching);
       return true;
     },
-    onSubscribe({ extra: { request, client }, subscriptions }, _id, payload) {
+    onSubscribe({ extra: { request, socket, client }, subscriptions }, _id, payload) {
       try {
         client?.quota?.admit();
         if (Object.keys(subscriptions).length > MOST_OPERATIONS_PER_SOCKET) {
@@ -89,7 +90,12 @@ function createProtocol({ engine, gate }: WebSocketParts): Protocol<Peer> {
         const prepared = engine.prepare(payload);
         return { ...prepared.args, contextValue: () => engine.run(prepared, newVisit(request.socket, client?.quota)) };
       } catch (error) {
-        return engine.refuse(error).errors;
+        const { errors } = engine.refuse(error);
+        if (statusOf(errors[0]) === 429 && !socket.isPaused) {
+          socket.pause();
+          setTimeout(() => socket.resume(), REFUSAL_DELAY_MS);
+        }
+        return errors;
       }
     },
     execute: run,
@@ -118,10 +124,10 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
     }
     /** The part of a message that has arrived. */
     let partialBytes = 0;
-    const partial = {};
+    const partial = { ...holder };
     wire.on("data", (chunk: Buffer) => {
       partialBytes += chunk.length;
-      if (!wire.destroyed && !memory.input.hold(partial, partialBytes > MAX_UNCOUNTED_BYTES ? partialBytes : 0))
+      if (!wire.destroyed && !memory.output.hold(partial, partialBytes > MAX_UNCOUNTED_BYTES ? partialBytes : 0))
         holder.evict();
     });
     function send(data: string): Promise<void> {
@@ -164,7 +170,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
         onMessage: (handle) =>
           socket.on("message", (data) => {
             partialBytes = 0;
-            memory.input.release(partial);
+            memory.output.release(partial);
             void receive(String(data), handle);
           }),
       },
@@ -182,7 +188,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
     socket.on("error", () => {});
     socket.on("close", (code, reason) => {
       clearInterval(keepAlive);
-      memory.input.release(partial);
+      memory.output.release(partial);
       memory.output.release(holder);
       void onClosed(code, String(reason));
     });
@@ -198,7 +204,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
     try {
       if (!allowsOrigin(settings, request))
         throw requestError("Pages from this origin may not use the API (--cors-origin).", "FORBIDDEN", 403);
-      if (gate?.keys && request.headers.authorization) gate.admit(request);
+      if (gate?.keys && request.headers.authorization) gate.admit(request, request.headers.authorization, 0);
       sockets.handleUpgrade(request, wire, head, accept);
     } catch (error) {
       const response = new ServerResponse(request);

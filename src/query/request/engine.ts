@@ -121,7 +121,6 @@ export class Engine {
     const operationName = params.operationName || undefined;
     return {
       served,
-      query: params.query,
       operation,
       args: { schema: served.schema, document: document.ast, operationName, variableValues: params.variables },
     };

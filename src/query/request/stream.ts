@@ -8,12 +8,12 @@ import type { Answer, Prepared } from "./visit.js";
 
 /** `mask` makes a result's errors fit to show. */
 export async function openStream(
-  { served, query, args }: Prepared,
+  { served, args }: Prepared,
   subscriptions: Subscriptions,
   mask: (result: ExecutionResult) => ExecutionResult,
 ): Promise<Answer> {
   const contextValue: SubscriptionContext = {
-    subscribe: (plan) => subscriptions.subscribe(served, plan, { ast: args.document, length: query.length }),
+    subscribe: (plan) => subscriptions.subscribe(served, plan, args.document),
   };
   const source = await createSourceEventStream({ ...args, contextValue });
   if (!(Symbol.asyncIterator in source)) return mask(source);

@@ -20,7 +20,6 @@ export interface Visit {
 
 export interface Prepared {
   served: Served;
-  query: string;
   operation: CheckedOperation;
   args: ExecutionArgs;
 }

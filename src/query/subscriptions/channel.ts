@@ -108,7 +108,7 @@ export class Channel {
       const commits = await this.#readCommits(after);
       const reached = commits.at(-1)?.number ?? after;
       served = members.filter(({ position }) => position < reached);
-      if (served.length > 0) await this.#deliver(commits, served);
+      if (served.length > 0) await this.reads.inTurn(() => this.#deliver(commits, served));
       for (const subscriber of served) subscriber.position = reached;
       return reached;
     } catch (error) {
@@ -165,11 +165,12 @@ export class Channel {
   async #match(filter: FilterPlan, keys: VersionKey[], groups: [string, Subscriber[]][]): Promise<void> {
     const commit = filter.related ? [keys[0][0].number] : [];
     const values = [encodeKeys(keys), `[${groups.map(([operands]) => operands)}]`, ...commit];
+    let found: number;
     let pairs: number[];
     try {
-      const [[found, matches]] = await this.#retrying(() => this.reads.run(filter.matching, values));
-      pairs = JSON.parse(String(matches));
-      if (Number(found) < keys.length || pairs.length > 2 * MAX_MATCHES) throw missed();
+      const [row] = await this.#retrying(() => this.reads.run(filter.matching, values));
+      [found, pairs] = row.map((column) => JSON.parse(String(column)));
+      if (pairs.length > 2 * MAX_MATCHES) throw interrupted("One commit changed too many rows.");
     } catch (error) {
       if (groups.length === 1) for (const subscriber of groups[0][1]) subscriber.end(error);
       else if (this.subscribers.size > 0) {
@@ -178,6 +179,7 @@ export class Channel {
       }
       return;
     }
+    if (found < keys.length) throw missed();
     const matched: number[][] = [];
     for (let i = 0; i < pairs.length; i += 2) {
       matched[pairs[i]] ??= [];

@@ -22,6 +22,8 @@ export async function withRetry<Result>(read: () => Promise<Result>, isWanted: (
 }
 
 export class FeedReads {
+  /** For work that holds a copy of a page while it waits for statements. */
+  readonly inTurn: LimitFunction;
   readonly #limit: LimitFunction;
   readonly #waiting = new Map<string, Promise<TextRow[]>>();
   readonly #pages = new Map<string, Promise<FeedPage>>();
@@ -31,6 +33,7 @@ export class FeedReads {
     maxConnections: number,
   ) {
     this.#limit = pLimit(Math.ceil(maxConnections / 2));
+    this.inTurn = pLimit(maxConnections);
   }
 
   readonly run: RunStatement = (text, values) => this.#limit(() => this.reader.run(text, values));

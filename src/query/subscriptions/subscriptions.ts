@@ -1,6 +1,7 @@
 // Opens subscriptions and tells their channels of new commits. It polls, and only while there are subscribers.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { DocumentNode } from "graphql";
 import { readDigest, readNewest } from "../../database/change-feed.js";
 import type { Reader } from "../../database/reader-types.js";
 import type { Catalog, Served } from "../catalog.js";
@@ -18,8 +19,13 @@ const POLL_MS = 20;
 const POLL_AFTER_FAILURE_MS = 500;
 /** How long a replica may take to reach a cursor that came from another. */
 const MAX_REPLICA_LAG_MS = 2_000;
-/** A syntax tree takes about this many times the memory of its text. */
-const BYTES_PER_CHARACTER = 100;
+/** Of a syntax tree. */
+const BYTES_PER_TOKEN = 300;
+
+function sizeOf({ filter, operands, entityPlan }: SubscriptionPlan): number {
+  const texts = [filter?.matching, filter?.related?.affected, operands, entityPlan?.text, ...(entityPlan?.values ?? [])];
+  return texts.reduce<number>((sum, text) => sum + String(text).length, 0);
+}
 
 /** Values that subscribers share by key, each for as long as one of them uses it. */
 class Shared<Key, Value> {
@@ -63,11 +69,11 @@ export class Subscriptions {
     return this.#subscribers.size;
   }
 
-  /** Once it resolves, no commit escapes the subscriber. `document` is the syntax tree that it keeps in memory. */
+  /** Once it resolves, no commit escapes the subscriber. */
   async subscribe(
     { generation }: Served,
     plan: SubscriptionPlan,
-    document: { ast: object; length: number },
+    document: DocumentNode,
   ): Promise<Subscriber> {
     const { layout, entity, filter, entityPlan } = plan;
     const { limits, memory } = this;
@@ -96,8 +102,11 @@ export class Subscriptions {
       this.#subscribers.delete(subscriber);
       channel.subscribers.delete(subscriber);
     });
-    const holder = this.#documents.use(document.ast, () => ({}), endings);
-    if (!memory.input.hold(holder, document.length * BYTES_PER_CHARACTER)) {
+    const compiled = {};
+    const holder = this.#documents.use(document, () => ({}), endings);
+    endings.push(() => memory.input.release(compiled));
+    const isHeld = memory.input.hold(holder, (document.tokenCount ?? 0) * BYTES_PER_TOKEN) && memory.input.hold(compiled, sizeOf(plan));
+    if (!isHeld || memory.input.isNearlyFull) {
       subscriber.end();
       throw memory.input.refusal();
     }
