@@ -3,6 +3,7 @@ import type { ContenderName } from "./contenders/index.js";
 import { follow, reorg } from "./measures/head.js";
 import { backfill, restart, secondRun } from "./measures/indexing.js";
 import { queries } from "./measures/queries.js";
+import { accountFilter, subscriptions, thresholdFilter } from "./measures/subscriptions.js";
 import { firstRow, saveInDev } from "./measures/tooling.js";
 import type { Endpoint, Outcome, Setup, Trial } from "./trial.js";
 
@@ -158,6 +159,11 @@ export const SCENARIOS: Record<string, Scenario> = {
   "head-http": scenario("New block to API, over HTTP", [], { ...SMALL, ...LIVE }, { measure: follow }),
 
   queries: scenario("Queries on 200,000 rows", ["subquery"], QUERIED, { measure: queries }),
+  "queries-public": scenario("Queries with keys, limits and compression", [], QUERIED, {
+    measure: queries,
+    apiKey: "benchmark-key",
+    baseline: "queries",
+  }),
   "queries-history": scenario("Queries with history", ["subquery"], QUERIED, { measure: queries, history: true }),
   "queries-indexing": scenario("Queries while following the head", ["subquery"], QUERIED, {
     measure: (trial) => queries(trial, { whileIndexing: true }),
@@ -167,6 +173,19 @@ export const SCENARIOS: Record<string, Scenario> = {
     ["subquery"],
     { ...QUERIED, ...LARGE },
     { measure: queries, slow: true },
+  ),
+
+  subscriptions: scenario(
+    "5,000 filters by account, 200 rows a block",
+    [],
+    { ...SMALL, ...LIVE, accounts: 5_000, skew: 1, perBlock: 200 },
+    { measure: (trial) => subscriptions(trial, accountFilter), webSocket: true },
+  ),
+  "subscriptions-all": scenario(
+    "5,000 filters that all pass one row a block",
+    [],
+    { ...SMALL, ...LIVE, perBlock: 1 },
+    { measure: (trial) => subscriptions(trial, thresholdFilter), webSocket: true },
   ),
 
   "start-5": scenario(

@@ -1,6 +1,7 @@
 // One contender in one scenario, with its own database, endpoints and project.
 import { closeSync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { brotliDecompressSync } from "node:zlib";
 import pg from "pg";
 import { request } from "undici";
 import { type TestChain, word } from "../test/support/chain.js";
@@ -28,6 +29,8 @@ export interface Setup extends Pick<Job, "history" | "pglite" | "entities"> {
   dataset: Dataset;
   endpoints: Endpoint[];
   webSocket?: boolean;
+  /** Requests carry this key, and accept compression as a browser's do. */
+  apiKey?: string;
 }
 
 export interface TrialOptions {
@@ -144,12 +147,16 @@ export class Trial {
 
   async ask(query: string, variables?: object): Promise<unknown> {
     // `fetch` costs more than a quick server does, and would hide the difference.
-    const { statusCode, body } = await request(`http://127.0.0.1:${this.apiPort}/`, {
+    const { apiKey } = this.setup;
+    const asPublic = apiKey && { authorization: `Bearer ${apiKey}`, "accept-encoding": "gzip, deflate, br, zstd" };
+    const { statusCode, headers, body } = await request(`http://127.0.0.1:${this.apiPort}/`, {
       method: "POST",
-      headers: { "content-type": "application/json" },
+      headers: { "content-type": "application/json", ...asPublic },
       body: JSON.stringify({ query, variables }),
     });
-    const { data, errors } = (await body.json()) as { data?: unknown; errors?: unknown };
+    const { data, errors } = (
+      headers["content-encoding"] ? JSON.parse(String(brotliDecompressSync(await body.bytes()))) : await body.json()
+    ) as { data?: unknown; errors?: unknown };
     if (errors || !data) throw new Error(`The API answered ${statusCode}: ${JSON.stringify(errors)}`);
     return data;
   }

@@ -16,6 +16,8 @@ const CLIENTS = 8;
 const SECONDS_PER_SHAPE = 2;
 const SUBJECTS = 20_000;
 const CHECKED_ANSWERS = 10;
+/** Every request is counted, and none is refused. */
+const PUBLIC_FLAGS = ["--rate-limit=1000000", "--compression"];
 
 /** The chain's transfers, and each account's state after each block that changed it. */
 async function loadReference(trial: Trial): Promise<void> {
@@ -99,7 +101,7 @@ async function requestsPerSecond(request: () => Promise<unknown>, seconds: numbe
 export async function queries(trial: Trial, { whileIndexing = false } = {}): Promise<Outcome> {
   const {
     chains: [chain],
-    setup: { dataset, history },
+    setup: { dataset, history, apiKey },
     options,
   } = trial;
   await loadReference(trial);
@@ -116,7 +118,10 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   );
   const shapes = Object.entries(SHAPES).filter(([, { needsHistory }]) => history || !needsHistory);
   await trial.query("vacuum analyze");
-  trial.start(trial.deployment.queryService);
+  const service = trial.deployment.queryService;
+  trial.start(
+    service && apiKey ? { ...service, args: [...service.args, `--api-keys=${apiKey}`, ...PUBLIC_FLAGS] } : service,
+  );
   await trial.until(() => trial.serves(subjects[0]));
   for (const [name, shape] of shapes) {
     for (const row of subjects.slice(0, CHECKED_ANSWERS)) {

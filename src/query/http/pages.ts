@@ -16,10 +16,16 @@ export function operationsPages(catalog: Catalog, reader: Reader, metrics: Metri
   const probe = (response: ServerResponse, body: object): void => sendJson(response, catalog.problem ? 503 : 200, body);
   const chains = async (): Promise<object[]> =>
     catalog.problem ? [] : readChainReports(reader, catalog.require().layout);
+  /** Probes are never limited, so those that come together share one statement. */
+  let syncCheck: Promise<string | undefined> | undefined;
+  function checkSynced(): Promise<string | undefined> {
+    syncCheck ??= whyNotSynced(reader, catalog.require().layout).finally(() => (syncCheck = undefined));
+    return syncCheck;
+  }
   return {
     "/ready": (response) => probe(response, { ready: !catalog.problem, reason: catalog.problem }),
     "/synced": async (response) => {
-      const reason = catalog.problem ?? (await whyNotSynced(reader, catalog.require().layout));
+      const reason = catalog.problem ?? (await checkSynced());
       sendJson(response, reason ? 503 : 200, { synced: !reason, reason });
     },
     // A stalled chain is reported, but is no reason to restart the service that serves its rows.

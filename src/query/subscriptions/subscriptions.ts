@@ -23,7 +23,13 @@ const MAX_REPLICA_LAG_MS = 2_000;
 const BYTES_PER_TOKEN = 300;
 
 function sizeOf({ filter, operands, entityPlan }: SubscriptionPlan): number {
-  const texts = [filter?.matching, filter?.related?.affected, operands, entityPlan?.text, ...(entityPlan?.values ?? [])];
+  const texts = [
+    filter?.matching,
+    filter?.related?.affected,
+    operands,
+    entityPlan?.text,
+    ...(entityPlan?.values ?? []),
+  ];
   return texts.reduce<number>((sum, text) => sum + String(text).length, 0);
 }
 
@@ -70,11 +76,7 @@ export class Subscriptions {
   }
 
   /** Once it resolves, no commit escapes the subscriber. */
-  async subscribe(
-    { generation }: Served,
-    plan: SubscriptionPlan,
-    document: DocumentNode,
-  ): Promise<Subscriber> {
+  async subscribe({ generation }: Served, plan: SubscriptionPlan, document: DocumentNode): Promise<Subscriber> {
     const { layout, entity, filter, entityPlan } = plan;
     const { limits, memory } = this;
     if (layout.format < 2) throw unavailable("Subscriptions need a newer format of the database. Upgrade the nodes.");
@@ -105,7 +107,9 @@ export class Subscriptions {
     const compiled = {};
     const holder = this.#documents.use(document, () => ({}), endings);
     endings.push(() => memory.input.release(compiled));
-    const isHeld = memory.input.hold(holder, (document.tokenCount ?? 0) * BYTES_PER_TOKEN) && memory.input.hold(compiled, sizeOf(plan));
+    const isHeld =
+      memory.input.hold(holder, (document.tokenCount ?? 0) * BYTES_PER_TOKEN) &&
+      memory.input.hold(compiled, sizeOf(plan));
     if (!isHeld || memory.input.isNearlyFull) {
       subscriber.end();
       throw memory.input.refusal();
