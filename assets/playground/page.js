@@ -36,6 +36,7 @@ const starter = await starterQuery();
 YogaGraphiQL.renderYogaGraphiQL(byId("root"), {
   ...firstTab(starter),
   defaultQuery: starter,
+  defaultEditorToolsVisibility: matchMedia("(min-width: 721px)").matches,
   fetcher: createFetcher(location.origin + location.pathname),
   logo: React.createElement("img", { src: document.querySelector("[rel=icon]").href, alt: "", width: 24 }),
   title: React.createElement("a", { href: `${ROOT}status`, className: "status-link" }, "Status"),

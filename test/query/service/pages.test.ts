@@ -86,9 +86,9 @@ describe.skipIf(!executablePath || !hasPostgres)("in a browser", () => {
     const api = await serve(database.target, { apiKeys: key });
     onTestFinished(api.close);
     const page = await open(api.url, PHONE);
-    async function giveKey(text: string) {
-      await page.getByLabel("API key").fill(text);
-      await page.keyboard.press("Enter");
+    async function giveKey(text: string, to = page) {
+      await to.getByLabel("API key").fill(text);
+      await to.keyboard.press("Enter");
     }
     async function run(query?: string) {
       if (query) {
@@ -112,6 +112,10 @@ describe.skipIf(!executablePath || !hasPostgres)("in a browser", () => {
     await run();
     await shows(page, ".result-window", /o300/);
     expect((await page.locator(".result-window").boundingBox()).width).toBeGreaterThan(250);
+
+    const statusPage = await open(`${api.url}/status`);
+    await giveKey(key, statusPage);
+    await shows(statusPage, "#tables", /Account5/);
 
     await page.reload();
     await shows(page, ".graphiql-query-editor", /MADE_AT_DESC/);
