@@ -47,9 +47,14 @@ export function storedIdOf(
   };
 }
 
+/** Whether a field that is no id may hold one value both whole and cut. */
+export function hasCutValues(cut: CutValues | undefined, entity: Entity, field: Field): boolean {
+  return cut?.[keyOf(entity, field)] !== undefined && !isId(field);
+}
+
 /** The other forms in which rows may hold this text, or these bytes in hex, in a field that is no id. */
 export function cutFormsOf(cut: CutValues | undefined, entity: Entity, field: Field, value: unknown): string[] {
-  if (!cut?.[keyOf(entity, field)] || isId(field) || typeof value !== "string") return [];
+  if (!hasCutValues(cut, entity, field) || typeof value !== "string") return [];
   const shorten = field.type.name === "Bytes" ? cutHex : cutText;
   return LIMITS.map((limit) => shorten(value, limit)).filter((form) => form !== value);
 }

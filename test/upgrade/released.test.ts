@@ -91,16 +91,24 @@ test.skipIf(!hasPostgres)(
     expect(await service.until(() => ask(url, QUERY))).toEqual(released);
     expect(await database.rows("select format from solo._schema")).toEqual([{ format: 1 }]);
 
+    expect((await run("fork", "--into=copy", "-f", "1.yaml").ended()).status).toBe(0);
+    const cutValues = (schema: string) => database.rows(`select * from ${schema}._cut_values order by 1`);
+
     chains[0].reorg(5, 1);
     const app = await start();
     await app.caughtUp();
     expect(await ask(url, QUERY)).toEqual(released);
+    expect(await cutValues("copy")).toEqual(await cutValues("solo"));
+    const named = `{ labels(blockHeight: "10", filter: { name: { equalTo: "${LONG}" } }) { nodes { name } } }`;
+    expect((await service.until(() => ask(app.url, named))).labels.nodes).toEqual([
+      { name: expect.stringContaining("…") },
+    ]);
 
     expect((await run("reindex", "--wipe", "-f", "1.yaml").ended()).status).toBe(0);
     // The project's badges clash, which a new index does not allow.
     await app.until(() => app.output().includes("In block 1 of chain 1, handlers gave two Badge rows"));
     await database.rows("insert into solo.badges (id, code) values ('a', '1'), ('B', '2')");
     expect(await database.rows("select id from solo.badges order by id")).toEqual([{ id: "B" }, { id: "a" }]);
-    expect(await database.rows("select from solo._cut_values")).toEqual([]);
+    expect(await cutValues("solo")).toEqual([]);
   },
 );

@@ -4,10 +4,11 @@ import { getNamedType, isInputObjectType } from "graphql";
 import type { Aggregate } from "../../project/api/aggregates.js";
 import type { Relation } from "../../project/api/catalog.js";
 import { type Condition, conditions } from "../../project/api/choices.js";
+import { cutValueOperators } from "./cut-values.js";
 import { combine, type Sql, sql } from "./fragment.js";
 import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
-import { isQuick, operatorsFor } from "./operators.js";
+import { isQuick, type Operators, operatorsFor } from "./operators.js";
 import { BadInput, nullCondition, OverLimit } from "./refusal.js";
 import { columnValue, exists, fromClause, joined, type Rows, referring, timeCheck, where } from "./rows.js";
 import type { Scope } from "./statement.js";
@@ -33,8 +34,8 @@ function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) 
   return combine("and", parts);
 }
 
-function compare(scope: Scope, value: Value, input: Input): Filter {
-  const operators = operatorsFor(value.kind);
+function compare(scope: Scope, value: Value, input: Input, overrides?: Operators): Filter {
+  const operators = overrides ? { ...operatorsFor(value.kind), ...overrides } : operatorsFor(value.kind);
   return allOf(scope, input, (name, operand) => operators[name].build(value, operand, scope.statement));
 }
 
@@ -80,7 +81,8 @@ function watched(scope: Scope, rows: Rows, filter: Filter): Filter {
 
 function byCondition(scope: Scope, rows: Rows, condition: Condition, input: Input): Filter {
   if (condition.kind === "column") {
-    const filter = compare(scope, columnValue(scope, rows, condition.column), input);
+    const overrides = cutValueOperators(scope.statement.environment.layout, rows.table.entity, condition.column.field);
+    const filter = compare(scope, columnValue(scope, rows, condition.column), input, overrides);
     return fieldsOf(input).every(([name]) => isQuick(name)) ? filter : watched(scope, rows, filter);
   }
   const { kind, relation } = condition;

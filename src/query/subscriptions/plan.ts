@@ -1,6 +1,7 @@
 // Compiles a subscription once, so that an event costs neither graphql-js nor a statement of its own.
 
 import { type ExecutionResult, GraphQLError, type GraphQLResolveInfo } from "graphql";
+import { storedIdOf } from "../../database/cut-values.js";
 import type { Table } from "../../project/api/catalog.js";
 import { reword } from "../errors.js";
 import { sql } from "../sql/fragment.js";
@@ -78,10 +79,11 @@ export function planSubscription(environment: Environment, table: Table, info: G
   const { id, mutation, filter, after } = argumentsOf(statement, root);
   const fields = subfields(statement, root);
   const entityFields = fields.filter(({ name }) => name === "_entity");
+  const storedId = storedIdOf(environment.layout.cutValues, table.entity, table.columns[0].field);
   return {
     layout: environment.layout,
     entity: table.entity.name,
-    ids: id && new Set(id.value as string[]),
+    ids: id && new Set((id.value as string[]).map((given) => storedId?.(given) ?? given)),
     mutations: mutation?.value as MutationType[] | undefined,
     after: after && String(after.value),
     ...(filter ? planFilter(environment, request, table, filter) : { operands: "[]" }),
