@@ -62,6 +62,12 @@ describe("history", () => {
     expect(node.count("eth_getBlockReceipts")).toBeLessThan(to - from + 200);
   });
 
+  test("a hole is found on a chain whose other blocks have no logs to sample", async () => {
+    const shape = { head: 3000, contents: erc20Transfers({ every: 37, perBlock: 1 }) };
+    const node = await startNode(shape, { maxRange: 500, override: losing(within(1001, 1700)) });
+    expect((await (await follow(node.server, upTo(2000))).toEnd()).logs).toEqual(canonicalLogs(node.chain, 1, 2000));
+  });
+
   test("a hole that nothing can fill stops the stream before it, with the reason", async () => {
     const node = await startNode(chainOf(3000, 1), { override: withoutReceipts(losing(within(300, 305))) });
     const run = await follow(node.server, upTo(600));

@@ -100,7 +100,13 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
   }
 
   /** The query is widened to a log of the last block that has any. Only a node that had that block can answer with it. */
-  async checkReach(query: LogQuery, name: string, gap: HeightRange, signal: AbortSignal): Promise<Finding> {
+  async checkReach(
+    query: LogQuery,
+    name: string,
+    gap: HeightRange,
+    tries: number,
+    signal: AbortSignal,
+  ): Promise<Finding> {
     const probe = this.#probe(name, signal);
     try {
       let block = await headerAt(probe, gap.to);
@@ -108,9 +114,13 @@ export class LogEvidence implements Evidence<LogQuery, LogBlock> {
       while (block && hasNoLogs(block) && to > Math.max(gap.from, gap.to - MAX_STEPS_BACK)) {
         block = await headerAt(probe, --to);
       }
-      const marker = block && rarestOf(await logsByHash(probe, block));
-      const logs = await probe.logs(marker ? unite([query, queryFor(marker)]) : query, gap);
-      if (logs.some(matcherOf(query))) return "lagging";
+      let marker: RpcLog | undefined;
+      let logs: RpcLog[] = [];
+      for (let left = tries; left > 0 && !marker; left--) {
+        marker = block ? rarestOf(await logsByHash(probe, block)) : undefined;
+        logs = await probe.logs(marker ? unite([query, queryFor(marker)]) : query, gap);
+        if (logs.some(matcherOf(query))) return "lagging";
+      }
       if (!marker) return block ? await compare(probe, query, block) : "unknown";
       if (Number(logs.at(-1)?.blockNumber) >= to) return "complete";
       // Some nodes give system logs only to a filter by hash.

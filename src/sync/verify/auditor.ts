@@ -16,8 +16,10 @@ const MAX_LAG = 512;
 const ALWAYS_KEPT = 128;
 const MAX_REBUILT_BLOCKS = 128;
 const LAG_RETRY_MS = [0, 50, 200, 500];
-/** Behind a balancer that has been seen to lag, so many answers must agree where none can prove itself. */
-const AGREEING_ANSWERS = 4;
+/** Behind a balancer, so many answers must agree where none can prove itself. */
+const AGREEING_ANSWERS = { usual: 2, suspect: 5 };
+/** Where samples meet only empty blocks, a gap this surprising is searched for as far as a few usual distances. */
+const SCAN = { surprise: 8, surpriseOfSuspect: 2, distances: 3, maxBlocks: 256, atOnce: 16 };
 const CALLS_PER_CHECK = 3;
 /** A gap this surprising may spend the budget down to this level, so that lesser doubts leave calls for greater ones. */
 const DOUBTS = [
@@ -134,7 +136,9 @@ export class Auditor<Filter, Block extends { height: number }> {
     const standing = this.#trust.of(endpoint);
     const isSuspect = standing.probation > 0 || this.#trust.hasHole(endpoint, gap);
     if (this.#mayLag(subject) && (isSuspect || !subject.isRepeat)) {
-      const finding = await this.#checkReach(subject, isSuspect ? AGREEING_ANSWERS : 1);
+      const newest = { from: Math.max(gap.from, this.#tipHeight() - MAX_LAG), to: gap.to };
+      const tries = AGREEING_ANSWERS[isSuspect ? "suspect" : "usual"];
+      const finding = await this.#evidence.checkReach(filter, endpoint, newest, tries, signal);
       if (finding === "missing" || finding === "lagging") return finding;
     }
 
@@ -150,8 +154,16 @@ export class Auditor<Filter, Block extends { height: number }> {
     if (second?.blocks.length) return second;
     const [first, middle, last] = samplesOf(gap);
     const heights = mayBePruned ? [first, middle, last] : [middle, first, last];
-    const finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
-    if (finding === "missing" || (finding === "unknown" && this.#trust.hasHole(endpoint, gap))) {
+    let finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
+    if (finding === "unknown" && this.#trust.hasHole(endpoint, gap)) finding = "missing";
+    if (
+      finding === "unknown" &&
+      (gap.surprise ?? 0) >= (isSuspect ? SCAN.surpriseOfSuspect : SCAN.surprise) &&
+      (isSuspect || isAffordable)
+    ) {
+      finding = await this.#scan(subject);
+    }
+    if (finding === "missing") {
       const isUsable = second?.endpoints.every((other) => other !== endpoint && !this.#trust.hasHole(other, gap));
       this.#trust.noteHole(endpoint, gap);
       return (isUsable && second) || "missing";
@@ -161,13 +173,19 @@ export class Auditor<Filter, Block extends { height: number }> {
     return finding;
   }
 
-  async #checkReach({ filter, endpoint, gap, signal }: Case<Filter>, tries: number): Promise<Finding> {
-    const newest = { from: Math.max(gap.from, this.#tipHeight() - MAX_LAG), to: gap.to };
-    let finding: Finding = "unknown";
-    for (let left = tries; left > 0 && finding === "unknown"; left--) {
-      finding = await this.#evidence.checkReach(filter, endpoint, newest, signal);
+  /** Looks at the gap's first blocks until one tells. It may overdraw the budget, which later answers pay back. */
+  async #scan({ filter, endpoint, gap, signal }: Case<Filter>): Promise<Finding> {
+    const length = Math.min(lengthOf(gap), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
+    for (let done = 0; done < length; done += SCAN.atOnce) {
+      const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => gap.from + done + i);
+      this.#rangeBudget.spend(heights.length);
+      const findings = await Promise.all(
+        heights.map((height) => this.#evidence.sample(filter, endpoint, [height], true, signal)),
+      );
+      if (findings.includes("missing")) return "missing";
+      if (findings.includes("complete")) return "complete";
     }
-    return finding;
+    return "unknown";
   }
 
   /** The claim begins with a gap in which its endpoint's index has a hole, and no other endpoint has offered more. */

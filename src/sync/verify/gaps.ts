@@ -4,6 +4,8 @@ import type { Claim, HeightRange } from "./types.js";
 export interface Gap extends HeightRange {
   /** How unlikely so long a gap is, as a negative natural logarithm. Undefined before the filter has found anything. */
   surprise: number | undefined;
+  /** The usual distance between blocks in which the filter finds something. */
+  usualDistance: number;
 }
 
 const MAX_FILTERS = 256;
@@ -39,7 +41,7 @@ export class Gaps {
       density > 0 ? -lengthOf(gap) * Math.log1p(-density) - (gap === inner ? Math.log1p(blocks.length) : 0) : undefined;
     return [{ from, to: first - 1 }, inner, { from: last + 1, to }]
       .filter((gap) => gap.from <= gap.to)
-      .map((gap) => ({ ...gap, surprise: surpriseOf(gap) }));
+      .map((gap) => ({ ...gap, surprise: surpriseOf(gap), usualDistance: 1 / density }));
   }
 
   /** The gap has been checked, and is real. */

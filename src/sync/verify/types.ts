@@ -30,8 +30,11 @@ export interface Evidence<Filter, Block> {
   endpoints(): string[];
   /** Compares an endpoint's index with its blocks at these heights, up to the first that tells unless `all` is set. */
   sample(filter: Filter, endpoint: string, heights: number[], all: boolean, signal: AbortSignal): Promise<Finding>;
-  /** Whether a gap stays empty in an answer that shows its node to have had the gap's last block. */
-  checkReach(filter: Filter, endpoint: string, gap: HeightRange, signal: AbortSignal): Promise<Finding>;
+  /**
+   * Whether a gap stays empty in an answer that shows its node to have had the gap's last block. Where no
+   * answer can show that, it asks `tries` times.
+   */
+  checkReach(filter: Filter, endpoint: string, gap: HeightRange, tries: number, signal: AbortSignal): Promise<Finding>;
   /** Reads a range without the index. Undefined if that cannot be done. */
   rebuild(filter: Filter, range: HeightRange, signal: AbortSignal): Promise<Claim<Block> | undefined>;
   /** What a header that is in hand says of whether the filter selects anything in its block. */
