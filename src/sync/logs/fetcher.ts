@@ -7,7 +7,7 @@ import { cleanLogs } from "./clean.js";
 import { Probe, type Witness } from "./probe.js";
 import { breadthOf, GET_LOGS, matcherOf, type Span, splitQuery } from "./query.js";
 import { logsFromReceipts } from "./receipts.js";
-import { LogSource } from "./source.js";
+import { firstPart, LogSource } from "./source.js";
 import type { FetchedRange, LogFetcher, LogQuery } from "./types.js";
 
 const FEWEST_IN_FLIGHT = 3;
@@ -263,13 +263,6 @@ class Fetcher implements LogFetcher {
     this.#sources.set(endpoint, source);
     return source;
   }
-}
-
-/** A query with too many addresses moves at the pace of its first part. */
-function firstPart(query: LogQuery, source: LogSource): LogQuery {
-  return breadthOf(query) > source.mostAddresses
-    ? firstPart(splitQuery(query, source.mostAddresses)[0], source)
-    : query;
 }
 
 function effortOf(source: LogSource, { query, span, avoid }: Job): number {

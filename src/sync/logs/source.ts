@@ -8,7 +8,7 @@ import type { RpcLog } from "../types.js";
 import { cleanLogs } from "./clean.js";
 import { EmptyRangeCheck } from "./empty-range-check.js";
 import { badReply, type Probe } from "./probe.js";
-import { breadthOf, filterOf, GET_LOGS, keysOf, type Span } from "./query.js";
+import { breadthOf, filterOf, GET_LOGS, keysOf, type Span, splitQuery } from "./query.js";
 import {
   afterAnswer,
   afterRefusal,
@@ -190,4 +190,11 @@ export class LogSource {
     const [exact, similar] = keysOf(query);
     this.#paces.set(exact, pace).set(similar, pace);
   }
+}
+
+/** A query with too many addresses moves at the pace of its first part. */
+export function firstPart(query: LogQuery, source: LogSource): LogQuery {
+  return breadthOf(query) > source.mostAddresses
+    ? firstPart(splitQuery(query, source.mostAddresses)[0], source)
+    : query;
 }
