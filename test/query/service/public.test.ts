@@ -211,7 +211,7 @@ test("--cors-origin admits the named sites and the service's own pages", async (
 test("--compression uses an encoding that the client accepts", async () => {
   const api = await start({ compression: true });
   const decoders = { br: brotliDecompressSync, gzip: gunzipSync };
-  for (const copies of [1, 30]) {
+  for (const copies of [4, 30]) {
     const query = `{ orders { nodes { ${Array.from({ length: copies }, (_, i) => `a${i}: madeAt b${i}: nodeId`)} } } }`;
     const data = await api.data(query);
     for (const [accepted, encoding] of [
