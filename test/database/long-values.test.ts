@@ -59,6 +59,13 @@ describe.skipIf(!hasPostgres)("values too long for a B-tree", () => {
     expect(JSON.parse((await createRowSource(connection, layout).walk("Item")).rows)).toHaveLength(600);
   });
 
+  test("that fit an index and were stored there can still be updated", async () => {
+    const { block, rows } = await twoChains(schema(), "time");
+    await rows("insert into app.items (id, name) values ('old', $1)", [LONG.slice(0, 1000)]);
+    await block("1", set("a", { name: LONG }));
+    expect(await rows("update app.items set rank = 1 returning id")).toHaveLength(2);
+  });
+
   test("take an index that is added later", async () => {
     const { block, rows, connection, layout } = await twoChains(schema(), "time");
     for (const [time, note] of [LONG, OTHER].entries()) await block("1", set("a", { note }), { time });

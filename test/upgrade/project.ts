@@ -3,7 +3,7 @@ import { accountAddress, TestChain, TOKEN, transferLog } from "../support/chain.
 
 const CHILD = "0xc41d000000000000000000000000000000000001";
 const CHILD_CREATED_IN = 3;
-export const HEAD = 20;
+const HEAD = 20;
 export const LONG = Array.from({ length: 900 }, (_, i) => i).join("é");
 
 /** The schemas in each database, to their manifests and chains. */

@@ -47,7 +47,7 @@ export async function readLongFields(sql: Sql, layout: Layout, entity: Entity): 
 }
 
 /** The indexed fields of which these tables, which have the entity's columns, hold a long value. It reads them whole. */
-export async function findLongFields(sql: Sql, entity: Entity, tables: string[]): Promise<string[]> {
+async function findLongFields(sql: Sql, entity: Entity, tables: string[]): Promise<string[]> {
   const tests = entity.fields.map((field) => `bool_or(${isLong(entity, field, "stored")})`);
   const rows = await sql.query<{ found: (boolean | null)[] }>(
     tables.map((table) => `select to_json(array[${tests}]) as found from ${table} stored`).join(" union all "),
@@ -143,8 +143,11 @@ function indexesDdl(layout: Layout, entity: Entity, { name, isCurrent }: Overflo
 function routingDdl(layout: Layout, entity: Entity, overflow: Overflow, fields: string[]): string[] {
   const { parent, name, isCurrent } = overflow;
   const columns = columnsOf(layout, entity, overflow);
-  // `execute` plans anew, for the number of rows that this statement added.
+  const longOf = (row: string): string[] =>
+    entity.fields.filter((field) => fields.includes(field.name)).map(({ column }) => `${row}.${quote(column)}`);
+  // A row of format 1 can be over the limit and still fit. `execute` plans anew, for the number of rows that this statement added.
   const findClash = `
+    if tg_op = 'UPDATE' and (${longOf("new")}) is not distinct from (${longOf("old")}) then return new; end if;
     if tg_level = 'STATEMENT' then
       execute ${literal(`select count(*) > 0 from added join ${name} using (id)`)} into clash;
     else
