@@ -54,6 +54,24 @@ describe.skipIf(!hasPostgres)("after reorgs, faults and kills, the database equa
       const [{ floor }] = await database.rows(`select history_from::float8 as floor from ${schema}._log`);
       const retained = (version) => (version.to ?? floor) >= floor;
       expect(sorted(versions.filter(retained))).toEqual(sorted(expected.versions.filter(retained)));
+
+      // Wherever a query would be answered, its rows are those of the blocks up to that time, and of no others.
+      const spans = await database.rows(
+        `select lower(during)::float8 as from, upper(during)::float8 as to from ${schema}._out_of_order
+         where entity in ('*', 'Cell')`,
+      );
+      const holdsAt = (time) => (span) => span.from <= time && time < (span.to ?? Number.POSITIVE_INFINITY);
+      const times = history === "time" ? [...new Set(blocks.map(({ time }) => time))] : [];
+      const answered = times.filter((time) => time >= floor && !spans.some(holdsAt(time)));
+      if (ordered) expect(spans).toEqual([]);
+      for (const time of answered.filter((_, i) => i % Math.ceil(answered.length / 8) === 0)) {
+        const { cells } = await replay(
+          blocks.filter((block) => block.time <= time),
+          () => 0,
+        );
+        const shown = (rows) => sorted(rows.map(({ id, value }) => [id, value]));
+        expect(shown(versions.filter(holdsAt(time))), `as of ${time}`).toEqual(shown(cells));
+      }
     }
     await database.rows(`drop schema ${schema} cascade`);
   });

@@ -96,6 +96,8 @@ export function drawScenario(seed: number) {
     below,
     chains,
     ordered,
+    /** All chains are in one loop, which waits for each only briefly. */
+    merged: !ordered && count > 1 && seed % 2 === 0,
     lies,
     endBlock: head + STEPS / 2,
     history: below(2) ? "off" : count > 1 ? "time" : "height",
@@ -108,6 +110,7 @@ export function drawScenario(seed: number) {
 /** Leaves the schema `seed_<seed>` fully indexed. Its `steps` are numbered in the order in which they were committed. */
 export async function runScenario(scenario: ReturnType<typeof drawScenario>, database) {
   const { seed, below, chains, ordered, endBlock, history } = scenario;
+  const inOneLoop = ordered || scenario.merged;
   log.level = process.env.SIMULATION_LOG ?? "silent";
   let starting = 0;
   const endpoints = await Promise.all(chains.map((chain) => serveEndpoints(scenario, chain, () => starting > 0)));
@@ -121,14 +124,21 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
 
   async function startNode(own) {
     const proxy = await proxyDatabase(database.target.config.port);
-    const options = { unfinalizedBlocks: true, needsTimes: ordered || history === "time" };
+    const options = { unfinalizedBlocks: true, needsTimes: inOneLoop || history === "time" };
     const links = own.map((manifest) => ({ manifest, sync: createChainSync(manifest, options, log) }));
     starting++;
     await Promise.all(links.map(({ sync }) => sync.connect()));
     starting--;
     const target = { kind: "postgres", config: { ...database.target.config, port: proxy.port } };
     const settings = { timeoutSeconds: 60, queryLimit: 100, storeCacheBytes: scenario.cacheBytes };
-    const indexer = startIndexer({ ...settings, chains: links, env: {}, target, layout });
+    const indexer = startIndexer({
+      ...settings,
+      order: scenario.merged ? "lenient" : "strict",
+      chains: links,
+      env: {},
+      target,
+      layout,
+    });
     // Its failure is looked at once the chains have stopped forking.
     indexer.done.catch(() => {});
     async function kill() {
@@ -149,10 +159,12 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
       await prune(sql, layout, scenario.retention);
     });
 
-  const nodes = await Promise.all((ordered ? [manifests] : manifests.map((manifest) => [manifest])).map(startNode));
+  const nodes = await Promise.all((inOneLoop ? [manifests] : manifests.map((manifest) => [manifest])).map(startNode));
   try {
     while (
-      nodes.some(({ indexer }) => indexer.status()[0].state !== "failed" && indexer.status()[0].height < 1 && !ordered)
+      nodes.some(
+        ({ indexer }) => indexer.status()[0].state !== "failed" && indexer.status()[0].height < 1 && !inOneLoop,
+      )
     )
       await sleep(10);
     for (let step = 0; step < STEPS; step++) {
