@@ -200,6 +200,23 @@ describe.each(["PGlite", ...(hasPostgres ? ["PostgreSQL"] : [])])("a schema on %
     expect(await rights()).toEqual(expected);
   });
 
+  test("a wiped schema of format 1 gets byte order, once no view made by hand is in the way", async () => {
+    const warnings: string[] = [];
+    const request = { logger: { warn: (text) => warnings.push(text), info() {} } };
+    const { schema, prepare, rows } = await indexed();
+    for (const table of ["things", "_history_things"])
+      await rows(`alter table @${table} alter label type text collate "default"`);
+    await rows("update @_schema set byte_order = false");
+    await rows("create view @mine as select label from @things");
+    expect(await prepare({ request })).toMatchObject({ byteOrder: false, revision: 1 });
+    await wipeSchema(sql, { schema });
+    expect(await prepare({ request })).toMatchObject({ byteOrder: false, revision: 2 });
+    expect(warnings).toEqual([expect.stringContaining("a view made by hand depends on its tables")]);
+    await rows("drop view @mine");
+    expect(await prepare()).toMatchObject({ byteOrder: true, revision: 3 });
+    expect(await rows("select collation for ((null::@things).label) as name")).toEqual([{ name: '"C"' }]);
+  });
+
   /** An indexed schema in the format before this one, whose upgrade adds a table. */
   async function inOlderFormat(needsReindex?: string) {
     const made = await indexed();
