@@ -26,10 +26,10 @@ function keysOf(change: Change): VersionKey[] {
   return [false, true].filter((isNew) => (isNew ? change.exists : change.existed)).map((isNew) => [change, isNew]);
 }
 
-/** `matched` has the places in `keys` of the versions that pass one filter. */
+/** `matched` has the places in `keys` of the versions that pass one filter, some of them twice. */
 function eventsOf(keys: VersionKey[], matched: number[]): RowEvent[] {
   const events: RowEvent[] = [];
-  for (const place of matched.sort((a, b) => a - b)) {
+  for (const place of new Set(matched.sort((a, b) => a - b))) {
     const [change, isNew] = keys[place];
     const last = events.at(-1);
     if (last?.change === change) last.type = "UPDATE";

@@ -15,7 +15,7 @@ import { FeedReads } from "./reads.js";
 import { Subscriber } from "./subscriber.js";
 import type { SubscriptionPlan } from "./types.js";
 
-const POLL_MS = 20;
+const POLL_MS = 10;
 const POLL_AFTER_FAILURE_MS = 500;
 /** How long a replica may take to reach a cursor that came from another. */
 const MAX_REPLICA_LAG_MS = 2_000;
