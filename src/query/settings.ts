@@ -17,7 +17,7 @@ export const LIMITS = {
   maxMemoryBytes: {
     flag: "--query-max-memory-bytes",
     bounds: "bytes of memory for all clients together",
-    default: 256_000_000,
+    default: 400_000_000,
   },
   maxSubscriptions: { flag: "--subscription-limit", bounds: "open subscriptions", default: 5_000 },
   maxBacklog: {
