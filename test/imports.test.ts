@@ -7,6 +7,8 @@ import { repositoryRoot } from "./support/cli.js";
 const BELOW_INDEXER = ["project", "rpc", "sync", "database", "store", "mapping"];
 const ALLOWED = {
   common: [],
+  chain: [],
+  families: [...BELOW_INDEXER, "tooling"],
   project: [],
   rpc: [],
   sync: ["rpc", "project"],
@@ -20,7 +22,7 @@ const ALLOWED = {
   service: [...BELOW_INDEXER, "indexer", "query", "tooling"],
   cli: [...BELOW_INDEXER, "indexer", "query", "tooling", "service", "release"],
 };
-const TYPES_ONLY = { mapping: ["sync"] };
+const TYPES_ONLY = { mapping: ["sync"], chain: [...BELOW_INDEXER, "tooling"] };
 const IMPORT = /^(?:import|export) (type )?[^;]*?from "(\.[^"]+)"|\bimport\(?\s*"(\.[^"]+)"/gm;
 
 const source = join(repositoryRoot, "src");
@@ -35,7 +37,14 @@ test.each(Object.keys(ALLOWED))("src/%s imports only what it may", (folder) => {
   const forbidden = files.flatMap((file) =>
     [...readFileSync(join(source, folder, file), "utf8").matchAll(IMPORT)].flatMap(([, typeOnly, from, loaded]) => {
       const [target] = relative(source, join(source, folder, dirname(file), from ?? loaded)).split(sep);
-      const allowed = [folder, "common", ...ALLOWED[folder], ...((typeOnly && TYPES_ONLY[folder]) || [])];
+      const allowed = [
+        folder,
+        "common",
+        "chain",
+        "families",
+        ...ALLOWED[folder],
+        ...((typeOnly && TYPES_ONLY[folder]) || []),
+      ];
       return allowed.includes(target) ? [] : `${file} imports ${from ?? loaded}`;
     }),
   );

@@ -1,6 +1,7 @@
 import type { Cron } from "croner";
 import { toQuantity } from "../common/quantity.js";
 import type { BlockHandler, ChainManifest } from "../project/manifest.js";
+import { isBlockHandler } from "../project/manifest.js";
 import type { ChainBlock, ChainReader, RpcBlock } from "../sync/types.js";
 import { loadCroner } from "./libraries.js";
 import type { MappingState } from "./types.js";
@@ -67,7 +68,7 @@ export function stateAfterBlock({ dataSources }: ChainManifest, height: number, 
   const cursors = new Map<string, CronCursor>();
   for (const { startBlock, handlers } of dataSources.filter((source) => source.startBlock <= height)) {
     for (const spec of handlers) {
-      if (spec.kind !== "block" || !spec.cron) continue;
+      if (!isBlockHandler(spec) || !spec.cron) continue;
       const cursor = new CronCursor(spec.cron, startBlock, spec.key);
       cursor.moveTo(time);
       addCursor(cursors, spec, cursor);

@@ -1,6 +1,7 @@
 // The manifest's handlers, each joined to its code and to what is counted about it.
 
 import type { ChainManifest, DataSource, Handler, Template } from "../project/manifest.js";
+import { isBlockHandler } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
 import { addCursor, CronCursor, stateOf } from "./cron.js";
 import type { HandlerTiming, MappingState } from "./types.js";
@@ -24,7 +25,7 @@ export class BoundHandler<Spec extends Handler = Handler> {
     this.spec = spec;
     this.bundle = bundle;
     // As in SubQuery, a template's block handler ignores its cron.
-    if (spec.kind === "block" && spec.cron && "startBlock" in owner) {
+    if (isBlockHandler(spec) && spec.cron && "startBlock" in owner) {
       this.cron = new CronCursor(spec.cron, owner.startBlock, spec.key);
     }
   }
@@ -84,7 +85,7 @@ export class Handlers {
     }
     this.#all = [...this.#byOwner.values()].flat();
     for (const { spec, cron } of this.#all) {
-      if (!cron || spec.kind !== "block") continue;
+      if (!cron || !isBlockHandler(spec)) continue;
       addCursor(this.cursors, spec, cron);
     }
   }

@@ -1,7 +1,9 @@
 // Runs a chain's handlers. Start here; `BlockWalk` has the order of calls, and `views/` the handlers' arguments.
 
 import { ChainloomError, messageOf } from "../common/errors.js";
-import { inputOf } from "../project/matching.js";
+import { inputOf } from "../families/evm/manifest/matching.js";
+import { readSourceArgs } from "../families/evm/manifest/source-args.js";
+import type { EvmManifest } from "../families/evm/manifest/types.js";
 import type { Lookahead } from "../store/types.js";
 import type { ChainBlock, SegmentAhead } from "../sync/types.js";
 import { createGlobals } from "./globals/globals.js";
@@ -9,7 +11,6 @@ import { type Globals, useGlobals } from "./globals/install.js";
 import { Handlers } from "./handlers.js";
 import { createLookahead } from "./lookahead.js";
 import { PendingWork } from "./pending-work.js";
-import { readSourceOptions } from "./source-options.js";
 import { Sources, type Target } from "./sources.js";
 import type { DynamicSource, HandlerTiming, Mapping, MappingOptions, MappingState } from "./types.js";
 import { BlockView, type Turn } from "./views/block.js";
@@ -53,7 +54,7 @@ class ChainMapping implements Mapping, Turn {
     this.#options = options;
     this.work = new PendingWork(() => options.storeReads?.());
     this.#handlers = new Handlers(options.manifest, options.env);
-    this.#sources = new Sources(options.manifest, this.#handlers);
+    this.#sources = new Sources(options.manifest as EvmManifest, this.#handlers);
     this.#globals = this.#createGlobals();
     this.lookahead = createLookahead(options.manifest.chainId, () => {
       const [walk, segment, target] = [this.#walk, this.#segment, this.#target];
@@ -63,7 +64,7 @@ class ChainMapping implements Mapping, Turn {
   }
 
   reset(sources: DynamicSource[], state: MappingState): void {
-    this.#sources = new Sources(this.#options.manifest, this.#handlers);
+    this.#sources = new Sources(this.#options.manifest as EvmManifest, this.#handlers);
     for (const source of sources) this.#restoreSource(source);
     this.#newSources = [];
     this.#lateSources = [];
@@ -230,7 +231,7 @@ class ChainMapping implements Mapping, Turn {
 
   #createSource(templateName: string, args: unknown, startBlock: number): void {
     try {
-      const source = { templateName, args: readSourceOptions(this.#sources.template(templateName), args), startBlock };
+      const source = { templateName, args: readSourceArgs(this.#sources.template(templateName), args), startBlock };
       if (!this.#addSource(source)) return;
       this.#newSources.push(source);
       this.#unfetchedSources = true;

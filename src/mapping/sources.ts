@@ -2,16 +2,24 @@
 
 import { inspect } from "node:util";
 import type { Abi } from "viem";
-import { abiForHandler } from "../project/event-versions.js";
+import { abiForHandler } from "../families/evm/manifest/event-versions.js";
+import {
+  recipientOf,
+  takesHeight,
+  topicsFit,
+  transactionFits,
+  usesSourceAddress,
+} from "../families/evm/manifest/matching.js";
+import { abiNameOf } from "../families/evm/manifest/source-args.js";
 import type {
-  BlockHandler,
-  ChainManifest,
-  DataSource,
+  EvmDataSource,
+  EvmHandler,
+  EvmManifest,
+  EvmTemplate,
   LogHandler,
-  Template,
   TransactionHandler,
-} from "../project/manifest.js";
-import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../project/matching.js";
+} from "../families/evm/manifest/types.js";
+import type { BlockHandler } from "../project/manifest.js";
 import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
 import { Contract } from "./abi/contract.js";
 import type { BoundHandler, Handlers } from "./handlers.js";
@@ -19,14 +27,14 @@ import { addTo } from "./lists.js";
 import type { DynamicSource } from "./types.js";
 
 /** A handler, with the ABI that decodes its arguments. */
-export interface Target<Spec extends BoundHandler["spec"] = BoundHandler["spec"]> {
+export interface Target<Spec extends EvmHandler = EvmHandler> {
   handler: BoundHandler<Spec>;
   contract: Contract;
 }
 
 /** What the instances of a template share. */
 interface Targets {
-  owner: DataSource | Template;
+  owner: EvmDataSource | EvmTemplate;
   log: Target<LogHandler>[];
   transaction: Target<TransactionHandler>[];
   block: Target<BlockHandler>[];
@@ -45,7 +53,7 @@ interface Source {
 
 /** A log that came before a source of this template was created, and a handler whose filter takes it. */
 export interface EarlierLog {
-  template: Template;
+  template: EvmTemplate;
   log: ChainLog;
   target: Target;
 }
@@ -74,16 +82,16 @@ const NO_ABI = new Contract([]);
 export class Sources {
   /** By rank. */
   readonly #all: Source[] = [];
-  readonly #manifest: ChainManifest;
+  readonly #manifest: EvmManifest;
   readonly #handlers: Handlers;
-  readonly #targets = new Map<DataSource | Template, Map<string | undefined, Targets>>();
+  readonly #targets = new Map<EvmDataSource | EvmTemplate, Map<string | undefined, Targets>>();
   readonly #forLogs = new AddressIndex();
   readonly #forTransactions = new AddressIndex();
   readonly #forBlocks: Source[] = [];
   /** The static sources with transaction handlers, and the first such instance of each template. */
   readonly #transactionReaders: Source[] = [];
 
-  constructor(manifest: ChainManifest, handlers: Handlers) {
+  constructor(manifest: EvmManifest, handlers: Handlers) {
     this.#manifest = manifest;
     this.#handlers = handlers;
     for (const source of manifest.dataSources) this.#add(source, source.abiName, source.address, source.startBlock);
@@ -94,7 +102,7 @@ export class Sources {
     return this.#all.length;
   }
 
-  template(templateName: string): Template {
+  template(templateName: string): EvmTemplate {
     const { templates } = this.#manifest;
     const template = templates.find(({ name }) => name === templateName);
     if (template) return template;
@@ -105,10 +113,8 @@ export class Sources {
   /** Says what to watch, or nothing if the source exists already. Throws if its template or ABI is unknown. */
   addDynamic({ templateName, args, startBlock }: DynamicSource): { address: string | undefined } | undefined {
     const template = this.template(templateName);
-    const { address = template.address, abi = template.abiName } = args ?? {};
-    if (abi !== undefined && (typeof abi !== "string" || !Object.hasOwn(template.assets, abi))) {
-      throw new Error(`The template "${templateName}" has no asset named ${inspect(abi)}.`);
-    }
+    const { address = template.address } = args ?? {};
+    const abi = abiNameOf(template, args ?? {});
     const lowerCase = address === undefined ? undefined : String(address).toLowerCase();
     return this.#add(template, abi, lowerCase, startBlock) ? { address: lowerCase } : undefined;
   }
@@ -176,7 +182,12 @@ export class Sources {
     return undefined;
   }
 
-  #add(owner: DataSource | Template, abiName: string | undefined, address: string | undefined, start: number): boolean {
+  #add(
+    owner: EvmDataSource | EvmTemplate,
+    abiName: string | undefined,
+    address: string | undefined,
+    start: number,
+  ): boolean {
     const targets = this.#targetsOf(owner, abiName);
     if (targets.instances.has(address)) return false;
     targets.instances.add(address);
@@ -192,12 +203,12 @@ export class Sources {
     return true;
   }
 
-  #targetsOf(owner: DataSource | Template, abiName: string | undefined): Targets {
+  #targetsOf(owner: EvmDataSource | EvmTemplate, abiName: string | undefined): Targets {
     const known = this.#targets.get(owner)?.get(abiName);
     if (known) return known;
     const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
     const targets: Targets = { owner, log: [], transaction: [], block: [], instances: new Set() };
-    for (const handler of this.#handlers.of(owner)) {
+    for (const handler of this.#handlers.of(owner) as BoundHandler<EvmHandler>[]) {
       const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers)) : NO_ABI;
       (targets[handler.spec.kind] as Target[]).push({ handler, contract });
     }

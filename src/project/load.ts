@@ -1,9 +1,8 @@
-import type { Abi } from "viem";
 import { ChainloomError } from "../common/errors.js";
 import { checkApiNames } from "./api-names.js";
 import { readChain } from "./checking/chain.js";
 import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
-import type { ChainManifest, EndpointSettings, Project } from "./manifest.js";
+import type { Asset, ChainManifest, EndpointSettings, Project } from "./manifest.js";
 import type { Model } from "./model.js";
 import { type Manifest, placeAt, refuseAt } from "./reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId } from "./reading/files.js";
@@ -42,14 +41,14 @@ export async function checkChains(files: ProjectFiles, options: LoadOptions): Pr
   if (multiChain && files.chains.length === 0) {
     refuseAt(multiChain, ["projects"], 'It lists no chain. Add one with "chainloom multi-chain:add".');
   }
-  const abis = new Map<string, Abi>();
+  const assets = new Map<string, Asset>();
   const chains: ChainManifest[] = [];
   for (const written of files.chains) {
     const replacements = replacementsFor(written, files, options);
     const manifest = resolveManifest(written, env, replacements ? "none" : options.endpointsOptional ? "set" : "all");
     const endpoints = replacements ?? readEndpoints(manifest);
     endpoints.forEach(registerSecrets);
-    const chain = await readChain(manifest, { root, endpoints, abis });
+    const chain = await readChain(manifest, { root, endpoints, assets });
     if (endpoints.length === 0 && !options.endpointsOptional) {
       const fix = "Add the URL of an RPC endpoint here, or pass it with --network-endpoint.";
       refuseAt(manifest, ["network", "endpoint"], `Chain ${chain.chainId} has no endpoint. ${fix}`);

@@ -1,6 +1,5 @@
 // Manifests after reading and checking: plain data that can cross a thread. Paths are absolute, and hex is lower case.
 
-import type { Abi } from "viem";
 import type { Model } from "./model.js";
 
 /** What the user set for an endpoint's range controller. A value that is absent is learned. */
@@ -25,71 +24,36 @@ export interface EndpointSettings {
   sync?: RangeSettings;
 }
 
-/** A 32-byte word, `"!null"` for any word that is present, or null for anything at all. */
-export type TopicFilter = string | null;
-
-/** The positions of the parameters that an event indexes. */
-export type EventVersion = number[];
-
-interface HandlerBase {
+/** A family adds its filter. */
+export interface Handler {
   /** Unique within the manifest, templates included; counts from 0. */
   key: number;
   /** The export of the mapping file. */
   name: string;
+  kind: string;
 }
 
-export interface LogHandler extends HandlerBase {
-  kind: "log";
-  topics: TopicFilter[];
-  /** Set where the ABI has several versions of the event, and the filter names one. */
-  version?: EventVersion;
-}
-
-export interface TransactionHandler extends HandlerBase {
-  kind: "transaction";
-  /** Absent means every transaction, whatever the source's address. */
-  filter?: {
-    from?: string;
-    /** Null selects contract creations; absent means the source's address. */
-    to?: string | null;
-    type?: string;
-    /** Hex that the input starts with; null selects an empty input. */
-    inputPrefix?: string | null;
-  };
-}
-
-export interface BlockHandler extends HandlerBase {
+/** Every family has this kind of handler. */
+export interface BlockHandler extends Handler {
   kind: "block";
   modulo?: number;
   cron?: string;
 }
 
-export type Handler = LogHandler | TransactionHandler | BlockHandler;
-
 export interface Asset {
   file: string;
-  abi: Abi;
 }
 
-interface SourceBase {
-  address?: string;
-  /** A key of `assets`. */
-  abiName?: string;
+/** What data sources and templates share. A family adds its options, and narrows the handlers and assets. */
+export interface Source {
   assets: Record<string, Asset>;
   mappingFile: string;
   handlers: Handler[];
   endBlock?: number;
 }
 
-export interface DataSource extends SourceBase {
-  startBlock: number;
-}
-
-export interface Template extends SourceBase {
-  name: string;
-  /** A new source also gets the logs that came before its creation in the same block. */
-  wholeBlock?: true;
-}
+export type DataSource<Of extends Source = Source> = Of & { startBlock: number };
+export type Template<Of extends Source = Source> = Of & { name: string };
 
 export type ReindexReason = "manual" | "migration" | "rollback" | "config_modified" | "schema_modified";
 export type ReindexAction = "exception" | "wipe" | "ignore";
@@ -103,7 +67,9 @@ export interface Job {
   intervalSeconds?: number;
 }
 
-export interface ChainManifest {
+export interface ChainManifest<Of extends Source = Source, Network = unknown> {
+  /** A name in `families/index.ts`. */
+  family: string;
   file: string;
   /** The project's folder. */
   root: string;
@@ -115,8 +81,10 @@ export interface ChainManifest {
   finalityDepth?: number;
   /** Inclusive, sorted and disjoint. */
   bypassBlocks: [from: number, to: number][];
-  dataSources: DataSource[];
-  templates: Template[];
+  /** The family's own settings under `network`. */
+  network?: Network;
+  dataSources: DataSource<Of>[];
+  templates: Template<Of>[];
   runnerOptions: { unsafe?: boolean; unfinalizedBlocks?: boolean; skipTransactions?: boolean; historical?: boolean };
   reindex: Partial<Record<ReindexReason, ReindexAction>>;
   immuneTables: string[];
@@ -125,6 +93,12 @@ export interface ChainManifest {
   jobs: Job[];
   /** Settings that were accepted but have no meaning here, such as `network.dictionary`. */
   ignored: string[];
+}
+
+export type SourceOf<Manifest extends ChainManifest> = Manifest extends ChainManifest<infer Of> ? Of : never;
+
+export function isBlockHandler(handler: Handler): handler is BlockHandler {
+  return handler.kind === "block";
 }
 
 export interface Project {
@@ -138,12 +112,12 @@ export interface Project {
 }
 
 /** The data sources and templates of all these chains. */
-export function sourcesOf(chains: ChainManifest[]): (DataSource | Template)[] {
+export function sourcesOf<Of extends Source>(chains: ChainManifest<Of>[]): (DataSource<Of> | Template<Of>)[] {
   return chains.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
 }
 
-export function assetsOf(chains: ChainManifest[]): Asset[] {
-  return sourcesOf(chains).flatMap(({ assets }) => Object.values(assets));
+export function assetsOf<Of extends Source>(chains: ChainManifest<Of>[]): Of["assets"][string][] {
+  return sourcesOf(chains).flatMap(({ assets }) => Object.values(assets) as Of["assets"][string][]);
 }
 
 export function firstHeight({ dataSources }: { dataSources: Pick<DataSource, "startBlock">[] }): number {

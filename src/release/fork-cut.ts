@@ -51,7 +51,7 @@ export async function chooseCut(
     const asked = cut.heights.get(chainId) ?? chain.height;
     const manifest = chains.find((each) => each.manifest.chainId === chainId)?.manifest;
     const compared = manifest && actionFor("config_modified", [manifest]) !== "ignore";
-    const fit = compared ? await compareConfig(sql, layout, chain, chainConfig(manifest)) : undefined;
+    const fit = compared ? await compareConfig(sql, layout, chain, await chainConfig(manifest)) : undefined;
     const height = Math.min(asked, fit?.fitsUpTo ?? asked);
     const why = `${manifest?.file} handles block ${height + 1} of chain ${chainId} differently (${fit?.firstChanges.join("; ")}).`;
     if (height < asked && isAsked) refuse(why, "Choose an earlier point, or none to get the latest that fits.");

@@ -1,5 +1,6 @@
 import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
+import type { EvmManifest } from "../families/evm/manifest/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { createRpcClient } from "../rpc/client.js";
 import { expectRpcError } from "../rpc/error.js";
@@ -56,7 +57,7 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
       await rpc.connect(signal);
       const genesisHash = await readGenesisHash(rpc, signal);
       if (genesisHash) genesis = { height: 0, hash: genesisHash };
-      context = createContext(manifest, options, { rpc, genesisHash, signal: lifetime.signal }, logger);
+      context = createContext(manifest as EvmManifest, options, { rpc, genesisHash, signal: lifetime.signal }, logger);
       return { genesisHash };
     },
 

@@ -1,5 +1,5 @@
 import type { Logger } from "../common/log.js";
-import type { ChainManifest } from "../project/manifest.js";
+import type { EvmManifest } from "../families/evm/manifest/types.js";
 import type { RpcClient } from "../rpc/types.js";
 import { ChainCache } from "./cache/chain-cache.js";
 import { BlockParts } from "./fetch/block-parts.js";
@@ -52,7 +52,7 @@ interface Connection {
 }
 
 export function createContext(
-  manifest: ChainManifest,
+  manifest: EvmManifest,
   options: SyncOptions,
   { rpc, genesisHash, signal }: Connection,
   logger: Logger,

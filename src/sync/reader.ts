@@ -1,5 +1,6 @@
 // Runs on the handlers' thread, so neither this file nor what it imports may load RPC code.
 
+import type { EvmManifest } from "../families/evm/manifest/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { Sources } from "./plan/sources.js";
 import type { SegmentBlock } from "./reader/block.js";
@@ -12,7 +13,7 @@ import { Watches } from "./reader/watches.js";
 import type { ChainReader, SyncLink } from "./types.js";
 
 export function createChainReader(manifest: ChainManifest, link: SyncLink): ChainReader {
-  const sources = new Sources(manifest);
+  const sources = new Sources(manifest as EvmManifest);
   const channel = new Channel(link);
   const watches = new Watches(sources, channel);
   const parts = { sources, channel, watches, habits: new Habits(sources, channel), missing: new MissingParts() };

@@ -1,4 +1,4 @@
-import { readChainId } from "../project/checking/values.js";
+import { readChainId } from "../families/evm/manifest/shape.js";
 import { folded } from "../project/spelling.js";
 
 export interface KnownChain {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { type Abi, type AbiEvent, type AbiParameter, toEventSelector } from "viem";
 import { expect, test } from "vitest";
-import { hashSignature, readSignature } from "../../src/project/signatures.js";
+import { hashSignature, readSignature } from "../../src/families/evm/manifest/signatures.js";
 import { ABI } from "./support.js";
 
 const resolveSignature = (...args: Parameters<typeof readSignature>) => readSignature(...args).text;

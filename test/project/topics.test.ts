@@ -72,7 +72,7 @@ test("block 0 is refused as an end", async () => {
 
 test("another version or wholeBlock needs a reindex, and a config that has neither is stored as before", async () => {
   const [old, next] = [await load([OLD]), await load([NEW])];
-  const [before, after] = [old, next].map((chain) => chainConfig(chain));
+  const [before, after] = [await chainConfig(old), await chainConfig(next)];
   expect(unsafeConfigChanges(before, after, 200, [])).toHaveLength(2);
   const unrecorded = { ...before, sources: [{ ...before.sources[0], versions: undefined }] };
   expect(unsafeConfigChanges(unrecorded, before, 200, [])).toEqual([]);

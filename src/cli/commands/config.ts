@@ -22,6 +22,6 @@ export function registerConfig(program: Command): void {
     .description("print the JSON Schema of manifests")
     .action(async () => {
       const { manifestJsonSchema } = await import("../../tooling/config/json-schema.js");
-      process.stdout.write(`${JSON.stringify(manifestJsonSchema(), undefined, 2)}\n`);
+      process.stdout.write(`${JSON.stringify(await manifestJsonSchema(), undefined, 2)}\n`);
     });
 }

@@ -1,25 +1,19 @@
 // The part of a manifest that decides which events are handled. Endpoints and tuning are no part of it.
 
-import { choosesVersion } from "../../project/event-versions.js";
-import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
-import { describeDecoding } from "./decoding.js";
+import type { SourceFingerprint } from "../../chain/manifest.js";
+import { loadFamily } from "../../families/index.js";
+import type { ChainManifest, Source } from "../../project/manifest.js";
 
-interface SourceConfig {
+interface SourceConfig extends SourceFingerprint {
   /** Of a template. */
   name?: string;
-  address?: string;
   startBlock?: number;
   endBlock?: number;
-  /** Each handler with its filter, as text. */
-  handlers: string[];
-  /** How the ABI decodes what they get, as text. */
-  decoding: string[];
-  /** Which of the ABI's versions of an event each handler has chosen. Like `wholeBlock`, absent unless in use. */
-  versions?: string[];
-  wholeBlock?: true;
 }
 
 export interface ChainConfig {
+  /** Absent in format 1, which had only the default. */
+  family?: string;
   /** Absent until an endpoint of the chain has answered. */
   genesisHash?: string;
   sources: (SourceConfig & { startBlock: number })[];
@@ -29,33 +23,21 @@ export interface ChainConfig {
   scalars?: ChainManifest["scalars"];
 }
 
-export function chainConfig(manifest: ChainManifest, genesisHash?: string): ChainConfig {
-  const { dataSources, templates, bypassBlocks, scalars } = manifest;
+export async function chainConfig(manifest: ChainManifest, genesisHash?: string): Promise<ChainConfig> {
+  const { family, dataSources, templates, bypassBlocks, scalars } = manifest;
+  const rules = await loadFamily(family, "manifest");
+  // The config is hashed as text, so its keys keep their order.
+  function configOf(source: Source): SourceConfig {
+    const { address, ...rest } = rules.fingerprint(source);
+    return { address, endBlock: source.endBlock, ...rest };
+  }
   return {
+    family,
     genesisHash,
-    sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...sourceConfig(source) })),
-    templates: templates.map((template) => ({
-      name: template.name,
-      ...sourceConfig(template),
-      ...(template.wholeBlock && { wholeBlock: true }),
-    })),
+    sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...configOf(source) })),
+    templates: templates.map((template) => ({ name: template.name, ...configOf(template) })),
     bypassBlocks,
     scalars,
-  };
-}
-
-function sourceConfig(source: DataSource | Template): SourceConfig {
-  const versions = source.handlers
-    .filter(choosesVersion)
-    .map(({ name, version }) => `${name} takes the version that indexes parameters [${version}]`);
-  return {
-    address: source.address,
-    endBlock: source.endBlock,
-    handlers: source.handlers.map(
-      ({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify({ ...filter, version: undefined })})`,
-    ),
-    decoding: describeDecoding(source),
-    ...(versions.length > 0 && { versions }),
   };
 }
 

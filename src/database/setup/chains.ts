@@ -1,6 +1,7 @@
 // A chain's row in `_chains`, and its metadata table.
 
 import { VERSION } from "../../common/version.js";
+import { familyEntry } from "../../families/index.js";
 import { firstHeight } from "../../project/manifest.js";
 import { metadataDdl, writeMetadata } from "../bookkeeping.js";
 import { inSchema, metadataTable } from "../names.js";
@@ -62,7 +63,7 @@ export async function restartChain(sql: Sql, layout: Layout, chainId: string, co
 export function startupMetadata(layout: Layout, chainId: string, config: ChainConfig): Record<string, unknown> {
   return {
     chain: chainId,
-    specName: "ethereum",
+    specName: familyEntry(config.family).name,
     genesisHash: config.genesisHash,
     schemaMigrationCount: layout.revision - 1,
     historicalStateEnabled: SUBQUERY_HISTORY_NAMES[layout.history],

@@ -85,7 +85,7 @@ export async function planChanges(
   if (plan.filesChanged) plan.replaced.push(stored.filesHash);
   for (const { manifest } of request.chains) {
     const chain = stored.chains.find(({ chainId }) => chainId === manifest.chainId);
-    const config = chainConfig(manifest);
+    const config = await chainConfig(manifest);
     if (!chain || configHash(chain.chainId, config) === configHash(chain.chainId, chain.config)) continue;
     checkAge(configHash(chain.chainId, config), manifest.file);
     plan.changedChains.push(chain.chainId);

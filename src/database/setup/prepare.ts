@@ -157,7 +157,10 @@ async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, ch
   for (const { manifest, genesisHash } of request.chains) {
     const { chainId } = manifest;
     const known = stored.find((chain) => chain.chainId === chainId);
-    const config = chainConfig(manifest, genesisHash || (request.development ? undefined : known?.config.genesisHash));
+    const config = await chainConfig(
+      manifest,
+      genesisHash || (request.development ? undefined : known?.config.genesisHash),
+    );
     if (!known) {
       await registerChain(sql, layout, chainId, config);
       layout.chains = [...layout.chains, chainId];

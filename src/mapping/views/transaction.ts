@@ -1,4 +1,4 @@
-import { inputOf } from "../../project/matching.js";
+import { inputOf } from "../../families/evm/manifest/matching.js";
 import type { RpcTransaction } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import type { BlockView } from "./block.js";

@@ -1,20 +1,34 @@
-import type { Abi } from "viem";
-import type { ChainManifest, DataSource, EndpointSettings, Job, Template } from "../manifest.js";
-import { fileAt, type Manifest, type Path, refuseAt } from "../reading/data.js";
+import type { ManifestRules } from "../../chain/manifest.js";
+import { loadFamily } from "../../families/index.js";
+import type { Asset, ChainManifest, DataSource, EndpointSettings, Job, Source, Template } from "../manifest.js";
+import { fileAt, type Manifest, type Path, placeAt, refuseAt } from "../reading/data.js";
 import { check, ignoredKeys } from "./check.js";
+import { writtenFamily } from "./family.js";
+import { checkCron } from "./schedule.js";
 import { type CheckedManifest, type CheckedSource, manifestShape } from "./shape.js";
-import { checkCron, readSource, type SourceContext } from "./sources.js";
+
+interface SourceContext {
+  manifest: Manifest;
+  rules: ManifestRules;
+  /** By family and file, so that sources share one copy. */
+  assets: Map<string, Asset>;
+  family: string;
+  nextHandlerKey: number;
+}
 
 /** Checks a chain's manifest, whose variables and templates have been filled in. */
 export async function readChain(
   manifest: Manifest,
-  given: { root: string; endpoints: EndpointSettings[]; abis: Map<string, Abi> },
+  given: { root: string; endpoints: EndpointSettings[]; assets: Map<string, Asset> },
 ): Promise<ChainManifest> {
-  const checked = check(manifestShape, manifest);
+  const family = writtenFamily(manifest).name;
+  const rules = await loadFamily(family, "manifest");
+  const checked = check(manifestShape(rules.shape), manifest);
   const { network, runner } = checked;
-  const context: SourceContext = { manifest, abis: given.abis, nextHandlerKey: 0 };
+  const context: SourceContext = { manifest, rules, family, assets: given.assets, nextHandlerKey: 0 };
   const ignored = [...ignoredKeys(manifest.data, checked), ...ignoredGenesis(checked)];
   return {
+    family,
     file: manifest.file,
     root: given.root,
     ...(checked.name && { name: checked.name }),
@@ -23,6 +37,7 @@ export async function readChain(
     endpoints: given.endpoints,
     ...(network.finalityDepth !== undefined && { finalityDepth: network.finalityDepth }),
     bypassBlocks: disjoint(network.bypassBlocks ?? []),
+    ...(rules.readNetwork && { network: await rules.readNetwork(network, manifest) }),
     dataSources: await readDataSources(checked, context),
     templates: await readTemplates(checked, context),
     runnerOptions: runner?.node?.options ?? {},
@@ -55,7 +70,7 @@ function disjoint(ranges: [number, number][]): [number, number][] {
 /** Only a block handler could be given anything at block 0. SubQuery accepts that start, so it cannot be refused. */
 function ignoredGenesis({ dataSources }: CheckedManifest): string[] {
   return dataSources.flatMap(({ startBlock, mapping }, at) =>
-    startBlock === 0 && mapping.handlers.some(({ kind }) => kind === "ethereum/BlockHandler")
+    startBlock === 0 && mapping.handlers.some(({ kind }) => kind.endsWith("/BlockHandler"))
       ? [`dataSources[${at}].startBlock (block 0 is never indexed, so its block handlers begin at block 1)`]
       : [],
   );
@@ -85,11 +100,36 @@ async function readDataSources({ dataSources }: CheckedManifest, context: Source
 async function readTemplates({ templates = [] }: CheckedManifest, context: SourceContext): Promise<Template[]> {
   const read: Template[] = [];
   for (const [at, template] of templates.entries()) {
-    const { name, wholeBlock } = template;
     refuseBlockZero(template, ["templates", at], context.manifest);
-    read.push({ name, ...(wholeBlock && { wholeBlock }), ...(await readSource(template, ["templates", at], context)) });
+    read.push({ name: template.name, ...(await readSource(template, ["templates", at], context)) });
   }
   return read;
+}
+
+async function readSource(source: CheckedSource, path: Path, context: SourceContext): Promise<Source> {
+  const { manifest, rules } = context;
+  const { endBlock, mapping } = source;
+  const assets: [string, Asset][] = [];
+  for (const name of Object.keys(source.assets ?? {})) {
+    assets.push([name, await readAsset([...path, "assets", name, "file"], context)]);
+  }
+  const mappingFile = fileAt(manifest, [...path, "mapping", "file"]);
+  const common = { assets: Object.fromEntries(assets), mappingFile, ...(endBlock !== undefined && { endBlock }) };
+  const handlers = mapping.handlers.map(({ handler, kind, filter }, at) => ({
+    key: context.nextHandlerKey++,
+    name: handler,
+    kind,
+    path: [...path, "mapping", "handlers", at],
+    hasFilter: filter !== undefined,
+  }));
+  return rules.readSource({ manifest, path, keys: source, common, handlers });
+}
+
+async function readAsset(path: Path, { manifest, rules, family, assets }: SourceContext): Promise<Asset> {
+  const file = fileAt(manifest, path);
+  const asset = assets.get(`${family} ${file}`) ?? (await rules.readAsset?.(file, placeAt(manifest, path))) ?? { file };
+  assets.set(`${family} ${file}`, asset);
+  return asset;
 }
 
 async function readJobs({ jobs = {} }: CheckedManifest, manifest: Manifest): Promise<Job[]> {

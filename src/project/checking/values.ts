@@ -8,7 +8,11 @@ import { folded, slipFor } from "../spelling.js";
 const STAND_IN = { type: "string", pattern: "\\$\\{.+\\}|<\\w+>" };
 
 /** A single value. `read` gets it as trimmed text, and gives undefined if it is not what is `expected`. */
-function scalar<Value>(expected: string, forms: object[], read: (text: string) => Value | undefined): z.ZodType<Value> {
+export function scalar<Value>(
+  expected: string,
+  forms: object[],
+  read: (text: string) => Value | undefined,
+): z.ZodType<Value> {
   return z
     .unknown()
     .transform((input, context) => {
@@ -61,27 +65,11 @@ export const flag = scalar("true or false", [{ type: "boolean" }], (value) => {
   return /^(false|no|off|0)$/i.test(value) ? false : undefined;
 });
 
-export function readAddress(value: string): string | undefined {
-  const digits = /^(?:0x)?([\da-f]{40})$/i.exec(value)?.[1];
-  return digits && `0x${digits.toLowerCase()}`;
+/** The one spelling of a chain id: a number in decimal, a hash in lower case, and a name as it is. */
+export function normalChainId(written: string): string {
+  if (/^(\d{1,20}|0x[\da-f]{1,16})$/i.test(written)) return String(BigInt(written));
+  return /^0x[\da-f]+$/i.test(written) ? written.toLowerCase() : written;
 }
-
-export const address = scalar(
-  "an address: 0x and 40 hex digits",
-  // An editor reads an address without quotes as a number.
-  [{ type: "string", pattern: "^0[xX][0-9a-fA-F]{40}$" }, { type: "number" }],
-  readAddress,
-);
-
-export function readChainId(value: string): string | undefined {
-  return /^(\d{1,20}|0x[\da-f]{1,16})$/i.test(value) ? String(BigInt(value)) : undefined;
-}
-
-export const chainId = scalar(
-  'a chain id, such as "1" for Ethereum or "137" for Polygon',
-  [{ type: "string", pattern: "^([0-9]+|0x[0-9a-fA-F]+)$" }, { type: "integer" }],
-  readChainId,
-);
 
 export const blockRange = scalar(
   'a height, or a range from low to high such as "100-200"',

@@ -3,7 +3,8 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, extname, join, resolve } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
-import { readChainId } from "../checking/values.js";
+import { GAP } from "../checking/check.js";
+import { normalChainId } from "../checking/values.js";
 import { findInFolder, readText, shownPath } from "../text-file.js";
 import {
   ENDPOINT_KEYS,
@@ -205,7 +206,8 @@ async function readData(project: ProjectFiles, file: string, namedAt?: string): 
 export function writtenChainId({ data }: Manifest, env: Environment): string | undefined {
   const written = valueAt(data, "network", "chainId") ?? valueAt(data, "network", "genesisHash");
   const [variable] = variablesIn(written);
-  return readChainId(String(variable ? valueOfVariable(variable, env) : written).trim());
+  const id = String((variable ? valueOfVariable(variable, env) : written) ?? "").trim();
+  return id && id !== GAP ? normalChainId(id) : undefined;
 }
 
 /** Among several chains, an overlay that names a chain id is for that chain alone. */

@@ -8,18 +8,10 @@ import { compileFunction } from "node:vm";
 import { parse } from "dotenv";
 import { type BuildFailure, build } from "esbuild";
 import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
+import { FAMILIES, loadFamily } from "../../families/index.js";
 import { readText, shownPath } from "../text-file.js";
 import { DEEPEST, type Entry, isTable, listOf, type Table, tableOf } from "./data.js";
 import type { Environment } from "./variables.js";
-
-const SUBQUERY_ENUMS = {
-  EthereumDatasourceKind: { Runtime: "ethereum/Runtime" },
-  EthereumHandlerKind: {
-    Block: "ethereum/BlockHandler",
-    Call: "ethereum/TransactionHandler",
-    Event: "ethereum/LogHandler",
-  },
-};
 
 export interface ScriptResult {
   data: Table;
@@ -43,7 +35,7 @@ export async function runScript(file: string, text: string, startingEnv: Environ
   const scope = {
     module,
     exports: module.exports,
-    require: requireFor(file, env, variables),
+    require: requireFor(file, env, variables, await standInsFor(code)),
     process: Object.create(process, { env: { value: env } }),
     __filename: file,
     __dirname: dirname(file),
@@ -87,7 +79,22 @@ async function compile(file: string, contents: string): Promise<string> {
   }
 }
 
-function requireFor(file: string, env: Environment, variables: Environment): (name: string) => unknown {
+/** What the script gets in place of the `@subql/types-*` packages that it imports. */
+async function standInsFor(code: string): Promise<Map<string, object>> {
+  const standIns = new Map<string, object>([["@subql/types-core", {}]]);
+  for (const { name, typesPackage } of FAMILIES) {
+    if (code.includes(`"${typesPackage}"`))
+      standIns.set(typesPackage, (await loadFamily(name, "manifest")).scriptExports);
+  }
+  return standIns;
+}
+
+function requireFor(
+  file: string,
+  env: Environment,
+  variables: Environment,
+  standIns: Map<string, object>,
+): (name: string) => unknown {
   function config({ path = ".env", override = false }: { path?: string | string[]; override?: boolean } = {}): object {
     const files = [path].flat().map((name) => resolve(dirname(file), name));
     const contents = files.filter((name) => existsSync(name)).map((name) => parse(readText(name, "environment file")));
@@ -100,14 +107,14 @@ function requireFor(file: string, env: Environment, variables: Environment): (na
   }
   const fromProject = createRequire(file);
   return (name) => {
-    if (name === "@subql/types-ethereum" || name === "@subql/types-core") return SUBQUERY_ENUMS;
+    if (standIns.has(name)) return standIns.get(name);
     if (name === "dotenv") return { config, parse };
     if (name === "dotenv/config") return config();
     if (name === "process" || name === "node:process") return { ...process, env };
     try {
       return fromProject(name);
     } catch (error) {
-      // Such as ethers or viem, in a project whose packages are not installed.
+      // Chainloom's own libraries serve a project whose packages are not installed.
       if (codeOf(error) === "MODULE_NOT_FOUND") return createRequire(import.meta.url)(name);
       throw error;
     }

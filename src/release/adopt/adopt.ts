@@ -106,7 +106,7 @@ async function findOverlaps(
 async function writeChains(sql: Sql, layout: Layout, chains: AdoptedChain[]): Promise<void> {
   for (const { manifest, genesisHash, height, kept, sources } of chains) {
     const { chainId } = manifest;
-    await registerChain(sql, layout, chainId, chainConfig(manifest, genesisHash));
+    await registerChain(sql, layout, chainId, await chainConfig(manifest, genesisHash));
     if (!kept) continue;
     const before = (await readChains(sql, layout)).get(chainId)?.checkpoint as Checkpoint;
     const anchor = { height: kept.height, hash: kept.hash };

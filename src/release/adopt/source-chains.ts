@@ -5,8 +5,8 @@ import type { Anchor, StoredSource } from "../../database/batch.js";
 import { readLayout } from "../../database/layout.js";
 import { inSchema } from "../../database/names.js";
 import type { HistoryMode, Sql } from "../../database/types.js";
+import { loadFamily } from "../../families/index.js";
 import { type ChainManifest, firstHeight } from "../../project/manifest.js";
-import { isMetadataOf, storedArguments } from "./evm.js";
 
 export const METADATA_TABLE = /^_metadata(_\w+)?$/;
 const HISTORY_MODES: Record<string, HistoryMode> = { true: "height", height: "height", timestamp: "time" };
@@ -72,12 +72,12 @@ export async function readSource(
   }
   const chains: SourceChain[] = [];
   for (const { table, metadata } of found) {
-    const manifest = manifests.find((each) => isMetadataOf(each, metadata));
+    const manifest = manifests.find((each) => [String(metadata.chain), metadata.genesisHash].includes(each.chainId));
     if (!manifest)
       problems.push(`It holds chain ${metadata.chain}, which the project lacks. Name the whole project with -f.`);
     else if (chains.some((chain) => chain.manifest === manifest))
       problems.push(`${table} is a second metadata table of chain ${manifest.chainId}.`);
-    else chains.push(readChain(manifest, metadata, problems));
+    else chains.push(await readChain(manifest, metadata, problems));
   }
   const place = ({ manifest }: SourceChain): number => manifests.indexOf(manifest);
   return {
@@ -87,7 +87,7 @@ export async function readSource(
   };
 }
 
-function readChain(manifest: ChainManifest, metadata: Metadata, problems: string[]): SourceChain {
+async function readChain(manifest: ChainManifest, metadata: Metadata, problems: string[]): Promise<SourceChain> {
   const number = (value: unknown): number | undefined =>
     value === undefined || value === null ? undefined : Number(value);
   const [first, start] = [firstHeight(manifest), number(metadata.startHeight)];
@@ -108,7 +108,7 @@ function readChain(manifest: ChainManifest, metadata: Metadata, problems: string
       parentHash: block.parentHash?.toLowerCase(),
     })),
     verifiedHeight: number(metadata.lastFinalizedVerifiedHeight),
-    sources: readSources(manifest, listIn(metadata.dynamicDatasources), problems),
+    sources: await readSources(manifest, listIn(metadata.dynamicDatasources), problems),
   };
 }
 
@@ -117,13 +117,18 @@ function listIn<Item>(value: unknown): Item[] {
   return (typeof value === "string" ? JSON.parse(value) : value) ?? [];
 }
 
-function readSources({ templates, file }: ChainManifest, stored: StoredSource[], problems: string[]): StoredSource[] {
+async function readSources(
+  { family, templates, file }: ChainManifest,
+  stored: StoredSource[],
+  problems: string[],
+): Promise<StoredSource[]> {
+  const rules = await loadFamily(family, "manifest");
   const faults = new Map<string, string>();
   const sources = stored.flatMap(({ templateName, args, startBlock }) => {
     try {
       const template = templates.find(({ name }) => name === templateName);
       if (!template) throw new Error(`${file} has no such template.`);
-      return { templateName, args: storedArguments(template, args), startBlock };
+      return { templateName, args: rules.readSourceArgs(template, args ?? {}), startBlock };
     } catch (error) {
       if (!faults.has(templateName))
         faults.set(

@@ -2,6 +2,7 @@
 
 import { ChainloomError } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
+import type { EvmManifest } from "../../families/evm/manifest/types.js";
 import { type ChainManifest, type EndpointSettings, firstHeight } from "../../project/manifest.js";
 import { createRpcClient } from "../../rpc/client.js";
 import type { RpcClient } from "../../rpc/types.js";
@@ -51,7 +52,7 @@ export async function compareLogs(
     await rpc.connect();
     const settings = { ...options, cache, unfinalizedBlocks: false, needsTimes: false };
     const context = createContext(
-      manifest,
+      manifest as EvmManifest,
       settings,
       { rpc, genesisHash: await readGenesisHash(rpc, signal), signal },
       logger,

@@ -1,11 +1,6 @@
-import {
-  type ChainManifest,
-  type DataSource,
-  firstHeight,
-  type Handler,
-  type Template,
-} from "../../project/manifest.js";
-import { takesHeight } from "../../project/matching.js";
+import { takesHeight } from "../../families/evm/manifest/matching.js";
+import type { EvmDataSource, EvmHandler, EvmManifest, EvmTemplate } from "../../families/evm/manifest/types.js";
+import { firstHeight } from "../../project/manifest.js";
 import type { LogQuery } from "../logs/types.js";
 import type { PartKind } from "../payload/payload.js";
 import type { Habit, Watch } from "../protocol.js";
@@ -22,7 +17,7 @@ export interface LogNeed {
 
 /** Heights that a transaction or block handler is given. */
 interface BlockNeed {
-  handler: Handler;
+  handler: EvmHandler;
   from: number;
   to: number;
 }
@@ -67,7 +62,7 @@ export function withoutUnborn(query: LogQuery, { starts }: LogNeed, to: number):
   return addresses.length > 0 ? [{ ...query, addresses }] : [];
 }
 
-function blockNeeds(source: DataSource | Template, from: number): BlockNeed[] {
+function blockNeeds(source: EvmDataSource | EvmTemplate, from: number): BlockNeed[] {
   const handlers = source.handlers.filter((handler) => handler.kind !== "log");
   return handlers.map((handler) => ({ handler, from, to: source.endBlock ?? NEVER }));
 }
@@ -79,13 +74,13 @@ export class Plan {
   end = -1;
   /** The height up to which the handlers last said that they have run. */
   reached = -1;
-  readonly #manifest: ChainManifest;
+  readonly #manifest: EvmManifest;
   readonly #watches: Watch[] = [];
   /** For each template, the version from which its earliest child has been known. */
   readonly #earliestSince = new Map<string, number>();
   readonly #habits = new Map<string, Habit>();
 
-  constructor(manifest: ChainManifest) {
+  constructor(manifest: EvmManifest) {
     this.#manifest = manifest;
     this.sources = new Sources(manifest);
     this.updateEnd();
@@ -113,7 +108,7 @@ export class Plan {
 
   /** A template's first child adds every block of the segments that are already cut, so those must be short. */
   get longestSegment(): number {
-    const isDormant = (template: Template): boolean =>
+    const isDormant = (template: EvmTemplate): boolean =>
       blockNeeds(template, 0).length > 0 && this.sources.childrenOf(template.name).earliest === NEVER;
     return this.#manifest.templates.some(isDormant) ? SEGMENT_BEFORE_FIRST_CHILD : NEVER;
   }

@@ -1,6 +1,6 @@
 // Log queries as sets: a query selects the logs that have one of its values in each position that it names.
 
-import type { Handler } from "../../project/manifest.js";
+import type { EvmHandler } from "../../families/evm/manifest/types.js";
 import type { LogQuery } from "../logs/types.js";
 import type { ChainLog } from "../types.js";
 
@@ -18,7 +18,7 @@ function queryOf([addresses, ...topics]: Positions): LogQuery {
   return addresses ? { addresses, topics: named } : { topics: named };
 }
 
-export function queriesOf(handlers: readonly Handler[], addresses: string[] | undefined): LogQuery[] {
+export function queriesOf(handlers: readonly EvmHandler[], addresses: string[] | undefined): LogQuery[] {
   return handlers.flatMap((handler) => {
     if (handler.kind !== "log") return [];
     const topics = handler.topics.map((topic) => (topic && topic !== "!null" ? [topic] : null));

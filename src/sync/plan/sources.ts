@@ -1,8 +1,20 @@
 // The manifest's sources and the dynamic ones. Both threads keep one, to tell which blocks a handler will be given.
 
 import { ChainloomError } from "../../common/errors.js";
-import type { ChainManifest, DataSource, Handler, Template, TransactionHandler } from "../../project/manifest.js";
-import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../../project/matching.js";
+import {
+  recipientOf,
+  takesHeight,
+  topicsFit,
+  transactionFits,
+  usesSourceAddress,
+} from "../../families/evm/manifest/matching.js";
+import type {
+  EvmDataSource,
+  EvmHandler,
+  EvmManifest,
+  EvmTemplate,
+  TransactionHandler,
+} from "../../families/evm/manifest/types.js";
 import type { PartKind, PartName } from "../payload/payload.js";
 import type { Watch } from "../protocol.js";
 import type { ChainLog, RpcTransaction } from "../types.js";
@@ -20,8 +32,8 @@ export interface BlockContents {
 type LogFields = Pick<ChainLog, "topics"> & { address?: string };
 
 interface Entry {
-  handler: Handler;
-  source: DataSource | Template;
+  handler: EvmHandler;
+  source: EvmDataSource | EvmTemplate;
 }
 
 export class Children {
@@ -49,7 +61,7 @@ export class Sources {
   readonly #entries = new Map<number, Entry>();
   readonly #children = new Map<string, Children>();
 
-  constructor(manifest: ChainManifest) {
+  constructor(manifest: EvmManifest) {
     for (const source of [...manifest.dataSources, ...manifest.templates]) {
       for (const handler of source.handlers) this.#entries.set(handler.key, { handler, source });
     }
@@ -72,7 +84,7 @@ export class Sources {
     return true;
   }
 
-  kindOf(handlerKey: number): Handler["kind"] | undefined {
+  kindOf(handlerKey: number): EvmHandler["kind"] | undefined {
     return this.#entries.get(handlerKey)?.handler.kind;
   }
 

@@ -1,4 +1,4 @@
-import type { DataSource } from "../../project/manifest.js";
+import type { EvmDataSource } from "../../families/evm/manifest/types.js";
 import type { LogRange } from "../cache/write-buffer.js";
 import type { SyncContext } from "../context.js";
 import type { PartStore } from "../fetch/part-store.js";
@@ -11,10 +11,10 @@ import type { HeightRange } from "../verify/types.js";
 import type { Stretch } from "./assembler.js";
 import { Readings } from "./readings.js";
 
-type Parts = Pick<SyncContext, "plan" | "rangeLogs" | "cache"> & { store: PartStore; dataSources: DataSource[] };
+type Parts = Pick<SyncContext, "plan" | "rangeLogs" | "cache"> & { store: PartStore; dataSources: EvmDataSource[] };
 
 /** Whether a block has a log for one of the manifest's own sources, which unlike children are the same in every run. */
-function ownBlockTest(dataSources: DataSource[]): (block: LogBlock) => boolean {
+function ownBlockTest(dataSources: EvmDataSource[]): (block: LogBlock) => boolean {
   const sources = dataSources.map(({ handlers, address, startBlock, endBlock = Number.POSITIVE_INFINITY }) => {
     return { startBlock, endBlock, selectors: queriesOf(handlers, address ? [address] : undefined).map(selectorOf) };
   });

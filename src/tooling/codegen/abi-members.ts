@@ -4,9 +4,10 @@ import { parse } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi, AbiEvent, AbiFunction } from "viem";
 import { ChainloomError } from "../../common/errors.js";
-import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../project/event-versions.js";
-import { type Asset, assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
-import { hashSignature, signatureOf } from "../../project/signatures.js";
+import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../families/evm/manifest/event-versions.js";
+import { hashSignature, signatureOf } from "../../families/evm/manifest/signatures.js";
+import type { EvmAsset, EvmManifest } from "../../families/evm/manifest/types.js";
+import { assetsOf, type Project, sourcesOf } from "../../project/manifest.js";
 import { capitalise, createFileNamer, createNamer, identifier } from "./syntax.js";
 
 export interface Member<Item> {
@@ -33,10 +34,11 @@ export interface Contract {
 
 /** `added` is an ABI that is about to join the project. */
 export function findContracts(
-  { chains }: Pick<Project, "chains">,
-  added: Asset[] = [],
+  project: Pick<Project, "chains">,
+  added: EvmAsset[] = [],
 ): { contracts: Contract[]; warnings: string[] } {
-  const byName = new Map<string, Asset>();
+  const chains = project.chains as EvmManifest[];
+  const byName = new Map<string, EvmAsset>();
   const warnings = new Set<string>();
   for (const asset of [...assetsOf(chains), ...added]) {
     const name = contractNameOf(asset.file);
@@ -66,7 +68,7 @@ export function findContracts(
 }
 
 /** Both the plain type names and ethers go by an event's first version, so that must be the one that filters name. */
-function withChosenVersionsFirst({ file, abi }: Asset, chains: ChainManifest[]): Abi {
+function withChosenVersionsFirst({ file, abi }: EvmAsset, chains: EvmManifest[]): Abi {
   const chosen = sourcesOf(chains)
     .filter(({ assets, abiName = "" }) => assets[abiName]?.file === file)
     .flatMap(({ handlers }) => handlers.filter(choosesVersion))

@@ -1,7 +1,7 @@
 // The types of each contract, under the names that TypeChain gives them for ethers v5.
 
 import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
-import { isLoggedAsHash } from "../../project/signatures.js";
+import { isLoggedAsHash } from "../../families/evm/manifest/signatures.js";
 import { type Contract, keyOf, type Member } from "./abi-members.js";
 import { AbiTypes } from "./abi-types.js";
 import { block, createNamer, createParameterNamer, propertyKey } from "./syntax.js";

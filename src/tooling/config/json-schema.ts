@@ -2,7 +2,9 @@
 // the keys that are gone by the time the manifest is checked.
 
 import { z } from "zod";
-import { endpointOptionsShape, endpointShape, filterShapes, manifestShape } from "../../project/checking/shape.js";
+import type { FamilyShape } from "../../chain/manifest.js";
+import { FAMILIES, loadFamily } from "../../families/index.js";
+import { endpointOptionsShape, endpointShape, manifestShape } from "../../project/checking/shape.js";
 import { ENDPOINT_KEYS } from "../../project/reading/data.js";
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -26,8 +28,8 @@ function oneOrList(item: Schema): Schema[] {
   return [item, { type: "array", items: item }];
 }
 
-function handlerSchema(handler: Schema): Schema {
-  const forms = Object.entries(filterShapes).map(
+function handlerSchema(handler: Schema, { filters }: FamilyShape): Schema {
+  const forms = Object.entries(filters).map(
     ([kind, filter]): Schema => ({
       properties: { kind: { const: kind }, filter: { anyOf: [schemaOf(filter), { type: "null" }] } },
     }),
@@ -42,13 +44,29 @@ function endpointSchema(): Schema {
   return { anyOf: [TEXT, schemaOf(endpointShape), withUrls, byUrl] };
 }
 
-export function manifestJsonSchema(): Schema {
+/** One shape that takes the manifests of every family. */
+async function anyFamilyShape(): Promise<FamilyShape> {
+  const rules = await Promise.all(FAMILIES.map(({ name }) => loadFamily(name, "manifest")));
+  return rules
+    .map(({ shape }) => shape)
+    .reduce((all, next) => ({
+      chainId: z.union([all.chainId, next.chainId]),
+      sourceKinds: [...all.sourceKinds, ...next.sourceKinds],
+      filters: { ...all.filters, ...next.filters },
+      networkKeys: { ...next.networkKeys, ...all.networkKeys },
+      sourceKeys: { ...next.sourceKeys, ...all.sourceKeys },
+      handlerKeys: { ...next.handlerKeys, ...all.handlerKeys },
+    }));
+}
+
+export async function manifestJsonSchema(): Promise<Schema> {
+  const family = await anyFamilyShape();
   // An overlay, or a file that others extend, holds only a part, so nothing at the top is required.
-  const { required: _, ...manifest } = schemaOf(manifestShape);
+  const { required: _, ...manifest } = schemaOf(manifestShape(family));
   const { required: __, ...source } = part(manifest, "dataSources", "[]");
   const mapping = part(source, "mapping");
   const handlers = part(mapping, "handlers");
-  handlers.items = handlerSchema(part(handlers, "[]"));
+  handlers.items = handlerSchema(part(handlers, "[]"), family);
   for (const key of ENDPOINT_KEYS) part(manifest, "network", key).anyOf = oneOrList(reference("endpoint"));
   const templateUse: Schema = {
     properties: {

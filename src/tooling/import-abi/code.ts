@@ -1,7 +1,7 @@
 // The entity and the handler that store one event or call.
 
 import type { AbiEvent, AbiFunction } from "viem";
-import { declarationOf } from "../../project/signatures.js";
+import { declarationOf } from "../../families/evm/manifest/signatures.js";
 import type { Member } from "../codegen/abi-members.js";
 import { block, capitalise, identifier } from "../codegen/syntax.js";
 import { type DeclareJson, fieldsFor, propertyLines, type StoredField } from "./fields.js";

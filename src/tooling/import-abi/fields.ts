@@ -2,7 +2,7 @@
 
 import camelCase from "lodash.camelcase";
 import type { AbiParameter } from "viem";
-import { componentsOf, isLoggedAsHash } from "../../project/signatures.js";
+import { componentsOf, isLoggedAsHash } from "../../families/evm/manifest/signatures.js";
 import { folded } from "../../project/spelling.js";
 import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS } from "../../project/sql-names.js";
 import { block, capitalise } from "../codegen/syntax.js";

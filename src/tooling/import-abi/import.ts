@@ -3,12 +3,13 @@ import { dirname, join, parse, relative, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi } from "viem";
 import { ChainloomError } from "../../common/errors.js";
-import { readAbi } from "../../project/abi.js";
-import { ambiguousAmong } from "../../project/event-versions.js";
+import { readAbi } from "../../families/evm/manifest/abi.js";
+import { ambiguousAmong } from "../../families/evm/manifest/event-versions.js";
+import { declarationOf } from "../../families/evm/manifest/signatures.js";
+import type { EvmManifest } from "../../families/evm/manifest/types.js";
 import { checkChains, loadProject } from "../../project/load.js";
 import { assetsOf, type ChainManifest } from "../../project/manifest.js";
 import { readProjectFiles } from "../../project/reading/files.js";
-import { declarationOf } from "../../project/signatures.js";
 import { choices } from "../../project/spelling.js";
 import { findInFolder, shownPath } from "../../project/text-file.js";
 import { mappingFolders } from "../build/folders.js";
@@ -49,7 +50,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   const { contracts } = findContracts({ chains }, [{ file: abiFile, abi }]);
   const [contract] = contracts.filter(({ name }) => name === contractNameOf(abiFile));
   const notes: string[] = [];
-  const sameContract = chain.dataSources.filter((source) => source.address === address);
+  const sameContract = (chain as EvmManifest).dataSources.filter((source) => source.address === address);
   const handled = new Set(sameContract.flatMap((source) => source.handlers.map(({ name }) => name)));
   const members = chooseMembers(contract, options, notes).filter(({ handler }) => !handled.has(handler));
   if (members.length === 0) return { changed: [], notes };
@@ -60,7 +61,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   addSource(files.chains[chains.indexOf(chain)], source, changes);
   await changes.apply(async () => {
     const [after] = (await loadProject([chain.file], { endpointsOptional: true })).chains;
-    if (after.dataSources.length === chain.dataSources.length + 1) return;
+    if (after.dataSources.length === (chain as EvmManifest).dataSources.length + 1) return;
     throw new ChainloomError(
       "cannot-edit",
       `${shownPath(chain.file)} builds its dataSources in a way that cannot be added to. Write them as a list.`,

@@ -6,6 +6,7 @@ import * as carWriter from "@ipld/car/buffer-writer";
 import type { CID } from "multiformats/cid";
 import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
+import type { EvmManifest } from "../../families/evm/manifest/types.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
 import { assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
@@ -130,7 +131,7 @@ async function deploymentOf(
   files: ProjectFiles,
   addText: AddText,
 ): Promise<Table> {
-  const assets = assetsOf([chain]);
+  const assets = assetsOf([chain as EvmManifest]);
   const extras = ["sql", "graphql"]
     .flatMap((folder) => filesUnder(join(chain.root, folder)))
     .map((file) => [posix.normalize(pathFrom(chain.root, file)), file])

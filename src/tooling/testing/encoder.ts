@@ -10,8 +10,8 @@ import {
   parseAbiItem,
 } from "viem";
 import { ChainloomError } from "../../common/errors.js";
+import type { EvmDataSource, EvmManifest, EvmTemplate } from "../../families/evm/manifest/types.js";
 import type { DynamicSource } from "../../mapping/types.js";
-import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
 import type { LogSpec, Params, RawLogSpec } from "./specs.js";
 
 interface Items {
@@ -28,10 +28,10 @@ interface Place {
 export const SOME_CONTRACT = "0x000000000000000000000000000000000000c0de";
 
 export class Encoder {
-  readonly #manifest: ChainManifest;
+  readonly #manifest: EvmManifest;
   readonly #created: () => DynamicSource[];
 
-  constructor(manifest: ChainManifest, created: () => DynamicSource[]) {
+  constructor(manifest: EvmManifest, created: () => DynamicSource[]) {
     this.#manifest = manifest;
     this.#created = created;
   }
@@ -74,7 +74,7 @@ export class Encoder {
         .filter(({ name }) => name === templateName)
         .map((template) => ({ ...template, address: (args?.address as string)?.toLowerCase() ?? template.address })),
     );
-    const sources: (DataSource | Template)[] = [...dataSources, ...instances.reverse(), ...templates];
+    const sources: (EvmDataSource | EvmTemplate)[] = [...dataSources, ...instances.reverse(), ...templates];
     return [
       ...sources.map(({ address, assets, abiName }) => ({ address, abi: assets[abiName ?? ""]?.abi ?? [] })),
       ...sources.flatMap(({ assets }) => Object.values(assets)),

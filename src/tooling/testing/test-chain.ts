@@ -1,3 +1,4 @@
+import type { EvmManifest } from "../../families/evm/manifest/types.js";
 import type { DynamicSource } from "../../mapping/types.js";
 import { Encoder } from "./encoder.js";
 import { Harness, type HarnessOptions } from "./harness.js";
@@ -21,7 +22,7 @@ export class TestChain {
     const { manifest } = options;
     this.chainId = manifest.chainId;
     this.#harness = new Harness({ ...options, request: (method, params) => this.#mocks.request(method, params) });
-    this.#encoder = new Encoder(manifest, () => this.sources);
+    this.#encoder = new Encoder(manifest as EvmManifest, () => this.sources);
     this.#nextNumber = Math.max(1, ...manifest.dataSources.map(({ startBlock }) => startBlock));
   }
 

@@ -108,8 +108,8 @@ describe("manifest.schema.json", () => {
   const shipped = JSON.parse(read("manifest.schema.json"));
   const validate = new Ajv({ strict: false }).compile(shipped);
 
-  test("is what `chainloom config schema` prints", () => {
-    expect(shipped).toEqual(JSON.parse(JSON.stringify(manifestJsonSchema())));
+  test("is what `chainloom config schema` prints", async () => {
+    expect(shipped).toEqual(JSON.parse(JSON.stringify(await manifestJsonSchema())));
   });
 
   test("accepts the example project and every example in the manual", () => {

@@ -1,10 +1,10 @@
 // Reads an ABI file: a plain list, a compiler's artifact, or an explorer's answer.
 
 import type { Abi, AbiParameter } from "viem";
-import { ChainloomError, messageOf } from "../common/errors.js";
-import { DEEPEST, isTable, type Table, valueAt } from "./reading/data.js";
+import { ChainloomError, messageOf } from "../../../common/errors.js";
+import { DEEPEST, isTable, type Table, valueAt } from "../../../project/reading/data.js";
+import { placeInText, readText, shownPath } from "../../../project/text-file.js";
 import { canonicalType } from "./signatures.js";
-import { placeInText, readText, shownPath } from "./text-file.js";
 
 const ENTRY_TYPES = ["function", "event", "error", "constructor", "fallback", "receive"];
 const ABI_PATHS = [["abi"], ["output", "abi"], ["compilerOutput", "abi"], ["result"]];

@@ -1,12 +1,12 @@
 // Whether a handler's filter takes an item. Sync asks this to fetch ahead, and mapping to call the handler.
 
-import type { Handler, TopicFilter, TransactionHandler } from "./manifest.js";
+import type { EvmHandler, TopicFilter, TransactionHandler } from "./types.js";
 
 /** A transaction as an endpoint gives it. */
 type Transaction = Record<string, unknown>;
 
 /** Whether a handler's filter allows a height. Log handlers are not tied to heights. */
-export function takesHeight(handler: Handler, height: number): boolean {
+export function takesHeight(handler: EvmHandler, height: number): boolean {
   return handler.kind === "transaction" || (handler.kind === "block" && height % (handler.modulo || 1) === 0);
 }
 

@@ -2,11 +2,26 @@
 // that was meant and is missing must not pass for that.
 
 import { inspect } from "node:util";
-import type { Template } from "../project/manifest.js";
-import { slipFor } from "../project/spelling.js";
+import { slipFor } from "../../../project/spelling.js";
+import type { EvmTemplate } from "./types.js";
 
 /** The options that have an effect. The rest of `args` need not be fit to store. */
-export function readSourceOptions({ name, address: preset }: Template, args: unknown = {}): Record<string, unknown> {
+export function readSourceArgs(template: EvmTemplate, args: unknown): Record<string, unknown> {
+  const options = readOptions(template, args);
+  abiNameOf(template, options);
+  return options;
+}
+
+/** The asset that decodes for an instance. Throws if the template lacks it. */
+export function abiNameOf(
+  { name, abiName, assets }: EvmTemplate,
+  { abi = abiName }: { abi?: unknown },
+): string | undefined {
+  if (abi === undefined || (typeof abi === "string" && Object.hasOwn(assets, abi))) return abi;
+  throw new Error(`The template "${name}" has no asset named ${inspect(abi)}.`);
+}
+
+function readOptions({ name, address: preset }: EvmTemplate, args: unknown = {}): Record<string, unknown> {
   function refuse(problem: string): never {
     const everyContract = preset ? "" : " To hear every contract, pass no second argument.";
     throw new Error(`A "${name}" source ${problem} Pass { address: "0x…" }.${everyContract}`);

@@ -1,8 +1,8 @@
 // Signatures of events and functions, from the way that people write them to the form that is hashed.
 
 import type { Abi, AbiEvent, AbiParameter } from "viem";
-import { keccak } from "../common/keccak.js";
-import { slipFor } from "./spelling.js";
+import { keccak } from "../../../common/keccak.js";
+import { slipFor } from "../../../project/spelling.js";
 
 const ALIASES = new Map([
   ["uint", "uint256"],

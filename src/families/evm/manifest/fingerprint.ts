@@ -1,8 +1,10 @@
-// What an ABI makes of the logs and calls that a source's handlers get. The rest of the ABI is free to change.
+// A source's filters, and what its ABI makes of the logs and calls that they select. The rest of the ABI may change.
 
 import type { Abi, AbiParameter } from "viem";
-import type { DataSource, Handler, Template } from "../../project/manifest.js";
-import { componentsOf, hashSignature, signatureOf } from "../../project/signatures.js";
+import type { SourceFingerprint } from "../../../chain/manifest.js";
+import { choosesVersion } from "./event-versions.js";
+import { componentsOf, hashSignature, signatureOf } from "./signatures.js";
+import type { EvmHandler, EvmSource } from "./types.js";
 
 interface Entry {
   type: "event" | "function";
@@ -14,8 +16,23 @@ interface Entry {
 const SELECTOR_END = 10;
 const entriesByAbi = new WeakMap<Abi, Entry[]>();
 
+export function fingerprint(source: EvmSource): SourceFingerprint {
+  const versions = source.handlers
+    .filter(choosesVersion)
+    .map(({ name, version }) => `${name} takes the version that indexes parameters [${version}]`);
+  return {
+    address: source.address,
+    handlers: source.handlers.map(
+      ({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify({ ...filter, version: undefined })})`,
+    ),
+    decoding: describeDecoding(source),
+    ...(versions.length > 0 && { versions }),
+    ...(source.wholeBlock && { wholeBlock: true }),
+  };
+}
+
 /** A line for each event or function that a handler can get, whatever the order and layout of the ABI's file. */
-export function describeDecoding({ abiName, assets, handlers }: DataSource | Template): string[] {
+function describeDecoding({ abiName, assets, handlers }: EvmSource): string[] {
   const entries = abiName === undefined ? [] : entriesOf(assets[abiName].abi);
   const lines = handlers.flatMap((handler) =>
     entries.filter((entry) => selects(handler, entry)).map(({ text }) => `${handler.name} gets ${text}`),
@@ -23,7 +40,7 @@ export function describeDecoding({ abiName, assets, handlers }: DataSource | Tem
   return [...new Set(lines)].sort();
 }
 
-function selects(handler: Handler, { type, hash }: Entry): boolean {
+function selects(handler: EvmHandler, { type, hash }: Entry): boolean {
   if (handler.kind === "log") {
     const [first] = handler.topics;
     return type === "event" && (!first || first === "!null" || first === hash);

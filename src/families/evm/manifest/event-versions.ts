@@ -2,8 +2,8 @@
 // between versions with the same number, a filter has to choose.
 
 import type { Abi, AbiEvent } from "viem";
-import type { EventVersion, Handler, LogHandler } from "./manifest.js";
 import { hashSignature, signatureOf } from "./signatures.js";
+import type { EventVersion, EvmHandler, LogHandler } from "./types.js";
 
 const versionsByAbi = new WeakMap<Abi, Map<string, AbiEvent[]>>();
 
@@ -40,7 +40,7 @@ export function ambiguousAmong(versions: AbiEvent[]): AbiEvent[] {
   return versions.filter((event) => versions.some((other) => looksLike(other, versionOf(event))));
 }
 
-export function choosesVersion(handler: Handler): handler is LogHandler & { version: EventVersion } {
+export function choosesVersion(handler: EvmHandler): handler is LogHandler & { version: EventVersion } {
   return handler.kind === "log" && handler.version !== undefined;
 }
 
@@ -48,7 +48,7 @@ export function choosesVersion(handler: Handler): handler is LogHandler & { vers
  * The ABI that decodes for one of a source's handlers. It lacks the versions that the handler's own filter rules out,
  * and those that look like one which another filter of the source has chosen.
  */
-export function abiForHandler(abi: Abi, handler: Handler, handlers: Handler[]): Abi {
+export function abiForHandler(abi: Abi, handler: EvmHandler, handlers: EvmHandler[]): Abi {
   const choosers = handlers.filter(choosesVersion);
   if (choosers.length === 0) return abi;
   return abi.filter((item) => {

@@ -1,9 +1,10 @@
 // A log handler's topics, turned into hex. A filter that no log of its event could match is refused.
 
 import type { Abi, AbiEvent, AbiParameter } from "viem";
-import { ambiguousAmong, choosesVersion, eventsByTopic, isVersion, looksLike, versionOf } from "../event-versions.js";
-import type { EventVersion, Handler, LogHandler, TopicFilter } from "../manifest.js";
-import { type Manifest, type Path, refuseAt } from "../reading/data.js";
+import { check } from "../../../project/checking/check.js";
+import { type Manifest, type Path, refuseAt } from "../../../project/reading/data.js";
+import { ambiguousAmong, choosesVersion, eventsByTopic, isVersion, looksLike, versionOf } from "./event-versions.js";
+import { filterShapes } from "./shape.js";
 import {
   declarationOf,
   hashSignature,
@@ -12,9 +13,8 @@ import {
   readSignature,
   SignatureError,
   signatureOf,
-} from "../signatures.js";
-import { check } from "./check.js";
-import { filterShapes } from "./shape.js";
+} from "./signatures.js";
+import type { EventVersion, EvmHandler, LogHandler, TopicFilter } from "./types.js";
 
 const WORD_DIGITS = 64;
 const ADDRESS_DIGITS = 40;
@@ -191,7 +191,7 @@ function padded(digits: string): string {
 }
 
 /** Refuses a handler that would get logs which its source's ABI can read in two ways. */
-export function checkEventVersions(handler: Handler, handlers: Handler[], abi: Abi): void {
+export function checkEventVersions(handler: EvmHandler, handlers: EvmHandler[], abi: Abi): void {
   if (handler.kind !== "log") return;
   const [first] = handler.topics;
   const events = eventsByTopic(abi);

@@ -1,0 +1,6 @@
+import type { ChainFamily } from "../../chain/family.js";
+import type { EvmManifest } from "./manifest/types.js";
+
+export const family: ChainFamily<EvmManifest> = {
+  manifest: async () => (await import("./manifest/rules.js")).rules,
+};
