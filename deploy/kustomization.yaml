@@ -2,12 +2,12 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  # One folder for each chain.
-  - ethereum
-  - polygon
+  # One folder for each version of the project that is to run. docs/releasing.md shows a release.
+  - v1
+  # - v2
   - query.yaml
 images:
-  # Built from the Dockerfile, and pushed to where the cluster can pull it.
+  # Built from the Dockerfile, and pushed to where the cluster can pull it. Each version names its nodes' own.
   - name: chainloom
     newName: registry.example.com/chainloom
     newTag: 0.1.0

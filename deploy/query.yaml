@@ -25,12 +25,13 @@ spec:
       containers:
         - name: query
           image: chainloom
-          args: [query, --name=multi-transfers, --port=3000]
+          args: [query, --name=live, --port=3000]
           envFrom:
             - configMapRef: { name: chainloom }
             - secretRef: { name: chainloom-database }
           ports:
             - { name: http, containerPort: 3000 }
+          # Not /synced: a chain that stalls is no reason to stop serving its rows.
           readinessProbe:
             httpGet: { path: /ready, port: http }
             timeoutSeconds: 5

@@ -6,6 +6,8 @@ metadata:
 spec:
   # Whichever has the chain's lease indexes, and the other stands by.
   replicas: 2
+  # Catching up can take days.
+  progressDeadlineSeconds: 2592000
   selector:
     matchLabels: { app: chainloom-node }
   template:
@@ -28,15 +30,17 @@ spec:
       containers:
         - name: node
           image: chainloom
-          args: [node, --multi-chain, --db-schema=multi-transfers, --port=3000, --cache-size=4096]
+          args: [node, --multi-chain, --port=3000, --cache-size=4096]
           envFrom:
             - configMapRef: { name: chainloom }
             - secretRef: { name: chainloom-database }
             - secretRef: { name: chainloom-endpoints }
           ports:
             - { name: http, containerPort: 3000 }
+          # So a rollout is complete when every chain has caught up.
           readinessProbe:
-            httpGet: { path: /ready, port: http }
+            httpGet: { path: /synced, port: http }
+            timeoutSeconds: 5
           # Not /health: a restart does not mend a stalled endpoint. Alert on that one.
           livenessProbe:
             httpGet: { path: /meta, port: http }
@@ -64,5 +68,7 @@ metadata:
   name: chainloom-node
 spec:
   maxUnavailable: 1
+  # Pods that are catching up are not ready, and would otherwise hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: { app: chainloom-node }

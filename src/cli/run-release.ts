@@ -2,6 +2,7 @@
 
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { shellWord } from "../common/shell.js";
+import { readLayout } from "../database/layout.js";
 import { resolveName } from "../database/promotions.js";
 import type { Project } from "../project/manifest.js";
 import { adopt as adoptSchema } from "../release/adopt/adopt.js";
@@ -19,6 +20,7 @@ const REPEAT_MS = 5000;
 
 export interface ReleaseFlags extends IndexingFlags {
   into?: string;
+  ifMissing?: boolean;
   targetHeight?: number;
   targetTime?: number;
   chainId?: string;
@@ -53,7 +55,10 @@ export async function fork(flags: ReleaseFlags): Promise<void> {
     const options = { from, into, height, timeMs, chainId, defaults, folder: subject.folder, openChain: chainOpener() };
     await copying(options, (onProgress) =>
       forkSchema(connection, { ...options, project: project && requestOf(project, flags), onProgress }),
-    );
+    ).catch(async (error: unknown) => {
+      if (!flags.ifMissing || codeOf(error) !== "schema-exists" || !(await readLayout(connection, into))) throw error;
+      print(`"${into}" exists already.\n`);
+    });
   });
 }
 

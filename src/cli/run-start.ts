@@ -22,6 +22,7 @@ const NOTE_MS = 1000;
 export interface StartFlags extends IndexingFlags {
   monitorPort?: number;
   build?: boolean;
+  name?: string;
 }
 
 export async function start(flags: StartFlags, signal: AbortSignal): Promise<void> {
@@ -30,17 +31,22 @@ export async function start(flags: StartFlags, signal: AbortSignal): Promise<voi
   const settings = nodeSettings(flags, schemaName(flags, project.root));
   // A deployment comes built.
   if (flags.build && !deploymentId(flags)) await compileProject(project);
-  await serving(flags, stateFolder(project.root, "database"), settings.schema, async (node, { target }) => {
-    const indexing = node.index({ project, reload, settings, target, signal });
-    await indexing.catch((error: unknown) => {
-      if (!node.isReady() || node.reports().every(({ state }) => state === "failed")) throw error;
-    });
-    if (!signal.aborted) {
-      log.info("No chain has anything left to index. The API stays up until you stop it");
-      await once(signal, "abort");
-    }
-    await indexing;
-  });
+  await serving(
+    flags,
+    stateFolder(project.root, "database"),
+    flags.name ?? settings.schema,
+    async (node, { target }) => {
+      const indexing = node.index({ project, reload, settings, target, signal });
+      await indexing.catch((error: unknown) => {
+        if (!node.isReady() || node.reports().every(({ state }) => state === "failed")) throw error;
+      });
+      if (!signal.aborted) {
+        log.info("No chain has anything left to index. The API stays up until you stop it");
+        await once(signal, "abort");
+      }
+      await indexing;
+    },
+  );
 }
 
 export async function dev(flags: StartFlags, signal: AbortSignal): Promise<void> {

@@ -46,7 +46,9 @@ export async function copyDeployment(
       [...(await readChains(sql, layout))].map(([chainId, { checkpoint }]) => [chainId, checkpoint.height]),
     );
   });
-  return copying.catch((error: unknown) => {
+  return copying.catch(async (error: unknown) => {
+    // Another process may have made the schema during the wait for its lock, which the snapshot did not show.
+    await requireUnused(connection, into);
     if (error instanceof ChainloomError || !/^[0-9A-Z]{5}$/.test(codeOf(error) ?? "")) throw error;
     const advice = codeOf(error) === DISK_FULL ? " Make room on the database's disk, and run it again." : "";
     throw new ChainloomError(

@@ -11,8 +11,8 @@ import { canSecureServer, PASSWORD, startSecuredServer } from "./secured-server.
 const kubectl = findProgram("kubectl", "the Kubernetes manifests");
 const PORT = 3000;
 
-function resourcesOf(kind: string) {
-  const text = execFileSync(kubectl, ["kustomize", join(repositoryRoot, "deploy")], { encoding: "utf8" });
+function resourcesOf(kind: string, folder = "deploy") {
+  const text = execFileSync(kubectl, ["kustomize", join(repositoryRoot, folder)], { encoding: "utf8" });
   return parseAllDocuments(text)
     .map((document) => document.toJS())
     .filter((resource) => resource.kind === kind);
@@ -50,16 +50,28 @@ describe.skipIf(!kubectl)("deploy/", () => {
         "chainloom-endpoints": chains,
       };
 
-      async function startPod({ name, args, envFrom, readinessProbe, livenessProbe }) {
-        const env = Object.assign({}, ...envFrom.map((from) => sources[(from.configMapRef ?? from.secretRef).name]));
-        const pod = runContainer({ args, env, mounts: { "/app": image, "/etc/postgres": server.file(".") } });
+      function run({ args, env: own = [], envFrom }) {
+        const shared = envFrom.map(
+          ({ configMapRef, secretRef }) => sources[configMapRef ? metadata.name : secretRef.name],
+        );
+        const env = Object.assign({}, ...shared, ...own.map(({ name, value }) => ({ [name]: value })));
+        return runContainer({ args, env, mounts: { "/app": image, "/etc/postgres": server.file(".") } });
+      }
+      async function startPod(container) {
+        const { name, readinessProbe, livenessProbe } = container;
+        const pod = run(container);
         for (const { httpGet } of [readinessProbe, livenessProbe]) if (httpGet) await pod.passes(PORT, httpGet.path);
         return { ...pod, name };
       }
       const containers = resourcesOf("Deployment").flatMap(({ spec }) =>
         Array(spec.replicas).fill(spec.template.spec.containers[0]),
       );
+      const promoting = run({
+        ...containers.find(({ name }) => name === "node"),
+        args: ["promote", "--as=live", "--wait"],
+      });
       const pods = await Promise.all(containers.map(startPod));
+      expect(await promoting.ended()).toMatchObject({ status: 0 });
       const [nodes, queries] = ["node", "query"].map((name) => pods.filter((pod) => pod.name === name));
       expect([nodes.length, queries.length]).toEqual([4, 2]);
       await expectFreshTransfers(queries[0], PORT);
@@ -72,6 +84,14 @@ describe.skipIf(!kubectl)("deploy/", () => {
       });
       await Promise.all(nodes.filter((_, at) => !standing[at]).map((node) => node.stop("SIGKILL")));
       await expectFreshTransfers(queries[1], PORT);
+
+      const forks = resourcesOf("Deployment", "deploy/v2").map(({ spec }) =>
+        run(spec.template.spec.initContainers[0]).ended(),
+      );
+      const outcomes = (await Promise.all(forks)).map(
+        ({ status, output }) => `${status} ${/Copied|exists already/.exec(output) ?? output}`,
+      );
+      expect(outcomes.sort()).toEqual(["0 Copied", "0 exists already"]);
 
       server.halt();
       for (const query of queries) {

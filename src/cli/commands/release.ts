@@ -31,6 +31,7 @@ export function registerRelease(program: Command): void {
     .addOption(
       numberFlag("--targetHeight <height>", "the last block to keep (default: the latest that the project fits)"),
     )
+    .addOption(booleanFlag("--if-missing", "do nothing, and succeed, if --into is a deployment already"))
     .option("--chain-id <id>", "the chain of --targetHeight, where there are several")
     .addOption(
       new Option("--targetTime <time>", "keep the blocks up to this time: ISO 8601, or Unix ms")

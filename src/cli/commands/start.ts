@@ -20,8 +20,8 @@ function addCommand(program: Command, name: "start" | "dev", description: string
 }
 
 export function registerStart(program: Command): void {
-  addCommand(program, "start", "build, index every chain and serve the API, all in one").addOption(
-    booleanFlag("--build", "run codegen and build first; --no-build uses the bundle as it is").default(true),
-  );
+  addCommand(program, "start", "build, index every chain and serve the API, all in one")
+    .addOption(booleanFlag("--build", "run codegen and build first; --no-build uses the bundle as it is").default(true))
+    .option("--name <name>", "serve what is promoted under this name, and not --db-schema itself");
   addCommand(program, "dev", "like start, but build and index again at every save, in a schema of its own");
 }
