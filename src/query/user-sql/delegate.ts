@@ -7,7 +7,6 @@ import {
   type FieldNode,
   GraphQLError,
   type GraphQLFieldResolver,
-  type GraphQLResolveInfo,
   type GraphQLSchema,
   getNamedType,
   getOperationAST,
@@ -32,11 +31,14 @@ import { fieldsOf, type Input, itemsOf, writtenInput } from "../sql/input.js";
 import { BadInput, nullCondition } from "../sql/refusal.js";
 import { execute, isSafeError } from "./postgraphile.js";
 import { type Reflection, withPgClientOf } from "./reflect.js";
+import { type RootField, refuseRepeatedRow } from "./repeated-rows.js";
 
 const PAGE_KEY = "_chainloomPage";
 
+type Page = Record<string, { cut?: boolean }>;
+
 /** The field alone, with the fragments that it uses. */
-function isolate({ operation, fieldNodes, fragments }: GraphQLResolveInfo): DocumentNode {
+function isolate({ operation, fieldNodes, fragments }: RootField): DocumentNode {
   const selectionSet = { kind: Kind.SELECTION_SET, selections: fieldNodes } as const;
   const alone = { ...operation, name: undefined, directives: [], selectionSet };
   const document = separateOperations({ kind: Kind.DOCUMENT, definitions: [alone, ...Object.values(fragments)] })[""];
@@ -100,32 +102,31 @@ export function createDelegate(
   // PostGraphile keeps its plans by the identity of the document.
   const documents = textCache<DocumentNode>();
 
-  return async (_source, { filter }, context, info) => {
-    const declared = info.parentType.getFields()[info.fieldName].args.find(({ name }) => name === "filter");
-    if (declared && filter && String(declared.type).endsWith("Filter"))
-      refuseNulls(writtenInput("filter", filter, declared.type));
+  async function run(field: RootField, context: Context): Promise<Page | undefined> {
+    const { variableValues } = field;
     const types = new TypeInfo(schema);
     const isPage = (): boolean => String(types.getType()).replace("!", "").endsWith("Connection");
     const limitPages = visitWithTypeInfo(types, {
-      Field: { leave: (field) => (isPage() ? limitPage(field, info.variableValues, settings) : undefined) },
+      Field: { leave: (node) => (isPage() ? limitPage(node, variableValues, settings) : undefined) },
     });
-    const text = print(visit(isolate(info), limitPages));
+    const text = print(visit(isolate(field), limitPages));
     const document = documents.get(text) ?? parseChecked(schema, text);
     documents.set(text, document);
 
     const withPgClient = withPgClientOf(({ text, values = [] }) => context.runRows(text, values));
-    const args = {
-      schema,
-      document,
-      variableValues: info.variableValues,
-      contextValue: { withPgClient },
-      resolvedPreset: preset,
-    };
-    const { data, errors } = (await execute(args)) as ExecutionResult<
-      Record<string, Record<string, { cut?: boolean }>>
-    >;
+    const args = { schema, document, variableValues, contextValue: { withPgClient }, resolvedPreset: preset };
+    const { data, errors } = (await execute(args)) as ExecutionResult<Record<string, Page>>;
     if (errors) throw failureOf(errors[0]);
-    const value = data?.[info.path.key];
+    return Object.values(data ?? {})[0];
+  }
+
+  return async (_source, { filter, after, before }, context, info) => {
+    const declared = info.parentType.getFields()[info.fieldName].args.find(({ name }) => name === "filter");
+    // A function may have an argument of that name, in which a null is a value.
+    if (declared && filter && String(declared.type).endsWith("Filter"))
+      refuseNulls(writtenInput("filter", filter, declared.type));
+    const value = await run(info, context);
+    for (const cursor of [after, before]) await refuseRepeatedRow(info, cursor, (probe) => run(probe, context));
     if (value?.[PAGE_KEY]?.cut) context.cutPages.push(responsePathAsArray(info.path).map(String));
     return value;
   };

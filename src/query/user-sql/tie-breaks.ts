@@ -2,6 +2,9 @@
 
 import type { PgCodecAttributes, PgSelectQueryBuilder, PgSelectStep } from "postgraphile/@dataplan/pg";
 
+/** A constant that ends such an order. With a value on either side of it, a cursor stands just before or after its row. */
+export const LAST_KEY = { before: "#a", value: "#m", after: "#z" };
+
 function breakTies(query: PgSelectQueryBuilder, columns: PgCodecAttributes, build: GraphileBuild.Build): void {
   const { sql, dataplanPg } = build;
   for (const [attribute, { codec }] of Object.entries(columns)) {
@@ -10,6 +13,11 @@ function breakTies(query: PgSelectQueryBuilder, columns: PgCodecAttributes, buil
     const key = isSortable ? { attribute } : { fragment: digest, codec: dataplanPg.TYPES.text, nullable: true };
     query.orderBy({ ...key, direction: "ASC" });
   }
+  query.orderBy({
+    fragment: sql`${sql.literal(LAST_KEY.value)}::text`,
+    codec: dataplanPg.TYPES.text,
+    direction: "ASC",
+  });
   query.setOrderIsUnique();
 }
 

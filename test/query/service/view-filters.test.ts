@@ -5,6 +5,7 @@ const views = {
   "facts.sql": `create view facts as select id, block, block::bigint as big, amount, price, paid, size, array[size] as sizes,
     extra, made_at, made_at at time zone 'UTC' as zoned, made_at::date as day, array[made_at] as times,
     int4send(block) as raw, block as "not" from orders;
+    create view repeats as select block / 2 as half from orders;
     create function facts_since(since timestamp) returns setof facts stable language sql
       as $$ select * from facts where made_at >= since $$`,
 };
@@ -64,6 +65,15 @@ describe.each(KINDS)("a view on %s", (kind) => {
       expect((await page({ last: 10, before: two.pageInfo.startCursor })).nodes).toEqual(one.nodes);
     },
   );
+
+  test("a cursor that could skip a repeated row is refused", async () => {
+    const query =
+      "query ($after: Cursor) { repeats(orderBy: HALF_ASC, first: 1, after: $after) { edges { cursor node { half } } } }";
+    const [single] = (await api.data(query)).repeats.edges;
+    const [repeated] = (await api.data(query, { after: single.cursor })).repeats.edges;
+    expect([single.node, repeated.node]).toEqual([{ half: 0 }, { half: 1 }]);
+    expect((await api.ask(query, { after: repeated.cursor })).errors[0].message).toMatch(/row is repeated/);
+  });
 
   test.each([
     ["block: { equalTo: null }", /filter.block.equalTo is null/],
