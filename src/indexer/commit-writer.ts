@@ -95,17 +95,14 @@ export class CommitWriter {
     return this.#asLeader((sql) => undoReorg(sql, this.#layout, chainId, ancestor));
   }
 
-  async finish(heights: Record<string, number>): Promise<boolean> {
+  finish(heights: Record<string, number>): Promise<boolean> {
     const chainIds = Object.keys(heights);
-    const finished = await this.#asLeader(async (sql, { checkpoints }) => {
+    return this.#asLeader(async (sql, { checkpoints }) => {
       const moved = chainIds.some((chainId) => checkpoints[chainId].height !== heights[chainId]);
       if (moved || (await mayStillBeUndone(sql, this.#layout, chainIds))) return false;
       await markEnded(sql, this.#layout, chainIds);
       return true;
     });
-    const waits = !finished && chainIds.length === this.#chainIds.length;
-    this.waitingFor = waits ? "blocks that its rows build on to become final" : undefined;
-    return finished;
   }
 
   lastWriteTime(): Promise<number> {

@@ -115,10 +115,9 @@ export class MainHost {
   }
 
   async #finish(heights: Record<string, number>): Promise<boolean> {
-    if (!(await this.#parts.writer.finish(heights))) return false;
-    for (const [chainId, progress] of this.#parts.progress)
-      if (Object.hasOwn(heights, chainId)) progress.state = "ended";
-    return true;
+    const finished = await this.#parts.writer.finish(heights);
+    for (const chainId of Object.keys(heights)) this.#parts.progress.get(chainId)?.reachedEnd(finished);
+    return finished;
   }
 
   async #noteDeployment(chainId: string, height: number): Promise<void> {

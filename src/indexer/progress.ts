@@ -54,6 +54,7 @@ export class Progress {
   /** When other chains last advanced while this one had a later block ready, which is no fault of its own. */
   #heldAt = 0;
   #failingSince: number | undefined;
+  #awaitsFinality = false;
   #leadingSince = Date.now();
   #earlierThreads = NOTHING;
   #thread = NOTHING;
@@ -86,10 +87,17 @@ export class Progress {
   committed(before: Checkpoint, after: Checkpoint, atHead: boolean): void {
     this.#sample();
     this.#checkpoint = after;
+    this.#awaitsFinality = false;
     this.#blocks += after.height - before.height;
     if (after.height > before.height) this.#advancedAt = Date.now();
     if (atHead) this.state = "following";
     else if (this.state === "ended") this.state = "backfilling";
+  }
+
+  /** Every source has ended. The chain has too, unless a reorg of another could still undo its commits. */
+  reachedEnd(isFinal: boolean): void {
+    this.#awaitsFinality = !isFinal;
+    if (isFinal) this.state = "ended";
   }
 
   worked({ chains, storeHits, storeMisses }: Work): void {
@@ -116,8 +124,12 @@ export class Progress {
     const stalled = !resting && now - Math.max(movedAt, this.#heldAt) > STALLED_AFTER_MS;
     const isHeld = this.state === "backfilling" && this.#heldAt - movedAt > RATE_WINDOW_MS;
     const otherwise = height < (sync.target ?? 0) ? `the data of block ${height + 1}` : "the chain to make a new block";
+    const finality = this.#awaitsFinality ? "blocks that its rows build on to become final" : undefined;
     const waitingFor =
-      heldUpBy ?? sync.waitingFor ?? (stalled ? otherwise : isHeld ? "the other chains to reach its time" : undefined);
+      finality ??
+      heldUpBy ??
+      sync.waitingFor ??
+      (stalled ? otherwise : isHeld ? "the other chains to reach its time" : undefined);
     this.#failingSince = sync.endpointsFailing && !resting ? (this.#failingSince ?? now) : undefined;
     this.#sample();
     const [oldest] = this.#samples;

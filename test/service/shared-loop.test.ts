@@ -73,18 +73,28 @@ describe.skipIf(!hasPostgres)("a node", () => {
     }
   });
 
-  test("goes on without a chain whose handler hangs, and keeps both right through reorgs afterwards", async () => {
+  test("goes on without a chain whose handler hangs, lets one end early, and keeps the rows right through reorgs", async () => {
     const chains = await Promise.all([1, 2].map((chainId) => startChain({ chainId, seed: chainId })));
+    const short = await startChain({ chainId: 3 });
     const hangsOnce = `if (chainId === "2" && log.blockNumber === 20 && !require("fs").existsSync("hung")) {
       require("fs").writeFileSync("hung", "");
       await new Promise(() => {});
     }`;
-    const app = await deploy({ ...chainFiles(chains), "dist/index.js": bundle({ first: hangsOnce }) });
+    const app = await deploy({
+      ...chainFiles([...chains, short]),
+      "3.yaml": manifest({ ...short, sources: [{ endBlock: 5 }] }),
+      "dist/index.js": bundle({ first: hangsOnce }),
+    });
     const node = app.node();
-    const isRight = async () => (await app.total()) === sumOf(chains.flatMap(({ chain }) => chain.transfers()));
+    const isRight = async () =>
+      (await app.total()) ===
+      sumOf([...chains.flatMap(({ chain }) => chain.transfers()), ...short.chain.transfers(1, 5)]);
     await node.until(isRight);
     expect(node.output()).toContain("Chain 2 is waiting for handler handleTransfer in block 20");
     await node.until(async () => (await app.rows("select distinct session_name from app._leases")).length === 1);
+    await node.until(
+      async () => (await app.rows("select from app._leases where status ->> 'state' = 'ended'")).length === 1,
+    );
     for (const { chain } of chains) {
       chain.reorg(3);
       await node.until(isRight);
