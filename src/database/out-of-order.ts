@@ -19,7 +19,7 @@ export interface OutOfOrderSpan {
   stamp: number;
 }
 
-/** No version of the entity began or ended after `time`. An undo can leave that higher than it need be. */
+/** No version of the entity began or ended after `time`. A reorg can leave that higher than it need be. */
 interface LastWrite {
   entity: string;
   time: number;
@@ -69,19 +69,27 @@ export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): 
   await Promise.all(recorded);
 }
 
-/** Drops the spans of the blocks above each chain's new height. `entities` are those that lose versions. */
+/** Drops the spans of the blocks above each chain's new height. `changed` has the ids that lose versions, if known. */
 export async function undoOutOfOrder(
   sql: Sql,
   layout: Layout,
   cuts: { ordinal: number; to: { height: number } }[],
-  entities: string[],
+  changed: [entity: string, ids: string[] | undefined][],
 ): Promise<void> {
   if (!tracksOrder(layout)) return;
+  const lastWrites = inSchema(layout, "_last_writes");
+  // A rewind reads its tables whole, so their last writes can be found anew. A reorg cannot afford that.
   await sql.query(
-    `with dropped as (delete from ${inSchema(layout, "_out_of_order")} using unnest($2::bigint[], $3::bigint[]) cut (first, height)
-       where stamp > first + height and stamp < first + ${STAMPS_PER_CHAIN})
-     update ${inSchema(layout, "_last_writes")} set exact = false where entity = any($1)`,
-    [entities, cuts.map(({ ordinal }) => ordinal * STAMPS_PER_CHAIN), cuts.map(({ to }) => to.height)],
+    `with dropped as (delete from ${inSchema(layout, "_out_of_order")} using unnest($1::bigint[], $2::bigint[]) cut (first, height)
+         where stamp > first + height and stamp < first + ${STAMPS_PER_CHAIN}),
+       forgotten as (delete from ${lastWrites} where entity = any($3))
+     update ${lastWrites} set exact = false where entity = any($4)`,
+    [
+      cuts.map(({ ordinal }) => ordinal * STAMPS_PER_CHAIN),
+      cuts.map(({ to }) => to.height),
+      changed.flatMap(([entity, ids]) => (ids ? [] : entity)),
+      changed.flatMap(([entity, ids]) => (ids ? entity : [])),
+    ],
   );
 }
 
@@ -105,7 +113,7 @@ async function advanceLastWrites(sql: Sql, layout: Layout, written: string[], ti
      select entity, time::float8, exact from ${table}`,
     [written, time],
   );
-  // An entity is new, or was written before the schema had several chains or this table.
+  // An entity is new or rewound, or was written before the schema had several chains or this table.
   for (const entity of layout.model.entities) {
     if (before.some((last) => last.entity === entity.name)) continue;
     const [found] = await sql.query<LastWrite>(

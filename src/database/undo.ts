@@ -113,12 +113,7 @@ export async function applyUndo(
     if (writes) details.push({ entity, writes });
   }
   await endFeedEntry(sql, layout, { number, changed });
-  await undoOutOfOrder(
-    sql,
-    layout,
-    cuts,
-    changed.map(([entity]) => entity),
-  );
+  await undoOutOfOrder(sql, layout, cuts, changed);
   for (const { chainId, from, to } of cuts) {
     await moveCheckpoint(sql, layout, chainId, to, { progress: "behind", final: false });
     await sql.query(

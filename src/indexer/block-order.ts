@@ -11,7 +11,7 @@ const HEAD_WAIT_MS = 500;
  * chain that has no block yet could still come up with an earlier one. Only the strict order waits without end.
  */
 export class BlockOrder<Chain extends { feed: Feed }> {
-  /** The newest time for which handlers have run, in Unix ms. A chain that is before it is out of order already. */
+  /** The newest time for which handlers have run, in Unix ms. A block before it is out of order already. */
   reached = 0;
   /** The chain that the last call of `next` had to wait for. */
   awaited: Chain | undefined;
@@ -19,8 +19,10 @@ export class BlockOrder<Chain extends { feed: Feed }> {
   retryAt = Number.POSITIVE_INFINITY;
   readonly #chains: Chain[];
   readonly #isStrict: boolean;
-  /** Since when each chain has been waited for, and the height that it has stood at. */
-  readonly #waits = new Map<Chain, { height: number; since: number }>();
+  /** Since when each chain has had no block, and when it last moved on through empty ones. */
+  readonly #waits = new Map<Chain, { since: number; height: number; movedAt: number }>();
+  /** The chains whose last block came before `reached`. */
+  readonly #late = new Set<Chain>();
 
   constructor(chains: Chain[], isStrict: boolean) {
     this.#chains = chains;
@@ -37,11 +39,13 @@ export class BlockOrder<Chain extends { feed: Feed }> {
       const { feed } = chain;
       // A failure is reported at once, since the others need not reach its time to go on.
       if (!this.#isStrict && feed.failure) return undefined;
-      if (feed.peek() && (!first || feed.nextTime < first.feed.nextTime)) first = chain;
+      if (!feed.peek()) continue;
+      this.#noteBlock(chain);
+      if (!first || feed.nextTime < first.feed.nextTime) first = chain;
     }
     if (!first) return undefined;
 
-    if (!this.#isStrict && first.feed.nextTime < this.reached) first = this.#overtaking() ?? first;
+    if (!this.#isStrict && this.#late.has(first)) first = this.#overtaking() ?? first;
     let winsTies = true;
     for (const chain of chains) {
       const { feed } = chain;
@@ -72,14 +76,20 @@ export class BlockOrder<Chain extends { feed: Feed }> {
 
   #endOfWait(chain: Chain, ready: Feed): number {
     const { feed } = chain;
-    const isLate = feed.nextTime < this.reached;
-    if (ready.nearHeadSince !== undefined && (feed.isCaughtUp || isLate)) return ready.nearHeadSince + HEAD_WAIT_MS;
-    if (feed.isCaughtUp) return 0;
-    const { height } = feed.position;
-    const wait = this.#waits.get(chain);
-    if (wait?.height === height) return wait.since + STALL_MS;
-    const since = performance.now();
-    this.#waits.set(chain, { height, since });
-    return since + STALL_MS;
+    const headWaitEnd = ready.nearHeadSince === undefined ? undefined : ready.nearHeadSince + HEAD_WAIT_MS;
+    if (feed.isCaughtUp) return headWaitEnd ?? 0;
+    const [{ height }, now] = [feed.position, performance.now()];
+    const wait = this.#waits.get(chain) ?? { since: now, height, movedAt: now };
+    if (wait.height !== height) Object.assign(wait, { height, movedAt: now });
+    this.#waits.set(chain, wait);
+    if (headWaitEnd === undefined || feed.nextTime >= this.reached) return wait.movedAt + STALL_MS;
+    // After a restart, a chain that is in order also stands before `reached`, until its next block has arrived.
+    return this.#late.has(chain) ? headWaitEnd : Math.max(headWaitEnd, wait.since + STALL_MS);
+  }
+
+  #noteBlock(chain: Chain): void {
+    if (this.#waits.size > 0) this.#waits.delete(chain);
+    if (chain.feed.nextTime < this.reached) this.#late.add(chain);
+    else if (this.#late.size > 0) this.#late.delete(chain);
   }
 }

@@ -16,7 +16,7 @@ test.each([
   ["a new block waits briefly for a chain at its head", [empty(5, caughtUp), ready(10, nearHead)], {}, [-1, 1, 1]],
   ["a new block waits for a backfill that is in order", [ready(5), ready(10, nearHead)], { reached: 5 }, [0, 0, 0]],
   ["a new block overtakes a backfill that is late", [ready(5), ready(10, nearHead)], { reached: 8 }, [0, 1, 1]],
-  ["a new block waits briefly for a late chain's data", [empty(5), ready(10, nearHead)], { reached: 8 }, [-1, 1, 1]],
+  ["a chain that has just resumed is not taken for late", [empty(5), ready(10, nearHead)], { reached: 8 }, [-1, -1, 1]],
   ["the strict order waits without end", [empty(5, caughtUp), ready(10)], { strict: true }, [-1, -1, -1]],
 ])("%s", (_, feeds, { reached = 0, strict = false }, expected) => {
   const clock = vi.spyOn(performance, "now");
@@ -25,4 +25,19 @@ test.each([
   const order = Object.assign(new BlockOrder(chains, strict), { reached });
   const nextAt = (now: number) => clock.mockReturnValue(now) && chains.indexOf(order.next());
   expect([0, 1000, 60_000].map(nextAt)).toEqual(expected);
+});
+
+test("each wait for a chain begins anew after a block of it, and is brief once that block was late", () => {
+  const clock = vi.spyOn(performance, "now");
+  onTestFinished(() => clock.mockRestore());
+  const chains = [{ feed: empty(5) }, { feed: ready(10, nearHead) }];
+  const order = new BlockOrder(chains, false);
+  function nextWith(feed, now: number) {
+    chains[0].feed = feed;
+    clock.mockReturnValue(now);
+    return chains.indexOf(order.next());
+  }
+  expect([nextWith(empty(5), 0), nextWith(ready(6), 1000), nextWith(empty(5), 60_000)]).toEqual([-1, 0, -1]);
+  order.reached = 8;
+  expect([nextWith(ready(6), 61_000), nextWith(empty(6), 61_000)]).toEqual([1, 1]);
 });
