@@ -3,6 +3,7 @@ import type { ContenderName } from "./contenders/index.js";
 import { follow, reorg } from "./measures/head.js";
 import { backfill, restart, secondRun } from "./measures/indexing.js";
 import { queries } from "./measures/queries.js";
+import { fork } from "./measures/release.js";
 import { accountFilter, subscriptions, thresholdFilter } from "./measures/subscriptions.js";
 import { firstRow, saveInDev } from "./measures/tooling.js";
 import type { Endpoint, Outcome, Setup, Trial } from "./trial.js";
@@ -125,6 +126,12 @@ export const SCENARIOS: Record<string, Scenario> = {
     { endpoints: [HOSTED] },
   ),
   cached: scenario("A second run, from the cache", [], {}, { measure: secondRun }),
+  fork: scenario(
+    "A fork of 2 million transfers, with history",
+    [],
+    { ...LARGE, ...LIVE },
+    { measure: fork, history: true, webSocket: true },
+  ),
   "one-endpoint": scenario("One good endpoint, 40 ms away", [], {}, { endpoints: [REMOTE] }),
   "three-endpoints": scenario(
     "One dies, one lags, one throttles",
