@@ -115,8 +115,8 @@ export async function reindex(flags: MaintenanceFlags): Promise<void> {
       throw new ChainloomError("bad-setting", `A height belongs to one chain. ${advice}`);
     }
     const chainId = flags.chainId ?? candidates[0];
-    await rewindChain(connection, layout, chainId, targetHeight);
-    return `Took chain ${chainId} in "${schema}" back to block ${targetHeight}. Its node goes on from there.`;
+    const reached = await rewindChain(connection, layout, chainId, targetHeight);
+    return `Took chain ${chainId} in "${schema}" back to block ${reached}. Its node goes on from there.`;
   });
 }
 

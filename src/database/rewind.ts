@@ -14,16 +14,16 @@ function refuse(reason: string): never {
 
 /**
  * Takes a chain back to `height`, with whatever other chains built on it since. Running nodes notice and replay.
- * It goes a little further where a commit cannot be split: in ordered mode, and around a cron handler's tick.
+ * Returns the height reached, which is lower where a commit cannot be split: one of several chains, or with a cron tick.
  */
 export async function rewindChain(
   connection: Connection,
   layout: Layout,
   chainId: string,
   height: number,
-): Promise<void> {
+): Promise<number> {
   if (layout.history === "off") refuse(`Schema "${layout.schema}" keeps no history, so it can only be indexed anew.`);
-  await connection.transaction(async (sql) => {
+  return connection.transaction(async (sql) => {
     await lockSchema(sql, layout.schema);
     await upgradeFormat(sql, layout.schema);
     const current = (await readChains(sql, layout)).get(chainId)?.checkpoint;
@@ -31,7 +31,7 @@ export async function rewindChain(
     if (!Number.isSafeInteger(height) || height < 0 || height > current.height) {
       refuse(`Cannot rewind chain ${chainId} to block ${height}: it is indexed up to block ${current.height}.`);
     }
-    if (height === current.height) return;
+    if (height === current.height) return height;
 
     const commits = inSchema(layout, "_commits");
     const advanceOf = ({ advances }: Pick<Commit, "advances">): Advance | undefined =>
@@ -61,6 +61,7 @@ export async function rewindChain(
     const missing = await missingHistory(sql, layout, undo.checkpoints);
     if (missing) refuse(`${missing} Choose a later block.`);
     await applyUndo(sql, layout, undo, { chainId, reason: "rewind" });
+    return undo.checkpoints.get(chainId)?.height ?? height;
   });
 }
 

@@ -22,7 +22,7 @@ export interface Monitored {
   /** Undefined once every chain of the schema has caught up, whichever node indexes it. */
   whyNotSynced(): Promise<string | undefined>;
   reports(): ChainReport[];
-  rewind(chainId: string, height: number): Promise<void>;
+  rewind(chainId: string, height: number): Promise<number>;
 }
 
 interface Answer {
@@ -123,8 +123,11 @@ async function rewind(parameters: URLSearchParams, node: Monitored): Promise<Ans
   if (!/^\d{1,15}$/.test(text)) return refusal(400, "Give ?height= as the number of the last block to keep.");
   const height = Number(text);
   try {
-    await node.rewind(chainId, height);
-    return { status: 200, body: { success: true, height, message: `Chain ${chainId} was rewound to ${height}.` } };
+    const reached = await node.rewind(chainId, height);
+    return {
+      status: 200,
+      body: { success: true, height: reached, message: `Chain ${chainId} was rewound to ${reached}.` },
+    };
   } catch (error) {
     return { status: 500, body: { success: false, height, message: messageOf(error) } };
   }

@@ -52,11 +52,12 @@ export class IndexingNode {
     return this.#syncCheck;
   }
 
-  async rewind(chainId: string, height: number): Promise<void> {
-    if (!this.#current) return;
+  /** Returns the height that the chain went back to. */
+  async rewind(chainId: string, height: number): Promise<number> {
+    if (!this.#current) return height;
     const { target, settings } = this.#current.options;
     const { rewindChain } = await import("../database/rewind.js");
-    await withConnection(target, async (connection) =>
+    return withConnection(target, async (connection) =>
       rewindChain(connection, await requireLayout(connection, settings.schema), chainId, height),
     );
   }
