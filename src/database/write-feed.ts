@@ -7,6 +7,8 @@ import type { Layout, Sql } from "./types.js";
 
 /** What a chain may record in one commit at its head, or in all the commits with which it catches up after a pause. */
 const MAX_RECORDED_ROWS = 100_000;
+/** A commit of a few blocks near the head is recorded whatever came before it. */
+const MAX_HEAD_BLOCKS = 16;
 /** How long a cursor lasts. The newest commits stay however old they are. */
 const KEPT = "15 minutes";
 const MIN_KEPT_COMMITS = 100;
@@ -29,16 +31,19 @@ function countRows({ changes }: Batch): number {
   return Object.values(changes).reduce((sum, { flags }) => sum + flags.length, 0);
 }
 
+function keepsUp({ live, blocks }: Batch): boolean {
+  return live && blocks.length <= MAX_HEAD_BLOCKS;
+}
+
 export function feedEntryOf(batch: Batch, number: number, allowance: number): FeedEntry {
-  const isRecorded = countRows(batch) <= allowance;
+  const isRecorded = countRows(batch) <= (keepsUp(batch) ? MAX_RECORDED_ROWS : allowance);
   const changes = Object.entries(batch.changes);
   return { number, changed: changes.map(([entity, { ids }]) => [entity, isRecorded ? unpackIds(ids) : undefined]) };
 }
 
 export async function spendFeedAllowance(sql: Sql, layout: Layout, batch: Batch, allowance: number): Promise<void> {
-  const left = Math.max(0, allowance - countRows(batch));
-  const keepsUp = batch.advances.some(({ atHead }) => atHead) || (batch.live && left > 0);
-  const next = keepsUp ? MAX_RECORDED_ROWS : left;
+  const isAtHead = keepsUp(batch) || batch.advances.every(({ atHead }) => atHead);
+  const next = isAtHead ? MAX_RECORDED_ROWS : Math.max(0, allowance - countRows(batch));
   if (next === allowance) return;
   await sql.query(`update ${inSchema(layout, "_chains")} set feed_allowance = $2 where chain_id = any($1)`, [
     batch.advances.map(({ chainId }) => chainId),

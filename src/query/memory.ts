@@ -11,6 +11,10 @@ export interface Holder {
 
 /** A client that has left data unread for this long gives way when memory is short. */
 const MIN_EVICTION_AGE_MS = 2_000;
+/** Large answers leave room for events and small ones. */
+const SHARE_FOR_LARGE = 0.9;
+const MAX_SMALL_BYTES = 65_536;
+const SHARE_FOR_LASTING = 0.75;
 /** A request is held as bytes, as text, parsed and coerced. */
 export const REQUEST_EXPANSION = 8;
 /** A request up to this size is always taken. The limits on connections and operations bound those. */
@@ -29,7 +33,7 @@ export class MemoryPool {
 
   /** What lasts must stop here, or it would leave no room for what passes. */
   get isNearlyFull(): boolean {
-    return this.#used > this.#capacity * 0.75;
+    return this.#used > this.#capacity * SHARE_FOR_LASTING;
   }
 
   get #capacity(): number {
@@ -43,7 +47,8 @@ export class MemoryPool {
       return true;
     }
     const holding = this.#holdings.get(holder) ?? { bytes: 0, since: performance.now() };
-    if (bytes > holding.bytes && !this.#makeRoom(holder, bytes - holding.bytes)) return false;
+    const share = bytes > MAX_SMALL_BYTES ? SHARE_FOR_LARGE : 1;
+    if (bytes > holding.bytes && !this.#makeRoom(holder, bytes - holding.bytes, share)) return false;
     this.#used += bytes - holding.bytes;
     holding.bytes = bytes;
     this.#holdings.set(holder, holding);
@@ -59,9 +64,9 @@ export class MemoryPool {
     return overLimit("maxMemoryBytes", this.limits, 503);
   }
 
-  #makeRoom(asker: Holder, bytes: number): boolean {
+  #makeRoom(asker: Holder, bytes: number, share: number): boolean {
     // What passes the limits for one request always fits into an empty pool.
-    const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.#capacity;
+    const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.#capacity * share;
     if (fits()) return true;
     for (const [holder, { since }] of this.#holdings) {
       if (fits() || performance.now() - since < MIN_EVICTION_AGE_MS) break;
