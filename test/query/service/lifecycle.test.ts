@@ -84,7 +84,7 @@ test.skipIf(!postgresPrograms())("queries, views and subscriptions work on a str
     orders: { totalCount: 300 },
   });
   const events = await api.post({ query: "subscription { accounts { _entity { balance } } }" });
-  await database.commit("Account", { updated: ["a1"] }, "update app.accounts set balance = 42 where id = 'a1'");
+  await database.commit({ Account: ["a1"] }, "update app.accounts set balance = 42 where id = 'a1'");
   expect(await firstEvent(events)).toEqual({ data: { accounts: { _entity: { balance: "42" } } } });
 });
 
