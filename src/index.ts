@@ -3,7 +3,7 @@
 
 // Not `export type *`, which TypeScript 4 cannot read.
 export * from "./families/evm/public.js";
-export * from "./mapping/arguments.js";
+export * from "./mapping/public.js";
 export * from "./service/hooks/context.js";
 
 /** Declares a case for `chainloom test`: save some entities, run a handler on a real block, and expect others. */

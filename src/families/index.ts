@@ -8,6 +8,8 @@ export interface FamilyEntry {
   /** SubQuery's packages for the family: the manifest's `runner.node.name`, and what projects import. */
   runner: string;
   typesPackage: string;
+  /** Its globals that need a block, which hooks therefore lack. */
+  blockGlobals: string[];
   load(): Promise<{ family: ChainFamily }>;
 }
 
@@ -17,6 +19,7 @@ export const FAMILIES: FamilyEntry[] = [
     name: "ethereum",
     runner: "@subql/node-ethereum",
     typesPackage: "@subql/types-ethereum",
+    blockGlobals: ["api", "client"],
     load: () => import("./evm/family.js"),
   },
 ];

@@ -4,7 +4,7 @@ import { log } from "../common/log.js";
 import type { Batch, BlockMark, Checkpoint, StoredSource } from "../database/batch.js";
 import { STAMPS_PER_CHAIN } from "../database/names.js";
 import { createMapping } from "../mapping/mapping.js";
-import type { Mapping } from "../mapping/types.js";
+import type { Mapping, MappingFamily } from "../mapping/types.js";
 import { type ChainManifest, firstHeight } from "../project/manifest.js";
 import type { Store } from "../store/store.js";
 import { createChainReader } from "../sync/reader.js";
@@ -40,7 +40,7 @@ export class ChainRunner {
   /** Where the last sealed batch ended. */
   #sealed: Checkpoint = { height: 0, anchor: null, time: null, mappingState: {} };
 
-  constructor(manifest: ChainManifest, index: number, parts: RunnerParts) {
+  constructor(manifest: ChainManifest, family: MappingFamily, index: number, parts: RunnerParts) {
     const { chainId } = manifest;
     const { host, store, watch, env, wake } = parts;
     this.chainId = chainId;
@@ -57,6 +57,7 @@ export class ChainRunner {
     const storeReads = (): Promise<void> | undefined => store.unfinished();
     this.mapping = createMapping({
       manifest,
+      family,
       store: store.forHandlers,
       storeReads,
       chain: this.reader,

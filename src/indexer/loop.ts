@@ -4,6 +4,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { fromPlainError, toPlainError } from "../common/bridge.js";
 import { fitHeapGrowth } from "../common/memory.js";
 import type { Checkpoint } from "../database/batch.js";
+import type { MappingFamily } from "../mapping/types.js";
 import { Store } from "../store/store.js";
 import { BlockOrder } from "./block-order.js";
 import { BundleReloads } from "./bundle-reloads.js";
@@ -37,7 +38,11 @@ export class Loop {
   #batchMs = FIRST_BATCH_MS;
   #wake: () => void = () => {};
 
-  constructor(host: RemoteHost, { manifests, layout, env, settings, callWatch, halt, isLenient }: WorkerSetup) {
+  constructor(
+    host: RemoteHost,
+    { manifests, layout, env, settings, callWatch, halt, isLenient }: WorkerSetup,
+    families: MappingFamily[],
+  ) {
     this.#host = host;
     this.#halt = halt;
     this.#isLenient = isLenient;
@@ -57,7 +62,7 @@ export class Loop {
       },
     );
     const parts = { host, store: this.#store, watch: new CallWatch(callWatch), env, wake: () => this.#wake() };
-    this.#chains = manifests.map((manifest, index) => new ChainRunner(manifest, index, parts));
+    this.#chains = manifests.map((manifest, index) => new ChainRunner(manifest, families[index], index, parts));
     this.#feeds = new Feeds(host, this.#chains, isLenient);
     this.#order = new BlockOrder(this.#chains, !isLenient);
     const contention = new ContentionPolicy(settings.timeoutSeconds * 1000);

@@ -4,6 +4,7 @@ import { workerData } from "node:worker_threads";
 import { Remote, toPlainError } from "../common/bridge.js";
 import { log, setLogSink } from "../common/log.js";
 import { Bundle } from "../mapping/bundle.js";
+import { loadMappingFamily } from "../mapping/mapping.js";
 import { sourcesOf } from "../project/manifest.js";
 import type { Host, WorkerSetup } from "./host.js";
 import { Loop } from "./loop.js";
@@ -23,7 +24,8 @@ process.on("uncaughtExceptionMonitor", (error: unknown) => {
 });
 
 try {
-  host.tell("end", [await new Loop(host, setup).run()]);
+  const families = await Promise.all(setup.manifests.map(loadMappingFamily));
+  host.tell("end", [await new Loop(host, setup, families).run()]);
 } catch (error) {
   host.tell("end", [toPlainError(error)]);
 }

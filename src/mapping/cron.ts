@@ -1,10 +1,13 @@
 import type { Cron } from "croner";
-import { toQuantity } from "../common/quantity.js";
+import { lazyRequire } from "../common/lazy-require.js";
 import type { BlockHandler, ChainManifest } from "../project/manifest.js";
 import { isBlockHandler } from "../project/manifest.js";
-import type { ChainBlock, ChainReader, RpcBlock } from "../sync/types.js";
-import { loadCroner } from "./libraries.js";
-import type { MappingState } from "./types.js";
+import type { ChainBlock } from "../sync/types.js";
+
+/** Where each cursor stands, by its name. */
+export type CronState = { cron?: Record<string, CronCursor["position"]> };
+
+const loadCroner = lazyRequire<typeof import("croner")>("croner");
 
 /**
  * When a block handler with a `timestamp` filter fires. Its cursor starts at the first tick at or after the time of
@@ -24,8 +27,8 @@ export class CronCursor {
   }
 
   /** `block` is the first that is handled from the source's start on, which a filter may have put later. */
-  async start(block: ChainBlock, chain: Pick<ChainReader, "request">): Promise<void> {
-    const time = block.height === this.startBlock ? block.time(this.#handlerKey) : await this.#fetchStartTime(chain);
+  async start(block: ChainBlock, timeAt: (height: number) => Promise<number>): Promise<void> {
+    const time = block.height === this.startBlock ? block.time(this.#handlerKey) : await timeAt(this.startBlock);
     this.moveTo(time);
   }
 
@@ -40,11 +43,6 @@ export class CronCursor {
     return true;
   }
 
-  async #fetchStartTime(chain: Pick<ChainReader, "request">): Promise<number> {
-    const header = await chain.request("eth_getBlockByNumber", [toQuantity(this.startBlock), false]);
-    return Number((header as RpcBlock).timestamp);
-  }
-
   #tickAfter(time: number): number | null {
     const tick = this.#schedule.nextRun(new Date(time * 1000));
     return tick && tick.getTime() / 1000;
@@ -57,14 +55,14 @@ export function addCursor(cursors: Map<string, CronCursor>, spec: BlockHandler, 
   cursors.set(name, cursor);
 }
 
-export function stateOf(cursors: Map<string, CronCursor>): MappingState {
+export function stateOf(cursors: Map<string, CronCursor>): CronState {
   const started = [...cursors].filter(([, cursor]) => cursor.position !== undefined);
   if (started.length === 0) return {};
   return { cron: Object.fromEntries(started.map(([name, cursor]) => [name, cursor.position])) };
 }
 
 /** The state after a block that another indexer has handled, with every tick before `time` (Unix seconds) done. */
-export function stateAfterBlock({ dataSources }: ChainManifest, height: number, time: number): MappingState {
+export function stateAfterBlock({ dataSources }: ChainManifest, height: number, time: number): CronState {
   const cursors = new Map<string, CronCursor>();
   for (const { startBlock, handlers } of dataSources.filter((source) => source.startBlock <= height)) {
     for (const spec of handlers) {

@@ -1,25 +1,32 @@
 // The manifest's handlers, each joined to its code and to what is counted about it.
 
-import type { ChainManifest, DataSource, Handler, Template } from "../project/manifest.js";
+import type { ChainManifest, DataSource, Handler, Source, Template } from "../project/manifest.js";
 import { isBlockHandler } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
-import { addCursor, CronCursor, stateOf } from "./cron.js";
-import type { HandlerTiming, MappingState } from "./types.js";
+import { addCursor, CronCursor, type CronState, stateOf } from "./cron.js";
 
 /** After this many calls of a handler, only one call in so many is timed. */
 const TIMING_SAMPLE = 64;
+
+export interface HandlerTiming {
+  calls: number;
+  /** Estimated from a sample of the calls. */
+  seconds: number;
+  /** Items that matched, but were not delivered because they did not decode. */
+  skipped?: number;
+}
 
 export class BoundHandler<Spec extends Handler = Handler> {
   readonly spec: Spec;
   readonly bundle: Bundle;
   readonly cron: CronCursor | undefined;
   calls = 0;
-  /** Logs and transactions that were not delivered because they did not decode. */
+  /** Items that were not delivered because they did not decode. */
   skipped = 0;
   #code: unknown;
   #exports: Record<string, unknown> = {};
   #timedCalls = 0;
-  #timedMillis = 0;
+  #timedMs = 0;
 
   constructor(spec: Spec, bundle: Bundle, owner: DataSource | Template) {
     this.spec = spec;
@@ -57,18 +64,18 @@ export class BoundHandler<Spec extends Handler = Handler> {
   }
 
   /** Each timed call stands for all of those since the last one. */
-  addSample(millis: number): void {
-    this.#timedMillis += millis * (this.calls - this.#timedCalls);
+  addSample(ms: number): void {
+    this.#timedMs += ms * (this.calls - this.#timedCalls);
     this.#timedCalls = this.calls;
   }
 
   get seconds(): number {
-    return this.#timedMillis / 1000;
+    return this.#timedMs / 1000;
   }
 }
 
 export class Handlers {
-  readonly #byOwner = new Map<DataSource | Template, BoundHandler[]>();
+  readonly #byOwner = new Map<Source, BoundHandler[]>();
   readonly #bundles = new Map<string, Bundle>();
   readonly #all: BoundHandler[];
   /** By a name that still fits after other handlers have been added to the manifest. */
@@ -90,29 +97,24 @@ export class Handlers {
     }
   }
 
-  of(owner: DataSource | Template): BoundHandler[] {
+  of<Owner extends Source>(owner: Owner): BoundHandler<Owner["handlers"][number]>[] {
     return this.#byOwner.get(owner) ?? [];
   }
 
-  get onlyLogs(): boolean {
-    return this.#all.every(({ spec }) => spec.kind === "log");
-  }
-
   /** Evaluates every bundle afresh. */
-  load(state: MappingState): void {
+  load(state: CronState): void {
     for (const bundle of this.#bundles.values()) {
       const exports = bundle.evaluate();
       for (const handler of this.#all) if (handler.bundle === bundle) handler.bind(exports);
     }
-    const positions = (state.cron ?? {}) as Record<string, number | null | undefined>;
-    for (const [name, cursor] of this.cursors) cursor.position = positions[name];
+    for (const [name, cursor] of this.cursors) cursor.position = state.cron?.[name];
   }
 
   problems(): Set<string> {
     return new Set(this.#all.flatMap(({ problem }) => problem ?? []));
   }
 
-  state(): MappingState {
+  state(): CronState {
     return stateOf(this.cursors);
   }
 

@@ -1,27 +1,24 @@
+import type { ManifestRules } from "../chain/manifest.js";
+import type { FamilyRuntime } from "../chain/runtime.js";
 import type { Logger } from "../common/log.js";
-import type { ChainManifest } from "../project/manifest.js";
+import type { ChainManifest, DynamicSource } from "../project/manifest.js";
 import type { HandlerStore, Lookahead } from "../store/types.js";
 import type { ChainBlock, ChainReader, SegmentAhead } from "../sync/types.js";
-
-export interface DynamicSource {
-  templateName: string;
-  args?: Record<string, unknown>;
-  startBlock: number;
-}
+import type { HandlerTiming } from "./handlers.js";
 
 /** What mapping needs again after a restart besides its sources, such as cron cursors. Small, and plain JSON. */
 export type MappingState = Record<string, unknown>;
 
-export interface HandlerTiming {
-  calls: number;
-  /** Estimated from a sample of the calls. */
-  seconds: number;
-  /** Logs and transactions that matched, but were not delivered because they did not decode. */
-  skipped?: number;
+export type { HandlerTiming };
+
+export interface MappingFamily {
+  rules: ManifestRules;
+  runtime: FamilyRuntime;
 }
 
 export interface MappingOptions {
   manifest: ChainManifest;
+  family: MappingFamily;
   store: HandlerStore;
   /** Defined while the store is reading for a handler, and resolves when it no longer is. */
   storeReads?(): Promise<void> | undefined;
@@ -41,7 +38,7 @@ export interface Mapping {
   reset(sources: DynamicSource[], state: MappingState): void;
   /**
    * Runs the handlers of a block just taken from `segment`, and returns how many calls that was. Rejects with a
-   * `ChainloomError` of code `handler-failed` that names handler, block and transaction, with a source-mapped stack.
+   * `ChainloomError` of code `handler-failed` that names the handler and its item, with a source-mapped stack.
    */
   runBlock(block: ChainBlock, segment: SegmentAhead): Promise<number>;
   /** The sources created since the last call or reset. */

@@ -55,6 +55,13 @@ export interface Source {
 export type DataSource<Of extends Source = Source> = Of & { startBlock: number };
 export type Template<Of extends Source = Source> = Of & { name: string };
 
+/** An instance of a template, which a handler has created. */
+export interface DynamicSource {
+  templateName: string;
+  args?: Record<string, unknown>;
+  startBlock: number;
+}
+
 export type ReindexReason = "manual" | "migration" | "rollback" | "config_modified" | "schema_modified";
 export type ReindexAction = "exception" | "wipe" | "ignore";
 

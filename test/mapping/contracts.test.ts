@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { encodeErrorResult, getAddress, parseAbi } from "viem";
 import { expect, test } from "vitest";
-import { createApi } from "../../src/mapping/globals/providers.js";
+import { createApi } from "../../src/families/evm/runtime/globals/providers.js";
 import { accountAddress, TOKEN, word } from "../support/chain.js";
 import { repositoryRoot } from "../support/cli.js";
 import { createProject } from "../tooling/codegen/project.js";
@@ -172,7 +172,7 @@ test("plain reads need no contract of ethers, and do not load Chainloom's copy o
       }
       console.log(String(sum), String(made), String(Object.keys(require.cache).some((file) => /ethers/.test(file))));
     });`;
-  const providers = join(repositoryRoot, "dist/mapping/globals/providers.js");
+  const providers = join(repositoryRoot, "dist/families/evm/runtime/globals/providers.js");
   const output = execFileSync(process.execPath, ["-e", script, providers], { cwd: project.folder, encoding: "utf8" });
   expect(output).toBe("12600 1 false\n");
 });

@@ -1,6 +1,6 @@
 import { parseAbi, toEventSelector } from "viem";
 import { expect, test } from "vitest";
-import { Contract } from "../../src/mapping/abi/contract.js";
+import { Contract } from "../../src/families/evm/runtime/abi/contract.js";
 import { TOKEN, word } from "../support/chain.js";
 import { onLog, setUp } from "./support.js";
 

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { pino } from "pino";
 import { parseAbi } from "viem";
-import { createMapping } from "../../src/mapping/mapping.js";
-import { toChainLog } from "../../src/mapping/views/receipt.js";
+import { toChainLog } from "../../src/families/evm/runtime/views/receipt.js";
+import { createMapping, loadMappingFamily } from "../../src/mapping/mapping.js";
 import { TestChain, TOKEN, TRANSFER } from "../support/chain.js";
 import { writeFiles } from "../support/cli.js";
 
@@ -11,6 +11,8 @@ const ERC20 = parseAbi([
   "event Transfer(address indexed from, address indexed to, uint256 value)",
   "function transfer(address to, uint256 value)",
 ]);
+
+const family = await loadMappingFamily({ family: "ethereum" });
 
 export const onLog = (name, topics: (string | null)[] = [TRANSFER]) => ({ kind: "log", name, topics });
 export const onCall = (name, filter?) => ({ kind: "transaction", name, filter });
@@ -51,6 +53,7 @@ export function setUp({
   const watched: unknown[][] = [];
   const mapping = createMapping({
     manifest,
+    family,
     store: rest.store ?? {},
     env: rest.env ?? {},
     logger: pino({ level: "warn" }, { write: (line) => warnings.push(JSON.parse(line).msg) }),

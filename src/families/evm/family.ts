@@ -3,4 +3,5 @@ import type { EvmManifest } from "./manifest/types.js";
 
 export const family: ChainFamily<EvmManifest> = {
   manifest: async () => (await import("./manifest/rules.js")).rules,
+  runtime: async () => (await import("./runtime/runtime.js")).runtime,
 };

@@ -1,5 +1,7 @@
 // The family's part of `import ... from "chainloom"`. It is bundled with the handlers, so it must import no code.
 
+export * from "./runtime/arguments.js";
+
 export enum EthereumDatasourceKind {
   Runtime = "ethereum/Runtime",
 }

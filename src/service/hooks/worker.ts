@@ -5,6 +5,7 @@ import type { Knex } from "knex";
 import { Remote } from "../../common/bridge.js";
 import { messageOf } from "../../common/errors.js";
 import { log, setLogSink } from "../../common/log.js";
+import { FAMILIES } from "../../families/index.js";
 import { Bundle } from "../../mapping/bundle.js";
 import type { HookContext } from "./context.js";
 import { createKnex } from "./knex.js";
@@ -29,7 +30,7 @@ function execute(text: string, values?: unknown[]): ReturnType<HookHost["execute
 
 function installGlobals(): void {
   Object.assign(globalThis, { logger: log.child({ chain: facts.chainId, hook: name }), chainId: facts.chainId });
-  for (const global of ["store", "api", "client", "createDynamicDatasource"]) {
+  for (const global of ["store", "createDynamicDatasource", ...FAMILIES.flatMap(({ blockGlobals }) => blockGlobals)]) {
     const refuse = (): never => {
       throw new Error(
         `A hook runs outside any block, so it has no "${global}". Use its argument's sql() or db instead.`,

@@ -1,7 +1,7 @@
 // The types that tie generated code to the runtime. A project that has SubQuery's packages keeps their types, since
 // its handlers import them and a global can be declared only once.
 
-import type { HandlerGlobals } from "../../mapping/arguments.js";
+import type { HandlerGlobals } from "../../families/evm/runtime/arguments.js";
 import { SUBQUERY_PACKAGES } from "../build/packages.js";
 import { block } from "./syntax.js";
 

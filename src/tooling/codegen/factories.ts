@@ -1,7 +1,7 @@
 // The only generated code that imports ethers. It takes the parts that it needs, and runs nothing on being loaded,
 // so a bundle holds only the factories that its handlers use.
 
-import type * as connector from "../../mapping/globals/contracts/connector.js";
+import type * as connector from "../../families/evm/runtime/globals/contracts/connector.js";
 import type { Contract } from "./abi-members.js";
 import { indent, quote } from "./syntax.js";
 

@@ -6,6 +6,7 @@ import { inspect } from "node:util";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
 import { Bundle } from "../../mapping/bundle.js";
+import { loadMappingFamily } from "../../mapping/mapping.js";
 import type { ChainManifest, DataSource, Project } from "../../project/manifest.js";
 import { createMemoryStore } from "../../store/memory-store.js";
 import { type CaseEntity, findDifferences } from "./compare.js";
@@ -34,7 +35,7 @@ export async function* runCases(project: Project, logger: Logger): AsyncGenerato
     return chain;
   }
   try {
-    for (const each of loadCases(project, logger)) {
+    for (const each of await loadCases(project, logger)) {
       const problems = await runCase(each, project, chainOf, logger).catch((error) => [messageOf(error)]);
       yield { name: each.name, problems };
     }
@@ -43,10 +44,17 @@ export async function* runCases(project: Project, logger: Logger): AsyncGenerato
   }
 }
 
-function loadCases({ chains, model, env }: Project, logger: Logger): Case[] {
+async function loadCases({ chains, model, env }: Project, logger: Logger): Promise<Case[]> {
   // A test file may read globals such as `chainId` as it loads, and loading the handlers sets them.
   const request = (): Promise<never> => Promise.reject(new Error("A test file cannot read from the chain."));
-  new Harness({ manifest: chains[0], store: createMemoryStore(model), logger, env, request });
+  new Harness({
+    manifest: chains[0],
+    family: await loadMappingFamily(chains[0]),
+    store: createMemoryStore(model),
+    logger,
+    env,
+    request,
+  });
 
   const scope = globalThis as { subqlTests?: Case[] };
   scope.subqlTests = [];
@@ -72,7 +80,14 @@ async function runCase(
   const block = await chain.fetchBlock(blockHeight);
   const store = createMemoryStore(project.model);
   const request = (method: string, params: unknown[]): Promise<unknown> => chain.request(method, params);
-  const harness = new Harness({ manifest, store, logger, env: project.env, request });
+  const harness = new Harness({
+    manifest,
+    family: await loadMappingFamily(manifest),
+    store,
+    logger,
+    env: project.env,
+    request,
+  });
   for (const entity of dependentEntities) await store.set(entity._name, entity.id, entity);
   await harness.run(block);
 

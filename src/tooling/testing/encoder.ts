@@ -11,7 +11,7 @@ import {
 } from "viem";
 import { ChainloomError } from "../../common/errors.js";
 import type { EvmDataSource, EvmManifest, EvmTemplate } from "../../families/evm/manifest/types.js";
-import type { DynamicSource } from "../../mapping/types.js";
+import type { DynamicSource } from "../../project/manifest.js";
 import type { LogSpec, Params, RawLogSpec } from "./specs.js";
 
 interface Items {

@@ -2,11 +2,11 @@
 
 import type { Logger } from "../../common/log.js";
 import { toQuantity } from "../../common/quantity.js";
-import { isRevert } from "../../mapping/globals/reverts.js";
+import { isRevert } from "../../families/evm/runtime/globals/reverts.js";
+import { toChainLog } from "../../families/evm/runtime/views/receipt.js";
 import { createMapping } from "../../mapping/mapping.js";
-import type { DynamicSource, Mapping } from "../../mapping/types.js";
-import { toChainLog } from "../../mapping/views/receipt.js";
-import type { ChainManifest } from "../../project/manifest.js";
+import type { Mapping, MappingFamily } from "../../mapping/types.js";
+import type { ChainManifest, DynamicSource } from "../../project/manifest.js";
 import type { HandlerStore } from "../../store/types.js";
 import type { ChainBlock, RpcBlock, RpcLog, RpcReceipt, RpcTransaction, SegmentAhead } from "../../sync/types.js";
 
@@ -18,6 +18,7 @@ export interface WholeBlock {
 
 export interface HarnessOptions {
   manifest: ChainManifest;
+  family: MappingFamily;
   store: HandlerStore;
   logger: Logger;
   env: Record<string, string>;

@@ -2,6 +2,7 @@
 
 import { pino } from "pino";
 import { ChainloomError } from "../../common/errors.js";
+import { loadMappingFamily } from "../../mapping/mapping.js";
 import { createMemoryStore } from "../../store/memory-store.js";
 import type { HandlerStore } from "../../store/types.js";
 import { buildProject } from "../build/build.js";
@@ -41,7 +42,11 @@ export async function createTestIndexer(options: TestOptions = {}): Promise<Test
   const logs: Record<string, unknown>[] = [];
   const logger = pino({ base: undefined, level: "trace" }, { write: (line) => void logs.push(JSON.parse(line)) });
   const env = { ...project.env, ...options.env };
-  const chains = project.chains.map((manifest) => new TestChain({ manifest, store, logger, env }));
+  const chains = await Promise.all(
+    project.chains.map(
+      async (manifest) => new TestChain({ manifest, family: await loadMappingFamily(manifest), store, logger, env }),
+    ),
+  );
 
   function chain(chainId?: string | number): TestChain {
     const found = chains.filter((each) => chainId === undefined || each.chainId === String(chainId));

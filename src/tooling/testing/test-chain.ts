@@ -1,5 +1,5 @@
 import type { EvmManifest } from "../../families/evm/manifest/types.js";
-import type { DynamicSource } from "../../mapping/types.js";
+import type { DynamicSource } from "../../project/manifest.js";
 import { Encoder } from "./encoder.js";
 import { Harness, type HarnessOptions } from "./harness.js";
 import { makeUpBlock } from "./made-up-block.js";

@@ -1,12 +1,12 @@
 // The globals `api` and `unsafeApi`: ethers v5 providers whose calls go through Chainloom's own RPC layer.
 
 import type { BigNumberish, providers, utils } from "ethers";
-import { messageOf } from "../../common/errors.js";
-import type { ChainBlock } from "../../sync/types.js";
+import { messageOf } from "../../../../common/errors.js";
+import type { ChainBlock } from "../../../../sync/types.js";
 import { loadEthers } from "../libraries.js";
+import type { ChainAccess } from "./access.js";
 import { isHexBytes } from "./contracts/arguments.js";
 import { CONNECTOR_KEY, createConnector } from "./contracts/connector.js";
-import type { ChainAccess } from "./globals.js";
 import { isRevert, revertDataOf } from "./reverts.js";
 
 type Later<Value> = Value | Promise<Value>;

@@ -1,7 +1,7 @@
 // Turns raw ABI values (words, strings and lists of them) into what ethers v5 and viem give for their types.
 
 import type { AbiParameter } from "viem";
-import { componentsOf } from "../../families/evm/manifest/signatures.js";
+import { componentsOf } from "../../manifest/signatures.js";
 import { wordTypeOf } from "./words.js";
 
 export interface Shape {

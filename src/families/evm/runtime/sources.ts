@@ -1,16 +1,13 @@
 // The data sources, static and dynamic, indexed so that matching does not slow down as they grow in number.
 
-import { inspect } from "node:util";
 import type { Abi } from "viem";
-import { abiForHandler } from "../families/evm/manifest/event-versions.js";
-import {
-  recipientOf,
-  takesHeight,
-  topicsFit,
-  transactionFits,
-  usesSourceAddress,
-} from "../families/evm/manifest/matching.js";
-import { abiNameOf } from "../families/evm/manifest/source-args.js";
+import { addTo } from "../../../common/lists.js";
+import type { BoundHandler, Handlers } from "../../../mapping/handlers.js";
+import type { BlockHandler, DynamicSource } from "../../../project/manifest.js";
+import type { ChainBlock, ChainLog, RpcTransaction } from "../../../sync/types.js";
+import { abiForHandler } from "../manifest/event-versions.js";
+import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../manifest/matching.js";
+import { abiNameOf } from "../manifest/source-args.js";
 import type {
   EvmDataSource,
   EvmHandler,
@@ -18,13 +15,8 @@ import type {
   EvmTemplate,
   LogHandler,
   TransactionHandler,
-} from "../families/evm/manifest/types.js";
-import type { BlockHandler } from "../project/manifest.js";
-import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
+} from "../manifest/types.js";
 import { Contract } from "./abi/contract.js";
-import type { BoundHandler, Handlers } from "./handlers.js";
-import { addTo } from "./lists.js";
-import type { DynamicSource } from "./types.js";
 
 /** A handler, with the ABI that decodes its arguments. */
 export interface Target<Spec extends EvmHandler = EvmHandler> {
@@ -42,7 +34,7 @@ interface Targets {
   instances: Set<string | undefined>;
 }
 
-interface Source {
+interface Instance {
   /** Its place in the order in which sources are offered an item. */
   rank: number;
   address: string | undefined;
@@ -60,16 +52,16 @@ export interface EarlierLog {
 
 /** Sources by the address that they wait for. Null is the recipient of a contract creation. */
 class AddressIndex {
-  readonly #byAddress = new Map<string | null, Source[]>();
-  readonly #anywhere: Source[] = [];
+  readonly #byAddress = new Map<string | null, Instance[]>();
+  readonly #anywhere: Instance[] = [];
 
-  add(source: Source, addresses: (string | null | undefined)[]): void {
+  add(source: Instance, addresses: (string | null | undefined)[]): void {
     if (addresses.includes(undefined)) this.#anywhere.push(source);
     else for (const address of new Set(addresses)) addTo(this.#byAddress, address ?? null, source);
   }
 
   /** In order of rank. */
-  at(address: string | null): Source[] {
+  at(address: string | null): Instance[] {
     const here = this.#byAddress.size === 0 ? undefined : this.#byAddress.get(address);
     if (!here) return this.#anywhere;
     return this.#anywhere.length === 0 ? here : [...here, ...this.#anywhere].sort((a, b) => a.rank - b.rank);
@@ -81,18 +73,16 @@ const NO_ABI = new Contract([]);
 
 export class Sources {
   /** By rank. */
-  readonly #all: Source[] = [];
-  readonly #manifest: EvmManifest;
-  readonly #handlers: Handlers;
+  readonly #all: Instance[] = [];
+  readonly #handlers: Pick<Handlers, "of">;
   readonly #targets = new Map<EvmDataSource | EvmTemplate, Map<string | undefined, Targets>>();
   readonly #forLogs = new AddressIndex();
   readonly #forTransactions = new AddressIndex();
-  readonly #forBlocks: Source[] = [];
+  readonly #forBlocks: Instance[] = [];
   /** The static sources with transaction handlers, and the first such instance of each template. */
-  readonly #transactionReaders: Source[] = [];
+  readonly #transactionReaders: Instance[] = [];
 
-  constructor(manifest: EvmManifest, handlers: Handlers) {
-    this.#manifest = manifest;
+  constructor(manifest: EvmManifest, handlers: Pick<Handlers, "of">) {
     this.#handlers = handlers;
     for (const source of manifest.dataSources) this.#add(source, source.abiName, source.address, source.startBlock);
   }
@@ -102,21 +92,12 @@ export class Sources {
     return this.#all.length;
   }
 
-  template(templateName: string): EvmTemplate {
-    const { templates } = this.#manifest;
-    const template = templates.find(({ name }) => name === templateName);
-    if (template) return template;
-    const names = templates.map(({ name }) => name).join(", ") || "none";
-    throw new Error(`There is no template named ${inspect(templateName)}. The manifest's templates are: ${names}.`);
-  }
-
-  /** Says what to watch, or nothing if the source exists already. Throws if its template or ABI is unknown. */
-  addDynamic({ templateName, args, startBlock }: DynamicSource): { address: string | undefined } | undefined {
-    const template = this.template(templateName);
-    const { address = template.address } = args ?? {};
-    const abi = abiNameOf(template, args ?? {});
-    const lowerCase = address === undefined ? undefined : String(address).toLowerCase();
-    return this.#add(template, abi, lowerCase, startBlock) ? { address: lowerCase } : undefined;
+  /** Says what to watch, or nothing if the source exists already. Throws if its ABI is unknown. */
+  addDynamic(template: EvmTemplate, source: DynamicSource): { address?: string } | undefined {
+    const args = source.args ?? {};
+    const { address: given = template.address } = args;
+    const address = given === undefined ? undefined : String(given).toLowerCase();
+    return this.#add(template, abiNameOf(template, args), address, source.startBlock) ? { address } : undefined;
   }
 
   matchBlock(block: ChainBlock, fromRank: number): Target[] {
@@ -158,11 +139,11 @@ export class Sources {
   /** What the dynamic sources from a rank on would take of the first `count` logs, in the order of those logs. */
   matchEarlierLogs(logs: readonly ChainLog[], count: number, height: number, fromRank: number): EarlierLog[] {
     const addresses = new Set(this.#all.slice(fromRank).map(({ address }) => address));
-    const hearsAll = addresses.has(undefined);
+    const matchesAll = addresses.has(undefined);
     const matches: EarlierLog[] = [];
     for (let at = 0; at < count; at++) {
       const log = logs[at];
-      if (!hearsAll && !addresses.has(log.address)) continue;
+      if (!matchesAll && !addresses.has(log.address)) continue;
       for (const source of this.#forLogs.at(log.address)) {
         const { owner: template, log: targets } = source.targets;
         if (!isOffered(source, height, fromRank) || !("name" in template)) continue;
@@ -208,7 +189,7 @@ export class Sources {
     if (known) return known;
     const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
     const targets: Targets = { owner, log: [], transaction: [], block: [], instances: new Set() };
-    for (const handler of this.#handlers.of(owner) as BoundHandler<EvmHandler>[]) {
+    for (const handler of this.#handlers.of(owner)) {
       const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers)) : NO_ABI;
       (targets[handler.spec.kind] as Target[]).push({ handler, contract });
     }
@@ -223,11 +204,11 @@ function contractOf(abi: Abi): Contract {
   return contract;
 }
 
-function isOffered(source: Source, height: number, fromRank: number): boolean {
+function isOffered(source: Instance, height: number, fromRank: number): boolean {
   return source.rank >= fromRank && source.startBlock <= height && height <= source.endBlock;
 }
 
 /** Undefined means any recipient. */
-function wantedRecipient(handler: TransactionHandler, source: Source): string | null | undefined {
+function wantedRecipient(handler: TransactionHandler, source: Instance): string | null | undefined {
   return usesSourceAddress(handler) ? source.address : handler.filter?.to;
 }

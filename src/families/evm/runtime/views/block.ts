@@ -1,20 +1,20 @@
-import type { ChainBlock, ChainLog, RpcTransaction } from "../../sync/types.js";
+import { addTo } from "../../../../common/lists.js";
+import type { PendingWork } from "../../../../mapping/pending-work.js";
+import type { ChainBlock, ChainLog, RpcTransaction } from "../../../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
-import { addTo } from "../lists.js";
-import type { PendingWork } from "../pending-work.js";
 import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";
 import { Log } from "./log.js";
 import { TransactionView } from "./transaction.js";
 
-/** What views need to know of the mapping that they belong to. */
-export interface Turn {
+/** What views need to know of the chain that they belong to. */
+export interface ViewContext {
   /** The handler that is running, which is the one that sync learns about when data has to be fetched. */
-  readonly handlerKey: number;
+  handlerKey: number;
   /** `skipTransactions` is in effect. */
   readonly light: boolean;
-  readonly work: PendingWork;
+  readonly work: Pick<PendingWork, "track">;
 }
 
 const FORMATS = formatsOf(
@@ -30,22 +30,22 @@ const ADDED_KEYS = ["transactions", ...FORMATS.keys(), "logs"];
 export class BlockView extends LazyRecord {
   readonly block: ChainBlock;
   readonly contract: Contract;
-  readonly turn: Turn;
+  readonly context: ViewContext;
   #timestamp: bigint | undefined;
   #lastAddress = { plain: "", checksummed: "" };
   #transactions: Map<string, TransactionView> | undefined;
   readonly #handledLogs: Log[] = [];
   #everyLog: { inOrder: Log[]; byTransaction: Map<string, Log[]> } | undefined;
 
-  constructor(block: ChainBlock, contract: Contract, turn: Turn) {
+  constructor(block: ChainBlock, contract: Contract, context: ViewContext) {
     super();
     this.block = block;
     this.contract = contract;
-    this.turn = turn;
+    this.context = context;
   }
 
   timestamp(): bigint {
-    this.#timestamp ??= BigInt(this.block.time(this.turn.handlerKey));
+    this.#timestamp ??= BigInt(this.block.time(this.context.handlerKey));
     return this.#timestamp;
   }
 
@@ -68,7 +68,7 @@ export class BlockView extends LazyRecord {
   }
 
   transactionOfLog(log: ChainLog): object | undefined {
-    return this.turn.light ? undefined : this.#transaction(log.transactionHash, log.transactionIndex).value;
+    return this.context.light ? undefined : this.#transaction(log.transactionHash, log.transactionIndex).value;
   }
 
   logsOfTransaction(hash: string): Log[] {
@@ -85,17 +85,17 @@ export class BlockView extends LazyRecord {
         return this.block.hash;
       case "transactions":
         return this.block
-          .transactions(this.turn.handlerKey)
-          .map((source) => (this.turn.light ? source.hash : this.transaction(source).value));
+          .transactions(this.context.handlerKey)
+          .map((source) => (this.context.light ? source.hash : this.transaction(source).value));
       case "logs":
         return [...this.#fetchLogs().inOrder];
       default:
-        return formatField(FORMATS, this.block.header(this.turn.handlerKey), key);
+        return formatField(FORMATS, this.block.header(this.context.handlerKey), key);
     }
   }
 
   protected keys(): string[] {
-    return [...Object.keys(this.block.header(this.turn.handlerKey)), ...ADDED_KEYS];
+    return [...Object.keys(this.block.header(this.context.handlerKey)), ...ADDED_KEYS];
   }
 
   #transaction(hash: string, index: number, source?: RpcTransaction): TransactionView {
@@ -112,7 +112,7 @@ export class BlockView extends LazyRecord {
     if (this.#everyLog) return this.#everyLog;
     const handled = groupByTransaction(this.#handledLogs);
     const inOrder = this.block
-      .allLogs(this.turn.handlerKey)
+      .allLogs(this.context.handlerKey)
       .map((source) => Log.findAmong(handled.get(source.transactionHash), source) ?? new Log(this, source));
     this.#everyLog = { inOrder, byTransaction: groupByTransaction(inOrder) };
     return this.#everyLog;

@@ -1,6 +1,6 @@
 // Encodes the ordinary forms of one-word values. Whatever gives undefined is left for ethers to accept or refuse.
 
-import { canonicalType } from "../../../families/evm/manifest/signatures.js";
+import { canonicalType } from "../../../manifest/signatures.js";
 import { checksumAddress } from "../../abi/keccak.js";
 import { WORD_DIGITS } from "../../abi/words.js";
 

@@ -1,10 +1,10 @@
 // The global `client`: a viem client for which the block being handled is the latest one.
 
 import type { PublicClient } from "viem";
-import { messageOf } from "../../common/errors.js";
-import { toQuantity } from "../../common/quantity.js";
+import { messageOf } from "../../../../common/errors.js";
+import { toQuantity } from "../../../../common/quantity.js";
 import { loadViem } from "../libraries.js";
-import type { ChainAccess } from "./globals.js";
+import type { ChainAccess } from "./access.js";
 import { isMulticall, MULTICALL, multicall } from "./multicall.js";
 import { isRevert, revertDataOf } from "./reverts.js";
 

@@ -1,6 +1,6 @@
 import type { Abi } from "viem";
-import { ambiguousAmong, eventsByTopic } from "../../families/evm/manifest/event-versions.js";
-import { hashSignature, signatureOf } from "../../families/evm/manifest/signatures.js";
+import { ambiguousAmong, eventsByTopic } from "../../manifest/event-versions.js";
+import { hashSignature, signatureOf } from "../../manifest/signatures.js";
 import { type Decoded, Decoder } from "./decoder.js";
 
 const SELECTOR_END = 10;

@@ -1,5 +1,5 @@
-import { inputOf } from "../../families/evm/manifest/matching.js";
-import type { RpcTransaction } from "../../sync/types.js";
+import type { RpcTransaction } from "../../../../sync/types.js";
+import { inputOf } from "../../manifest/matching.js";
 import type { Decoded } from "../abi/decoder.js";
 import type { BlockView } from "./block.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
@@ -41,7 +41,7 @@ export class TransactionView extends LazyRecord {
   }
 
   protected read(key: string): unknown {
-    const { block, turn } = this.#view;
+    const { block, context } = this.#view;
     switch (key) {
       case "hash":
         return this.#hash;
@@ -62,7 +62,8 @@ export class TransactionView extends LazyRecord {
       case "logs":
         return this.#logs();
       case "receipt":
-        return async () => formatReceipt(await turn.work.track(block.receipt(this.#hash, turn.handlerKey)), this.#view);
+        return async () =>
+          formatReceipt(await context.work.track(block.receipt(this.#hash, context.handlerKey)), this.#view);
       case "toJSON":
         return toJSON;
       default:
@@ -82,7 +83,7 @@ export class TransactionView extends LazyRecord {
 
   /** A system log's transaction is in no block, so all that is known of it is its hash. */
   #fetch(): RpcTransaction {
-    this.#source ??= this.#view.block.transaction(this.#hash, this.#view.turn.handlerKey) ?? { hash: this.#hash };
+    this.#source ??= this.#view.block.transaction(this.#hash, this.#view.context.handlerKey) ?? { hash: this.#hash };
     return this.#source;
   }
 }

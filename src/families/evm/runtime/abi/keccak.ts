@@ -1,4 +1,4 @@
-import { keccak } from "../../common/keccak.js";
+import { keccak } from "../../../../common/keccak.js";
 
 const ADDRESS_DIGITS = 40;
 const ADDRESS_WORDS = ADDRESS_DIGITS / 4;

@@ -1,4 +1,4 @@
-import type { ChainBlock, ChainLog, RpcTransaction } from "../sync/types.js";
+import type { ChainBlock, ChainLog, RpcTransaction } from "../../../sync/types.js";
 import type { EarlierLog, Sources, Target } from "./sources.js";
 
 /**

@@ -1,5 +1,5 @@
 import type { Contract, utils } from "ethers";
-import { codeOf } from "../../../common/errors.js";
+import { codeOf } from "../../../../../common/errors.js";
 import { checksumAddress } from "../../abi/keccak.js";
 import { encoderOf } from "./arguments.js";
 import { type BigNumberClass, replyReaderOf } from "./replies.js";
