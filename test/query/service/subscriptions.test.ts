@@ -245,6 +245,28 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
       );
     });
 
+  if (kind === KINDS[0])
+    test("more matches and larger rows than one statement gives are read in parts", async () => {
+      const api = await start();
+      const query = `subscription ($block: Int) {
+        orders(id: "o150", filter: { block: { greaterThan: $block } }) { mutation_type } }`;
+      const many = Array.from({ length: 450 }, (_, i) => api.watch(query, { block: -i }));
+      const ids = Array.from({ length: 300 }, (_, i) => `o${String(i + 1).padStart(3, "0")}`);
+      const large = api.watch("subscription ($id: [ID!]) { orders(id: $id) { _entity { id extra } } }", {
+        id: ids.slice(50, 56),
+      });
+      await api.subscribed(451);
+      await shop.commit(
+        { Order: ids },
+        "update app.orders set extra = jsonb_build_object('note', repeat(id, 400000)) where block between 51 and 56",
+      );
+      await until(() => large.results.length === 6 && many.every(({ results }) => results.length > 0));
+      expect(many.flatMap(({ results }) => results)).toEqual(
+        Array(450).fill({ data: { orders: { mutation_type: "UPDATE" } } }),
+      );
+      expect(large.results.map(({ data }) => data.orders._entity.extra.note.slice(-4))).toEqual(ids.slice(50, 56));
+    });
+
   test("a subscriber is told when changes were missed, and when the schema changes", async () => {
     const api = await start();
     const missing = api.watch("subscription { orders { id } }");
