@@ -25,7 +25,7 @@ describe.skipIf(!hasPostgres)("node", () => {
     const env = { SUBQL_NODE_NETWORK_ENDPOINT: endpoint, SUBQL_NODE_PORT: "0" };
     const { status, output } = await app.command(flags, env).ended();
     expect(status, output).toBe(0);
-    expect(output).toContain("ignored: --batch-size, --unsafe, workers");
+    expect(output).toContain('ignored: --batch-size, --unsafe, \\"workers\\" in');
     expect(await app.total()).toBe(sumOf(chain.transfers(1, 30)));
     expect(await app.rows("select history from app._schema")).toEqual([{ history: "off" }]);
     expect(existsSync(join(app.folder, ".chainloom/cache"))).toBe(true);
