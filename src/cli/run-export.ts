@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { ChainloomError, messageOf } from "../common/errors.js";
+import { resolveName } from "../database/promotions.js";
 import { type ExportRequest, exportEntities } from "../query/export/export.js";
 import { encodeDate } from "../query/sql/operands.js";
 import type { ProjectFlags } from "./node-flags.js";
@@ -43,8 +44,12 @@ export async function runExport(flags: ExportFlags): Promise<void> {
       process.exitCode = 1;
       stopped.abort(new ChainloomError("export-stopped", "The export was stopped, and nothing was written."));
     });
-    const { files, chains } = await inDatabase(flags, subject, (connection) =>
-      exportEntities(connection, { ...request, signal: stopped.signal }),
+    const { files, chains } = await inDatabase(flags, subject, async (connection) =>
+      exportEntities(connection, {
+        ...request,
+        schema: await resolveName(connection, subject.schema),
+        signal: stopped.signal,
+      }),
     );
     const heights = chains.map(({ chainId, height }) => `block ${height} of chain ${chainId}`).join(", ");
     const asOf = point && (point.by === "time" ? new Date(point.at).toISOString() : `block ${point.at}`);

@@ -4,6 +4,7 @@ import type { Entity } from "../project/model.js";
 import { type Batch, type News, type Reads, unpackReads, type Writes } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { entityNamed } from "./columns.js";
+import { recordPositions } from "./first-chain.js";
 import { isOutdated } from "./footprint.js";
 import {
   addSources,
@@ -60,6 +61,7 @@ export async function commitBatch(
 
   await checkUniqueValues(sql, layout, batch);
   await recordOutOfOrder(sql, layout, batch);
+  await recordPositions(sql, layout, batch);
   const number = standing.newest + 1;
   const feedEntry = feedEntryOf(batch, number, allowance);
   const [, details] = await Promise.all([

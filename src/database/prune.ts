@@ -2,7 +2,7 @@
 
 import type { Advance } from "./batch.js";
 import { undoUnsettled } from "./finality.js";
-import { countsFirstChain, dropOtherChainsHistory, dropReplacedByFirstChain } from "./first-chain.js";
+import { countsFirstChain, isCommittedSql, prunePositions } from "./first-chain.js";
 import { readChains } from "./log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -80,23 +80,19 @@ async function dropOldHistory(sql: Sql, layout: Layout, retention: number): Prom
   );
   const floor = Number(row.floor);
   if (floor - Number(row.history_from) <= span * RETENTION_STEP) return;
-  if (counted) await dropReplacedByFirstChain(sql, layout, floor);
-  await deleteVersions(sql, layout, `${versionColumns(layout).to} < ${floor}`);
+  const isPast = counted
+    ? isCommittedSql(layout, "_end_block", `${floor}::bigint`)
+    : `${versionColumns(layout).to} < ${floor}`;
+  await deleteVersions(sql, layout, isPast);
+  if (counted) await prunePositions(sql, layout, floor);
   // Oldest first, without gaps: a rewind must see every later commit, also those of a chain that was behind in time.
-  const dropped = await sql.query<{ undo: boolean; advances: Advance[] }>(
+  await sql.query(
     `with moved as (update ${table("_log")} set history_from = $1 returning cleared)
      delete from ${table("_commits")} using moved where number <= least(cleared, (
        select number - 1 from ${table("_commits")}, json_array_elements(advances) a
-       where ${pointOf("after")} >= $1 and ${isCounted("a ->> 'chainId'")} order by number limit 1))
-     returning ${counted ? "undo, advances" : "true as undo"}`,
+       where ${pointOf("after")} >= $1 and ${isCounted("a ->> 'chainId'")} order by number limit 1))`,
     [floor, counted],
   );
-  if (counted)
-    await dropOtherChainsHistory(
-      sql,
-      layout,
-      dropped.flatMap(({ undo, advances }) => (undo ? [] : advances)),
-    );
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { type Advance, type Checkpoint, type Reads, writtenIds } from "./batch.js";
 import { entityNamed } from "./columns.js";
+import { undoPositions } from "./first-chain.js";
 import { Footprint } from "./footprint.js";
 import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./log.js";
 import { inSchema } from "./names.js";
@@ -114,6 +115,7 @@ export async function applyUndo(
   }
   await endFeedEntry(sql, layout, { number, changed });
   await undoOutOfOrder(sql, layout, cuts, changed);
+  await undoPositions(sql, layout, cuts);
   for (const { chainId, from, to } of cuts) {
     await moveCheckpoint(sql, layout, chainId, to, { progress: "behind", final: false });
     await sql.query(

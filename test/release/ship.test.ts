@@ -120,11 +120,12 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     for (const height of [1, 20, 37]) {
       expect(await receivedIn(url, `blockHeight: "${height}"`)).toEqual(receivedFrom(one.chain.transfers(1, height)));
     }
-    // Each account once, as the first chain last left it.
-    const latest = await receivedIn(url, `blockHeight: "${one.chain.head}"`);
-    expect(latest.map((row) => row.split(" ")[0])).toEqual(
-      receivedFrom(one.chain.transfers()).map((row) => row.split(" ")[0]),
-    );
+    // The first chain's newer blocks came after all of the second's.
+    for (const height of [41, one.chain.head]) {
+      expect(await receivedIn(url, `blockHeight: "${height}"`)).toEqual(
+        receivedFrom([...one.chain.transfers(1, height), ...two.chain.transfers()]),
+      );
+    }
   }, 120_000);
 });
 

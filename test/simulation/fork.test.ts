@@ -5,7 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { log } from "../../dist/common/log.js";
 import { connect } from "../../dist/database/connection.js";
+import { isCommittedSql } from "../../dist/database/first-chain.js";
 import { readLayout } from "../../dist/database/layout.js";
+import { prune } from "../../dist/database/prune.js";
 import { prepareSchema } from "../../dist/database/setup/prepare.js";
 import { startIndexer } from "../../dist/indexer/indexer.js";
 import { chainOpener } from "../../dist/release/chain-blocks.js";
@@ -41,7 +43,7 @@ async function runFork(seed: number, database) {
   const chains = scenario.chains.slice(0, seed % 2 ? 1 : 3);
   // By height with several chains is what a schema has that began with one.
   const history =
-    scenario.history === "off" && below(3) === 0 ? "off" : below(4) > (chains.length > 1 ? 0 : 2) ? "time" : "height";
+    scenario.history === "off" && below(3) === 0 ? "off" : below(4) > (chains.length > 1 ? 1 : 2) ? "time" : "height";
   const servers = (
     await Promise.all(chains.map((chain) => serveEndpoints({ ...scenario, lies: {} }, chain, () => false)))
   ).flat();
@@ -56,8 +58,8 @@ async function runFork(seed: number, database) {
       `create trigger numbering before insert on ${schema}.steps for each row execute function number_step()`,
     );
     const layout = await readLayout(admin, schema);
-    for (const own of ordered && history === "time" ? [all] : all.map((manifest) => [manifest])) {
-      const options = { unfinalizedBlocks: true, needsTimes: history === "time" };
+    for (const own of ordered ? [all] : all.map((manifest) => [manifest])) {
+      const options = { unfinalizedBlocks: true, needsTimes: ordered || history === "time" };
       const links = own.map((manifest) => ({ manifest, sync: createChainSync(manifest, options, log) }));
       await Promise.all(links.map(({ sync }) => sync.connect()));
       const settings = { timeoutSeconds: 60, queryLimit: 100, storeCacheBytes: scenario.cacheBytes };
@@ -124,7 +126,7 @@ async function runFork(seed: number, database) {
     return {
       chains,
       history,
-      isOrdered: ordered && history === "time",
+      isOrdered: ordered,
       endBlock,
       target,
       forked,
@@ -135,6 +137,31 @@ async function runFork(seed: number, database) {
   } finally {
     await Promise.all([...nodes.map((node) => node.stop()), ...servers.map((server) => server.close()), admin.close()]);
   }
+}
+
+/** As of a height of the first chain, the rows are those of its blocks up to there and of some first blocks of the others. */
+async function expectWholePast(expect, database, schema: string, blocks, endBlock: number) {
+  const admin = await connect(database.target);
+  const layout = await readLayout(admin, schema);
+  const retention = Math.floor(endBlock / 2);
+  for (const height of [1, retention, "prune", endBlock - retention, endBlock - 3, endBlock]) {
+    if (height === "prune") {
+      await admin.transaction((sql) => prune(sql, layout, retention));
+      continue;
+    }
+    const has = (stamp: string) => isCommittedSql(layout, stamp, `${height}::bigint`);
+    const steps = await admin.query(`select id, seen from ${schema}.steps where ${has("_block")}`);
+    const ids = new Set(steps.map(({ id }) => id));
+    const isIn = ({ chainId, events, height: own }) => (chainId === 1 ? own <= height : ids.has(events[0].id));
+    const expected = await replay(blocks.filter(isIn), () => 0);
+    expect(sorted(steps)).toEqual(sorted(expected.steps));
+    const cells = await admin.query(
+      `select id, value, "group" from ${schema}.cells where ${has("_block")} union all
+       select id, value, "group" from ${schema}._history_cells where ${has("_block")} and not ${has("_end_block")}`,
+    );
+    expect(sorted(cells)).toEqual(sorted(expected.cells));
+  }
+  await admin.close();
 }
 
 describe.skipIf(!hasPostgres)("a fork at N plus indexing equals a run that changed its code at N", () => {
@@ -192,6 +219,7 @@ describe.skipIf(!hasPostgres)("a fork at N plus indexing equals a run that chang
       );
       expect(sorted(versions)).toEqual(sorted(expected.versions));
     }
+    if (history === "height" && chains.length > 1) await expectWholePast(expect, database, into, blocks, endBlock);
     await database.rows(`drop schema ${from}, ${into} cascade`);
   });
 });

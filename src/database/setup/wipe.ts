@@ -29,9 +29,17 @@ export async function wipeRows(sql: Sql, layout: Layout, immune: Entity[]): Prom
   const statements = [
     ...(emptied.length > 0 ? [`truncate ${emptied.join(", ")}`] : []),
     ...immune.map((entity) => `update ${currentTable(layout, entity)} set ${unstamped.join(", ")} where _block <> 0`),
-    ...["_commits", "_changes", "_feed", "_feed_rows", "_sources", "_rollbacks", "_out_of_order", "_last_writes"].map(
-      (table) => `delete from ${inSchema(layout, table)}`,
-    ),
+    ...[
+      "_commits",
+      "_changes",
+      "_feed",
+      "_feed_rows",
+      "_sources",
+      "_rollbacks",
+      "_out_of_order",
+      "_last_writes",
+      "_chain_positions",
+    ].map((table) => `delete from ${inSchema(layout, table)}`),
     // The numbers go on rising, so whoever follows the log sees that it has missed something.
     `update ${inSchema(layout, "_log")}
      set newest = newest + 1, pruned = newest + 1, cleared = newest + 1,

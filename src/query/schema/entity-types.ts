@@ -1,5 +1,6 @@
 // An entity's type, with its connections, filter and orderings.
 
+import { countsFirstChain } from "../../database/first-chain.js";
 import type { Layout } from "../../database/types.js";
 import { type Member, type Relation, type Table, toManyFilterType } from "../../project/api/catalog.js";
 import { type Condition, conditions, distinctColumns, orderings } from "../../project/api/choices.js";
@@ -17,7 +18,8 @@ export interface SchemaContext {
 
 export function pointArguments(layout: Layout): InputFields {
   const name = pointArgument(layout);
-  const description = name === "timestamp" ? "Read as of this Unix time in milliseconds." : "Read as of this block.";
+  const block = countsFirstChain(layout) ? "the commit of this block of the first chain" : "this block";
+  const description = `Read as of ${name === "timestamp" ? "this Unix time in milliseconds" : block}.`;
   return name ? { [name]: { type: "String", defaultValue: PRESENT, description } } : {};
 }
 

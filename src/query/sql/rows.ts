@@ -1,7 +1,7 @@
 // The rows of a table, at present or at the scope's point in history.
 
-import { countsFirstChain } from "../../database/first-chain.js";
-import { currentTable, historyTable, STAMPS_PER_CHAIN, versionColumns } from "../../database/names.js";
+import { countsFirstChain, isCommittedSql } from "../../database/first-chain.js";
+import { currentTable, historyTable, versionColumns } from "../../database/names.js";
 import type { Column, Relation, Table } from "../../project/api/catalog.js";
 import { identifier, join, NOTHING, type Sql, sql, trusted } from "./fragment.js";
 import { PRESENT } from "./history.js";
@@ -54,19 +54,12 @@ function versionsOf(scope: Scope, table: Table): Rows {
   // With no `where` inside the union, the planner treats it as one table: it can merge the two indexes in order.
   const source = sql`(select ${columns}, ${trusted(PRESENT)} as ${to} from ${current}
     union all select ${columns}, ${to} from ${past}) ${alias}`;
-  const conditions = [sql`${alias}.${from} <= ${point}`, sql`${alias}.${to} > ${point}`];
-  if (countsFirstChain(statement.environment.layout)) conditions.push(isFirstChainsLast(scope, table, alias, point));
-  return { table, alias, source, conditions };
-}
-
-/** A version that another chain ended holds, for `blockHeight`, until the first chain next writes or removes the row. */
-function isFirstChainsLast(scope: Scope, table: Table, alias: Sql, point: Sql): Sql {
-  const { current, past } = storageOf(scope, table);
-  const hasNone = (versions: Sql, stamp: string): Sql =>
-    sql`not exists (select from ${versions} _later where _later.id = ${alias}.id
-      and _later.${identifier(stamp)} > ${alias}._block and _later.${identifier(stamp)} <= ${point})`;
-  return sql`(${alias}._end_block < ${trusted(String(STAMPS_PER_CHAIN))} or ${alias}._end_block = ${trusted(PRESENT)}
-    or ${hasNone(past, "_end_block")} and ${hasNone(current, "_block")} and ${hasNone(past, "_block")})`;
+  const { layout } = statement.environment;
+  const isCommitted = (stamp: Sql): Sql => trusted(isCommittedSql(layout, sql`${alias}.${stamp}`.text, point.text));
+  const begun = countsFirstChain(layout)
+    ? sql`${isCommitted(from)} and not ${isCommitted(to)}`
+    : sql`${alias}.${from} <= ${point}`;
+  return { table, alias, source, conditions: [begun, sql`${alias}.${to} > ${point}`] };
 }
 
 /** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */

@@ -59,6 +59,11 @@ async function planAdoption(sql: Sql, options: AdoptOptions, notes: string[]): P
       "SubQuery's chains can lose each other's updates to a row that they share. Stored values are taken as they are.",
     );
   }
+  for (const { manifest, sources } of cut.chains.filter(({ sources }) => sources.length > 0)) {
+    notes.push(
+      `Chain ${manifest.chainId} has ${sources.length} dynamic sources up to there. SubQuery can fail to store one, so check that number.`,
+    );
+  }
   if (tables.includes("_poi")) notes.push("The proof of index, in _poi, is not carried.");
   const keptOverlaps = keepOverlaps ? overlaps : [];
   return {
@@ -121,12 +126,7 @@ async function writeChains(sql: Sql, layout: Layout, chains: AdoptedChain[]): Pr
       final: true,
       processedBlocks: height - firstHeight(manifest) + 1,
     });
-    await addSources(
-      sql,
-      layout,
-      chainId,
-      sources.filter(({ startBlock }) => startBlock <= height),
-    );
+    await addSources(sql, layout, chainId, sources);
     if (layout.history === "height") await logAsOneCommit(sql, layout, { chainId, before, after });
     // These versions do not say which block wrote them, so no rewind can take them back.
     else await writeMetadata(sql, layout, chainId, { [OLDEST_REWIND_KEY]: height });

@@ -57,6 +57,7 @@ export async function chooseFinalCut(
         height: Math.max(height, first - 1),
         genesisHash: blocks.genesisHash || undefined,
         kept: block,
+        sources: chain.sources.filter(({ startBlock }) => startBlock <= height),
       });
     });
   }

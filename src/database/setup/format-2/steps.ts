@@ -1,4 +1,5 @@
 import { byteOrder } from "./byte-order.js";
+import { chainPositions } from "./chain-positions.js";
 import { feed } from "./feed.js";
 import { initialGrants } from "./initial-grants.js";
 import { orderSpans } from "./order-spans.js";
@@ -15,6 +16,7 @@ export const FORMAT_2_STEPS: FormatStep[] = [
   uniqueValues,
   initialGrants,
   orderSpans,
+  chainPositions,
   servedErrors,
   feed,
 ];
