@@ -92,6 +92,8 @@ describe.skipIf(!hasPostgres)("a node", () => {
     await node.until(isRight);
     expect(node.output()).toContain("Chain 2 is waiting for handler handleTransfer in block 20");
     await node.until(async () => (await app.rows("select distinct session_name from app._leases")).length === 1);
+    // The short chain may have built on blocks of the others that were not final yet.
+    for (const { chain } of chains) chain.mine(6);
     await node.until(
       async () => (await app.rows("select from app._leases where status ->> 'state' = 'ended'")).length === 1,
     );
