@@ -120,12 +120,9 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     for (const height of [1, 20, 37]) {
       expect(await receivedIn(url, `blockHeight: "${height}"`)).toEqual(receivedFrom(one.chain.transfers(1, height)));
     }
-    // The first chain's newer blocks came after all of the second's.
-    for (const height of [41, one.chain.head]) {
-      expect(await receivedIn(url, `blockHeight: "${height}"`)).toEqual(
-        receivedFrom([...one.chain.transfers(1, height), ...two.chain.transfers()]),
-      );
-    }
+    one.chain.mine();
+    await first.until(async () => (await app.height(1)) === one.chain.head);
+    expect(await receivedIn(url, `blockHeight: "${one.chain.head}"`)).toEqual(receivedFrom(transfers()));
   }, 120_000);
 });
 
