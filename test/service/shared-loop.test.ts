@@ -76,7 +76,7 @@ describe.skipIf(!hasPostgres)("a node", () => {
   test("goes on without a chain whose handler hangs, lets one end early, and keeps the rows right through reorgs", async () => {
     const chains = await Promise.all([1, 2].map((chainId) => startChain({ chainId, seed: chainId })));
     const short = await startChain({ chainId: 3 });
-    const hangsOnce = `if (chainId === "2" && log.blockNumber === 20 && !require("fs").existsSync("hung")) {
+    const hangsOnce = `if (chainId === "2" && log.blockNumber === 41 && !require("fs").existsSync("hung")) {
       require("fs").writeFileSync("hung", "");
       await new Promise(() => {});
     }`;
@@ -89,14 +89,11 @@ describe.skipIf(!hasPostgres)("a node", () => {
     const isRight = async () =>
       (await app.total()) ===
       sumOf([...chains.flatMap(({ chain }) => chain.transfers()), ...short.chain.transfers(1, 5)]);
+    await node.until(async () => (await app.rows("select from app._chains where progress = 'ended'")).length === 1);
+    for (const { chain } of chains) chain.mine(2);
     await node.until(isRight);
-    expect(node.output()).toContain("Chain 2 is waiting for handler handleTransfer in block 20");
+    expect(node.output()).toContain("Chain 2 is waiting for handler handleTransfer in block 41");
     await node.until(async () => (await app.rows("select distinct session_name from app._leases")).length === 1);
-    // The short chain may have built on blocks of the others that were not final yet.
-    for (const { chain } of chains) chain.mine(6);
-    await node.until(
-      async () => (await app.rows("select from app._leases where status ->> 'state' = 'ended'")).length === 1,
-    );
     for (const { chain } of chains) {
       chain.reorg(3);
       await node.until(isRight);

@@ -2,7 +2,7 @@
 select case when fits then c0 end from
 (select *, octet_length(c0)::bigint <= 32000000 as fits from
 (select coalesce(
-(select concat('!Block ', $1::bigint, ' is not indexed yet. The newest is ', c.height, '.') from "app"."_chains" c where c.height < $1::bigint limit 1),
+(select concat('!Block ', $1::bigint, ' is not indexed yet. The newest is ', c.height, '.') from "app"."_chains" c where c.ordinal = 0 and c.height < $1::bigint),
 (select concat('!History is no longer kept for ', 'block ', $1::bigint, '. The oldest is ', history_from, '.') from "app"."_log" where history_from > greatest($1::bigint, 0)),
 (select concat('{"funds":"', t1."funds", '","trades":',
 (select concat('{"nodes":[', string_agg(concat('{"id":', to_json(t2."id"), ',"trader":', coalesce(
