@@ -10,6 +10,8 @@ export interface FamilyEntry {
   typesPackage: string;
   /** Its globals that need a block, which hooks therefore lack. */
   blockGlobals: string[];
+  /** Folders of `templates/` for `init`. The first is the default. */
+  templates: string[];
   load(): Promise<{ family: ChainFamily }>;
 }
 
@@ -20,9 +22,14 @@ export const FAMILIES: FamilyEntry[] = [
     runner: "@subql/node-ethereum",
     typesPackage: "@subql/types-ethereum",
     blockGlobals: ["api", "client"],
+    templates: ["erc20"],
     load: () => import("./evm/family.js"),
   },
 ];
+
+/** A command that only the EVM has. */
+export const loadImportAbi = (): Promise<typeof import("./evm/tooling/import-abi/import.js")> =>
+  import("./evm/tooling/import-abi/import.js");
 
 export function familyEntry(name = FAMILIES[0].name): FamilyEntry {
   const entry = FAMILIES.find((each) => each.name === name);

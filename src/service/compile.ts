@@ -6,7 +6,7 @@ import { generateCode } from "../tooling/codegen/generate.js";
 
 /** Codegen, then build. Types are left to the editor and to `chainloom build`, since checking them takes seconds. */
 export async function compileProject(project: Project): Promise<void> {
-  const generated = generateCode(project);
+  const generated = await generateCode(project);
   const built = await buildProject(project, { typeCheck: false });
   for (const warning of [...generated.warnings, ...built.warnings]) log.warn(warning);
 }

@@ -28,7 +28,7 @@ export function registerCodegen(program: Command): void {
         import("../../project/text-file.js"),
       ]);
       const project = await loadWholeProject(flags.file ?? location);
-      const { folders, entities, contracts, warnings } = generateCode(project);
+      const { folders, entities, contracts, warnings } = await generateCode(project);
       printWarnings(warnings);
       process.stdout.write(
         `Generated ${folders.map(shownPath).join(", ")} (entities: ${entities}, ABIs: ${contracts}).\n`,

@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
-import type { ImportOptions } from "../../tooling/import-abi/import.js";
+import { loadImportAbi } from "../../families/index.js";
 import { numberFlag, otherSpelling } from "../flags.js";
 import { addLocation } from "../location-flags.js";
 import { printOutcome } from "../printing.js";
+
+type ImportOptions = Parameters<Awaited<ReturnType<typeof loadImportAbi>>["importAbi"]>[1];
 
 interface ImportFlags extends Partial<ImportOptions> {
   file?: string;
@@ -35,7 +37,7 @@ function declare(command: Command): void {
       const abiPath = flags.abi ?? flags.abiPath;
       if (!abiPath)
         throw new ChainloomError("bad-setting", "Name the contract's ABI or artifact, such as --abi out/Token.json.");
-      const { importAbi } = await import("../../tooling/import-abi/import.js");
+      const { importAbi } = await loadImportAbi();
       const outcome = await importAbi(flags.file ?? location ?? ".", {
         ...flags,
         abiPath,

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { ChainloomError } from "../../common/errors.js";
+import { FAMILIES } from "../../families/index.js";
 import type { InitOptions } from "../../tooling/init/init.js";
 import { choiceFlag, listFlag } from "../flags.js";
 import { printOutcome } from "../printing.js";
@@ -27,7 +28,10 @@ export function registerInit(program: Command): void {
     .addOption(listFlag("--address <address>", "the token, one for each chain (default: every token)"))
     .addOption(listFlag("--start-block <height>", "one for each chain (default: the token's first block, or 1)"))
     .addOption(
-      choiceFlag("--template <name>", "a token's transfers, or nothing yet", ["erc20", "empty"]).default("erc20"),
+      choiceFlag("--template <name>", "transfers (the default), or nothing yet", [
+        ...FAMILIES.flatMap(({ templates }) => templates),
+        "empty",
+      ]),
     )
     .option("--multi-chain", "lay out even one chain so that others can join its data later")
     .option("--location <folder>", "where to put the project's folder")
@@ -79,7 +83,7 @@ async function ask(given: Answers, { template }: InitFlags): Promise<Answers> {
     const answers = { name, networks, endpoints: [] as string[], addresses: [...given.addresses] };
     for (const network of networks) {
       answers.endpoints.push(await question(`Endpoint for ${network} (its public one)`, ""));
-      if (template === "erc20" && given.addresses.length === 0) {
+      if (template !== "empty" && given.addresses.length === 0) {
         answers.addresses.push(await question(`Token address on ${network} (every token)`, ""));
       }
     }

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import type { Project } from "../../project/manifest.js";
+import { familiesOf, type ProjectFamily } from "../families.js";
 import { changedFiles, removeStaleFiles, writeFiles } from "../output.js";
 import { BUNDLE_HEADER, bundle } from "./bundle.js";
 import { findEntries, testFilesOf } from "./entries.js";
@@ -21,7 +22,10 @@ export interface BuildResult {
 
 /** Bundles the project's handlers and tests. After an error, the earlier bundles are still in place. */
 export async function buildProject(project: Project, options: BuildOptions = {}): Promise<BuildResult> {
-  const built = await Promise.all(mappingFolders(project).map((folders) => prepare(project.root, folders, options)));
+  const families = await familiesOf(project.chains);
+  const built = await Promise.all(
+    mappingFolders(project).map((folders) => prepare(project.root, folders, families, options)),
+  );
   const files = new Map(built.flatMap((part) => part.files));
   writeFiles(changedFiles(files));
   // A deleted test would otherwise still run. Other bundles may be those of a manifest that was not opened.
@@ -39,14 +43,20 @@ interface Prepared extends Omit<BuildResult, "files"> {
   files: [path: string, text: string][];
 }
 
-async function prepare(root: string, folders: MappingFolders, options: BuildOptions): Promise<Prepared> {
+async function prepare(
+  root: string,
+  folders: MappingFolders,
+  families: ProjectFamily[],
+  options: BuildOptions,
+): Promise<Prepared> {
   const output = resolve(root, options.output ?? folders.output);
-  const entries = findEntries(folders);
-  const { files, sources, warnings } = await bundle(root, output, entries);
+  const own = families.flatMap(({ tooling, chains }) => tooling.entries?.(chains) ?? []);
+  const entries = findEntries(folders, own);
+  const { files, sources, warnings } = await bundle(root, output, entries, families);
   const typescript = options.typeCheck === false ? undefined : findPackage("typescript", folders.source);
   if (typescript) {
     const { checkTypes } = await import("./type-check.js");
-    await checkTypes({ root, folders, sources, typescript, entries: entries.map((entry) => entry.source) });
+    await checkTypes({ root, folders, families, sources, typescript, entries: entries.map((entry) => entry.source) });
   }
   return {
     output,

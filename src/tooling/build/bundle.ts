@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type BuildFailure, build, formatMessages, type Message } from "esbuild";
 import { ChainloomError } from "../../common/errors.js";
+import type { ProjectFamily } from "../families.js";
 import type { Entry } from "./entries.js";
 import { shippedPackages, yamlImports } from "./plugins.js";
 import { inlineMap, portableCode, portableName } from "./portable.js";
@@ -17,7 +18,12 @@ export interface Bundles {
 }
 
 /** Bundles each entry into one CommonJS file with its source map inside, so that it can be published alone. */
-export async function bundle(projectRoot: string, outputFolder: string, entries: Entry[]): Promise<Bundles> {
+export async function bundle(
+  projectRoot: string,
+  outputFolder: string,
+  entries: Entry[],
+  families: ProjectFamily[],
+): Promise<Bundles> {
   const root = realpathSync(projectRoot);
   const outdir = join(root, relative(projectRoot, outputFolder));
   const result = await build({
@@ -36,7 +42,7 @@ export async function bundle(projectRoot: string, outputFolder: string, entries:
     metafile: true,
     write: false,
     logLevel: "silent",
-    plugins: [shippedPackages, yamlImports],
+    plugins: [shippedPackages(families), yamlImports],
   }).catch(explainFailure);
 
   const inputs = Object.keys(result.metafile.inputs);

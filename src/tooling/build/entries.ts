@@ -15,13 +15,14 @@ const SOURCE_EXTENSIONS = [".ts", ".js"];
 const OTHER_TEST_RUNNER = /["'](vitest|node:test|@jest\/globals|chainloom\/testing)["']/;
 
 /** What to bundle: the mapping files, what `package.json` exports, and the cases of `chainloom test`. */
-export function findEntries(folders: MappingFolders): Entry[] {
+export function findEntries(folders: MappingFolders, ofFamilies: Entry[]): Entry[] {
   const exported = exportedEntries(dirname(folders.source));
   const mappings = folders.bundles
     .map((bundle) => bundle.replace(/\.js$/, ""))
     .filter((name) => !exported.some((entry) => entry.name === name))
     .map((name) => mappingEntry(folders, name));
-  return [...mappings, ...exported, ...testEntries(folders.source)];
+  const more = ofFamilies.filter(({ name }) => !exported.some((entry) => entry.name === name));
+  return [...mappings, ...exported, ...more, ...testEntries(folders.source)];
 }
 
 function mappingEntry(folders: MappingFolders, name: string): Entry {

@@ -1,30 +1,29 @@
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { Plugin } from "esbuild";
 import { messageOf } from "../../common/errors.js";
-import { CHAINLOOM_FOLDER, findPackage, SHIPPED_LIBRARIES, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
-
-const LIBRARY_IMPORT = new RegExp(`^(${SHIPPED_LIBRARIES.join("|")})(/|$)`);
-const ENTRY_POINT_IMPORT = new RegExp(`^chainloom$|^(${SUBQUERY_PACKAGES.join("|")})(/|$)`);
+import type { ProjectFamily } from "../families.js";
+import { entryPointFile, findPackage, librariesFor, packageOf, shippedPackage, standInsFor } from "./packages.js";
 
 /** Takes from Chainloom the well-known packages that the project has not installed. */
-export const shippedPackages: Plugin = {
-  name: "shipped-packages",
-  setup(build): void {
-    build.onResolve({ filter: ENTRY_POINT_IMPORT }, ({ path, resolveDir }) => {
-      const name = packageOf(path);
-      return findPackage(name, resolveDir) ? undefined : { path: join(CHAINLOOM_FOLDER, "dist/index.js") };
-    });
-    build.onResolve({ filter: LIBRARY_IMPORT }, ({ path, resolveDir, kind }) => {
-      const name = packageOf(path);
-      const shipped = findPackage(name, resolveDir) ? undefined : shippedPackage(name);
-      return shipped ? build.resolve(path, { resolveDir: shipped, kind }) : undefined;
-    });
-  },
-};
-
-function packageOf(importPath: string): string {
-  return importPath.split("/", importPath.startsWith("@") ? 2 : 1).join("/");
+export function shippedPackages(families: ProjectFamily[]): Plugin {
+  const standIns = standInsFor(families);
+  return {
+    name: "shipped-packages",
+    setup(build): void {
+      build.onResolve({ filter: /^(chainloom|@subql)(\/|$)/ }, ({ path, resolveDir }) => {
+        const name = packageOf(path);
+        const entryPoint = standIns.get(name === "chainloom" ? path : name);
+        return entryPoint && !findPackage(name, resolveDir) ? { path: entryPointFile(entryPoint) } : undefined;
+      });
+      for (const library of librariesFor(families)) {
+        build.onResolve({ filter: new RegExp(`^${library.name}(/|$)`) }, ({ path, resolveDir, kind }) => {
+          const name = packageOf(path);
+          const shipped = findPackage(name, resolveDir) ? undefined : shippedPackage({ ...library, name });
+          return shipped ? build.resolve(path, { resolveDir: shipped, kind }) : undefined;
+        });
+      }
+    },
+  };
 }
 
 export const yamlImports: Plugin = {

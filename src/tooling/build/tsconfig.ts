@@ -4,17 +4,19 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseTsconfig, type TsConfigJsonResolved } from "get-tsconfig";
 import { ChainloomError, messageOf } from "../../common/errors.js";
+import type { ProjectFamily } from "../families.js";
 import { filesUnder } from "../output.js";
 import { type MappingFolders, typesFolderOf } from "./folders.js";
-import { CHAINLOOM_FOLDER, findPackage, SHIPPED_LIBRARIES, SUBQUERY_PACKAGES, shippedPackage } from "./packages.js";
+import { entryPointFile, findPackage, librariesFor, packageOf, shippedPackage, standInsFor } from "./packages.js";
 
 interface Settings {
   root: string;
   folders: MappingFolders;
   entries: string[];
   version: { major: number; minor: number };
-  /** A file to read in place of viem's types. */
-  viemStandIn?: string;
+  families: ProjectFamily[];
+  /** Files to read in place of libraries' types. */
+  overrides: Paths;
 }
 
 type Paths = Record<string, string[]>;
@@ -45,7 +47,7 @@ export function checkingConfig(settings: Settings): object {
       incremental: true,
       tsBuildInfoFile: "build-info.json",
       types: [...new Set(["node", ...included])],
-      typeRoots: [...ownRoots, shippedPackage("@types")].filter((root) => root !== undefined),
+      typeRoots: [...ownRoots, shippedPackage({ name: "@types" })].filter((root) => root !== undefined),
       paths: { ...shippedPaths(settings), ...projectPaths(folder, options) },
     },
     files: [...entries, ...absolute(config.files), ...[join(types, "runtime.d.ts")].filter(existsSync)],
@@ -57,8 +59,7 @@ export function checkingConfig(settings: Settings): object {
     exclude: [
       ...absolute(config.exclude),
       ...absolute(["**/*.test.ts", "**/*.spec.ts"]),
-      join(types, "contracts"),
-      join(types, "abi-interfaces"),
+      ...settings.families.flatMap(({ tooling }) => tooling.codegen.folders.map((name) => join(types, name))),
     ],
   };
 }
@@ -120,17 +121,17 @@ function projectPaths(folder: string, options: { baseUrl?: string; paths?: Paths
 }
 
 /** The same fallbacks as the bundler has. */
-function shippedPaths({ folders, viemStandIn }: Settings): Paths {
-  const missing = (name: string): boolean => !findPackage(name, folders.source);
+function shippedPaths({ folders, families, overrides }: Settings): Paths {
+  const isMissing = (name: string): boolean => !findPackage(packageOf(name), folders.source);
   const paths: Paths = {};
-  const entryPoint = [join(CHAINLOOM_FOLDER, "dist/index.d.ts")];
-  if (missing("chainloom")) paths.chainloom = entryPoint;
-  for (const name of SUBQUERY_PACKAGES.filter(missing))
-    Object.assign(paths, { [name]: entryPoint, [`${name}/*`]: entryPoint });
-  for (const name of SHIPPED_LIBRARIES.filter(missing)) {
-    const shipped = shippedPackage(name);
-    if (shipped) Object.assign(paths, { [name]: [shipped], [`${name}/*`]: [join(shipped, "*")] });
+  for (const [name, entryPoint] of standInsFor(families)) {
+    if (!isMissing(name)) continue;
+    paths[name] = [entryPointFile(entryPoint).replace(/\.js$/, ".d.ts")];
+    if (name !== entryPoint) paths[`${name}/*`] = paths[name];
   }
-  if (viemStandIn) paths.viem = [viemStandIn];
-  return paths;
+  for (const library of librariesFor(families)) {
+    const shipped = isMissing(library.name) && shippedPackage(library);
+    if (shipped) Object.assign(paths, { [library.name]: [shipped], [`${library.name}/*`]: [join(shipped, "*")] });
+  }
+  return { ...paths, ...overrides };
 }

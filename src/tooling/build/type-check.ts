@@ -3,12 +3,15 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { promisify } from "node:util";
 import { ChainloomError, messageOf } from "../../common/errors.js";
+import type { ProjectFamily } from "../families.js";
 import type { MappingFolders } from "./folders.js";
+import { librariesFor } from "./packages.js";
 import { checkingConfig } from "./tsconfig.js";
 
 export interface TypeCheck {
   root: string;
   folders: MappingFolders;
+  families: ProjectFamily[];
   entries: string[];
   /** The project's own files that the entries import. */
   sources: string[];
@@ -17,19 +20,22 @@ export interface TypeCheck {
 }
 
 /** Runs the project's own `tsc`: its command line is all that versions 4 to 7 have in common. */
-export async function checkTypes({ root, folders, entries, sources, typescript }: TypeCheck): Promise<void> {
+export async function checkTypes({ root, folders, families, entries, sources, typescript }: TypeCheck): Promise<void> {
   const { version, bin } = JSON.parse(readFileSync(join(typescript, "package.json"), "utf8"));
   const [major = 0, minor = 0] = String(version).split(".").map(Number);
   const scratch = join(root, ".chainloom/type-check", relative(root, folders.source).replace(/\W/g, "-"));
   mkdirSync(scratch, { recursive: true });
 
-  // viem's types take longer to read than all the rest, and TypeScript 4 cannot read them.
-  const readsViem = major >= 5 && sources.some((file) => /\bclient\b|["']viem\b/.test(readFileSync(file, "utf8")));
-  const viemStandIn = readsViem ? undefined : join(scratch, "viem.d.ts");
-  if (viemStandIn) writeFileSync(viemStandIn, "export {};\n");
+  const mentions = (pattern: RegExp): boolean => sources.some((file) => pattern.test(readFileSync(file, "utf8")));
+  const unread = librariesFor(families).filter(
+    ({ typesNeededBy }) => typesNeededBy && (major < 5 || !mentions(typesNeededBy)),
+  );
+  const emptyModule = join(scratch, "empty.d.ts");
+  writeFileSync(emptyModule, "export {};\n");
+  const overrides = Object.fromEntries(unread.map(({ name }) => [name, [emptyModule]]));
 
   const configFile = join(scratch, "tsconfig.json");
-  const config = checkingConfig({ root, folders, entries, version: { major, minor }, viemStandIn });
+  const config = checkingConfig({ root, folders, families, entries, version: { major, minor }, overrides });
   writeFileSync(configFile, JSON.stringify(config, undefined, 2));
   try {
     const command = [join(typescript, bin.tsc), "--project", configFile, "--pretty", "false"];

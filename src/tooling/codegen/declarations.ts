@@ -1,25 +1,17 @@
 // The types that tie generated code to the runtime. A project that has SubQuery's packages keeps their types, since
 // its handlers import them and a global can be declared only once.
 
-import type { HandlerGlobals } from "../../families/evm/runtime/arguments.js";
-import { SUBQUERY_PACKAGES } from "../build/packages.js";
+import { addTo } from "../../common/lists.js";
+import type { CommonGlobals } from "../../mapping/public.js";
+import { standInsFor } from "../build/packages.js";
+import type { ProjectFamily } from "../families.js";
 import { block } from "./syntax.js";
 
 type IsInstalled = (name: string) => boolean;
 
-const CORE_GLOBALS: (keyof HandlerGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
-const SUBQUERY_GLOBALS: (keyof HandlerGlobals)[] = [...CORE_GLOBALS, "api", "unsafeApi"];
-/** The packages that declare globals, the one with the most first. */
-const GLOBAL_PACKAGES = [
-  { name: "@subql/types-ethereum", globals: SUBQUERY_GLOBALS },
-  { name: "@subql/types-core", globals: CORE_GLOBALS },
-];
+const COMMON_GLOBALS: (keyof CommonGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
 
 const SHARED_TYPES = `
-export type Log<Args extends ethereum.EthereumResult, Params> = ethereum.EthereumLog<Args> & { params: Params };
-export type LightLog<Args extends ethereum.EthereumResult, Params> = ethereum.LightEthereumLog<Args> & { params: Params };
-export type Transaction<Args extends ethereum.EthereumResult, Params> = ethereum.EthereumTransaction<Args> & { params: Params };
-
 export type Condition<Row> = core.FieldsExpression<Row>;
 export type PageOptions<Row> = Partial<core.GetOptions<Row>>;
 
@@ -36,32 +28,48 @@ export interface EntityStore {
 }`;
 
 /** `own` are the globals that the project declares for itself. */
-export function runtimeFile(isInstalled: IsInstalled, own: Set<string>): string[] {
-  const from = (name: string): string => (isInstalled(name) ? name : "chainloom");
-  const hasSubQuery = isInstalled("@subql/types-ethereum");
-  const declarer = GLOBAL_PACKAGES.find(
-    ({ name, globals }) => hasSubQuery && isInstalled(name) && !globals.some((global) => own.has(global)),
-  );
-  const globals = [...SUBQUERY_GLOBALS, "client" as const].filter(
-    (name) => !own.has(name) && !declarer?.globals.includes(name),
-  );
+export function runtimeFile(families: ProjectFamily[], isInstalled: IsInstalled, own: Set<string>): string[] {
+  const installed = families.filter(({ typesPackage }) => isInstalled(typesPackage));
+  const hasCore = isInstalled("@subql/types-core");
+  // SubQuery's packages that declare globals, those with the most first.
+  const declarers = [
+    ...installed.map(({ typesPackage, tooling }) => ({
+      name: typesPackage,
+      globals: [...COMMON_GLOBALS, ...tooling.codegen.globals.subquery],
+    })),
+    ...(hasCore && installed.length > 0 ? [{ name: "@subql/types-core", globals: COMMON_GLOBALS }] : []),
+  ];
+  const declarer = declarers.find(({ globals }) => !globals.some((global) => own.has(global)));
+  // A global that several families have, such as `api`, gets all of their types.
+  const types = new Map(COMMON_GLOBALS.map((name): [string, string[]] => [name, [globalType("chainloom", name)]]));
+  for (const { entryPoint, codegen } of families.map(({ tooling }) => tooling)) {
+    for (const name of [...codegen.globals.subquery, ...codegen.globals.own])
+      addTo(types, name, globalType(entryPoint, name));
+  }
+  const globals = [...types].filter(([name]) => !own.has(name) && !declarer?.globals.some((global) => global === name));
   return [
     ...(declarer ? [`import "${declarer.name}/dist/global";`] : []),
-    `import type * as core from "${from("@subql/types-core")}";`,
-    `import type * as ethereum from "${from("@subql/types-ethereum")}";`,
-    'import type { HandlerGlobals } from "chainloom";',
+    `import type * as core from "${hasCore ? "@subql/types-core" : "chainloom"}";`,
+    ...families.flatMap(
+      ({ typesPackage, tooling }) =>
+        tooling.codegen.declarations?.(isInstalled(typesPackage) ? typesPackage : tooling.entryPoint) ?? [],
+    ),
     "",
     ...block(
       "declare global",
-      globals.map((name) => `const ${name}: HandlerGlobals["${name}"];`),
+      globals.map(([name, all]) => `const ${name}: ${all.join(" & ")};`),
     ),
     SHARED_TYPES,
   ];
 }
 
+function globalType(entryPoint: string, name: string): string {
+  return `import("${entryPoint}").HandlerGlobals["${name}"]`;
+}
+
 /** Lets an editor follow imports of the SubQuery packages that are not installed. */
-export function packagesFile(isInstalled: IsInstalled): string[] {
-  return SUBQUERY_PACKAGES.filter((name) => !isInstalled(name)).flatMap((name) =>
-    block(`declare module "${name}"`, ['export * from "chainloom";']),
-  );
+export function packagesFile(families: ProjectFamily[], isInstalled: IsInstalled): string[] {
+  return [...standInsFor(families)]
+    .filter(([name]) => name.startsWith("@subql/") && !isInstalled(name))
+    .flatMap(([name, entryPoint]) => block(`declare module "${name}"`, [`export * from "${entryPoint}";`]));
 }

@@ -1,5 +1,6 @@
 // Data sources as a manifest writes them, for manifests that are made from other manifests.
 
+import type { FamilyTooling } from "../../chain/tooling.js";
 import { entriesOf, fileAt, type Manifest, type Path, type Table, valueAt } from "../../project/reading/data.js";
 
 /**
@@ -9,18 +10,17 @@ import { entriesOf, fileAt, type Manifest, type Path, type Table, valueAt } from
 export function writtenSources(
   manifest: Manifest,
   key: "dataSources" | "templates",
+  tooling: FamilyTooling,
   name: (file: string) => string,
 ): Table[] {
   return entriesOf(valueAt(manifest.data, key)).map(([at, source]) => {
     const file = (...path: Path): Table => ({ file: name(fileAt(manifest, [key, Number(at), ...path, "file"])) });
     const assets = entriesOf(valueAt(source, "assets")).map(([asset]) => [asset, file("assets", asset)]);
-    const options = pick(valueAt(source, "options"), "abi", "address");
     const handlers = entriesOf(valueAt(source, "mapping", "handlers"));
     return {
-      ...(key === "templates" && pick(source, "name", "wholeBlock")),
-      kind: "ethereum/Runtime",
+      ...(key === "templates" && pick(source, "name")),
+      ...tooling.sourceSettings(source, key === "templates"),
       ...pick(source, "startBlock", "endBlock"),
-      ...(Object.keys(options).length > 0 && { options }),
       ...(assets.length > 0 && { assets: Object.fromEntries(assets) }),
       mapping: {
         ...file("mapping"),

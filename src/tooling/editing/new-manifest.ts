@@ -2,22 +2,16 @@
 
 import { join } from "node:path";
 import { Document, isScalar, visit } from "yaml";
+import type { KnownChain } from "../../chain/tooling.js";
 import { ChainloomError } from "../../common/errors.js";
 import { addUrlSecrets } from "../../common/secrets.js";
-import { readAddress } from "../../families/evm/manifest/shape.js";
+import { familyEntry } from "../../families/index.js";
 import { GAP } from "../../project/checking/check.js";
 import { isEndpointUrl } from "../../project/checking/endpoints.js";
 import type { Path, Table } from "../../project/reading/data.js";
 import { mayHoldKey } from "../config/conceal.js";
-import type { KnownChain } from "../known-chains.js";
 import type { Changes } from "./changes.js";
 import { toYaml } from "./yaml-text.js";
-
-export function addressFlag(written: string): string {
-  const address = readAddress(written.trim());
-  if (address) return address;
-  throw new ChainloomError("bad-setting", `"${written}" is not an address. Write 0x and 40 hex digits.`);
-}
 
 export function endpointFlag(written: string): string {
   const url = written.trim();
@@ -47,13 +41,14 @@ export function endpointSetting(
   return `\${${name}}`;
 }
 
-export const RUNNER = {
-  node: { name: "@subql/node-ethereum", version: ">=3.0.0" },
-  query: { name: "@subql/query", version: "*" },
-};
+const QUERY_RUNNER = { name: "@subql/query", version: "*" };
+
+export function runnerOf(family: string): Table {
+  return { node: { name: familyEntry(family).runner, version: ">=3.0.0" }, query: QUERY_RUNNER };
+}
 
 export function multiChainYaml(members: string[]): string {
-  return toYaml({ specVersion: "1.0.0", query: RUNNER.query, projects: members });
+  return toYaml({ specVersion: "1.0.0", query: QUERY_RUNNER, projects: members });
 }
 
 const GAP_NOTES: Record<string, string> = {

@@ -1,19 +1,22 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
+import type { Starter } from "../../chain/tooling.js";
 import { ChainloomError } from "../../common/errors.js";
+import { familyEntry, loadFamily } from "../../families/index.js";
 import { loadProject } from "../../project/load.js";
-import type { Manifest, Path } from "../../project/reading/data.js";
+import type { Manifest } from "../../project/reading/data.js";
 import { shownPath } from "../../project/text-file.js";
 import { CHAINLOOM_FOLDER } from "../build/packages.js";
 import { Changes, type Outcome } from "../editing/changes.js";
-import { endpointSetting, endpointVariable, manifestYaml, multiChainYaml, RUNNER } from "../editing/new-manifest.js";
+import { endpointSetting, endpointVariable, manifestYaml, multiChainYaml, runnerOf } from "../editing/new-manifest.js";
 import { addComposeService } from "../multi-chain/compose.js";
 import { filesUnder } from "../output.js";
-import { type ChainChoices, chooseChains, type NewChain } from "./chains.js";
+import { type ChainChoices, type ChosenChain, chooseChains } from "./chains.js";
 
 export interface InitOptions extends ChainChoices {
   folder: string;
-  template: "erc20" | "empty";
+  /** "empty", or one of the family's. The default is its first. */
+  template?: string;
   /** Lays out even one chain as a multi-chain project, so that more can join its data later. */
   multiChain?: boolean;
   author?: string;
@@ -33,9 +36,13 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
       .replace(/[^a-z\d]+/g, "-")
       .replace(/^-|-$/g, "")
       .slice(0, 50) || "indexer";
-  const { chains, notes } = await chooseChains(options);
+  const chains = await chooseChains(options);
+  const template = options.template ?? familyEntry(chains[0].family).templates[0];
+  const starters: Starter[] = [];
+  for (const chain of chains) starters.push(await starterOf(chain, template));
+  const notes = starters.flatMap((starter) => starter.notes);
   const isMultiChain = chains.length > 1 || options.multiChain === true;
-  const fileOf = ({ label }: NewChain): string => (isMultiChain ? `project-${label}.yaml` : "project.yaml");
+  const fileOf = ({ label }: ChosenChain): string => (isMultiChain ? `project-${label}.yaml` : "project.yaml");
   const [first] = chains;
   const values = {
     name,
@@ -46,7 +53,7 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
     // `public` is not a project's to take.
     schema: name === "public" ? "indexer" : name,
   };
-  const texts = new Map(["common", options.template].flatMap((template) => readTemplate(template, values)));
+  const texts = new Map(["common", template].flatMap((folder) => readTemplate(folder, values)));
   texts.set("package.json", packageJson(name, options.author));
   if (isMultiChain) texts.set("multichain.yaml", EDITOR_LINE + multiChainYaml(chains.map(fileOf)));
   else texts.set("docker-compose.yml", texts.get("docker-compose.yml")?.replace(/^ *- --multi-chain\n/m, "") ?? "");
@@ -55,15 +62,24 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
   const changes = new Changes();
   for (const [path, text] of texts) changes.append(join(root, path), text, "\n");
   const manifests: Manifest[] = [];
-  for (const chain of chains) {
-    const manifest = writeManifest(join(root, fileOf(chain)), chain, { name, root, options }, changes);
+  for (const [at, chain] of chains.entries()) {
+    const manifest = writeManifest(join(root, fileOf(chain)), chain, starters[at], { name, root }, changes);
     if (manifests.length > 0) addComposeService(root, manifests, manifest, changes);
     manifests.push(manifest);
     if (!chain.endpoint && !chain.publicEndpoint)
       notes.push(`Set ${endpointVariable(chain.label)} in .env to the URL of an endpoint.`);
   }
-  await changes.apply(async () => options.template === "empty" || loadProject([root], { endpointsOptional: true }));
+  await changes.apply(async () => template === "empty" || loadProject([root], { endpointsOptional: true }));
   return { changed: changes.files, notes };
+}
+
+async function starterOf(chain: ChosenChain, template: string): Promise<Starter> {
+  const { templates } = familyEntry(chain.family);
+  if (template === "empty" || templates.includes(template)) {
+    return (await loadFamily(chain.family, "tooling")).starter(chain, template);
+  }
+  const fix = `Use --template ${[...templates, "empty"].join(" or ")}, or add it later with "chainloom multi-chain:add".`;
+  throw new ChainloomError("bad-setting", `The ${template} template has no handlers for ${chain.label}. ${fix}`);
 }
 
 /** A repository that was just made often has these. */
@@ -109,41 +125,22 @@ function packageJson(name: string, author: string | undefined): string {
 
 function writeManifest(
   file: string,
-  chain: NewChain,
-  project: { name: string; root: string; options: InitOptions },
+  chain: ChosenChain,
+  starter: Starter,
+  project: { name: string; root: string },
   changes: Changes,
 ): Manifest {
-  const { chainId, endpoint, address, startBlock } = chain;
-  const source = {
-    kind: "ethereum/Runtime",
-    startBlock,
-    options: { abi: "erc20", ...(address && { address }) },
-    assets: { erc20: { file: "./abis/erc20-events.json" } },
-    mapping: {
-      file: "./dist/index.js",
-      handlers: [
-        {
-          kind: "ethereum/LogHandler",
-          handler: "handleTransfer",
-          filter: { topics: ["Transfer(address indexed from, address indexed to, uint256 value)"] },
-        },
-      ],
-    },
-  };
+  const { family, chainId, endpoint } = chain;
   const data = {
     specVersion: "1.0.0",
     name: project.name,
     version: "0.1.0",
-    runner: RUNNER,
+    runner: runnerOf(family),
     schema: { file: "./schema.graphql" },
     api: { scalars: "standard" },
-    network: { chainId, endpoint: endpointSetting(chain, endpoint, project.root, changes) },
-    dataSources: project.options.template === "empty" ? [] : [source],
+    network: { chainId, endpoint: endpointSetting(chain, endpoint, project.root, changes), ...starter.network },
+    dataSources: starter.dataSources,
   };
-  const note: [Path, string] = [
-    ["dataSources", 0, "options", "abi"],
-    "Every token matches until an address is given here.",
-  ];
-  changes.write(file, EDITOR_LINE + manifestYaml(data, address ? [] : [note]));
+  changes.write(file, EDITOR_LINE + manifestYaml(data, starter.comments));
   return { file, data };
 }

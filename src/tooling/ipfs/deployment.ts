@@ -3,6 +3,8 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { CID } from "multiformats/cid";
+import { loadFamily } from "../../families/index.js";
+import { writtenFamily } from "../../project/checking/family.js";
 import { entriesOf, type Manifest, mapText, type Path, refuseAt, valueAt } from "../../project/reading/data.js";
 import { parseYaml } from "../../project/reading/yaml.js";
 import { folded } from "../../project/spelling.js";
@@ -84,7 +86,15 @@ async function saveChain(reader: IpfsReader, cid: CID, file: string): Promise<st
     const found = written.startsWith("ipfs://") ? parseCid(written.slice("ipfs://".length)) : undefined;
     return found ?? refuseAt(manifest, path, "A deployment can only refer to files as ipfs://<cid>. Publish it again.");
   }
-  const network = pick(valueAt(data, "network"), "chainId", "genesisHash", "bypassBlocks", "finalityDepth");
+  const { networkKeys = {} } = (await loadFamily(writtenFamily(manifest).name, "manifest")).shape;
+  const network = pick(
+    valueAt(data, "network"),
+    "chainId",
+    "genesisHash",
+    "bypassBlocks",
+    "finalityDepth",
+    ...Object.keys(networkKeys),
+  );
   const local = mapText({ ...pick(data, ...KEPT_KEYS), network }, (text, path, isKey) => {
     // Variables and placeholders could spell out a path, or a key that holds one.
     if (/\$\{|<\w+>/.test(text) && path[0] !== "runner")

@@ -6,7 +6,7 @@ import * as carWriter from "@ipld/car/buffer-writer";
 import type { CID } from "multiformats/cid";
 import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
-import type { EvmManifest } from "../../families/evm/manifest/types.js";
+import { loadFamily } from "../../families/index.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
 import { assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
@@ -22,7 +22,7 @@ import { generateCode } from "../codegen/generate.js";
 import { conceal, privateVariables } from "../config/conceal.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { pathFrom } from "../editing/changes.js";
-import { multiChainYaml, RUNNER } from "../editing/new-manifest.js";
+import { multiChainYaml, runnerOf } from "../editing/new-manifest.js";
 import { filesUnder } from "../output.js";
 import { loadWholeProject } from "../whole-project.js";
 import { EXTRA_FILE } from "./deployment.js";
@@ -54,7 +54,7 @@ export async function publish(paths: string[], options: PublishOptions): Promise
   const project = await checkProject(files, { endpointsOptional: true });
   // One member alone would generate code without its siblings' ABIs.
   const isMember = !project.multiChainFile && findMultiChainManifest(project.root) !== undefined;
-  generateCode(isMember ? await loadWholeProject(project.chains[0].file) : project);
+  await generateCode(isMember ? await loadWholeProject(project.chains[0].file) : project);
   const { warnings } = await buildProject(project, { typeCheck: options.typeCheck });
 
   const store = new BlockSet();
@@ -131,7 +131,8 @@ async function deploymentOf(
   files: ProjectFiles,
   addText: AddText,
 ): Promise<Table> {
-  const assets = assetsOf([chain as EvmManifest]);
+  const tooling = await loadFamily(chain.family, "tooling");
+  const texts = tooling.publishedFiles(chain);
   const extras = ["sql", "graphql"]
     .flatMap((folder) => filesUnder(join(chain.root, folder)))
     .map((file) => [posix.normalize(pathFrom(chain.root, file)), file])
@@ -141,22 +142,25 @@ async function deploymentOf(
   for (const file of new Set([
     chain.schemaFile,
     ...bundles,
-    ...assets.map(({ file }) => file),
+    ...assetsOf([chain]).map(({ file }) => file),
+    ...texts.keys(),
     ...extras.map(([, file]) => file),
   ])) {
-    // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
-    const abi = assets.find((asset) => asset.file === file)?.abi;
-    urls[file] = `ipfs://${await addText(abi ? JSON.stringify(abi) : readText(file, "bundle"), shownPath(file))}`;
+    urls[file] = `ipfs://${await addText(texts.get(file) ?? readText(file, "bundle"), shownPath(file))}`;
   }
   const reference = (file: string): string => urls[file];
-  const templates = writtenSources(manifest, "templates", reference);
+  const templates = writtenSources(manifest, "templates", tooling, reference);
   const bypassBlocks = chain.bypassBlocks.map(([from, to]) => (from === to ? from : `${from}-${to}`));
   return {
     specVersion: "1.0.0",
-    runner: valueAt(manifest.data, "runner") ?? RUNNER,
+    runner: valueAt(manifest.data, "runner") ?? runnerOf(chain.family),
     schema: { file: reference(chain.schemaFile) },
-    network: { ...pick(chain, "chainId", "finalityDepth"), ...(bypassBlocks.length > 0 && { bypassBlocks }) },
-    dataSources: writtenSources(manifest, "dataSources", reference).map((source, at) => ({
+    network: {
+      ...pick(chain, "chainId", "finalityDepth"),
+      ...tooling.networkSettings?.(manifest, reference),
+      ...(bypassBlocks.length > 0 && { bypassBlocks }),
+    },
+    dataSources: writtenSources(manifest, "dataSources", tooling, reference).map((source, at) => ({
       ...source,
       ...pick(chain.dataSources[at], "startBlock", "endBlock"),
     })),

@@ -2,15 +2,17 @@
 
 import { basename, dirname } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
+import { loadFamily } from "../../families/index.js";
 import { GAP } from "../../project/checking/check.js";
+import { writtenFamily } from "../../project/checking/family.js";
 import { resolveManifest } from "../../project/load.js";
-import { fileAt, type Manifest, mapText, type Path, type Table } from "../../project/reading/data.js";
+import { fileAt, type Manifest, type Path, type Table } from "../../project/reading/data.js";
 import type { ProjectFiles } from "../../project/reading/files.js";
 import { withUnsetAs } from "../../project/reading/variables.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
-import { addressFlag, endpointSetting, endpointVariable, manifestYaml } from "../editing/new-manifest.js";
-import { findChain } from "../known-chains.js";
+import { endpointSetting, endpointVariable, manifestYaml, runnerOf } from "../editing/new-manifest.js";
+import { findChain } from "../families.js";
 
 export interface ChainFlags {
   chainId?: string;
@@ -19,9 +21,6 @@ export interface ChainFlags {
   address?: string[];
   startBlock?: number;
 }
-
-/** An address, alone or as a topic. Those that are mostly zeros mean the same on every chain. */
-const ADDRESS = /^(0x)?(0{24})?(?!0{24})[\da-f]{40}$/i;
 
 /** `project-base.yaml` is `base`. */
 export function labelOf(file: string): string {
@@ -56,30 +55,40 @@ export async function generateManifest(
     throw new ChainloomError("bad-setting", `${file} does not exist, and there is no chain to model it on. ${fix}`);
   }
   const label = labelOf(file);
-  const chain = await findChain(flags.chainId ?? label);
+  const first = resolveWithGaps(project.chains[0], project);
+  const chain = await findChain(flags.chainId ?? label, writtenFamily(first).name);
   if (flags.chainId !== undefined && !chain) {
     throw new ChainloomError(
       "bad-setting",
       `"${flags.chainId}" is not a chain's id or name. Write a number, such as 8453.`,
     );
   }
-  const sibling = resolveWithGaps(project.chains[0], project);
+  const family = chain?.family ?? writtenFamily(first).name;
+  const tooling = await loadFamily(family, "tooling");
+  // Another family's handlers are of no use, so the first chain of its family begins with no sources.
+  const kin = project.chains.find((other) => writtenFamily(other).name === family);
+  const sibling = kin ? resolveWithGaps(kin, project) : first;
   const nameFile = (target: string): string => pathFrom(dirname(file), target);
-  const addresses = addressReplacer(flags.address ?? []);
   const sourcesOf = (key: "dataSources" | "templates"): Table[] =>
-    writtenSources(sibling, key, nameFile).map(({ startBlock: _, endBlock: __, ...source }) => {
-      const start = key === "dataSources" && { kind: source.kind, startBlock: flags.startBlock ?? 1 };
-      return mapText({ ...start, ...source }, addresses.replace) as Table;
-    });
-  const [dataSources, templates] = [sourcesOf("dataSources"), sourcesOf("templates")];
-  addresses.refuseLeftovers();
+    (kin ? writtenSources(sibling, key, tooling, nameFile) : []).map(({ startBlock: _, endBlock: __, ...source }) => ({
+      ...(key === "dataSources" && { kind: source.kind, startBlock: flags.startBlock ?? 1 }),
+      ...source,
+    }));
+  const copies = sourcesOf("dataSources");
+  const sources = [...copies, ...sourcesOf("templates")];
+  if (flags.address?.length && !tooling.adaptSources) {
+    throw new ChainloomError("bad-setting", `The sources of ${family} chains have no address. Leave out --address.`);
+  }
+  const adapted = tooling.adaptSources?.(sources, flags.address ?? []) ?? sources;
+  const [dataSources, templates] = [adapted.slice(0, copies.length), adapted.slice(copies.length)];
   const endpoint = endpointSetting({ ...chain, label }, flags.endpoint, project.root, changes);
   const data = {
     specVersion: "1.0.0",
     name: label,
     ...pick(sibling.data, "version", "runner", "api"),
+    ...(!kin && { runner: runnerOf(family) }),
     schema: { file: nameFile(fileAt(sibling, ["schema", "file"])) },
-    network: { chainId: chain?.chainId ?? GAP, endpoint },
+    network: { chainId: chain?.chainId ?? GAP, endpoint, ...(kin && tooling.networkSettings?.(sibling, nameFile)) },
     dataSources,
     ...(templates.length > 0 && { templates }),
     ...pick(sibling.data, "reindex", "immuneTables"),
@@ -98,31 +107,4 @@ export async function generateManifest(
   }
   changes.write(file, /\.json$/i.test(file) ? `${JSON.stringify(data, undefined, 2)}\n` : manifestYaml(data, comments));
   return { manifest: { file, data }, notes };
-}
-
-/** Each of the sibling's contracts takes the next given address. Every other address becomes a gap. */
-function addressReplacer(given: string[]): {
-  replace(text: string, path: Path, isKey: boolean): string;
-  refuseLeftovers(): void;
-} {
-  const waiting = given.map(addressFlag);
-  const replacements = new Map<string, string>();
-  return {
-    replace(text, path, isKey) {
-      const key = text.toLowerCase();
-      const isContract = path.join(".") === "options.address" && !isKey;
-      if (!isContract) return ADDRESS.test(text) ? (replacements.get(key) ?? GAP) : text;
-      const address = replacements.get(key) ?? waiting.shift() ?? GAP;
-      if (text !== GAP) replacements.set(key, address);
-      return address;
-    },
-    refuseLeftovers() {
-      if (waiting.length === 0) return;
-      const problem = `The first chain has no contract for the address ${waiting[0]} to replace.`;
-      throw new ChainloomError(
-        "bad-setting",
-        `${problem} Leave it out, and add its source with "chainloom import-abi".`,
-      );
-    },
-  };
 }

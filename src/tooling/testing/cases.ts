@@ -3,15 +3,16 @@
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inspect } from "node:util";
+import type { RealChain } from "../../chain/tooling.js";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
+import { loadFamily } from "../../families/index.js";
 import { Bundle } from "../../mapping/bundle.js";
 import { loadMappingFamily } from "../../mapping/mapping.js";
 import type { ChainManifest, DataSource, Project } from "../../project/manifest.js";
 import { createMemoryStore } from "../../store/memory-store.js";
 import { type CaseEntity, findDifferences } from "./compare.js";
 import { Harness } from "./harness.js";
-import { RealChain } from "./real-chain.js";
 
 interface Case {
   name: string;
@@ -29,8 +30,9 @@ export interface CaseResult {
 
 export async function* runCases(project: Project, logger: Logger): AsyncGenerator<CaseResult> {
   const chains = new Map<string, RealChain>();
-  function chainOf(manifest: ChainManifest): RealChain {
-    const chain = chains.get(manifest.chainId) ?? new RealChain(manifest, logger);
+  async function chainOf(manifest: ChainManifest): Promise<RealChain> {
+    const testing = await (await loadFamily(manifest.family, "tooling")).testing();
+    const chain = chains.get(manifest.chainId) ?? testing.connect(manifest, logger);
     chains.set(manifest.chainId, chain);
     return chain;
   }
@@ -47,13 +49,14 @@ export async function* runCases(project: Project, logger: Logger): AsyncGenerato
 async function loadCases({ chains, model, env }: Project, logger: Logger): Promise<Case[]> {
   // A test file may read globals such as `chainId` as it loads, and loading the handlers sets them.
   const request = (): Promise<never> => Promise.reject(new Error("A test file cannot read from the chain."));
+  const endpoint = { request, isAnswer: () => false };
   new Harness({
     manifest: chains[0],
     family: await loadMappingFamily(chains[0]),
     store: createMemoryStore(model),
     logger,
     env,
-    request,
+    endpoint,
   });
 
   const scope = globalThis as { subqlTests?: Case[] };
@@ -71,22 +74,21 @@ async function loadCases({ chains, model, env }: Project, logger: Logger): Promi
 async function runCase(
   { blockHeight, handler, dependentEntities, expectedEntities }: Case,
   project: Project,
-  chainOf: (manifest: ChainManifest) => RealChain,
+  chainOf: (manifest: ChainManifest) => Promise<RealChain>,
   logger: Logger,
 ): Promise<string[]> {
   if (!Number.isSafeInteger(blockHeight) || blockHeight < 0) return [`${inspect(blockHeight)} is not a block height.`];
   const manifest = manifestFor(project, handler);
-  const chain = chainOf(manifest);
-  const block = await chain.fetchBlock(blockHeight);
+  const endpoint = await chainOf(manifest);
+  const block = await endpoint.fetchBlock(blockHeight);
   const store = createMemoryStore(project.model);
-  const request = (method: string, params: unknown[]): Promise<unknown> => chain.request(method, params);
   const harness = new Harness({
     manifest,
     family: await loadMappingFamily(manifest),
     store,
     logger,
     env: project.env,
-    request,
+    endpoint,
   });
   for (const entity of dependentEntities) await store.set(entity._name, entity.id, entity);
   await harness.run(block);

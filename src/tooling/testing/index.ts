@@ -2,16 +2,16 @@
 
 import { pino } from "pino";
 import { ChainloomError } from "../../common/errors.js";
+import type { TestChain } from "../../families/evm/tooling/testing/public.js";
+import { loadFamily } from "../../families/index.js";
 import { loadMappingFamily } from "../../mapping/mapping.js";
 import { createMemoryStore } from "../../store/memory-store.js";
 import type { HandlerStore } from "../../store/types.js";
 import { buildProject } from "../build/build.js";
 import { generateCode } from "../codegen/generate.js";
 import { loadWholeProject } from "../whole-project.js";
-import { TestChain } from "./test-chain.js";
 
-export type * from "./specs.js";
-export type { TestChain };
+export type * from "../../families/evm/tooling/testing/public.js";
 
 export interface TestOptions {
   /** The project's folder or manifest. The default is the current folder. */
@@ -27,15 +27,15 @@ export interface TestIndexer {
   store: HandlerStore;
   /** What has been logged, as pino's objects, with the text in `msg`. */
   logs: Record<string, unknown>[];
-  /** The id can be left out when the project has one chain. */
-  chain(chainId?: string | number): TestChain;
+  /** The id can be left out when the project has one chain. `Chain` is the test chain of its family. */
+  chain<Chain = TestChain>(chainId?: string | number): Chain;
 }
 
 /** Each indexer starts with no rows, and with handlers that have just been loaded. */
 export async function createTestIndexer(options: TestOptions = {}): Promise<TestIndexer> {
   const project = await loadWholeProject(options.project);
   if (options.build !== false) {
-    generateCode(project);
+    await generateCode(project);
     await buildProject(project, { typeCheck: false });
   }
   const store = createMemoryStore(project.model);
@@ -43,14 +43,15 @@ export async function createTestIndexer(options: TestOptions = {}): Promise<Test
   const logger = pino({ base: undefined, level: "trace" }, { write: (line) => void logs.push(JSON.parse(line)) });
   const env = { ...project.env, ...options.env };
   const chains = await Promise.all(
-    project.chains.map(
-      async (manifest) => new TestChain({ manifest, family: await loadMappingFamily(manifest), store, logger, env }),
-    ),
+    project.chains.map(async (manifest) => {
+      const testing = await (await loadFamily(manifest.family, "tooling")).testing();
+      return testing.createTestChain({ manifest, family: await loadMappingFamily(manifest), store, logger, env });
+    }),
   );
 
-  function chain(chainId?: string | number): TestChain {
+  function chain<Chain>(chainId?: string | number): Chain {
     const found = chains.filter((each) => chainId === undefined || each.chainId === String(chainId));
-    if (found.length === 1) return found[0];
+    if (found.length === 1) return found[0] as Chain;
     const ids = chains.map((each) => each.chainId).join(", ");
     throw new ChainloomError("bad-test", `Give chain() one of the project's chain ids: ${ids}.`);
   }

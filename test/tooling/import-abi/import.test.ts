@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { type Abi, parseAbi } from "viem";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { findFirstBlock } from "../../../src/families/evm/tooling/import-abi/first-block.js";
+import { importAbi } from "../../../src/families/evm/tooling/import-abi/import.js";
 import { loadProject } from "../../../src/project/load.js";
-import { findFirstBlock } from "../../../src/tooling/import-abi/first-block.js";
-import { importAbi } from "../../../src/tooling/import-abi/import.js";
 import { initProject } from "../../../src/tooling/init/init.js";
 import {
   contentsOf,

@@ -9,9 +9,9 @@ import {
   encodeFunctionData,
   parseAbiItem,
 } from "viem";
-import { ChainloomError } from "../../common/errors.js";
-import type { EvmDataSource, EvmManifest, EvmTemplate } from "../../families/evm/manifest/types.js";
-import type { DynamicSource } from "../../project/manifest.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import type { DynamicSource } from "../../../../project/manifest.js";
+import type { EvmDataSource, EvmManifest, EvmTemplate } from "../../manifest/types.js";
 import type { LogSpec, Params, RawLogSpec } from "./specs.js";
 
 interface Items {

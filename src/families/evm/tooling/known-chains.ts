@@ -1,12 +1,6 @@
-import { readChainId } from "../families/evm/manifest/shape.js";
-import { folded } from "../project/spelling.js";
-
-export interface KnownChain {
-  chainId: string;
-  /** For file and variable names, such as `base-sepolia`. */
-  label: string;
-  publicEndpoint?: string;
-}
+import type { KnownChain } from "../../../chain/tooling.js";
+import { folded } from "../../../project/spelling.js";
+import { readChainId } from "../manifest/shape.js";
 
 /** viem's name for a chain, by the name that people use. */
 const NICKNAMES: Record<string, string> = {

@@ -1,10 +1,12 @@
-import type { EvmManifest } from "../../families/evm/manifest/types.js";
-import type { DynamicSource } from "../../project/manifest.js";
+import type { DynamicSource } from "../../../../project/manifest.js";
+import { Harness, type HarnessOptions } from "../../../../tooling/testing/harness.js";
+import type { EvmManifest } from "../../manifest/types.js";
+import { isRevert } from "../../runtime/globals/reverts.js";
 import { Encoder } from "./encoder.js";
-import { Harness, type HarnessOptions } from "./harness.js";
 import { makeUpBlock } from "./made-up-block.js";
 import { Mocks } from "./mocks.js";
 import type { BlockPlace, BlockSpec, CallMock, LogSpec, TransactionSpec } from "./specs.js";
+import { pinned, toChainBlock } from "./whole-block.js";
 
 const FIRST_TIME = 1_700_000_000;
 const BLOCK_SECONDS = 12;
@@ -18,10 +20,16 @@ export class TestChain {
   #nextNumber: number;
   #nextTime = FIRST_TIME;
 
-  constructor(options: Omit<HarnessOptions, "request">) {
+  constructor(options: Omit<HarnessOptions, "endpoint">) {
     const { manifest } = options;
     this.chainId = manifest.chainId;
-    this.#harness = new Harness({ ...options, request: (method, params) => this.#mocks.request(method, params) });
+    this.#harness = new Harness({
+      ...options,
+      endpoint: {
+        request: (method, params, block) => this.#mocks.request(method, pinned(params, block)),
+        isAnswer: isRevert,
+      },
+    });
     this.#encoder = new Encoder(manifest as EvmManifest, () => this.sources);
     this.#nextNumber = Math.max(1, ...manifest.dataSources.map(({ startBlock }) => startBlock));
   }
@@ -55,6 +63,6 @@ export class TestChain {
     const block = makeUpBlock({ chainId: this.chainId, number, timestamp }, spec.transactions ?? [], this.#encoder);
     this.#nextNumber = number + 1;
     this.#nextTime = timestamp + BLOCK_SECONDS;
-    return this.#harness.run(block);
+    return this.#harness.run(toChainBlock(block));
   }
 }

@@ -1,9 +1,9 @@
 // The only generated code that imports ethers. It takes the parts that it needs, and runs nothing on being loaded,
 // so a bundle holds only the factories that its handlers use.
 
-import type * as connector from "../../families/evm/runtime/globals/contracts/connector.js";
+import { indent, quote } from "../../../../tooling/codegen/syntax.js";
+import type * as connector from "../../runtime/globals/contracts/connector.js";
 import type { Contract } from "./abi-members.js";
-import { indent, quote } from "./syntax.js";
 
 /** Restated, so that codegen need not load the runtime. The compiler keeps the two equal. */
 const CONNECTOR_KEY: typeof connector.CONNECTOR_KEY = "chainloom.createConnector";

@@ -1,10 +1,10 @@
 // The types of each contract, under the names that TypeChain gives them for ethers v5.
 
 import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
-import { isLoggedAsHash } from "../../families/evm/manifest/signatures.js";
+import { block, createNamer, createParameterNamer, propertyKey } from "../../../../tooling/codegen/syntax.js";
+import { isLoggedAsHash } from "../../manifest/signatures.js";
 import { type Contract, keyOf, type Member } from "./abi-members.js";
 import { AbiTypes } from "./abi-types.js";
-import { block, createNamer, createParameterNamer, propertyKey } from "./syntax.js";
 
 /** ethers leaves a function out of the contract object when one of these has its name. */
 const CONTRACT_MEMBERS = new Set(

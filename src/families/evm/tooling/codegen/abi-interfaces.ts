@@ -1,7 +1,7 @@
 // The types that handlers give their argument.
 
+import { createNamer, quote } from "../../../../tooling/codegen/syntax.js";
 import { type Contract, keyOf } from "./abi-members.js";
-import { createNamer, quote } from "./syntax.js";
 
 export function abiInterfacesFile({ name, files, events, eventVersions, functions }: Contract): string[] {
   if (events.length + functions.length === 0) return ["export {};"];

@@ -3,12 +3,12 @@
 import { parse } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi, AbiEvent, AbiFunction } from "viem";
-import { ChainloomError } from "../../common/errors.js";
-import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../families/evm/manifest/event-versions.js";
-import { hashSignature, signatureOf } from "../../families/evm/manifest/signatures.js";
-import type { EvmAsset, EvmManifest } from "../../families/evm/manifest/types.js";
-import { assetsOf, type Project, sourcesOf } from "../../project/manifest.js";
-import { capitalise, createFileNamer, createNamer, identifier } from "./syntax.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import { assetsOf, sourcesOf } from "../../../../project/manifest.js";
+import { capitalise, createFileNamer, createNamer, identifier } from "../../../../tooling/codegen/syntax.js";
+import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../manifest/event-versions.js";
+import { hashSignature, signatureOf } from "../../manifest/signatures.js";
+import type { EvmAsset, EvmManifest } from "../../manifest/types.js";
 
 export interface Member<Item> {
   item: Item;
@@ -34,10 +34,9 @@ export interface Contract {
 
 /** `added` is an ABI that is about to join the project. */
 export function findContracts(
-  project: Pick<Project, "chains">,
+  chains: EvmManifest[],
   added: EvmAsset[] = [],
 ): { contracts: Contract[]; warnings: string[] } {
-  const chains = project.chains as EvmManifest[];
   const byName = new Map<string, EvmAsset>();
   const warnings = new Set<string>();
   for (const asset of [...assetsOf(chains), ...added]) {

@@ -2,10 +2,10 @@
 
 import camelCase from "lodash.camelcase";
 import type { AbiParameter } from "viem";
-import { componentsOf, isLoggedAsHash } from "../../families/evm/manifest/signatures.js";
-import { folded } from "../../project/spelling.js";
-import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS } from "../../project/sql-names.js";
-import { block, capitalise } from "../codegen/syntax.js";
+import { folded } from "../../../../project/spelling.js";
+import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS } from "../../../../project/sql-names.js";
+import { block, capitalise } from "../../../../tooling/codegen/syntax.js";
+import { componentsOf, isLoggedAsHash } from "../../manifest/signatures.js";
 
 export interface StoredField {
   name: string;

@@ -7,7 +7,7 @@ import {
   parseAbi,
   toFunctionSelector,
 } from "viem";
-import { ChainloomError } from "../../common/errors.js";
+import { ChainloomError } from "../../../../common/errors.js";
 import { type Encoder, encodeCall } from "./encoder.js";
 import type { CallMock } from "./specs.js";
 

@@ -1,8 +1,8 @@
-import { ChainloomError } from "../../common/errors.js";
-import { checkApiNames } from "../../project/api-names.js";
-import { parseSchema } from "../../project/schema.js";
-import { folded } from "../../project/spelling.js";
-import { LONGEST_SQL_NAME, tableName } from "../../project/sql-names.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import { checkApiNames } from "../../../../project/api-names.js";
+import { parseSchema } from "../../../../project/schema.js";
+import { folded } from "../../../../project/spelling.js";
+import { LONGEST_SQL_NAME, tableName } from "../../../../project/sql-names.js";
 
 /** Leaves room for what tells two names apart. */
 const LONGEST_TABLE = LONGEST_SQL_NAME - 10;

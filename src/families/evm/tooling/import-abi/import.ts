@@ -2,20 +2,21 @@ import { existsSync } from "node:fs";
 import { dirname, join, parse, relative, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Abi } from "viem";
-import { ChainloomError } from "../../common/errors.js";
-import { readAbi } from "../../families/evm/manifest/abi.js";
-import { ambiguousAmong } from "../../families/evm/manifest/event-versions.js";
-import { declarationOf } from "../../families/evm/manifest/signatures.js";
-import type { EvmManifest } from "../../families/evm/manifest/types.js";
-import { checkChains, loadProject } from "../../project/load.js";
-import { assetsOf, type ChainManifest } from "../../project/manifest.js";
-import { readProjectFiles } from "../../project/reading/files.js";
-import { choices } from "../../project/spelling.js";
-import { findInFolder, shownPath } from "../../project/text-file.js";
-import { mappingFolders } from "../build/folders.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import { checkChains, loadProject } from "../../../../project/load.js";
+import { assetsOf, type ChainManifest } from "../../../../project/manifest.js";
+import { readProjectFiles } from "../../../../project/reading/files.js";
+import { choices } from "../../../../project/spelling.js";
+import { findInFolder, shownPath } from "../../../../project/text-file.js";
+import { mappingFolders } from "../../../../tooling/build/folders.js";
+import { Changes, type Outcome, pathFrom } from "../../../../tooling/editing/changes.js";
+import { endpointFlag } from "../../../../tooling/editing/new-manifest.js";
+import { readAbi } from "../../manifest/abi.js";
+import { ambiguousAmong } from "../../manifest/event-versions.js";
+import { declarationOf } from "../../manifest/signatures.js";
+import type { EvmManifest } from "../../manifest/types.js";
+import { addressFlag } from "../addresses.js";
 import { type Contract, contractNameOf, findContracts } from "../codegen/abi-members.js";
-import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
-import { addressFlag, endpointFlag } from "../editing/new-manifest.js";
 import { findChain } from "../known-chains.js";
 import { handlersHeader, type Imported, nameMembers, STORABLE, storingCode } from "./code.js";
 import { findFirstBlock, NO_OLD_STATE } from "./first-block.js";
@@ -42,15 +43,18 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   const abi = await readAbi(resolve(options.abiPath));
   // The schema is not read yet, since it may be waiting for its first entity.
   const files = await readProjectFiles([location]);
-  const chains = await checkChains(files, { endpointsOptional: true });
+  const all = await checkChains(files, { endpointsOptional: true });
+  const chains = all.filter((chain): chain is EvmManifest => chain.family === "ethereum");
+  if (chains.length === 0)
+    throw new ChainloomError("bad-setting", 'The project has no EVM chain. Add one with "chainloom multi-chain:add".');
   const chain = await chooseChain(chains, options.chainId);
-  const { mappingFile, entry } = handlersPlace(chain, chains);
+  const { mappingFile, entry } = handlersPlace(chain, all);
   const changes = new Changes();
   const abiFile = await placeAbi(abi, options, join(dirname(dirname(entry)), "abis"), chains, changes);
-  const { contracts } = findContracts({ chains }, [{ file: abiFile, abi }]);
+  const { contracts } = findContracts(chains, [{ file: abiFile, abi }]);
   const [contract] = contracts.filter(({ name }) => name === contractNameOf(abiFile));
   const notes: string[] = [];
-  const sameContract = (chain as EvmManifest).dataSources.filter((source) => source.address === address);
+  const sameContract = chain.dataSources.filter((source) => source.address === address);
   const handled = new Set(sameContract.flatMap((source) => source.handlers.map(({ name }) => name)));
   const members = chooseMembers(contract, options, notes).filter(({ handler }) => !handled.has(handler));
   if (members.length === 0) return { changed: [], notes };
@@ -61,7 +65,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   addSource(files.chains[chains.indexOf(chain)], source, changes);
   await changes.apply(async () => {
     const [after] = (await loadProject([chain.file], { endpointsOptional: true })).chains;
-    if (after.dataSources.length === (chain as EvmManifest).dataSources.length + 1) return;
+    if (after.dataSources.length === chain.dataSources.length + 1) return;
     throw new ChainloomError(
       "cannot-edit",
       `${shownPath(chain.file)} builds its dataSources in a way that cannot be added to. Write them as a list.`,
@@ -70,7 +74,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   return { changed: changes.files, notes };
 }
 
-async function chooseChain(chains: ChainManifest[], wanted: string | undefined): Promise<ChainManifest> {
+async function chooseChain(chains: EvmManifest[], wanted: string | undefined): Promise<EvmManifest> {
   if (wanted === undefined && chains.length === 1) return chains[0];
   const chainId = wanted && (await findChain(wanted))?.chainId;
   const chain = chains.find((candidate) => candidate.chainId === chainId);
@@ -99,7 +103,7 @@ async function placeAbi(
   abi: Abi,
   options: ImportOptions,
   folder: string,
-  chains: ChainManifest[],
+  chains: EvmManifest[],
   changes: Changes,
 ): Promise<string> {
   const given = resolve(options.abiPath);

@@ -1,12 +1,12 @@
 // The imported contract's data source, added to a manifest in the manifest's own language.
 
 import { dirname } from "node:path";
-import { type Manifest, valueAt } from "../../project/reading/data.js";
-import { isScript } from "../../project/reading/files.js";
-import { block, indent, quote } from "../codegen/syntax.js";
-import { type Changes, pathFrom } from "../editing/changes.js";
-import { appendToArray } from "../editing/script-text.js";
-import { appendItem } from "../editing/yaml-text.js";
+import { type Manifest, valueAt } from "../../../../project/reading/data.js";
+import { isScript } from "../../../../project/reading/files.js";
+import { block, indent, quote } from "../../../../tooling/codegen/syntax.js";
+import { type Changes, pathFrom } from "../../../../tooling/editing/changes.js";
+import { appendToArray } from "../../../../tooling/editing/script-text.js";
+import { appendItem } from "../../../../tooling/editing/yaml-text.js";
 import { filterSignature, type Imported } from "./code.js";
 
 export interface NewSource {

@@ -1,17 +1,28 @@
-import { ChainloomError } from "../../common/errors.js";
-import type { Logger } from "../../common/log.js";
-import { toQuantity } from "../../common/quantity.js";
-import type { ChainManifest } from "../../project/manifest.js";
-import { createChainSync } from "../../sync/chain-sync.js";
-import { createChainReader } from "../../sync/reader.js";
-import type { ChainReader, ChainSync, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
-import type { WholeBlock } from "./harness.js";
+import type { RealChain } from "../../../../chain/tooling.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import type { Logger } from "../../../../common/log.js";
+import { toQuantity } from "../../../../common/quantity.js";
+import type { ChainManifest } from "../../../../project/manifest.js";
+import { createChainSync } from "../../../../sync/chain-sync.js";
+import { createChainReader } from "../../../../sync/reader.js";
+import type {
+  ChainBlock,
+  ChainReader,
+  ChainSync,
+  RpcBlock,
+  RpcLog,
+  RpcReceipt,
+  RpcTransaction,
+} from "../../../../sync/types.js";
+import { isRevert } from "../../runtime/globals/reverts.js";
+import { pinned, toChainBlock } from "./whole-block.js";
 
 /** A node waits for an endpoint for as long as it takes. A test run must end. */
-const CONNECT_MILLIS = 20_000;
+const CONNECT_MS = 20_000;
 
-/** A manifest's endpoints. Blocks are fetched whole, since a handler cannot block the thread that does RPC. */
-export class RealChain {
+/** A manifest's endpoints. */
+export class EvmChain implements RealChain {
+  readonly isAnswer = isRevert;
   readonly #chainId: string;
   readonly #sync: ChainSync;
   readonly #reader: ChainReader;
@@ -28,13 +39,13 @@ export class RealChain {
     });
   }
 
-  async request(method: string, params: unknown[]): Promise<unknown> {
-    this.#connected ??= this.#sync.connect(AbortSignal.timeout(CONNECT_MILLIS));
+  async request(method: string, params: unknown[], block?: ChainBlock): Promise<unknown> {
+    this.#connected ??= this.#sync.connect(AbortSignal.timeout(CONNECT_MS));
     await this.#connected;
-    return this.#reader.request(method, params);
+    return this.#reader.request(method, pinned(params, block));
   }
 
-  async fetchBlock(height: number): Promise<WholeBlock> {
+  async fetchBlock(height: number): Promise<ChainBlock> {
     const block = (await this.request("eth_getBlockByNumber", [
       toQuantity(height),
       true,
@@ -42,11 +53,11 @@ export class RealChain {
     if (!block) {
       throw new ChainloomError("bad-test", `The endpoint of chain ${this.#chainId} has no block ${height}.`);
     }
-    return {
+    return toChainBlock({
       block,
       logs: (await this.request("eth_getLogs", [{ blockHash: block.hash }])) as RpcLog[],
       receipt: async (hash) => (await this.request("eth_getTransactionReceipt", [hash])) as RpcReceipt,
-    };
+    });
   }
 
   close(): Promise<void> {

@@ -1,7 +1,7 @@
 // Solidity types as TypeScript types.
 
 import type { AbiParameter } from "viem";
-import { block, capitalise, createNamer, identifier, propertyKey } from "./syntax.js";
+import { block, capitalise, createNamer, identifier, propertyKey } from "../../../../tooling/codegen/syntax.js";
 
 /** What ethers v5 accepts, what it returns, and what viem returns. */
 export type Shape = "input" | "output" | "params";

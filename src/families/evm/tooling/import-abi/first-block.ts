@@ -1,9 +1,9 @@
-import { ChainloomError } from "../../common/errors.js";
-import { log } from "../../common/log.js";
-import { toQuantity } from "../../common/quantity.js";
-import type { EndpointSettings } from "../../project/manifest.js";
-import { createRpcClient } from "../../rpc/client.js";
-import type { RpcClient } from "../../rpc/types.js";
+import { ChainloomError } from "../../../../common/errors.js";
+import { log } from "../../../../common/log.js";
+import { toQuantity } from "../../../../common/quantity.js";
+import type { EndpointSettings } from "../../../../project/manifest.js";
+import { createRpcClient } from "../../../../rpc/client.js";
+import type { RpcClient } from "../../../../rpc/types.js";
 
 const TIMEOUT_MS = 90_000;
 const CONNECT_TIMEOUT_MS = 8_000;

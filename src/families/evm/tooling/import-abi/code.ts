@@ -1,9 +1,9 @@
 // The entity and the handler that store one event or call.
 
 import type { AbiEvent, AbiFunction } from "viem";
-import { declarationOf } from "../../families/evm/manifest/signatures.js";
+import { block, capitalise, identifier } from "../../../../tooling/codegen/syntax.js";
+import { declarationOf } from "../../manifest/signatures.js";
 import type { Member } from "../codegen/abi-members.js";
-import { block, capitalise, identifier } from "../codegen/syntax.js";
 import { type DeclareJson, fieldsFor, propertyLines, type StoredField } from "./fields.js";
 import type { NameType } from "./type-names.js";
 

@@ -1,0 +1,93 @@
+// A family's part in the commands that make, build, test and publish a project.
+
+import type { Logger } from "../common/log.js";
+import type { ChainManifest } from "../project/manifest.js";
+import type { Manifest, Path, Table } from "../project/reading/data.js";
+import type { ChainBlock } from "../sync/types.js";
+import type { Entry } from "../tooling/build/entries.js";
+import type { HarnessOptions, TestEndpoint } from "../tooling/testing/harness.js";
+
+/** Lines by path, relative to the folder of generated code. A file without lines is not written. */
+export type Modules = Record<string, string[]>;
+
+export interface FamilyCodegen<Read extends ChainManifest = ChainManifest> {
+  /** `chains` are the project's chains of this family. `contracts` counts the ABIs, for the command's summary. */
+  generate(chains: Read[]): Promise<{ modules: Modules; contracts: number; warnings: string[] }>;
+  /** The folders of `modules` whose types are checked only where handlers import them. */
+  readonly folders: string[];
+  /** Keys of the entry point's `HandlerGlobals`: those that SubQuery's types package declares too, and the others. */
+  readonly globals: { subquery: string[]; own: string[] };
+  /** More lines for `runtime.d.ts`. `types` is the module to import the handlers' argument types from. */
+  declarations?(types: string): string[];
+}
+
+/** A package or scope that handlers may import without installing it, since Chainloom has a copy. */
+export interface Library {
+  name: string;
+  /** Not every package manager shows Chainloom the dependencies of its dependencies. */
+  dependencyOf?: string;
+  /** For types that are slow to read, or too new for TypeScript 4: they are read only if a source file matches. */
+  typesNeededBy?: RegExp;
+}
+
+export interface KnownChain {
+  chainId: string;
+  /** For file and variable names, such as `base-sepolia`. */
+  label: string;
+  publicEndpoint?: string;
+}
+
+/** What `init` was told of a chain. */
+export interface NewChain extends KnownChain {
+  endpoint?: string;
+  address?: string;
+  startBlock?: number;
+}
+
+export interface Starter {
+  dataSources: Table[];
+  /** Further settings under `network`. */
+  network?: Table;
+  /** Comments for the manifest, each beside the value at its path. */
+  comments: [Path, string][];
+  /** For the terminal. */
+  notes: string[];
+}
+
+export interface RealChain extends TestEndpoint {
+  /** All of it is at hand, since a handler cannot block the thread that does RPC. */
+  fetchBlock(height: number): Promise<ChainBlock>;
+  close(): Promise<void>;
+}
+
+export interface FamilyTesting {
+  /** For `chainloom test`. */
+  connect(manifest: ChainManifest, logger: Logger): RealChain;
+  /** What `chain()` of `chainloom/testing` gives: it runs the handlers on made-up blocks. */
+  createTestChain(options: Omit<HarnessOptions, "endpoint">): { readonly chainId: string };
+}
+
+export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
+  readonly codegen: FamilyCodegen<Read>;
+  /** The export of this package that stands in for the family's `@subql/types-*`, such as "chainloom". */
+  readonly entryPoint: string;
+  readonly libraries: Library[];
+  /** What to bundle besides the handlers, the tests and what `package.json` exports. */
+  entries?(chains: Read[]): Entry[];
+
+  findChain(nameOrId: string): Promise<KnownChain | undefined>;
+  askChainId(url: string): Promise<string>;
+  /** The manifest's part of a new project. `template` is one of the family's, or "empty". */
+  starter(chain: NewChain, template: string): Promise<Starter>;
+  /** Rewrites a sibling's sources for a new chain, where `addresses` stand in for the sibling's contracts. */
+  adaptSources?(sources: Table[], addresses: string[]): Table[];
+
+  /** A written source's `kind` and own keys, for manifests made from other manifests. Leave out what has no effect. */
+  sourceSettings(source: unknown, isTemplate: boolean): Table;
+  /** The same for `network`. `name` says what to write for a file. */
+  networkSettings?(manifest: Manifest, name: (file: string) => string): Table;
+  /** Texts to publish, by file: those that `networkSettings` names, and assets that are not to go as they are. */
+  publishedFiles(chain: Read): Map<string, string>;
+
+  testing(): Promise<FamilyTesting>;
+}

@@ -1,0 +1,42 @@
+import type { FamilyTooling } from "../../../chain/tooling.js";
+import { assetsOf } from "../../../project/manifest.js";
+import { valueAt } from "../../../project/reading/data.js";
+import { pick } from "../../../tooling/config/sources.js";
+import type { EvmManifest } from "../manifest/types.js";
+import { replaceAddresses } from "./addresses.js";
+import { codegen } from "./codegen/codegen.js";
+import { findChain } from "./known-chains.js";
+
+export const tooling: FamilyTooling<EvmManifest> = {
+  codegen,
+  entryPoint: "chainloom",
+  libraries: [
+    { name: "ethers" },
+    { name: "@ethersproject", dependencyOf: "ethers" },
+    { name: "viem", typesNeededBy: /\bclient\b|["']viem\b/ },
+  ],
+  findChain,
+  askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url),
+  starter: async (chain, template) => (await import("./starter.js")).starter(chain, template),
+  adaptSources: replaceAddresses,
+  sourceSettings(source, isTemplate) {
+    const options = pick(valueAt(source, "options"), "abi", "address");
+    return {
+      ...(isTemplate && pick(source, "wholeBlock")),
+      kind: "ethereum/Runtime",
+      ...(Object.keys(options).length > 0 && { options }),
+    };
+  },
+  // An artifact also holds its compiler's paths and settings, so only the ABI is taken.
+  publishedFiles: (chain) => new Map(assetsOf([chain]).map(({ file, abi }) => [file, JSON.stringify(abi)])),
+  async testing() {
+    const [{ EvmChain }, { TestChain }] = await Promise.all([
+      import("./testing/real-chain.js"),
+      import("./testing/test-chain.js"),
+    ]);
+    return {
+      connect: (manifest, logger) => new EvmChain(manifest, logger),
+      createTestChain: (options) => new TestChain(options),
+    };
+  },
+};
