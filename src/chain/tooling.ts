@@ -1,11 +1,10 @@
 // A family's part in the commands that make, build, test and publish a project.
 
 import type { Logger } from "../common/log.js";
+import type { MappingOptions } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Manifest, Path, Table } from "../project/reading/data.js";
-import type { ChainBlock } from "../sync/types.js";
-import type { Entry } from "../tooling/build/entries.js";
-import type { HarnessOptions, TestEndpoint } from "../tooling/testing/harness.js";
+import type { ChainBlock, ChainReader } from "../sync/types.js";
 
 /** Lines by path, relative to the folder of generated code. A file without lines is not written. */
 export type Modules = Record<string, string[]>;
@@ -28,6 +27,13 @@ export interface Library {
   dependencyOf?: string;
   /** For types that are slow to read, or too new for TypeScript 4: they are read only if a source file matches. */
   typesNeededBy?: RegExp;
+}
+
+/** A file to bundle. */
+export interface Entry {
+  source: string;
+  /** Relative to the output folder, without `.js`. */
+  name: string;
 }
 
 export interface KnownChain {
@@ -54,6 +60,15 @@ export interface Starter {
   notes: string[];
 }
 
+/** Answers the handlers' own calls. */
+export interface TestEndpoint {
+  request: ChainReader["request"];
+  /** Whether an error is the chain's answer, such as a revert. Any other fails the block. */
+  isAnswer(error: unknown): boolean;
+}
+
+export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "store" | "logger" | "env">;
+
 export interface RealChain extends TestEndpoint {
   /** All of it is at hand, since a handler cannot block the thread that does RPC. */
   fetchBlock(height: number): Promise<ChainBlock>;
@@ -64,7 +79,7 @@ export interface FamilyTesting {
   /** For `chainloom test`. */
   connect(manifest: ChainManifest, logger: Logger): RealChain;
   /** What `chain()` of `chainloom/testing` gives: it runs the handlers on made-up blocks. */
-  createTestChain(options: Omit<HarnessOptions, "endpoint">): { readonly chainId: string };
+  createTestChain(options: TestChainOptions): { readonly chainId: string };
 }
 
 export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {

@@ -35,7 +35,7 @@ export class Bundle {
     return module.exports;
   }
 
-  /** What was thrown, with its stack told in the terms of the bundle's sources. */
+  /** What was thrown, with its stack mapped to the bundle's sources. */
   describe(error: unknown): string {
     return this.#stacks.describe(error);
   }

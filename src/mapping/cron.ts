@@ -32,7 +32,7 @@ export class CronCursor {
     this.moveTo(time);
   }
 
-  /** To the first tick at or after `time`. */
+  /** Moves the cursor to the first tick at or after `time`. */
   moveTo(time: number): void {
     this.position = this.#tickAfter(time - 1);
   }

@@ -5,7 +5,7 @@ import { isBlockHandler } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
 import { addCursor, CronCursor, type CronState, stateOf } from "./cron.js";
 
-/** After this many calls of a handler, only one call in so many is timed. */
+/** After this many calls of a handler, one call in this many is timed. */
 const TIMING_SAMPLE = 64;
 
 export interface HandlerTiming {
@@ -42,7 +42,7 @@ export class BoundHandler<Spec extends Handler = Handler> {
     this.#code = exports[this.spec.name];
   }
 
-  /** Why it cannot be called, if it cannot. */
+  /** Why the handler cannot be called, if so. */
   get problem(): string | undefined {
     if (typeof this.#code === "function") return undefined;
     const offered = Object.keys(this.#exports).filter((name) => typeof this.#exports[name] === "function");
@@ -78,7 +78,7 @@ export class Handlers {
   readonly #byOwner = new Map<Source, BoundHandler[]>();
   readonly #bundles = new Map<string, Bundle>();
   readonly #all: BoundHandler[];
-  /** By a name that still fits after other handlers have been added to the manifest. */
+  /** The cron cursors, by names that stay the same when the manifest gains handlers. */
   readonly cursors = new Map<string, CronCursor>();
 
   constructor(manifest: ChainManifest, env: Record<string, string>) {

@@ -22,7 +22,7 @@ export class PendingWork {
     return tracked;
   }
 
-  /** Resolves when all of it has ended. Rejects with the first rejection that no code has handled by then. */
+  /** Resolves when all of the work has ended. Rejects with the first rejection that no code has handled by then. */
   async finish(): Promise<void> {
     // A tick comes after every promise callback that is ready, and costs far less than a turn of the event loop.
     await new Promise(process.nextTick);

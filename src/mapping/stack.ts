@@ -9,7 +9,7 @@ const MAP_COMMENT = "//# sourceMappingURL=";
 /** Where Chainloom's own code is. Its frames tell a handler's author nothing. */
 const OWN_FOLDER = fileURLToPath(new URL("..", import.meta.url));
 
-/** Tells an error's stack in the terms of a bundle's sources. The source map is read only when one has been thrown. */
+/** Maps an error's stack to a bundle's sources. The source map is read only once an error has been thrown. */
 export class StackMapper {
   readonly #file: string;
   readonly #mapAddress: string | undefined;

@@ -3,7 +3,7 @@ export function folded(name: string): string {
   return name.toLowerCase().replace(/[-_]/g, "");
 }
 
-/** The known name that `name` is a slip for: one letter is added, missing or changed, or two are swapped. */
+/** The known name that `name` is a typo for: one letter is added, missing or changed, or two are swapped. */
 export function slipFor(name: string, known: Iterable<string>): string | undefined {
   return [...known].find((candidate) => isOneSlipApart(folded(name), folded(candidate)));
 }

@@ -106,7 +106,7 @@ export class ChainGroup {
     return this.links.map(({ manifest, sync, genesisHash }, position) => {
       const syncStatus = sync.status();
       const status = statuses?.[position] ?? startingStatus(manifest, syncStatus, this.#openedAt);
-      return { ...status, ...failure, genesisHash, sync: syncStatus };
+      return { ...status, ...failure, family: manifest.family, genesisHash, sync: syncStatus };
     });
   }
 

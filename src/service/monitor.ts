@@ -7,6 +7,7 @@ import { listen } from "../common/listen.js";
 import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
 import { VERSION } from "../common/version.js";
+import { familyEntry } from "../families/index.js";
 import { type ChainReport, describeTrouble, lagOf } from "./report.js";
 
 export interface MonitorSettings {
@@ -98,9 +99,9 @@ function meta(chains: ChainReport[]): object {
     apiConnected: !first?.headUnknown && (first?.sync.endpoints.some(({ healthy }) => healthy) ?? false),
     usingDictionary: false,
     chain: first?.chainId,
-    specName: "ethereum",
+    specName: familyEntry(first?.family).name,
     genesisHash: first?.genesisHash,
-    chains: chains.map((chain) => ({ ...chain, lag: lagOf(chain) })),
+    chains: chains.map(({ family: _, ...chain }) => ({ ...chain, lag: lagOf(chain) })),
   };
 }
 

@@ -4,6 +4,7 @@ import type { SyncStatus } from "../sync/types.js";
 
 /** Safe to show. */
 export interface ChainReport extends ChainStatus {
+  family?: string;
   genesisHash?: string;
   sync: SyncStatus;
 }

@@ -18,7 +18,7 @@ export function readIfPresent(path: string): string | undefined {
   return existsSync(path) ? readFileSync(path, "utf8") : undefined;
 }
 
-/** Those that differ from what is on disk. Leaving the others alone keeps watchers quiet. */
+/** The files that differ from what is on disk. Leaving the others alone keeps watchers quiet. */
 export function changedFiles(files: Files): Files {
   return new Map([...files].filter(([path, text]) => readIfPresent(path) !== text));
 }
@@ -28,7 +28,7 @@ export function writeFiles(files: Files): void {
   for (const [path, text] of files) writeWhole(path, text);
 }
 
-/** By renaming, so that neither a reader nor a full disk meets half a file. */
+/** Writes by renaming, so that neither a reader nor a full disk meets half a file. */
 export function writeWhole(path: string, content: string | Buffer, mode?: number): void {
   const partial = `${path}.${process.pid}.partial`;
   try {

@@ -25,8 +25,8 @@ export interface Manifest {
 }
 
 /** Far above real use, and low enough that aliases and templates cannot multiply into gigabytes. */
-export const MOST_VALUES = 1_000_000;
-export const DEEPEST = 64;
+export const MAX_VALUES = 1_000_000;
+export const MAX_DEPTH = 64;
 
 /** How many values a text counts as, since a long one that is repeated costs as much as many short ones. */
 export function weightOf(text = ""): number {

@@ -12,7 +12,7 @@ async function readEnvFile(file: string): Promise<Record<string, string>> {
   return parse(readText(file, "environment file"));
 }
 
-/** The variables of the `.env` in `root` and of `envFiles`, of which a later one outranks. Their keys are masked from now on. */
+/** The variables of the `.env` in `root` and of `envFiles`, where a later file wins. Secrets among them are masked from now on. */
 export async function readFileEnv(root: string, envFiles: string[]): Promise<Record<string, string>> {
   const fileEnv = await readEnvFile(join(root, ".env"));
   for (const file of envFiles) {

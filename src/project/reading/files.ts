@@ -25,7 +25,7 @@ import { parseYaml } from "./yaml.js";
 const EXTENSIONS = [".ts", ".yaml", ".yml", ".json"];
 const MULTI_CHAIN_NAMES = ["multichain", "subquery-multichain"];
 const CHAIN_KEYS = ["network", "dataSources", "templates", "reindex", "immuneTables", "jobs"];
-const MOST_FILES = 1000;
+const MAX_FILES = 1000;
 /** SubQuery's header for the YAML that it makes from a script, and ours. */
 const GENERATED = /^#[ /]*Auto-generated/;
 
@@ -177,8 +177,8 @@ export async function readManifest(
   extenders: string[] = [],
 ): Promise<Manifest> {
   const own = { file, data: withTemplatesListed(await readData(project, file, namedAt)) };
-  if (project.files.push(file) > MOST_FILES)
-    refuseAt(own, [], `The project reads over ${MOST_FILES} manifests. Use fewer.`);
+  if (project.files.push(file) > MAX_FILES)
+    refuseAt(own, [], `The project reads over ${MAX_FILES} manifests. Use fewer.`);
   const bases = valueAt(own.data, "extends") ?? [];
   const paths = Array.isArray(bases) ? bases.map((_, at) => ["extends", at]) : [["extends"]];
   let data: Table = {};

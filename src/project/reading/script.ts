@@ -10,7 +10,7 @@ import { type BuildFailure, build } from "esbuild";
 import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
 import { FAMILIES, loadFamily } from "../../families/index.js";
 import { readText, shownPath } from "../text-file.js";
-import { DEEPEST, type Entry, isTable, listOf, type Table, tableOf } from "./data.js";
+import { type Entry, isTable, listOf, MAX_DEPTH, type Table, tableOf } from "./data.js";
 import type { Environment } from "./variables.js";
 
 export interface ScriptResult {
@@ -129,7 +129,7 @@ function toData(exported: unknown, file: string, text: string): unknown {
     return spots.map((spot) => (spot ? text.indexOf(spot, from) : -1)).find((offset) => offset >= 0);
   }
   function convert(value: unknown, depth: number, from: number): unknown {
-    if (depth > DEEPEST) throw new Error("the manifest contains itself");
+    if (depth > MAX_DEPTH) throw new Error("the manifest contains itself");
     if (typeof value === "bigint" || value instanceof URL) return String(value);
     if (typeof value !== "object" || value === null) return typeof value === "function" ? undefined : value;
     const isList = Array.isArray(value);

@@ -7,8 +7,8 @@ import {
   entryOf,
   isTable,
   listOf,
+  MAX_VALUES,
   type Manifest,
-  MOST_VALUES,
   mapText,
   type Path,
   refuseAt,
@@ -69,8 +69,8 @@ export function expandTemplates(manifest: Manifest): Manifest {
     const values = valueAt(source, "values") ?? {};
     const uses: unknown[] = Array.isArray(values) ? values : [values];
     size += uses.length * definition.size;
-    if (size > MOST_VALUES) {
-      refuseAt(manifest, path, `Templates expand to over ${MOST_VALUES} values. Start sources from a handler instead.`);
+    if (size > MAX_VALUES) {
+      refuseAt(manifest, path, `Templates expand to over ${MAX_VALUES} values. Start sources from a handler instead.`);
     }
     return uses.map((use, at) => {
       const filled = fill(definition, use, manifest, [...path, "values", ...(Array.isArray(values) ? [at] : [])]);

@@ -13,13 +13,23 @@ import {
 } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { placeInText } from "../text-file.js";
-import { DEEPEST, type Entry, entriesOf, isTable, listOf, MOST_VALUES, type Table, tableOf, weightOf } from "./data.js";
+import {
+  type Entry,
+  entriesOf,
+  isTable,
+  listOf,
+  MAX_DEPTH,
+  MAX_VALUES,
+  type Table,
+  tableOf,
+  weightOf,
+} from "./data.js";
 import { VARIABLE } from "./variables.js";
 
 /** Unicode's private use area stands in for the punctuation of a variable, which YAML would read as its own. */
 const PRIVATE_USE = 0xe000;
 
-const TOO_DEEP = `This is nested over ${DEEPEST} levels deep, or an alias contains itself. Flatten it.`;
+const TOO_DEEP = `This is nested over ${MAX_DEPTH} levels deep, or an alias contains itself. Flatten it.`;
 
 function maskVariables(text: string): string {
   return text.replace(VARIABLE, (variable) =>
@@ -69,8 +79,8 @@ export function parseYaml(text: string, file: string): Table {
 
   function read(node: unknown, depth: number): unknown {
     values += weightOf(isScalar(node) ? node.source : "");
-    if (values > MOST_VALUES) fail(node, `Its aliases expand to over ${MOST_VALUES} values. Use fewer of them.`);
-    if (depth > DEEPEST) fail(node, TOO_DEEP);
+    if (values > MAX_VALUES) fail(node, `Its aliases expand to over ${MAX_VALUES} values. Use fewer of them.`);
+    if (depth > MAX_DEPTH) fail(node, TOO_DEEP);
     if (isAlias(node)) {
       const problem = `There is no anchor &${node.source} above this alias. Define it, or put the text in quotes.`;
       return read(targets.get(node) ?? fail(node, problem), depth + 1);
@@ -114,7 +124,7 @@ function aliasTargets(document: Document.Parsed): Map<Alias, Node | undefined> {
       if (isAlias(node)) targets.set(node, anchors.get(node.source));
       else if (node.anchor) anchors.set(node.anchor, node);
       // A level of a mapping is two nodes: the mapping and a pair.
-      return ancestors.length > 2 * DEEPEST + 2 ? visit.SKIP : undefined;
+      return ancestors.length > 2 * MAX_DEPTH + 2 ? visit.SKIP : undefined;
     },
   });
   return targets;

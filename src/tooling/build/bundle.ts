@@ -1,9 +1,9 @@
 import { realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type BuildFailure, build, formatMessages, type Message } from "esbuild";
+import type { Entry } from "../../chain/tooling.js";
 import { ChainloomError } from "../../common/errors.js";
 import type { ProjectFamily } from "../families.js";
-import type { Entry } from "./entries.js";
 import { shippedPackages, yamlImports } from "./plugins.js";
 import { inlineMap, portableCode, portableName } from "./portable.js";
 

@@ -1,15 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import type { Entry } from "../../chain/tooling.js";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { readText } from "../../project/text-file.js";
 import { filesUnder } from "../output.js";
 import type { MappingFolders } from "./folders.js";
-
-export interface Entry {
-  source: string;
-  /** Relative to the output folder, without `.js`. */
-  name: string;
-}
 
 const SOURCE_EXTENSIONS = [".ts", ".js"];
 const OTHER_TEST_RUNNER = /["'](vitest|node:test|@jest\/globals|chainloom\/testing)["']/;

@@ -9,7 +9,7 @@ export type Variable = [name: string, value: string];
 
 /** Numbers, addresses and switches are what a manifest is made of, and no secret. */
 const PUBLIC_VALUE = /^(\d{0,15}|0x[\da-f]{1,16}|0x[\da-f]{40}|true|false)$/i;
-const SHORTEST = 4;
+const MIN_SECRET_LENGTH = 4;
 
 /** True unless the URL is plainly public: no login, no query, and only short words in its path. */
 export function mayHoldKey(url: string): boolean {
@@ -23,7 +23,7 @@ export function privateVariables(
 ): Variable[] {
   const used = chains.flatMap(({ data }) => variablesIn(data)).map(({ name }) => [name, env[name]]);
   return [...used, ...[...variablesByScript.values(), others].flatMap((variables) => Object.entries(variables))]
-    .flatMap(([name = "", value = ""]): Variable[] => (value.length < SHORTEST ? [] : [[name, value]]))
+    .flatMap(([name = "", value = ""]): Variable[] => (value.length < MIN_SECRET_LENGTH ? [] : [[name, value]]))
     .filter(([name, value]) => !PUBLIC_VALUE.test(value) || (isSecretName(name) && !value.startsWith("0x")));
 }
 
@@ -35,12 +35,12 @@ export function conceal(data: unknown, variables: Variable[]): unknown {
     // A script splits a list of URLs, and may encode a key for use in one.
     const forms = [value, encodeURIComponent(value), ...(value.includes("://") ? value.split(",") : [])];
     for (const form of forms.map((part) => part.trim()))
-      if (form.length >= SHORTEST && !names.has(form)) names.set(form, name);
+      if (form.length >= MIN_SECRET_LENGTH && !names.has(form)) names.set(form, name);
   }
   const forms = [...names.keys()].sort((a, b) => b.length - a.length);
   const pattern = new RegExp(forms.map((form) => form.replace(/[^\w]/g, "\\$&")).join("|"), "g");
   return mapText(data, (text, path, isKey) => {
-    // A variable may well be "ethereum", which these say whatever it is.
+    // A variable may well be "ethereum", which these settings contain in any case.
     const isFixed = isKey ? !text.includes("://") : path.at(-1) === "kind" || text.startsWith("@subql/");
     return isFixed ? text : text.replace(pattern, (form) => `\${${names.get(form)}}`);
   });

@@ -31,19 +31,19 @@ export function pathFrom(folder: string, file: string): string {
 }
 
 export class Changes {
-  private readonly texts = new Map<string, string>();
+  readonly #texts = new Map<string, string>();
 
   get files(): string[] {
-    return [...this.texts.keys()];
+    return [...this.#texts.keys()];
   }
 
   /** The text as it will be, with plain line ends. A file that does not exist is empty. */
   read(file: string): string {
-    return this.texts.get(file) ?? (existsSync(file) ? readText(file, "source file").replaceAll("\r\n", "\n") : "");
+    return this.#texts.get(file) ?? (existsSync(file) ? readText(file, "source file").replaceAll("\r\n", "\n") : "");
   }
 
   write(file: string, text: string): void {
-    if (text !== this.read(file)) this.texts.set(file, text);
+    if (text !== this.read(file)) this.#texts.set(file, text);
   }
 
   /** `gap` goes between what is there and the addition. */
@@ -56,7 +56,7 @@ export class Changes {
   async apply(verify?: () => Promise<unknown>): Promise<void> {
     const undo: (() => void)[] = [];
     try {
-      for (const [file, text] of this.texts) writeUndoably(file, text, undo);
+      for (const [file, text] of this.#texts) writeUndoably(file, text, undo);
       await verify?.();
     } catch (error) {
       for (const step of undo.reverse()) step();

@@ -25,7 +25,7 @@ export interface FetchOptions {
 export const EXTRA_FILE = /^(sql\/[\w$-]+\/[^./\\:\0][^/\\:\0]*\.sql|graphql\/[^./\\:\0][^/\\:\0]*\.graphql)$/i;
 const MEMBER_NAME = /^\w[\w .-]*\.ya?ml$/i;
 const MULTI_CHAIN_NAME = /^(subquery-)?multichain\.ya?ml$/i;
-const LARGEST_MANIFEST = 2 * 2 ** 20;
+const MAX_MANIFEST_BYTES = 2 * 2 ** 20;
 const KEPT_KEYS = ["specVersion", "parent", "runner", "schema", "dataSources", "templates", "reindex", "immuneTables"];
 
 /**
@@ -74,7 +74,7 @@ function save(file: string, content: string | Buffer): string {
 
 async function saveChain(reader: IpfsReader, cid: CID, file: string): Promise<string> {
   const content = await reader.read(cid);
-  if (content.length > LARGEST_MANIFEST) throw badDeployment(`${cid} is too large to be a manifest. Check the CID.`);
+  if (content.length > MAX_MANIFEST_BYTES) throw badDeployment(`${cid} is too large to be a manifest. Check the CID.`);
   const manifest: Manifest = { file: `ipfs://${cid}`, data: parseYaml(content.toString(), `ipfs://${cid}`) };
   const { data } = manifest;
   if (!valueAt(data, "dataSources"))

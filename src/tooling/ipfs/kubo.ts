@@ -10,10 +10,10 @@ interface Call {
   command: string;
   parameters: Record<string, string>;
   body?: FormData;
-  mostBytes: number;
+  maxBytes: number;
 }
 
-export async function callKubo(address: string, { command, parameters, body, mostBytes }: Call): Promise<Buffer> {
+export async function callKubo(address: string, { command, parameters, body, maxBytes }: Call): Promise<Buffer> {
   const url = URL.parse(address);
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new ChainloomError("bad-setting", `--ipfs takes the URL of an IPFS node's API, such as ${EXAMPLE}.`);
@@ -37,7 +37,7 @@ export async function callKubo(address: string, { command, parameters, body, mos
       redirect: "error",
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    const content = await readUpTo(response, mostBytes);
+    const content = await readUpTo(response, maxBytes);
     if (response.ok) return content;
     const cause = /"Message":"((?:\\.|[^"\\]){1,300})/.exec(content.toString())?.[1] ?? `HTTP ${response.status}`;
     const fix = "Check the CID, and that --ipfs is the address of the node's API, not of its gateway.";
@@ -52,16 +52,13 @@ export async function callKubo(address: string, { command, parameters, body, mos
   }
 }
 
-async function readUpTo(response: Response, mostBytes: number): Promise<Buffer> {
+async function readUpTo(response: Response, maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of response.body ?? []) {
     size += chunk.length;
-    if (size > mostBytes)
-      throw new ChainloomError(
-        "ipfs-refused",
-        `The IPFS node sent over ${mostBytes} bytes in one answer. Use another.`,
-      );
+    if (size > maxBytes)
+      throw new ChainloomError("ipfs-refused", `The IPFS node sent over ${maxBytes} bytes in one answer. Use another.`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -190,7 +190,7 @@ async function upload(url: string, car: Uint8Array, roots: string[]): Promise<vo
     command: "dag/import",
     parameters: { "pin-roots": "true" },
     body,
-    mostBytes: 2 ** 22,
+    maxBytes: 2 ** 22,
   });
   // Kubo answers 200 before it has pinned anything, and then gives a line for each root.
   const pinned = answer

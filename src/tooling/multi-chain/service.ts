@@ -100,7 +100,7 @@ interface Identity {
   variables: string[];
 }
 
-/** A sibling's service, without its endpoints and what else is its alone. */
+/** A sibling's service, without its endpoints and other settings that two services cannot share. */
 export function cloneService(service: Table, from: Identity, to: Identity): Table {
   const oldName = posix.basename(from.path);
   const renamed = mapText(without(asMember(service, from.path), ...OWN_KEYS), (text, [key]) => {

@@ -1,27 +1,10 @@
 // Runs handlers on blocks that are wholly at hand, in this thread and with no database.
 
-import type { Logger } from "../../common/log.js";
+import type { TestChainOptions, TestEndpoint } from "../../chain/tooling.js";
 import { createMapping } from "../../mapping/mapping.js";
-import type { Mapping, MappingFamily } from "../../mapping/types.js";
-import type { ChainManifest, DynamicSource } from "../../project/manifest.js";
-import type { HandlerStore } from "../../store/types.js";
-import type { ChainBlock, ChainReader, SegmentAhead } from "../../sync/types.js";
-
-/** Answers the handlers' own calls. */
-export interface TestEndpoint {
-  request: ChainReader["request"];
-  /** Whether an error is the chain's answer, such as a revert. Any other fails the block. */
-  isAnswer(error: unknown): boolean;
-}
-
-export interface HarnessOptions {
-  manifest: ChainManifest;
-  family: MappingFamily;
-  store: HandlerStore;
-  logger: Logger;
-  env: Record<string, string>;
-  endpoint: TestEndpoint;
-}
+import type { Mapping } from "../../mapping/types.js";
+import type { DynamicSource } from "../../project/manifest.js";
+import type { ChainBlock, SegmentAhead } from "../../sync/types.js";
 
 /** Every item is in the block already, so a new source has nothing to wait for. */
 const NOTHING_AHEAD: SegmentAhead = {
@@ -34,7 +17,7 @@ export class Harness {
   readonly mapping: Mapping;
   #failure: unknown;
 
-  constructor({ endpoint, ...options }: HarnessOptions) {
+  constructor({ endpoint, ...options }: TestChainOptions & { endpoint: TestEndpoint }) {
     const chain = {
       watch: () => {},
       request: (method: string, params: unknown[], block?: ChainBlock) =>

@@ -2,7 +2,7 @@
 
 import type { Abi, AbiParameter } from "viem";
 import { ChainloomError, messageOf } from "../../../common/errors.js";
-import { DEEPEST, isTable, type Table, valueAt } from "../../../project/reading/data.js";
+import { isTable, MAX_DEPTH, type Table, valueAt } from "../../../project/reading/data.js";
 import { placeInText, readText, shownPath } from "../../../project/text-file.js";
 import { canonicalType } from "./signatures.js";
 
@@ -86,7 +86,7 @@ function isIdentifier(name: unknown): boolean {
 
 function readParameters(parameters: unknown, refuse: Refuse, depth = 0): AbiParameter[] {
   if (!Array.isArray(parameters)) refuse('"inputs", "outputs" and the "components" of a tuple must be lists.');
-  if (depth > DEEPEST) refuse(`Tuples are nested over ${DEEPEST} levels deep.`);
+  if (depth > MAX_DEPTH) refuse(`Tuples are nested over ${MAX_DEPTH} levels deep.`);
   return parameters.map((parameter: unknown) => {
     if (!isTable(parameter) || typeof parameter.type !== "string") refuse('A parameter has no "type". Add it.');
     if (parameter.name && !isIdentifier(parameter.name)) {

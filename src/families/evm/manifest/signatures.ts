@@ -12,7 +12,7 @@ const ALIASES = new Map([
   ["ufixed", "ufixed128x18"],
 ]);
 const MODIFIERS = ["indexed", "payable", "memory", "calldata", "storage"];
-const LONGEST_SIGNATURE = 10_000;
+const MAX_SIGNATURE_LENGTH = 10_000;
 const MAX_DECIMALS = 80;
 
 export class SignatureError extends Error {}
@@ -75,7 +75,7 @@ export interface ReadSignature {
 /** Reads a filter's signature. Given an ABI, it must be in there, and a name alone will do. */
 export function readSignature(written: string, kind: "event" | "function", abi?: Abi): ReadSignature {
   const entries = abi?.flatMap((entry) => (entry.type === kind ? [entry] : [])) ?? [];
-  const tokens = written.length > LONGEST_SIGNATURE ? [] : (written.match(/[\w$.]+|\S/g) ?? []);
+  const tokens = written.length > MAX_SIGNATURE_LENGTH ? [] : (written.match(/[\w$.]+|\S/g) ?? []);
   if (tokens[0] === kind && tokens[1] !== "(") tokens.shift();
   const [name = "", ...rest] = tokens;
   const namesakes = entries.filter((entry) => entry.name === name);

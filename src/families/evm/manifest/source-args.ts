@@ -1,4 +1,4 @@
-// The second argument of `createDynamicDatasource`. A source without an address hears every contract, so an address
+// The second argument of `createDynamicDatasource`. A source without an address matches every contract, so an address
 // that was meant and is missing must not pass for that.
 
 import { inspect } from "node:util";

@@ -5,8 +5,9 @@ import type { ChainBlock, SegmentAhead } from "../../../sync/types.js";
 import { inputOf } from "../manifest/matching.js";
 import { LogKeys, upcomingLogs } from "./lookahead.js";
 import type { Sources, Target } from "./sources.js";
-import { BlockView, type ViewContext } from "./views/block.js";
+import { BlockView } from "./views/block.js";
 import { Log } from "./views/log.js";
+import type { ViewContext } from "./views/types.js";
 import { BlockWalk } from "./walk.js";
 
 export interface TriggerContext extends ViewContext {

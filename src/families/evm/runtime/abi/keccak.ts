@@ -10,16 +10,16 @@ const LOWER_CASE_BITS = 0x20202020;
 const LETTER_A = 0x61;
 
 /**
- * Each address has one slot, and takes it from whichever held it. That bounds the cache with no bookkeeping, and as
+ * A direct-mapped cache: an address evicts the one in its slot. That bounds the cache with no bookkeeping, and as
  * bytes it is no work for the garbage collector.
  */
 const cacheWords = new Int32Array(SLOT_WORDS << CACHE_BITS);
 const cacheBytes = Buffer.from(cacheWords.buffer);
-/** The digits in hand, which are read four at a time. */
+/** The digits of the address being looked up, which are read four at a time. */
 const digitWords = new Int32Array(ADDRESS_WORDS);
 const digits = Buffer.from(digitWords.buffer);
 
-/** The EIP-55 form of the address whose digits, in any case, end `text`. The result keeps no hold on `text`. */
+/** The EIP-55 form of the address whose digits, in any case, end `text`. The result is no slice of `text`, which would keep that alive. */
 export function checksumAddress(text: string): string {
   digits.write(text.slice(-ADDRESS_DIGITS), "latin1");
   let hash = 0;

@@ -7,7 +7,7 @@ import { wordTypeOf } from "./words.js";
 export interface Shape {
   /** The type to split the data by, with every word as `bytes32` and no names, so that nothing is interpreted yet. */
   rawType: AbiParameter;
-  /** How many words it takes in the head of the data, where a dynamic value has only its offset. */
+  /** How many words the value takes in the head of the data, where a dynamic value has only its offset. */
   headWords: number;
   dynamic: boolean;
   isWord: boolean;

@@ -11,7 +11,7 @@ import { isRevert, revertDataOf } from "./reverts.js";
 
 type Later<Value> = Value | Promise<Value>;
 
-/** Their answers depend on when they are asked, so the same blocks would not give the same rows twice. */
+/** These methods' answers depend on when they are asked, so the same blocks would not give the same rows twice. */
 const UNPINNED_METHODS = `getBlock getBlockWithTransactions getBlockNumber getTransaction getTransactionReceipt getLogs
   getGasPrice getFeeData estimateGas sendTransaction waitForTransaction resolveName lookupAddress`.split(/\s+/);
 const EVENT_METHODS = "on once off emit listenerCount listeners addListener removeListener removeAllListeners".split(

@@ -1,5 +1,4 @@
 import { addTo } from "../../../../common/lists.js";
-import type { PendingWork } from "../../../../mapping/pending-work.js";
 import type { ChainBlock, ChainLog, RpcTransaction } from "../../../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
@@ -7,15 +6,7 @@ import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./
 import { LazyRecord } from "./lazy-record.js";
 import { Log } from "./log.js";
 import { TransactionView } from "./transaction.js";
-
-/** What views need to know of the chain that they belong to. */
-export interface ViewContext {
-  /** The handler that is running, which is the one that sync learns about when data has to be fetched. */
-  handlerKey: number;
-  /** `skipTransactions` is in effect. */
-  readonly light: boolean;
-  readonly work: Pick<PendingWork, "track">;
-}
+import type { ParentBlock, ViewContext } from "./types.js";
 
 const FORMATS = formatsOf(
   [toBigInt, "difficulty gasLimit gasUsed size totalDifficulty"],
@@ -27,7 +18,7 @@ const ADDED_KEYS = ["transactions", ...FORMATS.keys(), "logs"];
  * A block as the handlers of one ABI see it, so that no handler gets `args` that another ABI decoded. Its `value` is
  * an `EthereumBlock`. A log or a transaction is one object, by whichever way it is reached.
  */
-export class BlockView extends LazyRecord {
+export class BlockView extends LazyRecord implements ParentBlock {
   readonly block: ChainBlock;
   readonly contract: Contract;
   readonly context: ViewContext;

@@ -1,8 +1,8 @@
 import { inspect, isDeepStrictEqual } from "node:util";
 import type { ChainLog } from "../../../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
-import type { BlockView } from "./block.js";
 import { jsonWithout } from "./formats.js";
+import type { ParentBlock } from "./types.js";
 
 const toJSON = jsonWithout("block");
 
@@ -19,13 +19,13 @@ export class Log {
   declare logIndex: number;
   declare block: object;
   declare toJSON: () => string;
-  readonly #view: BlockView;
+  readonly #view: ParentBlock;
   readonly #source: ChainLog;
   #decoded: Decoded | undefined;
   #args: unknown;
   #params: unknown;
 
-  constructor(view: BlockView, source: ChainLog) {
+  constructor(view: ParentBlock, source: ChainLog) {
     this.#view = view;
     this.#source = source;
     this.blockNumber = view.block.height;

@@ -1,8 +1,8 @@
 import type { ChainLog, RpcLog, RpcReceipt } from "../../../../sync/types.js";
 import { BigNumber } from "../abi/big-number.js";
-import type { BlockView } from "./block.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toNumber } from "./formats.js";
 import { Log } from "./log.js";
+import type { ParentBlock } from "./types.js";
 
 const FORMATS = formatsOf(
   [toAddress, "to from contractAddress"],
@@ -21,7 +21,7 @@ const ALL_FORMATS = new Map([...FORMATS, ...FEE_FORMATS]);
 const toJSON = jsonWithout();
 
 /** An `EthereumReceipt`. */
-export function formatReceipt(receipt: RpcReceipt, view: BlockView): object {
+export function formatReceipt(receipt: RpcReceipt, view: ParentBlock): object {
   const { logs, ...fields } = receipt;
   const keys = [...FORMATS.keys(), ...Object.keys(fields)];
   return {

@@ -1,11 +1,11 @@
 import type { RpcTransaction } from "../../../../sync/types.js";
 import { inputOf } from "../../manifest/matching.js";
 import type { Decoded } from "../abi/decoder.js";
-import type { BlockView } from "./block.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";
 import { Log } from "./log.js";
 import { formatReceipt } from "./receipt.js";
+import type { ParentBlock } from "./types.js";
 
 const FORMATS = formatsOf(
   [toAddress, "from to"],
@@ -16,17 +16,19 @@ const ADDED_KEYS = ["blockHash", "blockNumber", "blockTimestamp", ...FORMATS.key
 
 const toJSON = jsonWithout("receipt");
 
-/** Its `value` is an `EthereumTransaction`. */
+type TransactionParent = ParentBlock & { logsOfTransaction(hash: string): Log[] };
+
+/** A transaction as handlers see it. Its `value` is an `EthereumTransaction`. */
 export class TransactionView extends LazyRecord {
-  readonly #view: BlockView;
+  readonly #view: TransactionParent;
   readonly #hash: string;
   readonly #index: number;
   #source: RpcTransaction | undefined;
   #decoded: Decoded | undefined;
   #listsArgs = false;
 
-  /** With no `source`, it is fetched when a field needs it. */
-  constructor(view: BlockView, hash: string, index: number, source?: RpcTransaction) {
+  /** With no `source`, the transaction is fetched when a field needs it. */
+  constructor(view: TransactionParent, hash: string, index: number, source?: RpcTransaction) {
     super();
     this.#view = view;
     this.#hash = hash;

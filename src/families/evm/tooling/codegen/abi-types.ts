@@ -7,8 +7,8 @@ import { block, capitalise, createNamer, identifier, propertyKey } from "../../.
 export type Shape = "input" | "output" | "params";
 
 const HEX = "common.Hex";
-const LARGEST_NUMBER_BITS = 48;
-const LONGEST_SPELLED_OUT_ARRAY = 5;
+const MAX_NUMBER_BITS = 48;
+const MAX_TUPLE_LENGTH = 5;
 
 const PLAIN_TYPES: Record<string, Record<Shape, string>> = {
   bool: { input: "boolean", output: "boolean", params: "boolean" },
@@ -21,22 +21,20 @@ const PLAIN_TYPES: Record<string, Record<Shape, string>> = {
 
 /** The types of one ABI. Each struct is declared once, so nested structs do not multiply the text. */
 export class AbiTypes {
-  private readonly aliases = new Map<string, { name: string; type: string }>();
-  private readonly nameAlias = createNamer();
+  readonly #aliases = new Map<string, { name: string; type: string }>();
+  readonly #nameAlias = createNamer();
   /** By namespace and exported name. */
-  private readonly structs = new Map<string, Map<string, string>>();
+  readonly #structs = new Map<string, Map<string, string>>();
 
   of(parameter: AbiParameter, shape: Shape): string {
     const array = /^(.+)\[(\d*)\]$/.exec(parameter.type);
     if (array) {
       const item = this.of({ ...parameter, type: array[1] } as AbiParameter, shape);
       const length = Number(array[2]);
-      return length > 0 && length <= LONGEST_SPELLED_OUT_ARRAY
-        ? `[${Array(length).fill(item).join(", ")}]`
-        : `${item}[]`;
+      return length > 0 && length <= MAX_TUPLE_LENGTH ? `[${Array(length).fill(item).join(", ")}]` : `${item}[]`;
     }
     if ("components" in parameter && parameter.type === "tuple")
-      return this.struct(parameter, parameter.components, shape);
+      return this.#struct(parameter, parameter.components, shape);
     return PLAIN_TYPES[familyOf(parameter.type)]?.[shape] ?? "unknown";
   }
 
@@ -62,40 +60,40 @@ export class AbiTypes {
 
   /** The structs met so far. */
   declarations(): string[] {
-    const aliases = [...this.aliases.values()].map(({ name, type }) => `type ${name} = ${type};`);
-    const exported = [...this.structs].flatMap(([namespace, members]) => {
+    const aliases = [...this.#aliases.values()].map(({ name, type }) => `type ${name} = ${type};`);
+    const exported = [...this.#structs].flatMap(([namespace, members]) => {
       const lines = [...members].map(([name, alias]) => `export type ${name} = ${alias};`);
       return namespace ? block(`export declare namespace ${namespace}`, lines) : lines;
     });
     return [...aliases, ...exported];
   }
 
-  private struct(parameter: AbiParameter, components: readonly AbiParameter[], shape: Shape): string {
+  #struct(parameter: AbiParameter, components: readonly AbiParameter[], shape: Shape): string {
     const [, namespace = "", struct] = /^struct (?:(.+)\.)?([^.[]+)/.exec(parameter.internalType ?? "") ?? [];
     const key = JSON.stringify([shape, namespace, struct, components]);
-    const known = this.aliases.get(key);
+    const known = this.#aliases.get(key);
     if (known) return known.name;
-    const name = this.nameAlias(`${struct ?? "Tuple"}$${shape}`);
-    this.aliases.set(key, { name, type: this.together(components, shape) });
+    const name = this.#nameAlias(`${struct ?? "Tuple"}$${shape}`);
+    this.#aliases.set(key, { name, type: this.together(components, shape) });
     if (struct && shape !== "params") {
-      this.exportStruct(namespace, struct, name, shape);
-      this.struct(parameter, components, shape === "input" ? "output" : "input");
+      this.#exportStruct(namespace, struct, name, shape);
+      this.#struct(parameter, components, shape === "input" ? "output" : "input");
     }
     return name;
   }
 
-  private exportStruct(namespace: string, struct: string, alias: string, shape: Shape): void {
+  #exportStruct(namespace: string, struct: string, alias: string, shape: Shape): void {
     const scope = namespace && capitalise(identifier(namespace));
-    const members = this.structs.get(scope) ?? new Map<string, string>();
+    const members = this.#structs.get(scope) ?? new Map<string, string>();
     const name = `${capitalise(identifier(struct))}${shape === "input" ? "Struct" : "StructOutput"}`;
     if (!members.has(name)) members.set(name, alias);
-    this.structs.set(scope, members);
+    this.#structs.set(scope, members);
   }
 }
 
 function familyOf(type: string): string {
   const integer = /^u?int(\d*)$/.exec(type);
-  if (integer) return Number(integer[1] || 256) <= LARGEST_NUMBER_BITS ? "smallInteger" : "integer";
+  if (integer) return Number(integer[1] || 256) <= MAX_NUMBER_BITS ? "smallInteger" : "integer";
   if (/^u?fixed/.test(type)) return "string";
   return /^(bytes?\d*|function)$/.test(type) ? "bytes" : type;
 }

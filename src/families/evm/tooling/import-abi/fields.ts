@@ -24,8 +24,8 @@ const RESERVED = [
   ...["nodeId", "and", "or", "not", "primaryKey", "natural", "save"],
   ...Object.getOwnPropertyNames(Object.prototype),
 ];
-/** Leaves room for what tells two names apart. */
-const LONGEST_COLUMN = LONGEST_SQL_NAME - 8;
+/** Leaves room for a suffix that tells two names apart. */
+const MAX_COLUMN_LENGTH = LONGEST_SQL_NAME - 8;
 const ARRAY = /^(.+)\[\d*\]$/;
 
 /** Hands out field names that differ from one another in SQL and in the API too. */
@@ -33,7 +33,7 @@ function fieldNamer(taken: string[]): (wanted: string) => string {
   const used = new Set([...RESERVED, ...taken].map(folded));
   return (wanted) => {
     let stem = camelCase(wanted).replace(/^(?=\d|$)/, "arg");
-    while (columnName(stem).length > LONGEST_COLUMN) stem = stem.slice(0, -1);
+    while (columnName(stem).length > MAX_COLUMN_LENGTH) stem = stem.slice(0, -1);
     let name = stem;
     for (let count = 1; used.has(folded(name)); count++) name = `${stem}Arg${count > 1 ? count : ""}`;
     used.add(folded(name));
@@ -68,7 +68,7 @@ function flatten({ parameter, name, value }: Member): Member[] {
 
 interface Parameters {
   inputs: readonly AbiParameter[];
-  /** The code that gives them all. */
+  /** The code that gives all of the values. */
   holder: string;
   byPosition: boolean;
 }
@@ -90,7 +90,7 @@ export function fieldsFor(
 interface Place {
   name: string;
   declare: DeclareJson;
-  /** How many arrays are around it. */
+  /** How many arrays are around the value. */
   depth: number;
 }
 

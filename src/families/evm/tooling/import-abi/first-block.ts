@@ -7,7 +7,7 @@ import type { RpcClient } from "../../../../rpc/types.js";
 
 const TIMEOUT_MS = 90_000;
 const CONNECT_TIMEOUT_MS = 8_000;
-/** Few enough for any endpoint's `eth_getLogs`. */
+/** A range narrow enough for any endpoint's `eth_getLogs`. */
 const BLOCKS_TO_CONFIRM = 10;
 
 export const NO_OLD_STATE =

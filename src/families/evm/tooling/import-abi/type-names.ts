@@ -4,8 +4,8 @@ import { parseSchema } from "../../../../project/schema.js";
 import { folded } from "../../../../project/spelling.js";
 import { LONGEST_SQL_NAME, tableName } from "../../../../project/sql-names.js";
 
-/** Leaves room for what tells two names apart. */
-const LONGEST_TABLE = LONGEST_SQL_NAME - 10;
+/** Leaves room for a suffix that tells two names apart. */
+const MAX_TABLE_LENGTH = LONGEST_SQL_NAME - 10;
 
 export type NameType = (wanted: string, isEntity: boolean) => string;
 
@@ -26,7 +26,7 @@ export function typeNamer(schema: string): NameType {
   }
   return (wanted, isEntity) => {
     let stem = wanted;
-    while (isEntity && tableName(stem).length > LONGEST_TABLE) stem = stem.slice(0, -1);
+    while (isEntity && tableName(stem).length > MAX_TABLE_LENGTH) stem = stem.slice(0, -1);
     let name = stem;
     for (let count = 1; used.has(folded(name)) || (isEntity && !fitsApi(name)); count++) {
       name = `${stem}${isEntity ? "Row" : "Data"}${count > 1 ? count : ""}`;

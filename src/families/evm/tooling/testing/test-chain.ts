@@ -1,5 +1,6 @@
+import type { TestChainOptions } from "../../../../chain/tooling.js";
 import type { DynamicSource } from "../../../../project/manifest.js";
-import { Harness, type HarnessOptions } from "../../../../tooling/testing/harness.js";
+import { Harness } from "../../../../tooling/testing/harness.js";
 import type { EvmManifest } from "../../manifest/types.js";
 import { isRevert } from "../../runtime/globals/reverts.js";
 import { Encoder } from "./encoder.js";
@@ -20,7 +21,7 @@ export class TestChain {
   #nextNumber: number;
   #nextTime = FIRST_TIME;
 
-  constructor(options: Omit<HarnessOptions, "endpoint">) {
+  constructor(options: TestChainOptions) {
     const { manifest } = options;
     this.chainId = manifest.chainId;
     this.#harness = new Harness({

@@ -1,0 +1,24 @@
+import type { PendingWork } from "../../../../mapping/pending-work.js";
+import type { ChainBlock, ChainLog } from "../../../../sync/types.js";
+import type { Contract } from "../abi/contract.js";
+
+/** What views need to know of the chain that they belong to. */
+export interface ViewContext {
+  /** The handler that is running, which is the one that sync learns about when data has to be fetched. */
+  handlerKey: number;
+  /** `skipTransactions` is in effect. */
+  readonly light: boolean;
+  readonly work: Pick<PendingWork, "track">;
+}
+
+/** What a log, a transaction and a receipt need of their `BlockView`. */
+export interface ParentBlock {
+  readonly block: ChainBlock;
+  readonly contract: Contract;
+  readonly context: ViewContext;
+  /** The `EthereumBlock`. */
+  readonly value: object;
+  timestamp(): bigint;
+  checksummed(address: string): string;
+  transactionOfLog(log: ChainLog): object | undefined;
+}
