@@ -26,9 +26,9 @@ function servicesOf(cwd: string, env: Record<string, string>, ...flags: string[]
 }
 
 /** Runs every Chainloom service until its own health check passes. Only the way to PostgreSQL is replaced. */
-async function up(services, image: string) {
-  const database = await createDatabase();
-  onTestFinished(() => database.drop());
+async function up(services, image: string, existing?) {
+  const database = existing ?? (await createDatabase());
+  if (!existing) onTestFinished(() => database.drop());
   const { postgres, ...own } = services;
   const { DB_HOST, DB_PORT, DB_DATABASE } = database.env;
   const starting = Object.entries(own).map(async ([name, { command, environment, volumes = [], healthcheck }]) => {
@@ -86,4 +86,27 @@ describe.skipIf(!compose)("docker-compose.yml", () => {
     const count = () => query.ask(services.query.ports[0].target, "{ transfers { totalCount } }");
     await expect.poll(count, { timeout: 60_000 }).toEqual({ transfers: { totalCount: total } });
   });
+
+  test.skipIf(!hasPostgres || !canRunContainers)(
+    "and those of a project that has indexed one chain and gains another",
+    async () => {
+      const [one, two] = [await startChain({ chainId: 1 }), await startChain({ chainId: 8453 })];
+      const [cwd, database] = [temporaryFolder(), await createDatabase()];
+      onTestFinished(() => database.drop());
+      async function runAll(commands: string[][], count: number) {
+        for (const command of commands) {
+          const { status, output } = await runCli(command, { cwd });
+          expect(status, output).toBe(0);
+        }
+        const containers = await up(servicesOf(cwd, {}), temporaryFolder(), database);
+        const { query } = containers;
+        await query.until(
+          async () => (await query.ask(3000, "{ transfers { totalCount } }")).transfers.totalCount === count,
+        );
+        await Promise.all(Object.values(containers).map((container) => container.stop()));
+      }
+      await runAll([["init", `--endpoint=${one.endpoint}`], ["codegen"], ["build"]], 80);
+      await runAll([["multi-chain:add", "-c", "project-base.yaml", `--endpoint=${two.endpoint}`]], 160);
+    },
+  );
 });

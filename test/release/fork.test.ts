@@ -116,6 +116,16 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     ]);
   });
 
+  test("a value that is too long for an index is carried whole, also into a new index and a further fork", async () => {
+    const first = await forkWith(schemaWith());
+    await sql.exec(
+      `update ${first}.items set digits = (select string_agg(md5(n::text), '') from generate_series(1, 500) n)`,
+    );
+    const indexed = schemaWith({ digits: "String! @index" });
+    const third = await forkWith(indexed, {}, { from: await forkWith(indexed, {}, { from: first }) });
+    expect(await database.rows(`select length(digits) from ${third}.items`)).toEqual([{ length: 16_000 }]);
+  });
+
   test("a killed fork leaves nothing, and held no lock that a commit needs", async () => {
     const cwd = writeFiles({
       "project.yaml": JSON.stringify({

@@ -187,6 +187,9 @@ describe.skipIf(!hasPostgres)("a fork at N plus indexing equals a run that chang
       if (height > 0) expect(chain.time(height) * 1000).toBeLessThanOrEqual(target.timeMs);
     }
 
+    // Chains that kept the order of time are cut exactly, however their blocks were grouped into commits.
+    if (isOrdered && history === "time") expect(forked.notes.join()).not.toContain("goes back to");
+
     const steps = await database.rows(`select id, seen from ${into}.steps order by place`);
     const handled = chains.map((chain) => handledBlocks(chain, endBlock));
     const blocks = handled
