@@ -4,10 +4,10 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { encodeErrorResult, getAddress, parseAbi } from "viem";
 import { expect, test } from "vitest";
-import { createApi } from "../../src/families/evm/runtime/globals/providers.js";
-import { accountAddress, TOKEN, word } from "../support/chain.js";
-import { repositoryRoot } from "../support/cli.js";
-import { createProject } from "../tooling/codegen/project.js";
+import { createApi } from "../../../../src/families/evm/runtime/globals/providers.js";
+import { accountAddress, TOKEN, word } from "../../../support/chain.js";
+import { repositoryRoot } from "../../../support/cli.js";
+import { createProject } from "../../../tooling/codegen/project.js";
 
 const WORD_TYPES = "address bool uint8 uint48 uint56 uint256 int8 int24 int128 int256 bytes1 bytes4 bytes32".split(" ");
 const ABI = [

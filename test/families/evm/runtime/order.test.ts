@@ -1,7 +1,7 @@
 import { getAddress } from "viem";
 import { describe, expect, test } from "vitest";
-import { accountAddress, TOKEN, TRANSFER, transferLog, word } from "../support/chain.js";
-import { onBlock, onCall, onLog, setUp } from "./support.js";
+import { onBlock, onCall, onLog, setUp } from "../../../mapping/support.js";
+import { accountAddress, TOKEN, TRANSFER, transferLog, word } from "../../../support/chain.js";
 
 const [ALICE, BOB, CHILD, OTHER] = [1, 2, 3, 4].map(accountAddress);
 const transfer = (token = TOKEN, to = BOB) => transferLog(token, ALICE, to, 5n);

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { type Abi, type AbiEvent, type AbiParameter, toEventSelector } from "viem";
 import { expect, test } from "vitest";
-import { hashSignature, readSignature } from "../../src/families/evm/manifest/signatures.js";
-import { ABI } from "./support.js";
+import { hashSignature, readSignature } from "../../../../src/families/evm/manifest/signatures.js";
+import { ABI } from "../../../project/support.js";
 
 const resolveSignature = (...args: Parameters<typeof readSignature>) => readSignature(...args).text;
 

@@ -1,7 +1,7 @@
 import { keccak256, parseAbi, toEventSelector, toHex } from "viem";
 import { expect, test } from "vitest";
-import { chainConfig, unsafeConfigChanges } from "../../src/database/setup/chain-config.js";
-import { edit, loadChain, MANIFEST } from "./support.js";
+import { chainConfig, unsafeConfigChanges } from "../../../../src/database/setup/chain-config.js";
+import { edit, loadChain, MANIFEST } from "../../../project/support.js";
 
 const OLD = "Paid(address indexed payer, address payee)";
 const NEW = "Paid(address payer, address indexed payee)";

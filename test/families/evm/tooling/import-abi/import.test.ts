@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { type Abi, parseAbi } from "viem";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { findFirstBlock } from "../../../src/families/evm/tooling/import-abi/first-block.js";
-import { importAbi } from "../../../src/families/evm/tooling/import-abi/import.js";
-import { loadProject } from "../../../src/project/load.js";
-import { initProject } from "../../../src/tooling/init/init.js";
+import { findFirstBlock } from "../../../../../src/families/evm/tooling/import-abi/first-block.js";
+import { importAbi } from "../../../../../src/families/evm/tooling/import-abi/import.js";
+import { loadProject } from "../../../../../src/project/load.js";
+import { initProject } from "../../../../../src/tooling/init/init.js";
 import {
   contentsOf,
   edit,
@@ -16,10 +16,10 @@ import {
   projectWith,
   SCRIPT,
   SCRIPT_FILES,
-} from "../../project/support.js";
-import { TestChain } from "../../support/chain.js";
-import { writeFiles } from "../../support/cli.js";
-import { Refusal, serveChain } from "../../support/rpc-server.js";
+} from "../../../../project/support.js";
+import { TestChain } from "../../../../support/chain.js";
+import { writeFiles } from "../../../../support/cli.js";
+import { Refusal, serveChain } from "../../../../support/rpc-server.js";
 
 const VAULT = `0x${"12".repeat(20)}`;
 const OTHER = `0x${"34".repeat(20)}`;

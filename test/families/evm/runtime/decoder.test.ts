@@ -11,10 +11,10 @@ import {
   toEventSelector,
 } from "viem";
 import { describe, expect, test } from "vitest";
-import { BigNumber } from "../../src/families/evm/runtime/abi/big-number.js";
-import { Contract } from "../../src/families/evm/runtime/abi/contract.js";
-import { checksumAddress } from "../../src/families/evm/runtime/abi/keccak.js";
-import { word } from "../support/chain.js";
+import { BigNumber } from "../../../../src/families/evm/runtime/abi/big-number.js";
+import { Contract } from "../../../../src/families/evm/runtime/abi/contract.js";
+import { checksumAddress } from "../../../../src/families/evm/runtime/abi/keccak.js";
+import { word } from "../../../support/chain.js";
 
 const RUNS = { seed: 20_270_102, numRuns: 300 };
 

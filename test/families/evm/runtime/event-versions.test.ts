@@ -1,8 +1,8 @@
 import { parseAbi, toEventSelector } from "viem";
 import { expect, test } from "vitest";
-import { Contract } from "../../src/families/evm/runtime/abi/contract.js";
-import { TOKEN, word } from "../support/chain.js";
-import { onLog, setUp } from "./support.js";
+import { Contract } from "../../../../src/families/evm/runtime/abi/contract.js";
+import { onLog, setUp } from "../../../mapping/support.js";
+import { TOKEN, word } from "../../../support/chain.js";
 
 const abi = parseAbi([
   "event Paid(uint8 indexed a, uint8 b)",

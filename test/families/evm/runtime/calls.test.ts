@@ -1,8 +1,8 @@
 import { Contract, providers } from "ethers";
 import { encodeErrorResult, encodeFunctionResult, multicall3Abi, parseAbi } from "viem";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { accountAddress, TOKEN, word } from "../support/chain.js";
-import { onBlock, setUp } from "./support.js";
+import { onBlock, setUp } from "../../../mapping/support.js";
+import { accountAddress, TOKEN, word } from "../../../support/chain.js";
 
 const ALICE = accountAddress(1);
 const SIGNATURES = ["function balanceOf(address) view returns (uint256)", "error Paused(uint256 until)"] as const;

@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import { getAddress, parseAbi } from "viem";
 import { describe, expect, test } from "vitest";
-import { accountAddress, TestChain, TOKEN, transferLog } from "../support/chain.js";
-import { onCall, onLog, setUp } from "./support.js";
+import { onCall, onLog, setUp } from "../../../mapping/support.js";
+import { accountAddress, TestChain, TOKEN, transferLog } from "../../../support/chain.js";
 
 const [ALICE, BOB] = [1, 2].map(accountAddress);
 const transfer = transferLog(TOKEN, ALICE, BOB, 5n);

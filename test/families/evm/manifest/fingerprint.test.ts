@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { chainConfig } from "../../../src/database/setup/chain-config.js";
-import { loadChain } from "../../project/support.js";
+import { chainConfig } from "../../../../src/database/setup/chain-config.js";
+import { loadChain } from "../../../project/support.js";
 
 const MANIFEST = `specVersion: 1.0.0
 schema: { file: ./schema.graphql }

@@ -19,8 +19,8 @@ import {
   walletActions,
 } from "viem";
 import { expect, onTestFinished, test } from "vitest";
-import { repositoryRoot, runCli, startCli, until, writeFiles } from "../../support/cli.js";
-import { freePort } from "../../support/postgres-server.js";
+import { repositoryRoot, runCli, startCli, until, writeFiles } from "../../../../support/cli.js";
+import { freePort } from "../../../../support/postgres-server.js";
 
 const require = createRequire(import.meta.url);
 const token = require("@openzeppelin/contracts/build/contracts/ERC20PresetFixedSupply.json");
