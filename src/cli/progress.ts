@@ -54,7 +54,9 @@ export function progressLines(statuses: ChainStatus[]): string[] {
     const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocksText(status)}  ${activity(status)}`;
     // A chain at the head is always waiting for the next block.
     const isIdle = healthy && state === "following" && !status.endpointsFailing;
-    const note = error ?? (waitingFor && !isIdle ? `waiting for ${waitingFor}` : undefined);
+    const indexes =
+      status.unbuiltIndexes && `${status.unbuiltIndexes} indexes are not built yet, so queries are slower`;
+    const note = error ?? (waitingFor && !isIdle ? `waiting for ${waitingFor}` : indexes);
     // An endpoint's words must not steer the terminal.
     return note ? [line, `${" ".repeat(nameWidth)} ${note.split("\n")[0].replace(/\p{Cc}/gu, " ")}`] : line;
   });

@@ -157,6 +157,7 @@ export async function writeMetadata(
 }
 
 export const LOCK_NOT_AVAILABLE = "55P03";
+export const DEADLOCK = "40P01";
 
 /** Takes the lock, until the transaction ends, under which every commit, undo and change of the schema is made. */
 export async function lockSchema(sql: Sql, schema: string): Promise<void> {

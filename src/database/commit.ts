@@ -60,13 +60,13 @@ export async function commitBatch(
   if (standing.locked.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
   await checkUniqueValues(sql, layout, batch);
-  await recordOutOfOrder(sql, layout, batch);
+  const late = await recordOutOfOrder(sql, layout, batch);
   await recordPositions(sql, layout, batch);
   const number = standing.newest + 1;
   const feedEntry = feedEntryOf(batch, number, allowance);
   const [, details] = await Promise.all([
     beginFeedEntry(sql, layout, feedEntry),
-    writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp }, options),
+    writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp, late }, options),
   ]);
   await Promise.all([
     endFeedEntry(sql, layout, feedEntry),
@@ -96,7 +96,7 @@ async function writeEntities(
   sql: Sql,
   layout: Layout,
   batch: Batch,
-  { unsettled, lookedUp }: { unsettled: boolean; lookedUp: Map<string, string[]> },
+  { unsettled, lookedUp, late }: { unsettled: boolean; lookedUp: Map<string, string[]>; late: string[] },
   { cautionFor }: CommitOptions,
 ): Promise<LogEntry["details"]> {
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
@@ -118,6 +118,7 @@ async function writeEntities(
         blocks: batch.blocks,
         caution: cautionFor(name),
         inPlace: inPlace.has(name),
+        mayBeLate: late.includes(name),
         keepVersions: undoable || layout.history !== "off",
         recordedFields: recorded ? [...new Set([...(lookedUp.get(name) ?? []), ...unique])] : undefined,
       }));

@@ -3,6 +3,9 @@
 export const chainLock = (chainId: string, schema: string): string =>
   `hashtextextended('chainloom chain ' || ${chainId} || ' ' || ${schema}, 0)`;
 
+/** Held while one of a schema's indexes is built. */
+export const indexBuildLock = (schema: string): string => `hashtextextended('chainloom indexes ' || ${schema}, 0)`;
+
 /** Shared by the connections of one node's session. */
 export const sessionLock = (sessionName: string): string => `hashtextextended(${sessionName}, 0)`;
 

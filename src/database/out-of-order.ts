@@ -4,7 +4,9 @@
 import type { Entity } from "../project/model.js";
 import { type Batch, type Reads, unpackIds, unpackReads } from "./batch.js";
 import { entityNamed } from "./columns.js";
+import { lookupIndexes, requireIndexes } from "./deferred-indexes.js";
 import { currentTable, historyTable, inSchema, quote, STAMPS_PER_CHAIN, sqlType } from "./names.js";
+import { type TableIndex, versionsIndex } from "./setup/ddl.js";
 import type { Layout, Sql } from "./types.js";
 
 /** In place of an entity's name. */
@@ -42,15 +44,30 @@ export async function addOutOfOrderSpan(sql: Sql, layout: Layout, span: OutOfOrd
   );
 }
 
-/** Before the batch's rows are written. Its blocks are in the order of time. */
-export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): Promise<void> {
-  if (!tracksOrder(layout)) return;
+/**
+ * Before the batch's rows are written. Its blocks are in the order of time.
+ * Returns the entities that it uses and that may have a version from after its first block.
+ */
+export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): Promise<string[]> {
   const { advances, blocks, changes, reads } = batch;
+  const searchedBy = (name: string): TableIndex[] => {
+    const entity = entityNamed(layout.model, name);
+    const fields = Object.hasOwn(reads, name) ? Object.keys(reads[name].values) : [];
+    const byValue = (["current", "past"] as const).flatMap((of) => lookupIndexes(layout, entity, fields, of));
+    return [versionsIndex(layout, entity), ...byValue];
+  };
+  const searching = async (names: string[]): Promise<string[]> => {
+    await requireIndexes(sql, layout, names.flatMap(searchedBy));
+    return names;
+  };
+  if (!tracksOrder(layout)) return layout.history === "time" ? searching(Object.keys(changes)) : [];
   const [first] = advances.flatMap(({ firstBlock }) => firstBlock ?? []).sort((a, b) => a.time - b.time);
-  if (!first) return;
+  if (!first) return searching(Object.keys(changes));
   const lastWrites = await advanceLastWrites(sql, layout, Object.keys(changes), blocks.at(-1)?.time ?? 0);
-  const newer = lastWrites.filter(({ time }) => time > first.time);
-  if (newer.length === 0) return;
+  const newer = lastWrites.filter(
+    ({ entity, time }) => time > first.time && (Object.hasOwn(reads, entity) || Object.hasOwn(changes, entity)),
+  );
+  const names = await searching(newer.map(({ entity }) => entity));
 
   const timesRead = newer
     .filter(({ entity }) => Object.hasOwn(reads, entity))
@@ -67,6 +84,7 @@ export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): 
     await addOutOfOrderSpan(sql, layout, { entity: last.entity, from: time, to, stamp });
   });
   await Promise.all(recorded);
+  return names;
 }
 
 /** Drops the spans of the blocks above each chain's new height. `changed` has the ids that lose versions, if known. */

@@ -1,5 +1,6 @@
 // Whether a deployment has caught up: the one rule behind `/synced`, `_metadata.synced` and `promote`.
 
+import { readUnbuiltIndexes, unbuiltIndexesSql } from "./deferred-indexes.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
@@ -15,9 +16,9 @@ function chainsBehind(layout: Layout, needsNode: boolean): string {
     where progress <> 'ended' and (${isSynced}) is not true`;
 }
 
-/** The SQL condition that every chain has ended, or has a node that keeps it at its head. */
+/** The SQL condition that every chain has ended, or has a node that keeps it at its head, and that every index is built. */
 export function syncedSql(layout: Layout): string {
-  return `not exists (select ${chainsBehind(layout, true)})`;
+  return `not exists (select ${chainsBehind(layout, true)}) and not exists (${unbuiltIndexesSql(layout)})`;
 }
 
 /** Undefined if it has caught up. Without `needsNode`, it is enough that each chain was at its head when its node stopped. */
@@ -34,5 +35,7 @@ export async function whyNotSynced(
     const rest = hasNode ? (target === null ? "" : ` of ${target}`) : ", and no node is indexing it";
     return `Chain ${chainId} is at block ${height}${rest}.`;
   });
+  const tables = new Set((await readUnbuiltIndexes(sql, layout)).map(({ table }) => table));
+  if (tables.size > 0) reasons.push(`Indexes of ${[...tables].join(", ")} are not built yet.`);
   return reasons.join(" ") || undefined;
 }

@@ -33,6 +33,8 @@ export interface WriteOptions {
   caution: Caution;
   /** Changed rows are updated where they lie, and not deleted and inserted. */
   inPlace: boolean;
+  /** With history by time: a row may have a version that ended after the first of `blocks`. */
+  mayBeLate: boolean;
   /** Replaced rows move to the history table. */
   keepVersions: boolean;
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
@@ -70,8 +72,9 @@ export async function writeRows(
     Boolean(recordedFields?.length) || (keepVersions && !(flags[i] & VERSION_SENT));
 
   async function writeNewRows(): Promise<TextRow[]> {
-    const floors =
-      layout.history === "time" ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time) : undefined;
+    const floors = options.mayBeLate
+      ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time)
+      : undefined;
     const { current, past } = versionColumns(layout);
     const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
       if (data.length > 0)

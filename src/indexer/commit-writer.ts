@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import type { Anchor, Batch, News } from "../database/batch.js";
-import { lockSchema } from "../database/bookkeeping.js";
+import { DEADLOCK, lockSchema } from "../database/bookkeeping.js";
 import { type CommitResult, commitBatch } from "../database/commit.js";
 import { noteDeployment } from "../database/deployments.js";
 import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
@@ -16,7 +16,7 @@ import type { Connection, Layout, Sql } from "../database/types.js";
 import { ROW_MISSING } from "../database/update-rows.js";
 import type { Caution } from "../database/write-rows.js";
 
-const [UNIQUE_VIOLATION, DEADLOCK, DISK_FULL] = ["23505", "40P01", "53100"];
+const [UNIQUE_VIOLATION, DISK_FULL] = ["23505", "53100"];
 const LOCK_POLL_MS = 5;
 const POLLS_PER_CHECK = 10;
 /** Enough for a commit that had to wait its turn to begin. */

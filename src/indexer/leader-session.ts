@@ -16,6 +16,7 @@ import { CommitWriter } from "./commit-writer.js";
 import { runHandlerThread } from "./handler-thread.js";
 import { requireSameHandlers } from "./handlers-hash.js";
 import type { Halt } from "./host.js";
+import { IndexBuilder } from "./index-builder.js";
 import { MainHost } from "./main-host.js";
 import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
@@ -25,6 +26,7 @@ const STANDBY_POLL_MS = 250;
 const PARTLY_LED_TRIES = 4;
 const RENEW_MS = 1000;
 const PRUNE_MS = 5000;
+const INDEX_POLL_MS = 1000;
 /** A connection that takes longer than this over a renewal has been cut without a word. */
 const SILENT_CONNECTION_MS = 20_000;
 const FAREWELL_MS = 1000;
@@ -40,6 +42,7 @@ export class LeaderSession {
   #renewer: Connection | undefined;
   #writer: CommitWriter | undefined;
   #host: MainHost | undefined;
+  #indexes: IndexBuilder | undefined;
 
   constructor(options: IndexerOptions, progress: Map<string, Progress>) {
     this.#options = options;
@@ -51,6 +54,7 @@ export class LeaderSession {
   }
 
   get waitingFor(): string | undefined {
+    if (this.#indexes?.isAwaited) return "PostgreSQL to build indexes";
     const slowCommit = performance.now() - (this.#host?.committingSince ?? Number.NaN) > SLOW_COMMIT_MS;
     return this.#writer?.waitingFor ?? (slowCommit ? "PostgreSQL to finish a commit" : this.#host?.heldUpBy);
   }
@@ -97,11 +101,18 @@ export class LeaderSession {
     const epochs = await this.#awaitLease(connection);
     const [reader, renewer] = await Promise.all([this.#connect(), this.#connect()]);
     const writer = new CommitWriter(connection, layout, epochs);
-    const host = new MainHost(this.#options, { reader, writer, progress: this.#progress, abort });
-    [this.#renewer, this.#writer, this.#host] = [renewer, writer, host];
-    for (const progress of this.#progress.values()) progress.lead();
+    const indexes = new IndexBuilder(this.#options, {
+      reader,
+      writer: connection,
+      connect: () => this.#connect(),
+      signal,
+    });
+    const host = new MainHost(this.#options, { reader, writer, indexes, progress: this.#progress, abort });
+    [this.#renewer, this.#writer, this.#host, this.#indexes] = [renewer, writer, host, indexes];
+    for (const progress of this.#progress.values()) progress.lead(() => indexes.unbuilt);
     this.#repeat(0, RENEW_MS, () => this.#renewInTime()).catch(abort);
     this.#repeat(PRUNE_MS, PRUNE_MS, () => writer.prune(retention)).catch(abort);
+    this.#repeat(0, INDEX_POLL_MS, () => indexes.keepUp()).catch(abort);
     await this.#options.onLeading?.();
 
     const manifests = chains.map(({ manifest }) => manifest);
@@ -119,7 +130,7 @@ export class LeaderSession {
       const end = await runHandlerThread({ ...setup, halt }, host.methods, signal).finally(() => {
         for (const progress of this.#progress.values()) progress.threadEnded();
       });
-      if (end === "ended") return;
+      if (end === "ended") return indexes.finish();
       const next = end === "new thread" ? undefined : end;
       if (halt && next?.chainId === halt.chainId && next.height <= halt.height) throw fromPlainError(halt.error);
       halt = next;

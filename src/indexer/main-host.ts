@@ -14,6 +14,7 @@ import { blame } from "./chain-errors.js";
 import type { CommitWriter } from "./commit-writer.js";
 import { requireSameHandlers } from "./handlers-hash.js";
 import type { Host } from "./host.js";
+import type { IndexBuilder } from "./index-builder.js";
 import type { Progress } from "./progress.js";
 import type { IndexedChain, IndexerOptions } from "./types.js";
 
@@ -21,6 +22,7 @@ export interface HostParts {
   /** A second connection, so that reads do not wait for a commit. */
   reader: Connection;
   writer: CommitWriter;
+  indexes: IndexBuilder;
   progress: Map<string, Progress>;
   /** Ends the session. */
   abort(reason: unknown): void;
@@ -42,7 +44,7 @@ export class MainHost {
     this.#options = options;
     this.#parts = parts;
     const { layout } = options;
-    const { reader, writer, progress, abort } = parts;
+    const { reader, writer, indexes, progress, abort } = parts;
     const rows = createRowSource(reader, layout);
     // Finality is recorded after the commits that were sent before it, and before those sent after it.
     const inOrder = <Result>(work: () => Promise<Result>): Promise<Result> => {
@@ -84,7 +86,10 @@ export class MainHost {
       lastWriteTime: () => inOrder(() => writer.lastWriteTime()),
       requireSameHandlers: () => requireSameHandlers(options.chains),
       noteDeployment: (chainId, height) => inOrder(() => this.#noteDeployment(chainId, height)),
-      findRows: rows.find,
+      findRows: (query) => {
+        indexes.noteLookup(query);
+        return rows.find(query);
+      },
       walkRows: rows.walk,
       tableBytes: rows.tableBytes,
       openStream: (chainId, after) => inOrder(() => this.#openStream(chainId, after)),
@@ -147,9 +152,11 @@ export class MainHost {
 
   async #commit(batch: Batch, cached: string[], unlocksTables: boolean, onHeld: () => void): Promise<News | undefined> {
     this.committingSince = performance.now();
-    const news = await this.#parts.writer.commit(batch, cached, unlocksTables, onHeld).finally(() => {
-      this.committingSince = this.heldUpBy = undefined;
-    });
+    const news = await this.#parts.indexes
+      .around(batch, () => this.#parts.writer.commit(batch, cached, unlocksTables, onHeld))
+      .finally(() => {
+        this.committingSince = this.heldUpBy = undefined;
+      });
     for (const { chainId, before, after, atHead } of batch.advances) {
       const progress = this.#parts.progress.get(chainId);
       if (news) progress?.committed(before, after, atHead);

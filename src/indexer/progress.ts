@@ -55,6 +55,7 @@ export class Progress {
   #heldAt = 0;
   #failingSince: number | undefined;
   #awaitsFinality = false;
+  #countUnbuiltIndexes = (): number => 0;
   #leadingSince = Date.now();
   #earlierThreads = NOTHING;
   #thread = NOTHING;
@@ -67,7 +68,8 @@ export class Progress {
     this.#checkpoint = { height: this.#startHeight - 1, time: null };
   }
 
-  lead(): void {
+  lead(countUnbuiltIndexes: () => number): void {
+    this.#countUnbuiltIndexes = countUnbuiltIndexes;
     this.state = "backfilling";
     this.#leadingSince = Date.now();
   }
@@ -153,6 +155,7 @@ export class Progress {
       advancedAt: this.#advancedAt,
       healthy: this.state !== "failed" && !stalled,
       endpointsFailing: now - Math.max(this.#failingSince ?? now, movedAt) >= MIN_OUTAGE_MS,
+      unbuiltIndexes: this.#countUnbuiltIndexes() || undefined,
       waitingFor: waitingFor && hideSecrets(waitingFor),
       ...this.failure,
     };

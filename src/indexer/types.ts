@@ -30,6 +30,8 @@ export interface IndexerOptions extends IndexerSettings {
   env: Record<string, string>;
   target: DatabaseTarget;
   layout: Layout;
+  /** A backfill drops its indexes at the first commit of so many rows. */
+  minBulkRows?: number;
   /** Awaited each time this process has become the leader, before it indexes. */
   onLeading?(): Promise<void>;
   /** Called after each change of `state` or `height`. */
@@ -67,6 +69,8 @@ export interface ChainStatus {
   healthy: boolean;
   /** Failing endpoints have kept it from advancing for some seconds. This shows long before `healthy` turns false. */
   endpointsFailing?: boolean;
+  /** How many indexes a backfill has left to be built at its end. */
+  unbuiltIndexes?: number;
   waitingFor?: string;
   error?: string;
   /** When it failed, in Unix ms. */

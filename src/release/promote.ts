@@ -6,7 +6,6 @@ import { lockSchema } from "../database/bookkeeping.js";
 import { readChainStates } from "../database/chain-states.js";
 import { readLayout } from "../database/layout.js";
 import { type Promotion, readPromotions } from "../database/promotions.js";
-import { indexesOf } from "../database/setup/ddl.js";
 import { checkSchemaName } from "../database/setup/fit.js";
 import { requireLayout } from "../database/setup/maintenance.js";
 import { claimSchema, describeSchema } from "../database/setup/ownership.js";
@@ -80,21 +79,9 @@ async function readHeights(sql: Sql, schema: string): Promise<Map<string, number
   return layout && new Map((await readChainStates(sql, layout)).map(({ chainId, height }) => [chainId, height]));
 }
 
-async function whyNotReady(connection: Connection, layout: Layout): Promise<string | undefined> {
+function whyNotReady(connection: Connection, layout: Layout): Promise<string | undefined> {
   // No node can run while this command has the embedded database open.
-  const behind = await whyNotSynced(connection, layout, { needsNode: !connection.embedded });
-  if (behind) return behind;
-  const [{ built }] = await connection.query<{ built: string[] }>(
-    `select array(select relname::text from pg_index join pg_class c on c.oid = indexrelid
-       join pg_namespace n on n.oid = relnamespace where nspname = $1 and indisvalid) as built`,
-    [layout.schema],
-  );
-  const unbuilt = layout.model.entities.filter((entity) =>
-    [...indexesOf(layout, entity).keys()].some((index) => !built.includes(index)),
-  );
-  return unbuilt.length > 0
-    ? `Indexes of ${unbuilt.map(({ table }) => table).join(", ")} are not built yet.`
-    : undefined;
+  return whyNotSynced(connection, layout, { needsNode: !connection.embedded });
 }
 
 async function whyTrailing(

@@ -130,7 +130,12 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     await Promise.all(links.map(({ sync }) => sync.connect()));
     starting--;
     const target = { kind: "postgres", config: { ...database.target.config, port: proxy.port } };
-    const settings = { timeoutSeconds: 60, queryLimit: 100, storeCacheBytes: scenario.cacheBytes };
+    const settings = {
+      timeoutSeconds: 60,
+      queryLimit: 100,
+      storeCacheBytes: scenario.cacheBytes,
+      minBulkRows: seed % 3 === 0 ? undefined : 1,
+    };
     const indexer = startIndexer({
       ...settings,
       order: scenario.merged ? "lenient" : "strict",

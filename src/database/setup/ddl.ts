@@ -9,6 +9,20 @@ import type { Layout } from "../types.js";
 /** A tsvector holds at most 1 MB, and a longer text must not stop a chain. */
 const SEARCHED_CHARACTERS = 100_000;
 
+/** An index other than a primary key. */
+export interface TableIndex {
+  name: string;
+  /** The entity's table, for messages. */
+  table: string;
+  of: "current" | "past";
+  /** The fields that it was declared with. */
+  fields: string[];
+  /** A backfill can do without it. */
+  deferrable: boolean;
+  /** `how` may be "concurrently". */
+  ddl(how?: string): string;
+}
+
 export const literal: (text: string) => string = pg.escapeLiteral;
 
 export function bothTables(layout: Layout, entity: Entity): string[] {
@@ -40,9 +54,8 @@ export function entityDdl(layout: Layout, entity: Entity): string[] {
   return [
     `create table ${current} (${columns(versions.current)}, primary key (id))`,
     `create table ${history} (${columns(versions.past)})`,
-    `create index ${quote(indexName(entity, "versions"))} on ${history} (id, ${versions.to})`,
     ...fullTextDdl(layout, entity),
-    ...indexesOf(layout, entity).values(),
+    ...tableIndexes(layout, entity).map(({ ddl }) => ddl()),
     ...commentsDdl(layout, entity).filter((statement) => !statement.endsWith(" is null")),
   ];
 }
@@ -52,30 +65,61 @@ export function fullTextDdl(layout: Layout, entity: Entity): string[] {
   const { fields, language } = entity.fullText;
   const text = fields.map((name) => `coalesce(${columnOf(entity, name)}::text, '')`).join(" || ' ' || ");
   const vector = `to_tsvector(${literal(language)}::regconfig, left(${text}, ${SEARCHED_CHARACTERS}))`;
-  return bothTables(layout, entity).flatMap((table, position) => [
-    `alter table ${table} add column _tsv tsvector generated always as (${vector}) stored`,
-    `create index ${quote(indexName(entity, `search ${position}`))} on ${table} using gin (_tsv)`,
-  ]);
+  return bothTables(layout, entity).map(
+    (table) => `alter table ${table} add column _tsv tsvector generated always as (${vector}) stored`,
+  );
 }
 
-/** The name of each index that the entity declares or implies, to the statement that creates it. */
-export function indexesOf(layout: Layout, entity: Entity): Map<string, string> {
-  const [current, history] = bothTables(layout, entity);
-  const statements = new Map<string, string>();
-  function add(kind: string, table: string, method: Index["method"], columns: string[]): void {
-    const definition = `on ${table} using ${method} (${columns.join(", ")})`;
-    const name = indexName(entity, `${kind} ${method} ${columns}`, columns);
-    statements.set(name, `create ${kind === "unique" ? "unique " : ""}index ${quote(name)} ${definition}`);
-  }
-  for (const index of entity.indexes) {
+/** The index that finds the earlier versions of a row. */
+export function versionsIndex(layout: Layout, entity: Entity): TableIndex {
+  const definition = `btree (id, ${versionColumns(layout).to})`;
+  const index = plainIndex(layout, entity, "past", indexName(entity, "versions"), definition);
+  return { ...index, deferrable: layout.history !== "off" };
+}
+
+export function searchIndexes(layout: Layout, entity: Entity): TableIndex[] {
+  const tables = entity.fullText ? (["current", "past"] as const) : [];
+  return tables.map((of, position) =>
+    plainIndex(layout, entity, of, indexName(entity, `search ${position}`), "gin (_tsv)"),
+  );
+}
+
+/** The indexes that the entity declares or implies. */
+export function declaredIndexes(layout: Layout, entity: Entity): TableIndex[] {
+  const indexes = entity.indexes.flatMap((index) => {
     const { fields, unique, method } = index;
-    const columns = fields.map((name) => columnOf(entity, name));
+    function on(of: TableIndex["of"], columns: string[], isUnique = false): TableIndex {
+      const name = indexName(entity, `${isUnique ? "unique" : of} ${method} ${columns}`, columns);
+      const made = plainIndex(layout, entity, of, name, `${method} (${columns.join(", ")})`, isUnique);
+      // Each commit checks its unique values against the current rows.
+      return { ...made, fields, deferrable: of === "past" || !unique };
+    }
     const keys = indexColumns(entity, index);
-    add("current", current, method, keys);
-    if (layout.history !== "off") add("past", history, method, keys);
-    else if (unique) add("unique", current, method, columns);
-  }
-  return statements;
+    if (layout.history !== "off") return [on("current", keys), on("past", keys)];
+    const columns = fields.map((name) => columnOf(entity, name));
+    return [on("current", keys), ...(unique ? [on("current", columns, true)] : [])];
+  });
+  // Two declarations can come to one index.
+  const needed = indexes.filter(({ deferrable }) => !deferrable);
+  return [...new Map([...indexes, ...needed].map((index) => [index.name, index])).values()];
+}
+
+export function tableIndexes(layout: Layout, entity: Entity): TableIndex[] {
+  return [versionsIndex(layout, entity), ...searchIndexes(layout, entity), ...declaredIndexes(layout, entity)];
+}
+
+function plainIndex(
+  layout: Layout,
+  entity: Entity,
+  of: TableIndex["of"],
+  name: string,
+  definition: string,
+  unique = false,
+): TableIndex {
+  const table = of === "current" ? currentTable(layout, entity) : historyTable(layout, entity);
+  const ddl = (how = ""): string =>
+    `create ${unique ? "unique " : ""}index ${how} ${quote(name)} on ${table} using ${definition}`;
+  return { name, table: entity.table, of, fields: [], deferrable: true, ddl };
 }
 
 /** With the id last, ordering and cursors need no sort. */

@@ -8,11 +8,12 @@ import {
   columnDdl,
   columnType,
   commentsDdl,
+  declaredIndexes,
   entityDdl,
   enumDdl,
   fullTextDdl,
-  indexesOf,
   literal,
+  searchIndexes,
 } from "./ddl.js";
 import { pairByName } from "./model-differences.js";
 import { dropRoutingDdl, moveLongRows, readLongFields } from "./overflow.js";
@@ -132,17 +133,17 @@ export async function alterEntity(
     }
   }
   const searchChanged = casts.length > 0 || JSON.stringify(old.fullText) !== JSON.stringify(entity.fullText);
-  const [oldIndexes, indexes] = [indexesOf(oldLayout, old), indexesOf(layout, entity)];
-  const newIndexes = [...indexes].flatMap(([name, statement]) => (oldIndexes.has(name) ? [] : statement));
+  const [oldIndexes, indexes] = [declaredIndexes(oldLayout, old), declaredIndexes(layout, entity)];
+  const newIndexes = missingFrom(oldIndexes, indexes).map(({ ddl }) => ddl());
   const longFields = await readLongFields(sql, layout, entity);
   await execAll(sql, [
     ...(longFields.length > 0 ? dropRoutingDdl(layout, entity) : []),
-    ...[...oldIndexes.keys()].flatMap((name) =>
-      indexes.has(name) ? [] : `drop index if exists ${inSchema(layout, name)}`,
-    ),
+    ...missingFrom(indexes, oldIndexes).map(({ name }) => `drop index if exists ${inSchema(layout, name)}`),
     ...alter(searchChanged && old.fullText ? ["drop _tsv"] : []),
     ...alter([...widenings, ...casts]),
-    ...(searchChanged ? fullTextDdl(layout, entity) : []),
+    ...(searchChanged
+      ? [...fullTextDdl(layout, entity), ...searchIndexes(layout, entity).map(({ ddl }) => ddl())]
+      : []),
   ]);
   if (newIndexes.length > 0 || longFields.length > 0) await moveLongRows(sql, layout, entity, longFields);
   await execAll(sql, [...newIndexes, ...commentsDdl(layout, entity)]);

@@ -1,5 +1,6 @@
 // What is due, kept in the database so that all nodes agree on it and a crash loses nothing.
 
+import { unbuiltIndexesSql } from "../../database/deferred-indexes.js";
 import { inSchema } from "../../database/names.js";
 import { hasBegun, readStoredChains } from "../../database/setup/chains.js";
 import type { Layout, Sql } from "../../database/types.js";
@@ -20,7 +21,8 @@ export async function readDueTasks(sql: Sql, layout: Layout, chainIds: string[])
     `select name from ${tasks(layout)} where due_at <= now() and (name <> 'on_synchronized' or not exists (
        select from ${inSchema(layout, "_chains")} left join ${inSchema(layout, "_leases")} using (chain_id)
        where progress = 'behind'
-         or (expires_at > now() and coalesce(status ->> 'state', '') in ('', 'starting', 'backfilling'))))
+         or (expires_at > now() and coalesce(status ->> 'state', '') in ('', 'starting', 'backfilling')))
+       and not exists (${unbuiltIndexesSql(layout)}))
      union select 'on_index_rollback' from ${inSchema(layout, "_rollbacks")} where chain_id = any($1) and not hook_done`,
     [chainIds],
   );
