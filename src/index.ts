@@ -1,6 +1,7 @@
 // What `import ... from "chainloom"` gives. It also stands in for the `@subql/*` packages that a project lacks.
-// It is bundled with the handlers, so it must import no code.
+// It is bundled with the handlers, so the only code that it imports is dropped from a bundle that does not use it.
 
+export { BigDecimal } from "./common/decimal.js";
 // Not `export type *`, which TypeScript 4 cannot read.
 export * from "./families/evm/public.js";
 export * from "./mapping/public.js";

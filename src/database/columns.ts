@@ -7,6 +7,7 @@ export function columnText({ column, type, list }: Field): string {
   if (list) return `to_json(${name})::text`;
   if (type.kind === "scalar" && type.name === "Date") return `(extract(epoch from ${name}) * 1000)::bigint::text`;
   if (type.kind === "scalar" && type.name === "Bytes") return `'0x' || encode(${name}, 'hex')`;
+  if (type.kind === "scalar" && type.name === "BigDecimal") return `trim_scale(${name})::text`;
   return `${name}::text`;
 }
 

@@ -9,7 +9,7 @@ export const LONG_KEY_BYTES = 2000;
 const ENTRY_BYTES = 2600;
 const COLUMN_BYTES = 10;
 
-const UNBOUNDED_TYPES = ["String", "Bytes", "BigInt"];
+const UNBOUNDED_TYPES = ["String", "Bytes", "BigInt", "BigDecimal"];
 
 /** The most bytes that fit the field's indexes. Undefined if it is in none, or is of a type that always fits. */
 export function maxKeyBytes({ indexes }: Entity, { name, relation, type, list }: Field): number | undefined {

@@ -67,6 +67,7 @@ const SCALAR_SQL_TYPES: Record<ScalarType, string> = {
   String: "text",
   Int: "integer",
   BigInt: "numeric",
+  BigDecimal: "numeric",
   Float: "double precision",
   Boolean: "boolean",
   Date: "timestamp",

@@ -13,9 +13,18 @@ export interface RowFilter {
   values: (string | null)[];
 }
 
+export type Comparison = "<" | "<=" | ">" | ">=";
+
+export interface RowBound {
+  field: number;
+  operator: Comparison;
+  value: string;
+}
+
 export interface RowQuery {
   entity: string;
   filters: RowFilter[];
+  bounds?: RowBound[];
   /** Text goes by its bytes, so that the store can give the same order. Ties go by id. */
   order?: { field: number; descending: boolean };
   limit?: number;
@@ -69,13 +78,22 @@ export function createRowSource(sql: Sql, layout: Layout): RowSource {
     quote(field.column) + (sqlType(layout, field) === "text" ? ' collate "C"' : "");
 
   return {
-    async find({ entity: name, filters, order, limit }) {
+    async find({ entity: name, filters, bounds = [], order, limit }) {
       const entity = entityNamed(layout.model, name);
       const { fields } = entity;
-      const where = filters.map((filter, i) => condition(fields[filter.field], filter, i + 2)).join(" and ");
+      const where = [
+        ...filters.map((filter, i) => condition(fields[filter.field], filter, i + 2)),
+        ...bounds.map(
+          ({ field, operator }, i) =>
+            `${sortKey(fields[field])} ${operator} $${filters.length + i + 2}::text::${sqlType(layout, fields[field])}`,
+        ),
+      ].join(" and ");
       const sort =
         order && `order by ${sortKey(fields[order.field])} ${order.descending ? "desc" : ""}, ${sortKey(fields[0])}`;
-      const values = filters.map((filter) => filter.values.filter((value) => value !== null));
+      const values = [
+        ...filters.map((filter) => filter.values.filter((value) => value !== null)),
+        ...bounds.map(({ value }) => value),
+      ];
       const found = rowsOf(entity, `where ${where || "true"} ${sort ?? ""} limit $1`);
       const [{ rows }] = await sql.query<{ rows: string }>(`select ${found} as rows`, [limit ?? null, ...values]);
       return rows;

@@ -13,10 +13,10 @@ export type FunctionPropertyNames<T> = {
   [Key in keyof T]: T[Key] extends (...parameters: never[]) => unknown ? Key : never;
 }[keyof T];
 
-export type FieldOperators = "=" | "!=" | "in" | "!in";
+export type FieldOperators = "=" | "!=" | "in" | "!in" | "<" | "<=" | ">" | ">=";
 
 export type FieldsExpression<T> =
-  | [field: keyof T, operator: "=" | "!=", value: T[keyof T]]
+  | [field: keyof T, operator: "=" | "!=" | "<" | "<=" | ">" | ">=", value: T[keyof T]]
   | [field: keyof T, operator: "in" | "!in", value: T[keyof T][]];
 
 export interface GetOptions<T> {

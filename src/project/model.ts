@@ -1,10 +1,16 @@
 // `schema.graphql` as plain data. It is stored as JSON in the database, where the query service reads it.
 
-export type ScalarType = "String" | "Int" | "BigInt" | "Float" | "Boolean" | "Date" | "Bytes";
+export type ScalarType = "String" | "Int" | "BigInt" | "BigDecimal" | "Float" | "Boolean" | "Date" | "Bytes";
 
-/** `ID` is read as `String`, or as the type that `@dbType` names. */
-export type ValueType =
-  { kind: "scalar"; name: ScalarType } | { kind: "enum"; name: string } | { kind: "json"; name: string };
+export interface ScalarValueType {
+  kind: "scalar";
+  name: ScalarType;
+  /** Set on a `Bytes` id and on references to it, which are stored as text: lower-case hex after `0x`. */
+  hex?: true;
+}
+
+/** `ID` is read as `String`, or as the type that `@dbType` names. `Int8` is `BigInt`, and `Timestamp` is `Date`. */
+export type ValueType = ScalarValueType | { kind: "enum"; name: string } | { kind: "json"; name: string };
 
 export interface Property {
   /** As handlers see it: the relation `owner` is the property `ownerId`. */
@@ -68,4 +74,8 @@ export interface Model {
   entities: Entity[];
   enums: EnumType[];
   jsonTypes: JsonType[];
+}
+
+export function isHexId({ type }: Property): boolean {
+  return type.kind === "scalar" && type.hex === true;
 }

@@ -2,7 +2,8 @@ import type { EnumTypeDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
 import { ChainloomError } from "../common/errors.js";
 import type { EnumType, JsonType, Model, ValueType } from "./model.js";
 import { checkLength, linkDerivedFields, readEntity, readIdType } from "./schema/entity.js";
-import { described, readProperty, SCALARS, type Scope } from "./schema/properties.js";
+import { described, readProperty, SCALARS, type Scope, SUBGRAPH_SCALARS } from "./schema/properties.js";
+import { addSubgraphSearches, isSchemaType } from "./schema/subgraph.js";
 import {
   checkNames,
   type Definitions,
@@ -23,13 +24,15 @@ interface MarkedType {
 /** Reads `schema.graphql`. `file` is for messages. */
 export function parseSchema(text: string, file: string): Model {
   const definitions = readDefinitions(text, file);
-  const types = definitions.objects.map((node) => markType(node, definitions));
+  const types = definitions.objects.filter((node) => !isSchemaType(node)).map((node) => markType(node, definitions));
   const entityTypes = types.filter(({ directives }) => directives.entity);
   const jsonTypes = types.filter(({ directives }) => directives.jsonField);
   if (entityTypes.length === 0) {
     const fix = 'Run "chainloom import-abi", or add one such as: type Transfer @entity { id: ID! }';
     throw new ChainloomError("bad-schema", `${shownPath(file)}:1:1: The schema has no entity. ${fix}`);
   }
+  const directivesByName = new Map(entityTypes.map(({ node, directives }) => [node.name.value, directives]));
+  for (const node of definitions.objects.filter(isSchemaType)) addSubgraphSearches(node, directivesByName);
   const scope = scopeOf(definitions, entityTypes, jsonTypes);
   refuseRepeats(
     entityTypes.map(({ node }) => node),
@@ -50,6 +53,8 @@ function markType(node: ObjectTypeDefinitionNode, definitions: Definitions): Mar
   const name = node.name.value;
   const directives = readDirectives(node, ["entity", "jsonField", "compositeIndexes", "fullText"], definitions);
   const { entity, jsonField, compositeIndexes, fullText } = directives;
+  if (entity?.timeseries)
+    refuse(entity.node, "Time series get no ids or aggregations here. Remove `timeseries`, and set both in handlers.");
   if (entity && jsonField) refuse(jsonField.node, `${name} cannot be both an @entity and a @jsonField. Keep one.`);
   const forEntities = compositeIndexes ?? fullText;
   if (forEntities && !entity) refuse(forEntities.node, `This directive is for entities. Mark ${name} with @entity.`);
@@ -62,6 +67,10 @@ function scopeOf(definitions: Definitions, entityTypes: MarkedType[], jsonTypes:
   valueTypes.set("ID", { kind: "scalar", name: "String" });
   for (const { name } of [...definitions.objects, ...definitions.enums]) {
     if (valueTypes.has(name.value)) refuse(name, `${name.value} is the name of a built-in type. Choose another.`);
+  }
+  for (const [written, name] of Object.entries(SUBGRAPH_SCALARS)) {
+    if (!definitions.objects.some((node) => node.name.value === written))
+      valueTypes.set(written, { kind: "scalar", name });
   }
   for (const { name } of definitions.enums) valueTypes.set(name.value, { kind: "enum", name: name.value });
   for (const { node } of jsonTypes) valueTypes.set(node.name.value, { kind: "json", name: node.name.value });

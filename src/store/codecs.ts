@@ -1,9 +1,10 @@
 // The codec of a field: a scalar's, or one for enums, lists and JSON.
 
+import { BigDecimal, isBigDecimal } from "../common/decimal.js";
 import { storedIdOf } from "../database/cut-values.js";
 import type { CutValues } from "../database/types.js";
-import type { Entity, Field, Model, Property } from "../project/model.js";
-import { byText, type Codec, isBigNumber, SCALARS, type StoredValue } from "./scalars.js";
+import { type Entity, type Field, isHexId, type Model, type Property } from "../project/model.js";
+import { byText, type Codec, HEX_ID, isBigNumber, SCALARS, type StoredValue } from "./scalars.js";
 import { compareText, storableText } from "./text.js";
 
 const MAX_JSON_DEPTH = 200;
@@ -11,7 +12,7 @@ const MAX_JSON_DEPTH = 200;
 export function codecOf(model: Model, entity: Entity, field: Field, cutValues?: CutValues): Codec {
   const { type, list } = field;
   if (type.kind === "json") return jsonCodec(model, field);
-  const item = type.kind === "enum" ? enumCodec(model, type.name) : SCALARS[type.name];
+  const item = type.kind === "enum" ? enumCodec(model, type.name) : isHexId(field) ? HEX_ID : SCALARS[type.name];
   if (list) return listCodec(item, field);
   const storedId = item === SCALARS.String && storedIdOf(cutValues, entity, field);
   if (!storedId) return item;
@@ -70,6 +71,10 @@ function jsonCodec(model: Model, field: Field): Codec {
   function revive(value: unknown, property: Property): unknown {
     const { type } = property;
     if (Array.isArray(value)) return value.map((item) => revive(item, property));
+    if (type.kind === "scalar" && type.name === "BigDecimal") {
+      const text = SCALARS.BigDecimal.encode(value);
+      if (text !== undefined) return new BigDecimal(text as string);
+    }
     if (typeof value === "string" && type.kind === "scalar") {
       if (type.name === "BigInt" && /^-?\d+n$/.test(value)) return BigInt(value.slice(0, -1));
       if (type.name === "Date") return new Date(value);
@@ -100,6 +105,7 @@ function jsonCodec(model: Model, field: Field): Codec {
 function storableJson(value: unknown, depthLeft: number, state: { tooDeep: boolean }): unknown {
   if (typeof value === "string") return storableText(value);
   if (typeof value !== "object" || value === null) return typeof value === "bigint" ? `${value}n` : value;
+  if (isBigDecimal(value)) return value.toString();
   if (isBigNumber(value)) return `${value}n`;
   state.tooDeep ||= depthLeft === 0;
   if (state.tooDeep) return null;

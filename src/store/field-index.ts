@@ -1,4 +1,5 @@
 import type { Slot } from "./id-table.js";
+import type { Range } from "./range.js";
 import type { RowRecords } from "./row-records.js";
 import type { Row } from "./row-shape.js";
 import type { StoredValue } from "./scalars.js";
@@ -13,6 +14,8 @@ export class FieldIndex {
   readonly #field: number | undefined;
   readonly #records: RowRecords;
   readonly #buckets = new Map<StoredValue | null, Slot[]>();
+  /** The values but null, in order. Kept from the first lookup of a range on. */
+  #sorted: { values: StoredValue[]; compare: Range["compare"] } | undefined;
 
   constructor(field: number | undefined, records: RowRecords) {
     this.#field = field;
@@ -30,6 +33,16 @@ export class FieldIndex {
     return this.#buckets.get(value) ?? [];
   }
 
+  /** The rows of each value in the range, in the order of the values. */
+  *within(range: Range, descending: boolean): Generator<readonly Slot[]> {
+    const { compare } = range;
+    this.#sorted ??= { values: [...this.#buckets.keys()].filter((value) => value !== null).sort(compare), compare };
+    const { values } = this.#sorted;
+    const from = firstWhere(values, (value) => range.place(value) >= 0);
+    const to = firstWhere(values, (value) => range.place(value) > 0);
+    for (let i = from; i < to; i++) yield this.slots(values[descending ? from + to - 1 - i : i]);
+  }
+
   /** Files the slot under the value in `row`. Must be called before the slot is given that row. */
   move(slot: Slot, row: Row | null): void {
     const from = this.#records.hasRow(slot) ? this.#valueOf(slot) : undefined;
@@ -38,7 +51,11 @@ export class FieldIndex {
     if (from !== undefined) {
       const bucket = this.#bucket(from);
       bucket.splice(sortedPosition(bucket, slot, this.#records.compareIds), 1);
-      if (bucket.length === 0) this.#buckets.delete(from);
+      if (bucket.length === 0) {
+        this.#buckets.delete(from);
+        if (from !== null)
+          this.#sorted?.values.splice(sortedPosition(this.#sorted.values, from, this.#sorted.compare), 1);
+      }
     }
     if (to !== undefined) {
       const bucket = this.#bucket(to);
@@ -55,18 +72,25 @@ export class FieldIndex {
     if (!bucket) {
       bucket = [];
       this.#buckets.set(value, bucket);
+      if (value !== null)
+        this.#sorted?.values.splice(sortedPosition(this.#sorted.values, value, this.#sorted.compare), 0, value);
     }
     return bucket;
   }
 }
 
-/** The first place in `slots` whose row is not before that of `slot`. */
-export function sortedPosition(slots: Slot[], slot: Slot, compare: (a: Slot, b: Slot) => number): number {
-  let [low, high] = [0, slots.length];
+/** The first place in `items` that is not before `item`. */
+export function sortedPosition<Item>(items: Item[], item: Item, compare: (a: Item, b: Item) => number): number {
+  return firstWhere(items, (each) => compare(each, item) >= 0);
+}
+
+/** `holds` must be false up to some place, and true from there on. */
+function firstWhere<Item>(items: Item[], holds: (item: Item) => boolean): number {
+  let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (compare(slots[middle], slot) < 0) low = middle + 1;
-    else high = middle;
+    if (holds(items[middle])) high = middle;
+    else low = middle + 1;
   }
   return low;
 }

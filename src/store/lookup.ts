@@ -3,9 +3,11 @@
 
 import { ChainloomError } from "../common/errors.js";
 import { cutFormsOf } from "../database/cut-values.js";
+import type { Comparison } from "../database/read-rows.js";
 import { sortedPosition } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import type { Loader } from "./loader.js";
+import { COMPARISONS, Range } from "./range.js";
 import type { Row } from "./row-shape.js";
 import { SCALARS, type StoredValue } from "./scalars.js";
 import type { Table } from "./table.js";
@@ -18,7 +20,7 @@ const MAX_ROWS_AFTER_OFFSET = 100;
 /** Up to this many rows with one value are loaded all at once, so that later lookups of it need no round trip. */
 const MAX_LOADED_ROWS = 2000;
 const MAX_PREFETCHED_ROWS = 30_000;
-const OPERATORS = ["=", "!=", "in", "!in"];
+const OPERATORS = ["=", "!=", "in", "!in", ...COMPARISONS];
 
 interface Filter {
   field: number;
@@ -32,7 +34,8 @@ function refuse(message: string): never {
 
 export class Lookup {
   readonly #table: Table;
-  readonly #filters: Filter[];
+  readonly #filters: Filter[] = [];
+  readonly #ranges: Range[] = [];
   /** The filter that narrows the search. */
   readonly #key: Filter | undefined;
   readonly #order: { field: number; descending: boolean };
@@ -43,7 +46,7 @@ export class Lookup {
 
   constructor(table: Table, conditions: Condition[], options: PageOptions, queryLimit: number) {
     this.#table = table;
-    this.#filters = conditions.map((condition) => this.#filter(condition));
+    for (const condition of conditions) this.#add(condition);
     const positive = this.#filters.filter(({ negated }) => !negated);
     const isText = ({ field }: Filter): boolean => table.shape.codecs[field].expected === SCALARS.String.expected;
     this.#key = positive.find(({ field }) => field === 0) ?? positive.find(isText) ?? positive[0];
@@ -84,11 +87,16 @@ export class Lookup {
   answer(): Row[] {
     this.#noteRead();
     const [table, key] = [this.#table, this.#key];
-    let groups: (readonly Slot[])[];
-    if (!key) groups = [table.index().slots(null)];
+    const range = key
+      ? undefined
+      : (this.#ranges.find(({ field }) => field === this.#order.field) ?? this.#ranges.at(0));
+    let groups: Iterable<readonly Slot[]>;
+    if (range) groups = table.index(range.field).within(range, this.#order.descending);
+    else if (!key) groups = [table.index().slots(null)];
     else if (key.field > 0) groups = [...key.values].map((value) => table.index(key.field).slots(value));
     else groups = this.#ids(key).map((id) => this.#slotsWithId(id));
-    const found = this.#maxRows === MAX_ROWS ? this.#allOf(groups) : this.#firstOf(groups);
+    const found =
+      this.#maxRows === MAX_ROWS ? this.#allOf([...groups]) : this.#firstOf(groups, range?.field === this.#order.field);
     if (this.#maxRows !== undefined && found.length >= this.#end) {
       refuse(
         `A lookup of ${table.shape.entity.name} without a limit found more than ${this.#maxRows} rows. ` +
@@ -102,10 +110,11 @@ export class Lookup {
     return groups.flatMap((group) => group.filter((slot) => this.#matches(slot))).sort(this.#compare);
   }
 
-  #firstOf(groups: (readonly Slot[])[]): Slot[] {
+  #firstOf(groups: Iterable<readonly Slot[]>, groupsAreInOrder: boolean): Slot[] {
     const inOrder = this.#order.field === 0 && !this.#order.descending;
     const first: Slot[] = [];
     for (const group of groups) {
+      if (groupsAreInOrder && first.length === this.#end) break;
       for (const slot of group) {
         if (first.length === this.#end && (this.#end === 0 || this.#compare(slot, first[this.#end - 1]) > 0)) {
           if (inOrder) break;
@@ -132,6 +141,10 @@ export class Lookup {
   }
 
   #matches(slot: Slot): boolean {
+    for (const range of this.#ranges) {
+      const value = this.#table.records.value(slot, range.field);
+      if (value === null || range.place(value) !== 0) return false;
+    }
     return this.#filters.every((filter) => {
       if (filter === this.#key) return true;
       const value = this.#table.records.value(slot, filter.field);
@@ -162,7 +175,11 @@ export class Lookup {
     const index = this.#table.index(key.field);
     const values = [...key.values].filter((value) => !index.loaded.has(value));
     // The answer needs every row with these values, however many.
-    if (this.#maxRows === MAX_ROWS && this.#filters.length === 1 && values.some((value) => index.crowded.has(value)))
+    if (
+      this.#maxRows === MAX_ROWS &&
+      this.#filters.length + this.#ranges.length === 1 &&
+      values.some((value) => index.crowded.has(value))
+    )
       return this.#loadValues(key, values, MAX_ROWS, loader);
     if (values.some((value) => index.crowded.has(value))) return false;
     const isKnown = (value: StoredValue): boolean => index.loaded.has(value) || index.crowded.has(value);
@@ -190,8 +207,9 @@ export class Lookup {
   /** Loads the database's first rows, and more until enough of them have no uncommitted write. */
   async #loadFirstRows(loader: Loader): Promise<void> {
     const filters = this.#filters.map((filter) => this.#forSql(filter));
+    const bounds = this.#ranges.flatMap((range) => range.forSql());
     for (let limit = 2 * this.#end; ; limit *= 4) {
-      const rows = await loader.fetch({ filters, order: this.#order, limit });
+      const rows = await loader.fetch({ filters, bounds, order: this.#order, limit });
       if (rows.length < limit || rows.filter(([id]) => !this.#table.isUnsaved(String(id))).length >= this.#end) return;
     }
   }
@@ -211,18 +229,25 @@ export class Lookup {
     return field;
   }
 
-  #filter([name, operator, operand]: Condition): Filter {
+  #add([name, operator, operand]: Condition): void {
     const { shape } = this.#table;
     const field = this.#fieldNamed(name);
     if (field > 0 && !shape.entity.indexes.some(({ fields }) => fields.includes(name))) {
       refuse(`${shape.entity.name}.${name} is in no index. Add @index to it in the schema to look rows up by it.`);
     }
     if (!OPERATORS.includes(operator)) refuse(`"${operator}" is no operator. Use one of ${OPERATORS.join(" ")}.`);
+    if (COMPARISONS.includes(operator)) {
+      if (operand === null || operand === undefined) refuse(`"${name} ${operator}" needs a value, but has ${operand}.`);
+      const range = this.#ranges.find((each) => each.field === field) ?? new Range(shape, field);
+      if (!this.#ranges.includes(range)) this.#ranges.push(range);
+      range.narrow(operator as Comparison, shape.encode(field, operand));
+      return;
+    }
     const operands = operator.endsWith("in") ? [operand].flat() : [operand];
     const values = operands.map((value) => (value === null || value === undefined ? null : shape.encode(field, value)));
     const { cutValues, entity } = shape;
     if (cutValues)
       values.push(...values.flatMap((value) => cutFormsOf(cutValues, entity, entity.fields[field], value)));
-    return { field, negated: operator.startsWith("!"), values: new Set(values) };
+    this.#filters.push({ field, negated: operator.startsWith("!"), values: new Set(values) });
   }
 }

@@ -1,6 +1,7 @@
 // What is done for every row, compiled once for each entity so that each field has a call site of its own.
 
 import { inspect } from "node:util";
+import { isBigDecimal } from "../common/decimal.js";
 import { ChainloomError } from "../common/errors.js";
 import { copyText, fromCopyText } from "../database/columns.js";
 import type { CutValues } from "../database/types.js";
@@ -12,7 +13,7 @@ import type { EntityData } from "./types.js";
 /** The stored values, in the order of the entity's fields. */
 export type Row = (StoredValue | null)[];
 
-const PRINTS_PLAINLY = new Set(["Int", "BigInt", "Float", "Boolean"]);
+const PRINTS_PLAINLY = new Set(["Int", "BigInt", "BigDecimal", "Float", "Boolean"]);
 
 function compile<Result>(body: string, bindings: Record<string, unknown>): Result {
   return new Function(...Object.keys(bindings), `"use strict"; ${body}`)(...Object.values(bindings));
@@ -103,7 +104,7 @@ export class RowShape {
 
   #refuse(i: number, value: unknown, id?: StoredValue): never {
     const { name, fields } = this.entity;
-    const shown = inspect(value, {
+    const shown = inspect(isBigDecimal(value) ? value.toPrecision(20) : value, {
       depth: 1,
       maxStringLength: 80,
       maxArrayLength: 5,

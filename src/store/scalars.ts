@@ -1,5 +1,6 @@
 // How each scalar is checked, kept in the cache, handed to handlers, and written for PostgreSQL.
 
+import { BigDecimal, isBigDecimal } from "../common/decimal.js";
 import type { ScalarType } from "../project/model.js";
 import { compareText, storableText } from "./text.js";
 
@@ -27,6 +28,9 @@ export interface Codec {
 const INT_LIMIT = 2 ** 31;
 const MIN_DATE = Date.UTC(-4712, 0, 1);
 const WHOLE_NUMBER = /^(-?\d+|0x[\da-f]+)$/i;
+const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,4})?$/i;
+/** On each side of the point. The API takes no longer value, and a cursor has to hold it. */
+const MAX_DECIMAL_DIGITS = 1000;
 const HEX_BYTES = /^0x[\da-f]*$/;
 
 const same = (text: string): string => text;
@@ -66,6 +70,14 @@ function encodeBigInt(value: unknown): bigint | undefined {
   if (typeof value === "number") return Number.isInteger(value) ? BigInt(value) : undefined;
   const text = Array.isArray(value) ? "" : String(value);
   return WHOLE_NUMBER.test(text) ? BigInt(text) : undefined;
+}
+
+/** Equal numbers get the same text, which is also PostgreSQL's: no exponent, and no zeros at the end. */
+function encodeDecimal(value: unknown): string | undefined {
+  if (!isBigDecimal(value) && (Array.isArray(value) || !DECIMAL.test(String(value)))) return undefined;
+  const number = isBigDecimal(value) ? value : new BigDecimal(String(value));
+  const fits = number.e !== null && number.e < MAX_DECIMAL_DIGITS && Number(number.dp()) <= MAX_DECIMAL_DIGITS;
+  return fits ? number.toFixed() : undefined;
 }
 
 function encodeFloat(value: unknown): number | undefined {
@@ -120,6 +132,14 @@ export const SCALARS: Record<ScalarType, Codec> = {
     fromText: BigInt,
     compare: ascending,
   },
+  BigDecimal: {
+    expected: `a finite number of at most ${MAX_DECIMAL_DIGITS} digits on each side of the point (round it with decimalPlaces)`,
+    storedAs: "string",
+    encode: encodeDecimal,
+    decode: (text) => new BigDecimal(text as string),
+    fromText: same,
+    compare: (a, b) => Math.sign(Number(a) - Number(b)) || Number(new BigDecimal(a as string).comparedTo(b as string)),
+  },
   Float: { expected: "a number", storedAs: "number", encode: encodeFloat, fromText: Number, compare: compareFloats },
   Boolean: {
     expected: "true or false",
@@ -148,3 +168,5 @@ export const SCALARS: Record<ScalarType, Codec> = {
     compare: ascending,
   },
 };
+
+export const HEX_ID: Codec = { ...SCALARS.String, expected: SCALARS.Bytes.expected, encode: encodeBytes };

@@ -1,6 +1,8 @@
+import type { Comparison } from "../database/read-rows.js";
+
 export type EntityData = Record<string, unknown>;
 export type Id = string | number | bigint;
-export type Condition = [field: string, operator: "=" | "!=" | "in" | "!in", value: unknown];
+export type Condition = [field: string, operator: "=" | "!=" | "in" | "!in" | Comparison, value: unknown];
 
 export interface PageOptions {
   limit?: number;

@@ -93,18 +93,19 @@ test.each([
   ["type A @entity {\n  id: ID!\n  n Int\n}", ':3:5: Syntax Error: Expected ":"'],
   ["enum E { A }", ":1:1: The schema has no entity"],
   ["type A @entity { n: Int }", ':1:6: The entity A has no id. Add the field "id: ID!"'],
-  ["type A @entity { id: String! }", ':1:22: The id of A must be "ID!"'],
+  ["type A @entity { id: Boolean! }", ':1:22: The id of A must be "ID!"'],
   [
     "type A @entity { id: ID! n: Bigint }",
     ':1:29: "Bigint" is not a type that a field can have. Did you mean "BigInt"?',
   ],
-  ["type A @entity { id: ID! n: BigDecimal }", "Use Float, or BigInt"],
   ["type A @entity { id: ID! n: [[Int]] }", "list of lists"],
   ["type B { n: Int } type A @entity { id: ID! b: B }", "Mark it with @entity or @jsonField"],
   ["type A @Entity { id: ID! }", ':1:8: The directive @Entity cannot be used here. Did you mean "entity"?'],
-  ["type A @entity(immutable: true) { id: ID! }", '@entity has no argument "immutable"'],
+  ["type A @entity(mutable: true) { id: ID! }", '@entity has no argument "mutable"'],
+  ["type A @entity(timeseries: true) { id: Int8! }", "Remove `timeseries`"],
+  ['type A @entity { id: ID! } type _Schema_ @fulltext(name: "a")', "takes searches of an entity"],
   ['type A @entity { id: ID! n: Int @index(unique: "yes") }', "wrong type"],
-  ["type A @entity { id: ID! all: [A] }", "@derivedFrom"],
+  ["type A @entity { id: ID! owner: A all: [A] }", '@derivedFrom(field: "owner")'],
   ['type A @entity { id: ID! owner: A all: [A] @derivedFrom(field: "ownr") }', 'Did you mean "owner"?'],
   [
     "type A @entity { id: ID! txHash: Int tx_hash: Int }",
@@ -127,4 +128,15 @@ test.each([
 ])("mistake %# is refused with its place and its fix", (text, message) => {
   expect(() => parse(text)).toThrow(message);
   expect(() => parse(text)).toThrow(/^schema\.graphql:/);
+});
+
+test("a schema's own type outranks a subgraph's scalar of that name", () => {
+  const { entities } = parse(`type A @entity { id: ID! a: Timestamp b: BigDecimal c: Int8 }
+    type Timestamp @entity { id: ID! } type BigDecimal @jsonField { n: Int } enum Int8 { X }`);
+  expect(entities[0].fields.map(({ name, type }) => `${name} ${type.kind}`)).toEqual([
+    "id scalar",
+    "aId scalar",
+    "b json",
+    "c enum",
+  ]);
 });

@@ -1,14 +1,15 @@
 // Which changes of schema.graphql a copy can carry its rows across, and how each column is then filled.
 
-import type { Entity, Field, Model } from "../../project/model.js";
+import { type Entity, type Field, isHexId, type Model } from "../../project/model.js";
 import { columnText } from "../columns.js";
 import { quote } from "../names.js";
 import { pairByName, unsafeModelChanges } from "./model-differences.js";
 
 /** For each type, those that its values can become by way of their text. One that does not fit fails the copy. */
 const CONVERSIONS: Record<string, string[]> = {
-  Int: ["BigInt", "Float", "String"],
-  BigInt: ["Int", "String"],
+  Int: ["BigInt", "BigDecimal", "Float", "String"],
+  BigInt: ["Int", "BigDecimal", "String"],
+  BigDecimal: ["Float", "String"],
   Float: ["String"],
   Boolean: ["String"],
   Bytes: ["String"],
@@ -33,6 +34,7 @@ export function conversion(old: Field, next: Field): string | undefined {
   const [from, to] = [old, next].map(({ type }) => (type.kind === "scalar" ? type.name : type.kind));
   if (old.list !== next.list || old.relation?.target !== next.relation?.target) return undefined;
   if (old.list && old.nullableItems && !next.nullableItems) return undefined;
+  if (isHexId(next) && !isHexId(old)) return undefined;
   // Each schema has enum types of its own.
   if (from === "enum" && to === "enum") return `${column}::text`;
   if (from === to && old.type.name === next.type.name) return column;

@@ -1,6 +1,6 @@
 // Which changes of schema.graphql leave the stored rows valid.
 
-import type { Field, Model, Property } from "../../project/model.js";
+import { type Field, isHexId, type Model, type Property } from "../../project/model.js";
 
 /** Pairs each earlier item with the later one of its name, if there is one. */
 export function pairByName<Item extends { name: string }>(before: Item[], after: Item[]): [Item, Item | undefined][] {
@@ -46,6 +46,7 @@ function fitsIn(old: Property, next: Property): boolean {
     old.type.kind === next.type.kind &&
     old.type.name === next.type.name &&
     relationOf(old)?.target === relationOf(next)?.target &&
+    isHexId(old) === isHexId(next) &&
     old.list === next.list &&
     (next.nullable || !old.nullable) &&
     (!old.list || next.nullableItems || !old.nullableItems)
@@ -57,7 +58,7 @@ function relationOf(property: Property): Field["relation"] {
 }
 
 function typeText(property: Property): string {
-  const name = relationOf(property)?.target ?? property.type.name;
+  const name = relationOf(property)?.target ?? (isHexId(property) ? "Bytes" : property.type.name);
   const type = property.list ? `[${name}${property.nullableItems ? "" : "!"}]` : name;
   return property.nullable ? type : `${type}!`;
 }

@@ -21,6 +21,7 @@ const EMPTY_VALUES: Record<ScalarType, string> = {
   String: "",
   Int: "0",
   BigInt: "0",
+  BigDecimal: "0",
   Float: "0",
   Boolean: "false",
   Date: "1970-01-01T00:00:00Z",

@@ -23,7 +23,7 @@ export function scalarOf({ type, list }: Field): ScalarType | undefined {
 
 export function isNumber(field: Field): boolean {
   const scalar = scalarOf(field);
-  return scalar === "Int" || scalar === "BigInt" || scalar === "Float";
+  return scalar === "Int" || scalar === "BigInt" || scalar === "BigDecimal" || scalar === "Float";
 }
 
 export function isExtreme(aggregate: Aggregate): boolean {

@@ -1,11 +1,17 @@
 import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
-import type { DerivedField, Entity, Field, Index, ScalarType } from "../model.js";
+import type { DerivedField, Entity, Field, Index, ScalarType, ScalarValueType } from "../model.js";
 import { choices } from "../spelling.js";
 import { columnName, LONGEST_SQL_NAME, OWN_COLUMN, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
 import { described, readProperty, type Scope, shapeOf } from "./properties.js";
 import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
 
 const ID_TYPES = ["BigInt", "Int", "Float", "ID", "String"];
+/** What a subgraph may write in place of `ID`. */
+const SUBGRAPH_IDS = new Map<string, ScalarValueType>([
+  ["String", { kind: "scalar", name: "String" }],
+  ["Bytes", { kind: "scalar", name: "String", hex: true }],
+  ["Int8", { kind: "scalar", name: "BigInt" }],
+]);
 /** PostgreSQL's own limits. The first leaves room for the columns that place a version. */
 const MOST_FIELDS = 1590;
 const MOST_INDEXED_FIELDS = 31;
@@ -14,18 +20,20 @@ function fieldDirectives(node: FieldDefinitionNode, definitions: Definitions): F
   return readDirectives(node, ["index", "derivedFrom", "dbType", "deprecated"], definitions);
 }
 
-export function readIdType({ name, fields }: ObjectTypeDefinitionNode, definitions: Definitions): ScalarType {
+export function readIdType({ name, fields }: ObjectTypeDefinitionNode, definitions: Definitions): ScalarValueType {
   const id = fields?.find((field) => field.name.value === "id");
   if (!id) refuse(name, `The entity ${name.value} has no id. Add the field "id: ID!".`);
   const { named, nullable, list } = shapeOf(id);
-  if (named.name.value !== "ID" || nullable || list) {
-    refuse(id.type, `The id of ${name.value} must be "ID!". For a numeric id, add @dbType(type: "BigInt").`);
+  const asWritten = SUBGRAPH_IDS.get(named.name.value);
+  if ((named.name.value !== "ID" && !asWritten) || nullable || list) {
+    refuse(id.type, `The id of ${name.value} must be "ID!", "String!", "Bytes!" or, for a number, "Int8!".`);
   }
   const { dbType } = fieldDirectives(id, definitions);
   if (dbType && !ID_TYPES.includes(dbType.type)) {
     refuse(dbType.node, `An id cannot be stored as "${dbType.type}". ${choices(dbType.type, ID_TYPES)}`);
   }
-  return !dbType || dbType.type === "ID" ? "String" : (dbType.type as ScalarType);
+  if (!dbType && asWritten) return asWritten;
+  return { kind: "scalar", name: !dbType || dbType.type === "ID" ? "String" : (dbType.type as ScalarType) };
 }
 
 export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDirectives, scope: Scope): Entity {
@@ -101,16 +109,28 @@ function readField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Fie
   const target = named.name.value;
   const idType = scope.idTypes.get(name === "id" ? entity.name : target);
   if (!idType) return { ...readProperty(node, scope), column: columnName(name) };
-  const reference = { type: { kind: "scalar", name: idType } as const, ...shape, ...described(node) };
+  const reference = { type: idType, ...shape, ...described(node) };
   if (name === "id") return { name, column: name, ...reference };
   if (shape.list) {
-    refuse(
-      node.name,
-      `"${name}" is a list of entities, which has no column. Give ${target} a field of type ${entity.name}, and name ` +
-        'it here with @derivedFrom(field: "..."). For many-to-many, add an entity that points at both.',
-    );
+    refuseForgottenDerivedFrom(entity, node, scope.definitions);
+    return { name, column: columnName(name), ...reference };
   }
   return { name: `${name}Id`, column: columnName(`${name}Id`), ...reference, relation: { name, target } };
+}
+
+/** A list of entities holds their ids, as in a subgraph. Only subgraphs say `immutable`, so there it is surely meant. */
+function refuseForgottenDerivedFrom(entity: Entity, node: FieldDefinitionNode, { objects }: Definitions): void {
+  const [owner, target] = [entity.name, shapeOf(node).named.name.value].map((name) =>
+    objects.find((each) => each.name.value === name),
+  );
+  if (owner?.directives?.some((each) => each.arguments?.some(({ name }) => name.value === "immutable"))) return;
+  const back = target?.fields?.find((field) => !shapeOf(field).list && shapeOf(field).named.name.value === entity.name);
+  if (!back) return;
+  refuse(
+    node.name,
+    `"${node.name.value}" is a list of entities that point back. To have it looked up, add ` +
+      `@derivedFrom(field: "${back.name.value}"). To store their ids yourself, make it [ID!].`,
+  );
 }
 
 function readDerived(node: FieldDefinitionNode, relation: string, scope: Scope): DerivedField {

@@ -1,5 +1,5 @@
 import type { FieldDefinitionNode, NamedTypeNode, StringValueNode, TypeNode } from "graphql";
-import type { Property, ScalarType, ValueType } from "../model.js";
+import type { Property, ScalarType, ScalarValueType, ValueType } from "../model.js";
 import { slipFor } from "../spelling.js";
 import { type Definitions, refuse } from "./syntax.js";
 
@@ -9,11 +9,18 @@ export interface Scope {
   /** Scalars, enums and JSON types. */
   valueTypes: Map<string, ValueType>;
   /** Each entity's type of id. */
-  idTypes: Map<string, ScalarType>;
+  idTypes: Map<string, ScalarValueType>;
   indexedJsonTypes: Set<string>;
 }
 
 export const SCALARS: ScalarType[] = ["String", "Int", "BigInt", "Float", "Boolean", "Date", "Bytes"];
+
+/** From subgraphs. A schema's own type of such a name outranks it. */
+export const SUBGRAPH_SCALARS: Record<string, ScalarType> = {
+  BigDecimal: "BigDecimal",
+  Int8: "BigInt",
+  Timestamp: "Date",
+};
 
 interface Shape extends Pick<Property, "nullable" | "list" | "nullableItems"> {
   named: NamedTypeNode;
@@ -47,12 +54,11 @@ export function readProperty(node: FieldDefinitionNode, scope: Scope): Property 
 }
 
 function whyNoValueType(name: string, { definitions, valueTypes, idTypes }: Scope): string {
-  if (name === "BigDecimal") return "BigDecimal cannot be stored. Use Float, or BigInt in the smallest unit.";
   if (idTypes.has(name)) return `A @jsonField type cannot hold the entity ${name}. Store its id as a String.`;
   if (definitions.objects.some((node) => node.name.value === name)) {
     return `The type ${name} is neither an entity nor JSON. Mark it with @entity or @jsonField.`;
   }
   const meant = slipFor(name, [...valueTypes.keys(), ...idTypes.keys()]);
-  const others = `Use ID, ${SCALARS.join(", ")}, an enum, an @entity or a @jsonField type.`;
+  const others = `Use ID, ${SCALARS.join(", ")}, BigDecimal, an enum, an @entity or a @jsonField type.`;
   return `"${name}" is not a type that a field can have. ${meant ? `Did you mean "${meant}"?` : others}`;
 }

@@ -105,7 +105,7 @@ function parseDefinitions(text: string, file: string): readonly DefinitionNode[]
 }
 
 interface Directives {
-  entity: object;
+  entity: { immutable?: boolean; timeseries?: boolean };
   jsonField: { indexed?: boolean };
   compositeIndexes: { fields: string[][] };
   fullText: { fields: string[]; language?: string };
@@ -125,7 +125,7 @@ interface ArgumentRule {
 }
 
 const RULES: Record<keyof Directives, { example: string; arguments: Record<string, ArgumentRule> }> = {
-  entity: { example: "@entity", arguments: {} },
+  entity: { example: "@entity", arguments: { immutable: { type: "boolean" }, timeseries: { type: "boolean" } } },
   jsonField: { example: "@jsonField(indexed: false)", arguments: { indexed: { type: "boolean" } } },
   compositeIndexes: {
     example: '@compositeIndexes(fields: [["owner", "token"]])',

@@ -20,6 +20,7 @@ const SCALAR_NAMES: Record<ScalarType, string> = {
   String: "String",
   Int: "Int",
   BigInt: "BigFloat",
+  BigDecimal: "BigFloat",
   Float: "Float",
   Boolean: "Boolean",
   Date: "Datetime",

@@ -25,8 +25,9 @@ export function measureValue(scope: Scope, rows: Rows, measure: Measure): Value 
 
   const call = sql`${trusted(FUNCTIONS[aggregate] ?? aggregate)}(${value})`;
   if (isExtreme(aggregate)) return { sql: call, kind, nullable: true };
-  const exact = kind === KINDS.Float ? kind : KINDS.BigInt;
+  const keepsKind = kind === KINDS.Float || kind === KINDS.BigDecimal;
+  const exact = keepsKind ? kind : KINDS.BigInt;
   if (aggregate === "sum") return { sql: sql`coalesce(${call}, 0)`, kind: exact, nullable: false };
-  if (aggregate === "average" || kind === KINDS.Float) return { sql: call, kind: exact, nullable: true };
+  if (aggregate === "average" || keepsKind) return { sql: call, kind: exact, nullable: true };
   return { sql: sql`${call}::float8`, kind: KINDS.FloatAsText, nullable: true };
 }

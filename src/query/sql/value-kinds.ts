@@ -3,7 +3,7 @@
 import { storedIdOf } from "../../database/cut-values.js";
 import { sqlType } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
-import type { Field, ScalarType } from "../../project/model.js";
+import { type Field, isHexId, type ScalarType } from "../../project/model.js";
 import { asText, type Json, literal, orNull, type Sql, sql, trusted } from "./fragment.js";
 import {
   type Encode,
@@ -42,6 +42,8 @@ const cast = (value: Sql): Sql => sql`${value}::text`;
 const bare = (value: Sql): Json => [value];
 const quoted = (value: Sql): Json => ['"', value, '"'];
 const converted = (value: Sql): Json => [sql`to_json(${value})`];
+/** A sum has as many decimal places as its longest term. */
+const trimmed = (value: Sql): Sql => sql`trim_scale(${value})`;
 
 function kind(type: string, encode: Encode, write: ValueKind["write"], print = cast): ValueKind {
   return { type: trusted(type), encode, write, print };
@@ -51,6 +53,12 @@ export const KINDS: Record<ScalarType | "Json" | "FloatAsText", ValueKind> = {
   String: kind("text", encodeText, converted),
   Int: kind("integer", encodeInt, bare),
   BigInt: kind("numeric", encodeDecimal, quoted),
+  BigDecimal: kind(
+    "numeric",
+    encodeDecimal,
+    (value) => quoted(trimmed(value)),
+    (value) => cast(trimmed(value)),
+  ),
   Float: kind("float8", encodeFloat, converted),
   FloatAsText: kind("float8", encodeFloat, quoted),
   Boolean: kind("boolean", encodeBoolean, (value) => [cast(value)]),
@@ -64,11 +72,14 @@ export const KINDS: Record<ScalarType | "Json" | "FloatAsText", ValueKind> = {
   Json: kind("jsonb", encodeJson, bare),
 };
 
+const HEX_ID: ValueKind = { ...KINDS.String, encode: (value) => encodeText(value).toLowerCase() };
+
 export function kindOf(layout: Layout, field: Field): ValueKind {
   const { type, list } = field;
   const entity = layout.cutValues && layout.model.entities.find(({ fields }) => fields.includes(field));
   const storedId = entity && storedIdOf(layout.cutValues, entity, field);
   if (storedId) return { ...KINDS.String, encode: (value) => storedId(encodeText(value)) };
+  if (isHexId(field) && !list) return HEX_ID;
   if (type.kind !== "enum") return type.kind === "json" || list ? KINDS.Json : KINDS[type.name];
   const values = layout.model.enums.find(({ name }) => name === type.name)?.values ?? [];
   const item = kind(sqlType(layout, { ...field, list: false }), encodeOneOf(values), quoted);

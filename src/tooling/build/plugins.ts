@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { Plugin } from "esbuild";
 import { messageOf } from "../../common/errors.js";
 import type { ProjectFamily } from "../families.js";
@@ -16,6 +18,11 @@ export function shippedPackages(families: ProjectFamily[]): Plugin {
         return entryPoint && !findPackage(name, resolveDir) ? { path: entryPointFile(entryPoint) } : undefined;
       });
       for (const library of librariesFor(families)) {
+        // Marked pure, so that a bundle holds the decimal library only if it uses it.
+        build.onResolve({ filter: /^\.\/common\/decimal\.js$/ }, ({ path, resolveDir }) => {
+          const isOurs = existsSync(join(resolveDir, "tooling/build/plugins.js"));
+          return isOurs ? { path: join(resolveDir, path), sideEffects: false } : undefined;
+        });
         build.onResolve({ filter: new RegExp(`^${library.name}(/|$)`) }, ({ path, resolveDir, kind }) => {
           const name = packageOf(path);
           const shipped = findPackage(name, resolveDir) ? undefined : shippedPackage({ ...library, name });

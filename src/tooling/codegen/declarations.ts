@@ -12,7 +12,7 @@ type IsInstalled = (name: string) => boolean;
 const COMMON_GLOBALS: (keyof CommonGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
 
 const SHARED_TYPES = `
-export type Condition<Row> = core.FieldsExpression<Row>;
+export type Condition<Row> = core.FieldsExpression<Row> | [field: keyof Row, operator: "<" | "<=" | ">" | ">=", value: Row[keyof Row]];
 export type PageOptions<Row> = Partial<core.GetOptions<Row>>;
 
 type Id = string | number | bigint;

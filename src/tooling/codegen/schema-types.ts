@@ -5,6 +5,7 @@ const SCALAR_TYPES: Record<ScalarType, string> = {
   String: "string",
   Int: "number",
   BigInt: "bigint",
+  BigDecimal: 'import("chainloom").BigDecimal',
   Float: "number",
   Boolean: "boolean",
   Date: "Date",
