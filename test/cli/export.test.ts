@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { parquetReadObjects } from "hyparquet";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connect } from "../../src/database/connection.js";
+import { addOutOfOrderSpan } from "../../src/database/out-of-order.js";
 import { prepareSchema } from "../../src/database/setup/prepare.js";
 import { parseSchema } from "../../src/project/schema.js";
 import { exportEntities } from "../../src/query/export/export.js";
@@ -126,6 +127,34 @@ describe.each(KINDS)("export on %s", (kind) => {
     await writer.close();
     expect(files[1]).toEqual({ name: "swaps.csv", rows: 13 });
   });
+
+  test.runIf(kind === "postgres")(
+    "--timestamp gives the rows of that time, unless chains wrote them out of order",
+    async () => {
+      const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [] };
+      const chains = ["1", "2"].map((chainId) => ({ manifest: { ...manifest, chainId } }));
+      const model = parseSchema(SCHEMA, "schema.graphql");
+      const layout = await prepareSchema(database.sql, {
+        schema: "timed",
+        model,
+        history: "time",
+        multiChain: true,
+        chains,
+      });
+      await database.sql.exec(`update timed._chains set time = 9000;
+      insert into timed.counts (id, total, _since) values (1, 2, 3000);
+      insert into timed._history_counts (id, total, _since, _end_block, _until) values (1, 1, 1000, 1, 3000)`);
+      await addOutOfOrderSpan(database.sql, layout, { entity: "Count", from: 5000, to: 6000, stamp: 1 });
+      const cwd = writeFiles({});
+      const args = ["export", "--db-schema=timed", "--timestamp", "1970-01-01T01:00:02+01:00"];
+      expect((await runCli(args, { cwd, env: database.env })).output).toContain("as of 1970-01-01T00:00:02.000Z");
+      expect(readFileSync(join(cwd, "export/counts.csv"), "utf8")).toBe('"id","total"\r\n1,1\r\n');
+
+      const inSpan = { schema: "timed", point: { by: "time", at: 5500 } };
+      await expect(run(inSpan)).rejects.toThrow(/Count.*Nothing was written/s);
+      expect((await run({ ...inSpan, entities: ["Swap"] })).files).toHaveLength(1);
+    },
+  );
 
   test.runIf(kind === "postgres")(
     "the command writes the files, and refuses a flag that it does not know",

@@ -1,4 +1,5 @@
-// What one client may use under `--rate-limit`: requests, the cost of its queries, and a share of the connections.
+// What one client may use under `--rate-limit`: requests, the cost of its queries, and a share of the connections
+// and of the subscriptions.
 
 import { GraphQLError } from "graphql";
 import pLimit, { type LimitFunction } from "p-limit";
@@ -50,6 +51,9 @@ function tooMany(limit: string, retryAfter: number): GraphQLError {
 }
 
 export class Quota {
+  /** The work for its subscriptions waits here, and so takes only a few places in the queue that all clients share. */
+  readonly feedQueue: LimitFunction;
+  #subscriptions = 0;
   readonly #requests: Bucket;
   readonly #cost: Bucket;
   /** Its statements wait here, and not in the queue that all clients share. */
@@ -59,6 +63,7 @@ export class Quota {
     this.#requests = new Bucket(limits.requestsPerSecond, limits.requestsPerSecond);
     this.#cost = new Bucket(limits.costPerSecond, limits.costPerSecond * COST_BURST_SECONDS);
     this.#limit = pLimit(Math.ceil(limits.maxConnections / 2));
+    this.feedQueue = pLimit(Math.ceil(limits.maxConnections / 4));
   }
 
   /** Counts a request, or throws its refusal. */
@@ -74,6 +79,14 @@ export class Quota {
   /** For the further operations of a batch that was admitted. */
   addRequests(count: number): void {
     this.#requests.take(count);
+  }
+
+  /** Returns the function that gives it back. A client gets no more than are `free`, so some remain for a newcomer. */
+  addSubscription(free: number): () => void {
+    if (this.#subscriptions >= free)
+      throw tooMany(`${this.#subscriptions} subscriptions, which is one client's share (--subscription-limit)`, 1);
+    this.#subscriptions++;
+    return () => void this.#subscriptions--;
   }
 
   /** `cost` is in the rows that `work` could return. */

@@ -5,7 +5,7 @@ import type { GraphQLError } from "graphql";
 import { badRequest, overLimit, statusOf } from "../errors.js";
 import { MAX_UNCOUNTED_BYTES, REQUEST_EXPANSION } from "../memory.js";
 import type { Limits } from "../settings.js";
-import { chooseEncoding, compress, isWorthCompressing, MIN_COMPRESSED_BYTES } from "./compression.js";
+import { chooseEncoding, compress, MIN_COMPRESSED_BYTES } from "./compression.js";
 import { allowsOrigin, connectionOf, holdUntilSent } from "./connections.js";
 
 export const HTML_TYPE = "text/html; charset=utf-8";
@@ -44,7 +44,7 @@ export function send(
   if (typeof body === "string" && body.length >= MIN_COMPRESSED_BYTES) {
     // A response has no socket while it waits behind another.
     const isHeld = body.length > MAX_UNCOUNTED_RESPONSE_BYTES || !response.socket;
-    if (isHeld || (connectionOf(response.req).settings.compression && isWorthCompressing(body.length))) {
+    if (isHeld || connectionOf(response.req).settings.compression) {
       response.statusCode = status;
       sendLarge(response, type, Buffer.from(body), headers, isHeld).catch(() => response.destroy());
       return;

@@ -134,7 +134,7 @@ export class Engine {
     if (introspection > 0) checkIntrospection(visit.introspection);
     this.answered.ordinary++;
     if (prepared.operation.node.operation === OperationTypeNode.SUBSCRIPTION)
-      return openStream(prepared, this.parts.subscriptions, (result) => this.masked(result));
+      return openStream(prepared, this.parts.subscriptions, visit.quota, (result) => this.masked(result));
     if (failure) return this.execute(prepared.args, visit, () => Promise.reject(failure));
     if (!usesUserSql(prepared)) {
       return this.execute(prepared.args, visit, async (text, values, cost = 0) =>

@@ -1,6 +1,7 @@
 // A subscription, as the stream of results that WebSocket and server-sent events carry.
 
 import { createSourceEventStream, type ExecutionResult, execute, locatedError } from "graphql";
+import type { Quota } from "../access/quota.js";
 import type { Subscriptions } from "../subscriptions/subscriptions.js";
 import type { EventResult } from "../subscriptions/types.js";
 import type { SubscriptionContext } from "../types.js";
@@ -10,10 +11,11 @@ import type { Answer, Prepared } from "./visit.js";
 export async function openStream(
   { served, args }: Prepared,
   subscriptions: Subscriptions,
+  quota: Quota | undefined,
   mask: (result: ExecutionResult) => ExecutionResult,
 ): Promise<Answer> {
   const contextValue: SubscriptionContext = {
-    subscribe: (plan) => subscriptions.subscribe(served, plan, args.document),
+    subscribe: (plan) => subscriptions.subscribe(served, plan, args.document, quota),
   };
   const source = await createSourceEventStream({ ...args, contextValue });
   if (!(Symbol.asyncIterator in source)) return mask(source);

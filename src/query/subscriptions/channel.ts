@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { FeedCommit } from "../../database/change-feed.js";
 import { interrupted, missed } from "./cursor.js";
 import { MAX_MATCHES } from "./filter.js";
-import { type FeedReads, withRetry } from "./reads.js";
+import { type FeedReads, inShortestQueue, withRetry } from "./reads.js";
 import { MAX_AFFECTED_ROWS } from "./related.js";
 import type { Subscriber } from "./subscriber.js";
 import type { Change, FilterPlan, MutationType, RowEvent, SubscriptionPlan } from "./types.js";
@@ -108,7 +108,10 @@ export class Channel {
       const commits = await this.#readCommits(after);
       const reached = commits.at(-1)?.number ?? after;
       served = members.filter(({ position }) => position < reached);
-      if (served.length > 0) await this.reads.inTurn(() => this.#deliver(commits, served));
+      const quotas = served.map(({ quota }) => quota);
+      if (commits.some(this.#isUnrecorded)) for (const subscriber of served) subscriber.skip();
+      else if (served.length > 0)
+        await inShortestQueue(quotas, () => this.reads.deliveries(() => this.#deliver(commits, served)));
       for (const subscriber of served) subscriber.position = reached;
       return reached;
     } catch (error) {
@@ -121,20 +124,21 @@ export class Channel {
     return withRetry(read, () => this.subscribers.size > 0);
   }
 
-  /** The commits that follow `after` without a gap. Throws if the very next one cannot be told in full. */
+  readonly #isUnrecorded = ({ unrecorded }: FeedCommit): boolean =>
+    unrecorded.some((name) => name === this.plan.entity || this.plan.filter?.related?.entities.includes(name));
+
+  /** The commits that follow `after` without a gap. Either all of them have their rows on record, or none has. */
   async #readCommits(after: number): Promise<FeedCommit[]> {
     const { layout, entity, filter } = this.plan;
     const page = await this.#retrying(() => this.reads.page(layout, entity, after));
     if (page.revision !== layout.revision) throw interrupted("The schema has changed.");
     // Another connection may lead to a replica that lags.
     if (page.newest <= after) return sleep(REPLICA_WAIT_MS, []);
-    const watched = [entity, ...(filter?.related?.entities ?? [])];
-    const isGap = ({ number, unrecorded }: FeedCommit, i: number): boolean =>
-      number !== after + 1 + i || unrecorded.some((name) => watched.includes(name));
     const [next] = page.commits;
     if (next?.number !== after + 1) throw missed();
-    if (isGap(next, 0)) throw interrupted("A backfill or a rewind has changed rows without events.");
-    const gap = page.commits.findIndex(isGap);
+    const gap = page.commits.findIndex(
+      (commit, i) => commit.number !== next.number + i || this.#isUnrecorded(commit) !== this.#isUnrecorded(next),
+    );
     return filter?.related ? [next] : page.commits.slice(0, gap < 0 ? undefined : gap);
   }
 

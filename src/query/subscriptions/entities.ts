@@ -2,7 +2,9 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunStatement, TextRow } from "../../database/reader-types.js";
+import type { Quota } from "../access/quota.js";
 import { missed } from "./cursor.js";
+import { inShortestQueue } from "./reads.js";
 import type { Change, EntityPlan } from "./types.js";
 import { encodeKeys } from "./versions.js";
 
@@ -20,6 +22,8 @@ export class EntityLoader {
   /** Shrinks when rows are so large that a statement holds most of them back. */
   #batchRows = MAX_BATCH_ROWS;
   #isLoading = false;
+  /** Of the clients that wait for rows. */
+  readonly #quotas = new Set<Quota | undefined>();
 
   constructor(
     private readonly plan: EntityPlan,
@@ -31,7 +35,8 @@ export class EntityLoader {
     return this.#batchRows;
   }
 
-  load(change: Change): Promise<TextRow> {
+  load(change: Change, quota: Quota | undefined): Promise<TextRow> {
+    this.#quotas.add(quota);
     const key = `${change.number} ${change.id}`;
     const known = this.#wanted.get(key);
     if (known) return known.columns;
@@ -45,7 +50,9 @@ export class EntityLoader {
   async #loadAll(): Promise<void> {
     this.#isLoading = true;
     await nextTurn();
-    while (this.#wanted.size > 0) await this.#loadBatch([...this.#wanted].slice(0, this.#batchRows));
+    const loadNext = (): Promise<void> => this.#loadBatch([...this.#wanted].slice(0, this.#batchRows));
+    while (this.#wanted.size > 0) await inShortestQueue([...this.#quotas], loadNext);
+    this.#quotas.clear();
     this.#isLoading = false;
   }
 

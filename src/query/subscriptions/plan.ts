@@ -86,6 +86,7 @@ export function planSubscription(environment: Environment, table: Table, info: G
     ids: id && new Set((id.value as string[]).map((given) => storedId?.(given) ?? given)),
     mutations: mutation?.value as MutationType[] | undefined,
     after: after && String(after.value),
+    survivesGaps: !after && !filter && fields.every(({ name }) => name !== "cursor"),
     ...(filter ? planFilter(environment, request, table, filter) : { operands: "[]" }),
     entityPlan: planEntities(statement, table, root, entityFields),
     respond: responder(statement, table.entity.name, root, fields),

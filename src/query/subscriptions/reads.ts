@@ -6,6 +6,7 @@ import { codeOf } from "../../common/errors.js";
 import { type FeedPage, readFeedPage } from "../../database/change-feed.js";
 import type { Reader, RunStatement, TextRow } from "../../database/reader-types.js";
 import type { Layout } from "../../database/types.js";
+import type { Quota } from "../access/quota.js";
 
 const RETRY_MS = 500;
 
@@ -21,9 +22,19 @@ export async function withRetry<Result>(read: () => Promise<Result>, isWanted: (
   }
 }
 
+/** Work that serves several clients waits in the shortest of their queues, so that none of them delays another. */
+export function inShortestQueue<Result>(quotas: (Quota | undefined)[], work: () => Promise<Result>): Promise<Result> {
+  const length = (queue: LimitFunction): number => queue.activeCount + queue.pendingCount;
+  let shortest: LimitFunction | undefined;
+  for (const quota of quotas) {
+    if (quota && (!shortest || length(quota.feedQueue) < length(shortest))) shortest = quota.feedQueue;
+  }
+  return shortest ? shortest(work) : work();
+}
+
 export class FeedReads {
   /** For work that holds a copy of a page while it waits for statements. */
-  readonly inTurn: LimitFunction;
+  readonly deliveries: LimitFunction;
   readonly #limit: LimitFunction;
   readonly #waiting = new Map<string, Promise<TextRow[]>>();
   readonly #pages = new Map<string, Promise<FeedPage>>();
@@ -33,7 +44,7 @@ export class FeedReads {
     maxConnections: number,
   ) {
     this.#limit = pLimit(Math.ceil(maxConnections / 2));
-    this.inTurn = pLimit(maxConnections);
+    this.deliveries = pLimit(maxConnections);
   }
 
   readonly run: RunStatement = (text, values) => this.#limit(() => this.reader.run(text, values));

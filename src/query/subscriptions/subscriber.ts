@@ -2,10 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TextRow } from "../../database/reader-types.js";
+import type { Quota } from "../access/quota.js";
 import { overLimit } from "../errors.js";
 import type { MemoryPool } from "../memory.js";
 import type { Limits } from "../settings.js";
-import type { Cursor } from "./cursor.js";
+import { type Cursor, interrupted } from "./cursor.js";
 import type { EntityLoader } from "./entities.js";
 import { withRetry } from "./reads.js";
 import type { EventResult, RowEvent, SubscriptionPlan } from "./types.js";
@@ -14,6 +15,7 @@ export interface SubscriberParts {
   limits: Limits;
   memory: MemoryPool;
   loader: EntityLoader | undefined;
+  quota: Quota | undefined;
   onEnd(): void;
 }
 
@@ -21,6 +23,7 @@ export interface SubscriberParts {
 const MAX_READ_AHEAD = 32;
 const BYTES_PER_EVENT = 100;
 const WAIT_FOR_MEMORY_MS = 100;
+const UNRECORDED = "A backfill or a rewind has changed rows without events.";
 
 export class Subscriber implements AsyncIterableIterator<EventResult> {
   /** It has been given every event up to and including this commit's. */
@@ -33,6 +36,9 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
   #listBytes = 0;
   #ready: { event: RowEvent; columns: TextRow }[] = [];
   #readyBytes = 0;
+  #hasSkipped = false;
+  /** The events that come first after skipped commits. */
+  readonly #afterGaps = new Set<RowEvent>();
   #ending: { error?: unknown } | undefined;
   #wake: (() => void) | undefined;
 
@@ -41,8 +47,8 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
     private readonly parts: SubscriberParts,
   ) {}
 
-  get hasEnded(): boolean {
-    return this.#ending !== undefined;
+  get quota(): Quota | undefined {
+    return this.parts.quota;
   }
 
   resumeAt(cursor: Cursor): void {
@@ -69,8 +75,16 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
     else {
       this.#lists.push({ events, bytes });
       this.#backlog += events.length;
+      if (this.#hasSkipped) this.#afterGaps.add(events[0]);
+      this.#hasSkipped = false;
       this.#wake?.();
     }
+  }
+
+  /** Passes over commits whose rows are not on record. */
+  skip(): void {
+    if (this.plan.survivesGaps) this.#hasSkipped = true;
+    else this.end(interrupted(UNRECORDED));
   }
 
   evict(): void {
@@ -90,7 +104,7 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
   async next(): Promise<IteratorResult<EventResult>> {
     while (!this.#ending) {
       const ready = this.#ready.shift();
-      if (ready) return { value: this.plan.respond(ready.event, ready.columns) };
+      if (ready) return { value: this.#respond(ready.event, ready.columns) };
       this.#readyBytes = 0;
       this.#hold();
       if (this.#backlog > 0) await this.#readAhead().catch((error) => this.end(error));
@@ -111,16 +125,23 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
     return this;
   }
 
+  #respond(event: RowEvent, columns: TextRow): EventResult {
+    const response = this.plan.respond(event, columns);
+    const { result } = response;
+    if (this.#afterGaps.delete(event)) result.extensions = { ...result.extensions, missedChanges: UNRECORDED };
+    return response;
+  }
+
   #hold(): boolean {
     return this.parts.memory.hold(this, this.#listBytes + this.#readyBytes);
   }
 
   async #readAhead(): Promise<void> {
-    const { loader } = this.parts;
+    const { loader, quota } = this.parts;
     const [list] = this.#lists;
     const count = Math.min(MAX_READ_AHEAD, loader?.batchRows ?? MAX_READ_AHEAD);
     const events = list.events.slice(this.#offset, this.#offset + count);
-    const load = (): Promise<TextRow[]> => Promise.all(events.map(({ change }) => loader?.load(change) ?? []));
+    const load = (): Promise<TextRow[]> => Promise.all(events.map(({ change }) => loader?.load(change, quota) ?? []));
     let rows = loader ? await withRetry(load, () => !this.#ending) : [];
     if (this.#ending) return;
     for (const row of rows) for (const column of row) this.#readyBytes += column?.length ?? 0;

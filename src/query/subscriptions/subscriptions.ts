@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { DocumentNode } from "graphql";
 import { readDigest, readNewest } from "../../database/change-feed.js";
 import type { Reader } from "../../database/reader-types.js";
+import type { Quota } from "../access/quota.js";
 import type { Catalog, Served } from "../catalog.js";
 import { overLimit, unavailable } from "../errors.js";
 import type { Memory } from "../memory.js";
@@ -76,22 +77,33 @@ export class Subscriptions {
   }
 
   /** Once it resolves, no commit escapes the subscriber. */
-  async subscribe({ generation }: Served, plan: SubscriptionPlan, document: DocumentNode): Promise<Subscriber> {
+  async subscribe(
+    { generation }: Served,
+    plan: SubscriptionPlan,
+    document: DocumentNode,
+    quota: Quota | undefined,
+  ): Promise<Subscriber> {
     const { layout, entity, filter, entityPlan } = plan;
     const { limits, memory } = this;
     if (layout.format < 2) throw unavailable("Subscriptions need a newer format of the database. Upgrade the nodes.");
     const cursor = plan.after === undefined ? undefined : readCursor(entity, plan.after);
-    if (this.count + this.#opening >= limits.maxSubscriptions) throw overLimit("maxSubscriptions", limits, 503);
-    this.#opening++;
-    const newest = await this.#readStart(plan, cursor).finally(() => this.#opening--);
-
-    const endings: (() => void)[] = [];
-    const makeLoader = entityPlan && ((): EntityLoader => new EntityLoader(entityPlan, this.#reads.run));
-    const loader = makeLoader && this.#loaders.use(JSON.stringify([generation, entityPlan]), makeLoader, endings);
+    const free = limits.maxSubscriptions - this.count - this.#opening;
+    if (free <= 0) throw overLimit("maxSubscriptions", limits, 503);
+    const endings = quota ? [quota.addSubscription(free)] : [];
     const onEnd = (): void => {
       for (const end of endings) end();
     };
-    const subscriber = new Subscriber(plan, { limits, memory: memory.output, loader, onEnd });
+    this.#opening++;
+    const newest = await this.#readStart(plan, cursor)
+      .catch((error: unknown) => {
+        onEnd();
+        throw error;
+      })
+      .finally(() => this.#opening--);
+
+    const makeLoader = entityPlan && ((): EntityLoader => new EntityLoader(entityPlan, this.#reads.run));
+    const loader = makeLoader && this.#loaders.use(JSON.stringify([generation, entityPlan]), makeLoader, endings);
+    const subscriber = new Subscriber(plan, { limits, memory: memory.output, loader, quota, onEnd });
     if (cursor) subscriber.resumeAt(cursor);
     else subscriber.position = newest;
     const { channel } = this.#channels.use(

@@ -47,6 +47,8 @@ export interface SubscriptionPlan {
   ids?: Set<string>;
   mutations?: MutationType[];
   after?: string;
+  /** It uses neither a cursor nor a filter, like a SubQuery front end, which would not subscribe again after an error. */
+  survivesGaps: boolean;
   filter?: FilterPlan;
   /** This filter's values, as the JSON of a list. */
   operands: string;

@@ -6,11 +6,12 @@ import { brotliDecompressSync, gunzipSync } from "node:zlib";
 import { createClient } from "graphql-ws";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
+import { connect } from "../../../src/database/connection.js";
 import { launch, manifest, startChain, writeProject } from "../../service/support.js";
 import { until, writeFiles } from "../../support/cli.js";
 import { hasPostgres } from "../../support/database.js";
 import { freePort } from "../../support/postgres-server.js";
-import { openShop, serve } from "./support.js";
+import { firstEvent, openShop, serve } from "./support.js";
 
 const COUNT = { query: "{ accounts { totalCount } }" };
 const WATCH = "subscription { orders { id } }";
@@ -169,6 +170,51 @@ describe("--rate-limit", () => {
     ]);
   });
 
+  test("one client cannot take every subscription, and gets its share back", async () => {
+    const api = await start({ apiKeys: "a-key,b-key", rateLimit: 1e6, maxSubscriptions: 6 });
+    const open = (key: string, query = WATCH) => api.begin(query, bearer(key));
+    await (await open("a-key", 'subscription { orders(after: "0.000000000000") { id } }')).toArray();
+    const flood = await Promise.all(Array.from({ length: 6 }, () => open("a-key")));
+    expect(flood.map(({ statusCode }) => statusCode).sort()).toEqual([200, 200, 200, 429, 429, 429]);
+    expect((await open("b-key")).statusCode).toBe(200);
+    for (const stream of flood) stream.destroy();
+    await until(async () => (await open("a-key")).statusCode === 200);
+  });
+
+  test.skipIf(!hasPostgres).each([
+    ["filters", (n: number) => `orders(filter: { and: [${"{ accountExists: true }".repeat(n + 1)}] }) { id }`],
+    ["selections", (n: number) => `orders { _entity { a${n}: account { id } } }`],
+  ])("one client's many slow %s do not hold up another's events", async (_, field) => {
+    const api = await start({
+      apiKeys: "a-key,b-key",
+      rateLimit: 1e6,
+      maxConnections: 4,
+      timeoutMs: 600_000,
+      metricsPort: 0,
+    });
+    const ask = api.connect(bearer("a-key"));
+    const flood = Array.from({ length: 10 }, (_, n) => ask(`subscription { ${field(n)} }`));
+    await until(async () => (await (await fetch(`${api.metricsUrl}/metrics`)).text()).includes("subscriptions 10"));
+    const locker = await connect(shop.target);
+    onTestFinished(() => locker.close());
+    await locker.transaction(async (sql) => {
+      await sql.exec("lock table app.accounts");
+      await shop.commit({ Order: ["o001"] });
+      await until(
+        async () =>
+          (await sql.query("select from pg_locks where relation = 'app.accounts'::regclass and not granted")).length >
+          0,
+      );
+      const stream = await api.post(
+        { query: "subscription { orders { _entity { id } } }" },
+        { ...bearer("b-key"), accept: "text/event-stream" },
+      );
+      await shop.commit({ Order: ["o002"] });
+      expect(await firstEvent(stream)).toEqual({ data: { orders: { _entity: { id: "o002" } } } });
+    });
+    for (const { errors } of await Promise.all(flood)) expect(errors).toBeUndefined();
+  });
+
   test.skipIf(!hasPostgres)("one client's slow statements leave connections for another", async () => {
     const api = await start({
       apiKeys: "a-key,b-key",
@@ -211,7 +257,7 @@ test("--cors-origin admits the named sites and the service's own pages", async (
 test("--compression uses an encoding that the client accepts", async () => {
   const api = await start({ compression: true });
   const decoders = { br: brotliDecompressSync, gzip: gunzipSync };
-  for (const copies of [4, 30]) {
+  for (const copies of [1, 30]) {
     const query = `{ orders { nodes { ${Array.from({ length: copies }, (_, i) => `a${i}: madeAt b${i}: nodeId`)} } } }`;
     const data = await api.data(query);
     for (const [accepted, encoding] of [

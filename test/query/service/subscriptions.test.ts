@@ -6,6 +6,7 @@ import WebSocket from "ws";
 import { pruneFeed } from "../../../src/database/write-feed.js";
 import { seededRandom } from "../../support/chain.js";
 import { until } from "../../support/cli.js";
+import { proxyDatabase } from "../../support/database-proxy.js";
 import { firstEvent, KINDS, openShop, SHOP, serve } from "./support.js";
 
 describe.each(KINDS)("subscriptions on %s", (kind) => {
@@ -19,8 +20,8 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
   });
   afterAll(() => shop.close());
 
-  async function start(options = {}) {
-    const api = await serve(shop.target, options);
+  async function start(options = {}, target = shop.target) {
+    const api = await serve(target, options);
     const socketUrl = api.url.replace("http", "ws");
     const client = createClient({ url: socketUrl, webSocketImpl: WebSocket, retryAttempts: 0 });
     cleanups.push(api.close, () => client.terminate());
@@ -180,6 +181,27 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
     expect(inTime.results).toEqual([{ data: { orders: { id: "o031" } } }]);
   });
 
+  test.runIf(kind === "postgres")(
+    "what is committed while PostgreSQL cannot be reached comes afterwards, once",
+    async () => {
+      const proxy = await proxyDatabase(shop.target.config.port);
+      cleanups.push(proxy.close);
+      const api = await start({}, { ...shop.target, config: { ...shop.target.config, port: proxy.port } });
+      const seen = api.watch("subscription { orders(filter: { block: { greaterThan: 0 } }) { _entity { block } } }");
+      await api.subscribed(1);
+      const touch = (block: number) => shop.commit({ Order: [`o${block}`] });
+      await touch(101);
+      proxy.setDown(true);
+      await touch(102);
+      await until(async () => (await api.post({ query: "{ orders { totalCount } }" })).status === 503);
+      await touch(103);
+      proxy.setDown(false);
+      await touch(104);
+      await until(() => seen.results.length >= 4 || seen.ended);
+      expect(seen.results).toEqual([101, 102, 103, 104].map((block) => ({ data: { orders: { _entity: { block } } } })));
+    },
+  );
+
   test("events come over SSE too", async () => {
     const api = await start();
     const response = await fetch(`${api.url}/?query=subscription{orders{_entity{block}}}`);
@@ -275,16 +297,27 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
     await until(() => missing.ended);
     expect(missing.results[0].errors[0].extensions.code).toBe("SUBSCRIPTION_INTERRUPTED");
 
-    const [backfilled, related, unconcerned] = ["accounts", "orders(filter: { accountExists: true })", "orders"].map(
-      (field) => api.watch(`subscription { ${field} { id } }`),
-    );
-    await api.subscribed(3);
+    const [backfilled, related, unconcerned, plain] = [
+      "accounts { cursor }",
+      "orders(filter: { accountExists: true }) { id }",
+      "orders { id }",
+      "accounts { id }",
+    ].map((field) => api.watch(`subscription { ${field} }`));
+    await api.subscribed(4);
     await shop.commit({ Account: undefined });
-    await shop.commit({ Order: ["o001"] });
-    await until(() => backfilled.ended && related.ended && unconcerned.results.length > 0);
+    await shop.commit({ Account: undefined });
+    await shop.commit(
+      { Order: ["o100"], Account: ["x1", "x2"] },
+      "insert into app.accounts (id, balance) values ('x1', 1), ('x2', 1)",
+    );
+    await until(() => backfilled.ended && related.ended && unconcerned.results.length > 0 && plain.results.length > 1);
     for (const { results } of [backfilled, related]) expect(results[0].errors[0].message).toContain("backfill");
-    expect(unconcerned.results).toEqual([{ data: { orders: { id: "o001" } } }]);
-    unconcerned.stop();
+    expect(unconcerned.results).toEqual([{ data: { orders: { id: "o100" } } }]);
+    expect(plain.results).toEqual([
+      { data: { accounts: { id: "x1" } }, extensions: { missedChanges: expect.stringContaining("backfill") } },
+      { data: { accounts: { id: "x2" } } },
+    ]);
+    for (const each of [unconcerned, plain]) each.stop();
     await api.subscribed(0);
 
     const outdated = api.watch("subscription { orders { id } }");
