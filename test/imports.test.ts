@@ -1,6 +1,6 @@
-// The table of imports in docs/architecture.md.
+// The rules for imports in docs/architecture.md.
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { join, posix } from "node:path";
 import { expect, test } from "vitest";
 import { repositoryRoot } from "./support/cli.js";
 
@@ -22,10 +22,29 @@ const ALLOWED = {
   service: [...BELOW_INDEXER, "indexer", "query", "tooling"],
   cli: [...BELOW_INDEXER, "indexer", "query", "tooling", "service", "release"],
 };
-const TYPES_ONLY = { mapping: ["sync"], chain: [...BELOW_INDEXER, "tooling"] };
+const TYPES_ONLY = { mapping: ["sync"], chain: ["project", "rpc", "sync", "store", "mapping"] };
+/** They pass on each family's `public.ts` to users' code. */
+const ENTRY_POINTS = ["index.ts", "tooling/testing/index.ts"];
+/** Folders whose EVM code has yet to move into the family. */
+const PENDING = /^(rpc|sync)\//;
 const IMPORT = /^(?:import|export) (type )?[^;]*?from "(\.[^"]+)"|\bimport\(?\s*"(\.[^"]+)"/gm;
 
 const source = join(repositoryRoot, "src");
+const files = readdirSync(source, { recursive: true })
+  .map((file) => String(file).replaceAll("\\", "/"))
+  .filter((file) => file.endsWith(".ts"));
+const textOf = (file) => readFileSync(join(source, file), "utf8");
+const imports = files.flatMap((file) =>
+  [...textOf(file).matchAll(IMPORT)].map(([, typeOnly, from, loaded]) => ({
+    file,
+    target: posix.join(posix.dirname(file), from ?? loaded).replace(/\.js$/, ".ts"),
+    typeOnly: Boolean(typeOnly),
+    lazy: !from,
+  })),
+);
+const folderOf = (file) => file.split("/")[0];
+const familyOf = (file) => /^families\/([^/]+)\//.exec(file)?.[1];
+const shown = ({ file, target }) => `${file} imports ${target}`;
 
 test("every folder of the source is in the table", () => {
   const folders = readdirSync(source, { withFileTypes: true }).filter((entry) => entry.isDirectory());
@@ -33,20 +52,43 @@ test("every folder of the source is in the table", () => {
 });
 
 test.each(Object.keys(ALLOWED))("src/%s imports only what it may", (folder) => {
-  const files = readdirSync(join(source, folder), { recursive: true }).filter((file) => file.endsWith(".ts"));
-  const forbidden = files.flatMap((file) =>
-    [...readFileSync(join(source, folder, file), "utf8").matchAll(IMPORT)].flatMap(([, typeOnly, from, loaded]) => {
-      const [target] = relative(source, join(source, folder, dirname(file), from ?? loaded)).split(sep);
-      const allowed = [
-        folder,
-        "common",
-        "chain",
-        "families",
-        ...ALLOWED[folder],
-        ...((typeOnly && TYPES_ONLY[folder]) || []),
-      ];
-      return allowed.includes(target) ? [] : `${file} imports ${from ?? loaded}`;
-    }),
-  );
-  expect(forbidden).toEqual([]);
+  const forbidden = imports.filter(({ file, target, typeOnly }) => {
+    const shared = ["common", "rpc", "chain"].includes(folder) ? [] : ["families"];
+    const allowed = [
+      folder,
+      "common",
+      "chain",
+      ...shared,
+      ...ALLOWED[folder],
+      ...((typeOnly && TYPES_ONLY[folder]) || []),
+    ];
+    return folderOf(file) === folder && !allowed.includes(folderOf(target));
+  });
+  expect(forbidden.map(shown)).toEqual([]);
+});
+
+test("only families/index.ts imports a family, and only on demand", () => {
+  const forbidden = imports.filter(({ file, target, lazy }) => {
+    if (!familyOf(target) || familyOf(target) === familyOf(file) || PENDING.test(file)) return false;
+    return file === "families/index.ts" ? !lazy : !(ENTRY_POINTS.includes(file) && target.endsWith("/public.ts"));
+  });
+  expect(forbidden.map(shown)).toEqual([]);
+});
+
+test("viem, ethers and eth_ methods appear only in the EVM family", () => {
+  const outside = files.filter((file) => familyOf(file) !== "evm" && !PENDING.test(file));
+  expect(outside.filter((file) => /["'](viem|ethers|@ethersproject)["'/]|\beth_[a-z]/.test(textOf(file)))).toEqual([]);
+});
+
+test("no files import one another in a circle, not even for types", () => {
+  const circles: string[] = [];
+  const checked = new Set();
+  function visit(file, path) {
+    if (path.includes(file)) circles.push(path.slice(path.indexOf(file)).join(" > "));
+    if (path.includes(file) || checked.has(file)) return;
+    for (const each of imports) if (each.file === file && !each.lazy) visit(each.target, [...path, file]);
+    checked.add(file);
+  }
+  for (const file of files) visit(file, []);
+  expect(circles.filter((circle) => !PENDING.test(circle))).toEqual([]);
 });

@@ -3,7 +3,7 @@
 import { blake2b } from "@noble/hashes/blake2";
 import inflection from "inflection";
 
-export const LONGEST_SQL_NAME = 63;
+export const MAX_SQL_NAME_LENGTH = 63;
 
 /** Every table has these, so none can have a column of its own by the same name. */
 export const SYSTEM_COLUMNS = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];

@@ -5,7 +5,7 @@ import { inSchema } from "../names.js";
 import type { Sql } from "../types.js";
 import { alterEntity } from "./migrate.js";
 import { isEmpty } from "./plan.js";
-import type { SchemaRequest } from "./prepare.js";
+import type { SchemaRequest } from "./request.js";
 import { hashOf, NO_FILES, readStoredProject } from "./stored.js";
 import { detachViews } from "./user-files.js";
 

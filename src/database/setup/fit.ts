@@ -1,7 +1,7 @@
 // Mistakes that no reindex setting can excuse: the project is being pointed at the wrong schema or network.
 
 import { ChainloomError } from "../../common/errors.js";
-import type { SchemaRequest } from "./prepare.js";
+import type { SchemaRequest } from "./request.js";
 import type { StoredProject } from "./stored.js";
 
 const LONGEST_NAME_BYTES = 63;

@@ -10,7 +10,7 @@ import { type ChainConfig, chainConfig } from "./chain-config.js";
 import { hasBegun } from "./chains.js";
 import { compareConfig } from "./config-fit.js";
 import { unsafeModelChanges } from "./model-differences.js";
-import type { SchemaRequest } from "./prepare.js";
+import type { SchemaRequest } from "./request.js";
 import { hashOf, NO_FILES, type StoredProject } from "./stored.js";
 import { wayForward } from "./way-forward.js";
 import { immuneEntities } from "./wipe.js";

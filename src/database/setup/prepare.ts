@@ -1,11 +1,10 @@
 import { basename } from "node:path";
-import type { Logger } from "../../common/log.js";
-import { type ChainManifest, firstHeight } from "../../project/manifest.js";
+import { firstHeight } from "../../project/manifest.js";
 import type { Model } from "../../project/model.js";
 import { FORMAT_VERSION, writeMetadata } from "../bookkeeping.js";
 import { deploymentName } from "../deployments.js";
 import { inSchema } from "../names.js";
-import type { Connection, HistoryMode, Layout, Sql } from "../types.js";
+import type { Connection, Layout, Sql } from "../types.js";
 import { adoptByteOrder } from "./byte-order.js";
 import { chainConfig } from "./chain-config.js";
 import { hasBegun, readStoredChains, registerChain, restartChain, startupMetadata } from "./chains.js";
@@ -16,28 +15,14 @@ import { saveGrants } from "./manual-grants.js";
 import { migrateTables } from "./migrate.js";
 import { claimSchema } from "./ownership.js";
 import { type Plan, planChanges } from "./plan.js";
+import type { SchemaRequest } from "./request.js";
 import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
 import { findStoredFaults } from "./stored-faults.js";
 import { changeSchema } from "./transaction.js";
-import { detachViews, installUserFiles, type UserFiles } from "./user-files.js";
+import { detachViews, installUserFiles } from "./user-files.js";
 import { dropEverything, dropWipedTables, immuneEntities, scheduleReindexHook, wipeRows } from "./wipe.js";
 
-export interface SchemaRequest {
-  schema: string;
-  model: Model;
-  /** For a new schema. One that exists keeps its own. */
-  history: HistoryMode;
-  multiChain: boolean;
-  /** A chain whose endpoints have not answered yet has no genesis hash. */
-  chains: { manifest: ChainManifest; genesisHash?: string }[];
-  /** With the time, in Unix ms, at which the newest of them was saved or removed. */
-  files?: { texts: UserFiles; savedAt: number };
-  /** The schema is the dev command's, and is wiped now. */
-  development?: boolean;
-  /** A running node has read the project again, so nothing may be wiped for it. */
-  reloaded?: boolean;
-  logger?: Logger;
-}
+export type { SchemaRequest };
 
 const EMPTY_MODEL: Model = { entities: [], enums: [], jsonTypes: [] };
 

@@ -8,7 +8,7 @@ import { missingHistory } from "../rewind.js";
 import type { Sql } from "../types.js";
 import { fieldLabel, planCarriage } from "./carry.js";
 import { describeSchema } from "./ownership.js";
-import type { SchemaRequest } from "./prepare.js";
+import type { SchemaRequest } from "./request.js";
 import type { StoredProject } from "./stored.js";
 
 interface Refusal {

@@ -1,7 +1,7 @@
 import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
 import type { DerivedField, Entity, Field, Index, ScalarType, ScalarValueType } from "../model.js";
 import { choices } from "../spelling.js";
-import { columnName, LONGEST_SQL_NAME, OWN_COLUMN, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
+import { columnName, MAX_SQL_NAME_LENGTH, OWN_COLUMN, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
 import { described, readProperty, type Scope, shapeOf } from "./properties.js";
 import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
 
@@ -13,8 +13,8 @@ const SUBGRAPH_IDS = new Map<string, ScalarValueType>([
   ["Int8", { kind: "scalar", name: "BigInt" }],
 ]);
 /** PostgreSQL's own limits. The first leaves room for the columns that place a version. */
-const MOST_FIELDS = 1590;
-const MOST_INDEXED_FIELDS = 31;
+const MAX_FIELDS = 1590;
+const MAX_INDEXED_FIELDS = 31;
 
 function fieldDirectives(node: FieldDefinitionNode, definitions: Definitions): FoundDirectives {
   return readDirectives(node, ["index", "derivedFrom", "dbType", "deprecated"], definitions);
@@ -46,8 +46,8 @@ export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDire
       `"${name}" would have the table "${entity.table}", a name that Chainloom keeps for itself. Rename it.`,
     );
   }
-  if ((node.fields?.length ?? 0) > MOST_FIELDS) {
-    refuse(node.name, `${name} has more than ${MOST_FIELDS} fields, which no table can hold. Split it.`);
+  if ((node.fields?.length ?? 0) > MAX_FIELDS) {
+    refuse(node.name, `${name} has more than ${MAX_FIELDS} fields, which no table can hold. Split it.`);
   }
   const stored = (node.fields ?? []).flatMap((fieldNode) => {
     const field = addField(entity, fieldNode, scope);
@@ -64,10 +64,10 @@ export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDire
 }
 
 export function checkLength(node: ASTNode, what: string, sqlName: string): void {
-  if (sqlName.length <= LONGEST_SQL_NAME) return;
+  if (sqlName.length <= MAX_SQL_NAME_LENGTH) return;
   refuse(
     node,
-    `The ${what} "${sqlName}" is over PostgreSQL's limit of ${LONGEST_SQL_NAME} characters. Shorten the name.`,
+    `The ${what} "${sqlName}" is over PostgreSQL's limit of ${MAX_SQL_NAME_LENGTH} characters. Shorten the name.`,
   );
 }
 
@@ -184,8 +184,8 @@ function addCompositeIndexes(entity: Entity, directive: Required<FoundDirectives
   for (const names of directive.fields) {
     const fields = names.map((name) => fieldNamed(entity, name, node).name);
     const shown = `The index [${names.join(", ")}]`;
-    if (fields.length === 0 || fields.length > MOST_INDEXED_FIELDS) {
-      refuse(node, `${shown} must have from 1 to ${MOST_INDEXED_FIELDS} fields.`);
+    if (fields.length === 0 || fields.length > MAX_INDEXED_FIELDS) {
+      refuse(node, `${shown} must have from 1 to ${MAX_INDEXED_FIELDS} fields.`);
     }
     if (new Set(fields).size < fields.length) refuse(node, `${shown} names a field twice. Remove one.`);
     if (seen.has(fields.join())) refuse(node, `${shown} is listed twice. Remove one.`);

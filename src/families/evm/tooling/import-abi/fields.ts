@@ -3,7 +3,7 @@
 import camelCase from "lodash.camelcase";
 import type { AbiParameter } from "viem";
 import { folded } from "../../../../project/spelling.js";
-import { columnName, LONGEST_SQL_NAME, SYSTEM_COLUMNS } from "../../../../project/sql-names.js";
+import { columnName, MAX_SQL_NAME_LENGTH, SYSTEM_COLUMNS } from "../../../../project/sql-names.js";
 import { block, capitalise } from "../../../../tooling/codegen/syntax.js";
 import { componentsOf, isLoggedAsHash } from "../../manifest/signatures.js";
 
@@ -25,7 +25,7 @@ const RESERVED = [
   ...Object.getOwnPropertyNames(Object.prototype),
 ];
 /** Leaves room for a suffix that tells two names apart. */
-const MAX_COLUMN_LENGTH = LONGEST_SQL_NAME - 8;
+const MAX_COLUMN_LENGTH = MAX_SQL_NAME_LENGTH - 8;
 const ARRAY = /^(.+)\[\d*\]$/;
 
 /** Hands out field names that differ from one another in SQL and in the API too. */

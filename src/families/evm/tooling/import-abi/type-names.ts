@@ -2,10 +2,10 @@ import { ChainloomError } from "../../../../common/errors.js";
 import { checkApiNames } from "../../../../project/api-names.js";
 import { parseSchema } from "../../../../project/schema.js";
 import { folded } from "../../../../project/spelling.js";
-import { LONGEST_SQL_NAME, tableName } from "../../../../project/sql-names.js";
+import { MAX_SQL_NAME_LENGTH, tableName } from "../../../../project/sql-names.js";
 
 /** Leaves room for a suffix that tells two names apart. */
-const MAX_TABLE_LENGTH = LONGEST_SQL_NAME - 10;
+const MAX_TABLE_LENGTH = MAX_SQL_NAME_LENGTH - 10;
 
 export type NameType = (wanted: string, isEntity: boolean) => string;
 
