@@ -88,12 +88,21 @@ export async function adopt(flags: ReleaseFlags): Promise<void> {
 
 export async function promote(flags: ReleaseFlags): Promise<void> {
   const name = required(flags.as, "Give the stable name with --as, such as --as=live.");
-  const subject = await findSubject(flags, false);
+  // A project that does not load is no reason to hold up a promotion, least of all the way back.
+  const subject = await findSubject(flags).catch(() => findSubject(flags, false));
+  const chainIds = subject.chains.map(({ chainId }) => chainId);
   await inDatabase(flags, subject, async (connection) => {
     const schema = await resolveName(connection, subject.schema);
     const { wait, force } = flags;
     const previous = await showing((show) =>
-      promoteSchema(connection, { schema, name, wait, force, onWaiting: (reason) => show(`Waiting. ${reason}`) }),
+      promoteSchema(connection, {
+        schema,
+        name,
+        chainIds,
+        wait,
+        force,
+        onWaiting: (reason) => show(`Waiting. ${reason}`),
+      }),
     );
     print(`"${name}" now stands for "${schema}".\n`);
     if (previous === undefined) print(`Serve it with: chainloom query ${shellWord(`--name=${name}`)}\n`);

@@ -3,7 +3,7 @@
 import { readChains } from "../database/log.js";
 import { inSchema } from "../database/names.js";
 import { registerChain } from "../database/setup/chains.js";
-import { checkChains } from "../database/setup/fit.js";
+import { checkChains, checkSchemaName } from "../database/setup/fit.js";
 import { convertCopy } from "../database/setup/format.js";
 import { applyGrants, readGrants } from "../database/setup/grants.js";
 import { requireLayout } from "../database/setup/maintenance.js";
@@ -24,6 +24,7 @@ export interface ForkOptions extends CopyOptions, CutOptions {
 }
 
 export async function fork(connection: Connection, options: ForkOptions): Promise<CopyResult> {
+  checkSchemaName(options.into, "--into");
   const notes: string[] = [];
   const heights = await copyDeployment(connection, options, (sql) => planFork(sql, options, notes));
   return { heights, notes };

@@ -5,8 +5,10 @@ import { ChainloomError } from "../common/errors.js";
 import { lockSchema } from "../database/bookkeeping.js";
 import { readChainStates } from "../database/chain-states.js";
 import { readLayout } from "../database/layout.js";
+import { inSchema, quote } from "../database/names.js";
 import { type Promotion, readPromotions } from "../database/promotions.js";
 import { checkSchemaName } from "../database/setup/fit.js";
+import { readGrants } from "../database/setup/grants.js";
 import { requireLayout } from "../database/setup/maintenance.js";
 import { claimSchema, describeSchema } from "../database/setup/ownership.js";
 import { writePromotion } from "../database/setup/promoted-views.js";
@@ -23,6 +25,8 @@ export interface PromoteOptions {
   name: string;
   /** Waits for the deployment to be ready, in place of refusing it. */
   wait?: boolean;
+  /** The project's chains. A name's first deployment must have them all, as each later one must have those of the last. */
+  chainIds?: string[];
   /** Takes it as it is. */
   force?: boolean;
   onWaiting?(reason: string): void;
@@ -30,7 +34,9 @@ export interface PromoteOptions {
 
 /** Returns the deployment that the name stood for until now. */
 export async function promote(connection: Connection, options: PromoteOptions): Promise<string | undefined> {
-  const { schema, name, wait, force, onWaiting } = options;
+  const { schema, name, chainIds = [], force, onWaiting } = options;
+  // No node can run while this command has the embedded database open.
+  const wait = options.wait && !connection.embedded;
   checkSchemaName(name, "--as");
   const [current] = await readPromotions(connection, name);
   if (!current) await requireFreeName(connection, options);
@@ -38,12 +44,13 @@ export async function promote(connection: Connection, options: PromoteOptions): 
   const served = current && (await readHeights(connection, current.schema));
   for (const started = performance.now(); ; await sleep(POLL_MS)) {
     const layout = wait ? await readLayout(connection, schema) : await requireLayout(connection, schema);
-    const unready = !layout
-      ? `No node has created "${schema}" yet.`
-      : force
-        ? undefined
-        : await whyNotReady(connection, layout);
-    const trailing = layout && served && !force ? await whyTrailing(connection, layout, current, served) : undefined;
+    let unready = layout ? undefined : `No node has created "${schema}" yet.`;
+    let trailing: string | undefined;
+    if (layout && !force) {
+      if (current) await requireReaders(connection, current.schema, schema);
+      unready = await whyNotReady(connection, layout, current ? [] : chainIds);
+      trailing = served && (await whyTrailing(connection, layout, current, served));
+    }
     let reason = unready ?? trailing;
     if (!reason) {
       try {
@@ -74,13 +81,33 @@ async function requireFreeName(sql: Sql, { schema, name }: PromoteOptions): Prom
   );
 }
 
+/** A query service reads the deployment's own tables, and could not follow the name to ones that its role may not read. */
+async function requireReaders(sql: Sql, old: string, schema: string): Promise<void> {
+  const readers = (await readGrants(sql, old)).filter(
+    ({ relation, privilege }) => relation === "_schema" && privilege === "SELECT",
+  );
+  const [barred] = await sql.query<{ role: string }>(
+    `select role from unnest($1::text[]) role
+     where not (has_schema_privilege(role, $2, 'usage') and has_table_privilege(role, $3::text, 'select'))`,
+    [readers.map(({ role }) => role ?? "public"), schema, inSchema({ schema }, "_schema")],
+  );
+  if (!barred) return;
+  const [target, role] = [quote(schema), barred.role === "public" ? "public" : quote(barred.role)];
+  throw new ChainloomError(
+    "missing-grant",
+    `The role ${role} may read "${old}" but not "${schema}", so a query service that uses it could not follow. Nothing was ` +
+      `changed. Give --force, or run:\n  grant usage on schema ${target} to ${role}; grant select on all tables in schema ${target} to ${role};`,
+  );
+}
+
 async function readHeights(sql: Sql, schema: string): Promise<Map<string, number> | undefined> {
   const layout = await readLayout(sql, schema);
   return layout && new Map((await readChainStates(sql, layout)).map(({ chainId, height }) => [chainId, height]));
 }
 
-function whyNotReady(connection: Connection, layout: Layout): Promise<string | undefined> {
-  // No node can run while this command has the embedded database open.
+async function whyNotReady(connection: Connection, layout: Layout, chainIds: string[]): Promise<string | undefined> {
+  const missing = chainIds.find((chainId) => !layout.chains.includes(chainId));
+  if (missing) return `No node has begun chain ${missing} of the project.`;
   return whyNotSynced(connection, layout, { needsNode: !connection.embedded });
 }
 

@@ -190,7 +190,7 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     expect(await schemas()).not.toContain("live");
   });
 
-  test("a deployment is not promoted while it lacks an index, or is behind the one that it would replace", async () => {
+  test("a deployment is not promoted while it lacks an index, a chain or a grant, or is behind the one that it would replace", async () => {
     const copy = await forkWith(schemaWith());
     const [{ name }] = await database.rows(
       "select indexname as name from pg_indexes where schemaname = $1 and indexname ~ 'label'",
@@ -199,6 +199,15 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     await sql.exec(`drop index ${copy}.${name}`);
     await expect(promote(sql, { schema: copy, name: "next" })).rejects.toThrow("Indexes of items are not built yet");
     await promote(sql, { schema: copy, name: "next", force: true });
+
+    await expect(promote(sql, { schema: "v1", name: "first", chainIds: ["1", "5"] })).rejects.toThrow(
+      "No node has begun chain 5",
+    );
+    await sql.exec(`grant select on ${copy}._schema to pg_monitor`);
+    await expect(promote(sql, { schema: "v1", name: "next" })).rejects.toThrow(
+      'grant usage on schema "v1" to "pg_monitor"',
+    );
+    await sql.exec(`revoke select on ${copy}._schema from pg_monitor`);
 
     const behind = await forkWith(schemaWith(), {}, { height: 3 });
     await sql.exec(`update ${behind}._chains set progress = 'head'`);

@@ -117,7 +117,8 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     const transfers = () => [...one.chain.transfers(), ...two.chain.transfers()];
     await first.until(async () => (await app.total()) === sumOf(transfers()));
     expect(await receivedIn(url)).toEqual(receivedFrom(transfers()));
-    for (const height of [1, 20, 37]) {
+    // Block 35 was final, so the reorg has not made it commit again.
+    for (const height of [1, 20, 35]) {
       expect(await receivedIn(url, `blockHeight: "${height}"`)).toEqual(receivedFrom(one.chain.transfers(1, height)));
     }
     one.chain.mine();

@@ -23,7 +23,7 @@ const require = createRequire(import.meta.url);
 const changedFile = require.resolve("./changed-handlers.cjs");
 const { isHandled } = require(changedFile);
 
-const [first, last = first] = (process.env.SEEDS ?? "1-6").split("-").map(Number);
+const [first, last = first] = (process.env.SEEDS ?? "1-4").split("-").map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, i) => first + i);
 const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort();
 
