@@ -25,8 +25,6 @@ const ALLOWED = {
 const TYPES_ONLY = { mapping: ["sync"], chain: ["project", "rpc", "sync", "store", "mapping"] };
 /** They pass on each family's `public.ts` to users' code. */
 const ENTRY_POINTS = ["index.ts", "tooling/testing/index.ts"];
-/** Folders whose EVM code has yet to move into the family. */
-const PENDING = /^(rpc|sync)\//;
 const IMPORT = /^(?:import|export) (type )?[^;]*?from "(\.[^"]+)"|\bimport\(?\s*"(\.[^"]+)"/gm;
 
 const source = join(repositoryRoot, "src");
@@ -69,14 +67,14 @@ test.each(Object.keys(ALLOWED))("src/%s imports only what it may", (folder) => {
 
 test("only families/index.ts imports a family, and only on demand", () => {
   const forbidden = imports.filter(({ file, target, lazy }) => {
-    if (!familyOf(target) || familyOf(target) === familyOf(file) || PENDING.test(file)) return false;
+    if (!familyOf(target) || familyOf(target) === familyOf(file)) return false;
     return file === "families/index.ts" ? !lazy : !(ENTRY_POINTS.includes(file) && target.endsWith("/public.ts"));
   });
   expect(forbidden.map(shown)).toEqual([]);
 });
 
 test("viem, ethers and eth_ methods appear only in the EVM family", () => {
-  const outside = files.filter((file) => familyOf(file) !== "evm" && !PENDING.test(file));
+  const outside = files.filter((file) => familyOf(file) !== "evm");
   expect(outside.filter((file) => /["'](viem|ethers|@ethersproject)["'/]|\beth_[a-z]/.test(textOf(file)))).toEqual([]);
 });
 
@@ -90,5 +88,5 @@ test("no files import one another in a circle, not even for types", () => {
     checked.add(file);
   }
   for (const file of files) visit(file, []);
-  expect(circles.filter((circle) => !PENDING.test(circle))).toEqual([]);
+  expect(circles).toEqual([]);
 });

@@ -31,7 +31,7 @@ export interface PackedBlock extends BlockRef {
 
 /** Something of a block that is fetched apart from its items, such as its body or one receipt. */
 export interface PartName {
-  /** Lower-case letters. The engine's own kinds are "time", "call" and "range"; the others are the family's. */
+  /** The engine's own kinds are "time", "call" and "range"; the others are the family's. */
   kind: string;
   /** Empty for the parts that a block has one of. */
   id: string;

@@ -44,7 +44,7 @@ export interface DataModel<Of extends Source = Source, Filter = unknown, Item = 
   readonly items?: ItemAlgebra<Filter, Item>;
   /** Absent where a template's children all need the same items, which are then fetched from the start. */
   readonly keys?: ItemKeys<Of, Filter, Item>;
-  /** Absent turns off the prefetching of calls that are made from an item's values. */
+  /** Without it, only calls that are the same for every item are made ahead. */
   readonly values?: ItemValues<Item>;
 }
 
@@ -56,6 +56,8 @@ export interface ItemAlgebra<Filter, Item> {
   merge(kept: readonly Item[], added: readonly Item[]): Item[];
   /** A number that tells the item from the others of its block. */
   positionOf(item: Item): number;
+  /** The first item, without decoding the others. */
+  first?(block: PackedBlock): Item | undefined;
   /** Joins the filters that are cheaper to ask for together than apart. */
   combine(filters: readonly Filter[]): Filter[];
 }

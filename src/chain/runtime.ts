@@ -5,7 +5,8 @@ import type { BoundHandler, Handlers } from "../mapping/handlers.js";
 import type { PendingWork } from "../mapping/pending-work.js";
 import type { ChainManifest, DynamicSource } from "../project/manifest.js";
 import type { Lookahead } from "../store/types.js";
-import type { ChainBlock, ChainReader, SegmentAhead } from "../sync/types.js";
+import type { ChainReader, SegmentAhead } from "../sync/types.js";
+import type { BlockAccess } from "./blocks.js";
 
 export interface RuntimeContext<Manifest extends ChainManifest = ChainManifest> {
   manifest: Manifest;
@@ -17,7 +18,7 @@ export interface RuntimeContext<Manifest extends ChainManifest = ChainManifest> 
   /** Tracks any other request that a handler starts in the same way. */
   work: Pick<PendingWork, "track">;
   /** The block being handled, or else the last one. Throws before the first. */
-  block(): ChainBlock;
+  block(): BlockAccess;
 }
 
 export interface FamilyRuntime<Manifest extends ChainManifest = ChainManifest> {
@@ -39,7 +40,7 @@ export interface Matcher<Manifest extends ChainManifest = ChainManifest> {
   /** Adds an instance and has the chain watch it. False for a repeat. Throws if its `args` do not fit the template. */
   add(template: Manifest["templates"][number], source: DynamicSource): boolean;
   /** Returns a promise only if it has to wait, as for a runtime's metadata. */
-  open(block: ChainBlock, segment: SegmentAhead): Triggers | Promise<Triggers>;
+  open(block: BlockAccess, segment: SegmentAhead): Triggers | Promise<Triggers>;
 }
 
 /** A cursor over a block's handler calls. With `Lookahead`, the store loads the rows of coming events early. */

@@ -26,6 +26,8 @@ export interface Connection<Filter = unknown> {
   readonly bulk?: BulkSource<Filter>[];
   /** Present where ranges come from an index, which can leave things out. Their gaps are then checked. */
   readonly evidence?: Evidence<Filter>;
+  /** Further keys for `_metadata`, such as the chain's name. */
+  metadata?(signal: AbortSignal | undefined): Promise<Record<string, string>>;
   /** Removes the blocks' times if they cannot be believed. */
   checkTimes?(blocks: PackedBlock[]): Promise<void>;
 }
@@ -38,8 +40,8 @@ export interface BlockLookup<Found extends BlockRef = Header> {
 
 export interface HeaderSource extends BlockLookup {
   latest(ask: Ask): Promise<Header | undefined>;
-  /** Where every block is final, this is `latest`. */
-  finalized(ask: Ask): Promise<Header | undefined>;
+  /** Absent where every block is final. */
+  finalized?(ask: Ask): Promise<Header | undefined>;
   /** The header in what `RpcDialect.newHeads` pushes. Without one, a push makes the engine ask for the latest. */
   pushed?(message: unknown): Header | undefined;
 }

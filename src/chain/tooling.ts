@@ -4,7 +4,8 @@ import type { Logger } from "../common/log.js";
 import type { MappingOptions } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Manifest, Path, Table } from "../project/reading/data.js";
-import type { ChainBlock, ChainReader } from "../sync/types.js";
+import type { ChainReader } from "../sync/types.js";
+import type { BlockAccess } from "./blocks.js";
 
 /** Lines by path, relative to the folder of generated code. A file without lines is not written. */
 export type Modules = Record<string, string[]>;
@@ -71,7 +72,7 @@ export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "sto
 
 export interface RealChain extends TestEndpoint {
   /** All of it is at hand, since a handler cannot block the thread that does RPC. */
-  fetchBlock(height: number): Promise<ChainBlock>;
+  fetchBlock(height: number): Promise<BlockAccess>;
   close(): Promise<void>;
 }
 

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { ChainloomError } from "../common/errors.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { stateFolder } from "../service/settings.js";
-import { type Comparison, compareLogs } from "../sync/logs/comparison.js";
+import { type Comparison, compareItems } from "../sync/verify/comparison.js";
 import { setUpLogging } from "./logging.js";
 import type { IndexingFlags } from "./node-flags.js";
 import { endpoint, projectLoader } from "./open-project.js";
@@ -88,12 +88,12 @@ export async function verify(flags: VerifyFlags): Promise<void> {
       against,
       cache: { folder, maxBytes: Number.POSITIVE_INFINITY },
     };
-    const result = await compareLogs(chain, options, logger);
+    const result = await compareItems(chain, options, logger);
     const found = describeFindings(chain, result, samples === undefined);
     const reference = against.length > 0 ? "the other endpoint" : "their receipts";
     process.stdout.write(
       `Chain ${chain.chainId}: compared ${result.blocks} of blocks ${result.from} to ${result.to} with ${reference}. ` +
-        `They hold ${result.logs} of the project's events${found.length > 0 ? "" : ", and none is missing"}.\n`,
+        `They hold ${result.items} of the project's events${found.length > 0 ? "" : ", and none is missing"}.\n`,
     );
     findings.push(...found);
   }

@@ -47,7 +47,7 @@ export class ChainRunner {
     this.#parts = parts;
     this.#index = index;
     this.#firstHeight = firstHeight(manifest);
-    this.reader = createChainReader(manifest, {
+    this.reader = createChainReader(family.model, manifest, {
       ask: (request) => host.call("askSync", [chainId, request]),
       askNow: (request) => host.callNow("askSync", [chainId, request]),
     });

@@ -1,8 +1,9 @@
 // One chain's blocks on their way to the handlers. Segments are kept until they are committed, so that a batch
 // can run again without asking for them again.
 
+import type { BlockAccess } from "../chain/blocks.js";
 import type { Anchor, Checkpoint } from "../database/batch.js";
-import type { BlockRef, ChainBlock, ChainReader, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
+import type { ChainReader, DeliveredBlock, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
 import type { RemoteHost } from "./host.js";
 
 /** Enough that the handlers never wait for a message, and few enough to take little memory. */
@@ -73,13 +74,13 @@ export class Feed {
       this.#segments.shift();
   }
 
-  peek(): ChainBlock | undefined {
+  peek(): BlockAccess | undefined {
     return this.#current?.peek();
   }
 
   /** The time of the next block in Unix ms or, while there is none, the earliest that it can have. */
   get nextTime(): number {
-    return Math.max((this.peek()?.knownTime ?? 0) * 1000, this.position.time ?? 0);
+    return Math.max(this.peek()?.knownTimeMs ?? 0, this.position.time ?? 0);
   }
 
   /** When the next block arrived, if it is near the head. */
@@ -104,8 +105,8 @@ export class Feed {
   }
 
   /** Notes that a block has been run. */
-  passed({ height, hash, knownTime }: ChainBlock): void {
-    this.position = { height, anchor: { height, hash }, time: this.#timeAfter(knownTime) };
+  passed({ height, hash, knownTimeMs }: BlockAccess): void {
+    this.position = { height, anchor: { height, hash }, time: this.#timeAfter(knownTimeMs) };
   }
 
   /** Moves on through the segments that have arrived, until one has a block or the batch should end. */
@@ -141,7 +142,7 @@ export class Feed {
   }
 
   /** The newest block that has been looked at, unless it is final. Its tally is stored with it. */
-  get witness(): BlockRef | undefined {
+  get witness(): DeliveredBlock | undefined {
     const last = this.#newest?.final ? undefined : this.#newest?.last;
     return last && last.height > this.#finalHeight
       ? { height: last.height, hash: last.hash, tally: last.tally }
@@ -154,9 +155,9 @@ export class Feed {
   }
 
   /** A chain's time never goes back, even if that of its blocks does: history and undo rely on it. */
-  #timeAfter(blockSeconds: number | undefined): number | null {
+  #timeAfter(blockMs: number | undefined): number | null {
     const { time } = this.position;
-    return blockSeconds === undefined ? time : Math.max(blockSeconds * 1000, time ?? 0);
+    return blockMs === undefined ? time : Math.max(blockMs, time ?? 0);
   }
 
   #isDrained(): boolean {
@@ -193,7 +194,7 @@ export class Feed {
     this.position = {
       height: to,
       anchor: newer ? { height: last.height, hash: last.hash } : anchor,
-      time: newer ? this.#timeAfter(last.time) : time,
+      time: newer ? this.#timeAfter(last.timeMs) : time,
     };
     this.atHead = atHead;
     this.#current = undefined;

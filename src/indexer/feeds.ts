@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../common/backoff.js";
 import { codeOf, messageOf } from "../common/errors.js";
-import { BLOCK_UNAVAILABLE } from "../sync/payload/log-blocks.js";
+import { BLOCK_UNAVAILABLE } from "../sync/errors.js";
 import { blame, chainStalled, STALL_MS } from "./chain-errors.js";
 import type { ChainRunner } from "./chain-runner.js";
 import { RestartFromCheckpoint } from "./committer.js";

@@ -1,11 +1,13 @@
 import type { Cron } from "croner";
+import type { BlockAccess } from "../chain/blocks.js";
 import { lazyRequire } from "../common/lazy-require.js";
 import type { BlockHandler, ChainManifest } from "../project/manifest.js";
 import { isBlockHandler } from "../project/manifest.js";
-import type { ChainBlock } from "../sync/types.js";
 
 /** Where each cursor stands, by its name. */
 export type CronState = { cron?: Record<string, CronCursor["position"]> };
+
+type TimedBlock = Pick<BlockAccess, "height" | "timeMs">;
 
 const loadCroner = lazyRequire<typeof import("croner")>("croner");
 
@@ -27,8 +29,8 @@ export class CronCursor {
   }
 
   /** `block` is the first that is handled from the source's start on, which a filter may have put later. */
-  async start(block: ChainBlock, timeAt: (height: number) => Promise<number>): Promise<void> {
-    const time = block.height === this.startBlock ? block.time(this.#handlerKey) : await timeAt(this.startBlock);
+  async start(block: TimedBlock, timeAt: (height: number) => Promise<number>): Promise<void> {
+    const time = block.height === this.startBlock ? this.#secondsOf(block) : await timeAt(this.startBlock);
     this.moveTo(time);
   }
 
@@ -37,10 +39,14 @@ export class CronCursor {
     this.position = this.#tickAfter(time - 1);
   }
 
-  fires(block: ChainBlock): boolean {
-    if (typeof this.position !== "number" || block.time(this.#handlerKey) <= this.position) return false;
+  fires(block: TimedBlock): boolean {
+    if (typeof this.position !== "number" || this.#secondsOf(block) <= this.position) return false;
     this.position = this.#tickAfter(this.position);
     return true;
+  }
+
+  #secondsOf(block: TimedBlock): number {
+    return block.timeMs(this.#handlerKey) / 1000;
   }
 
   #tickAfter(time: number): number | null {

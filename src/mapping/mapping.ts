@@ -1,19 +1,24 @@
 // Runs a chain's handlers, block by block. The chain's family says which are called, and with what.
 
 import { inspect } from "node:util";
+import type { BlockAccess } from "../chain/blocks.js";
 import type { ChainRuntime, Matcher, Trigger, Triggers } from "../chain/runtime.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { loadFamily } from "../families/index.js";
 import type { ChainManifest, DynamicSource, Template } from "../project/manifest.js";
 import type { Lookahead } from "../store/types.js";
-import type { ChainBlock, SegmentAhead } from "../sync/types.js";
+import type { SegmentAhead } from "../sync/types.js";
 import { createGlobals, type Globals, useGlobals } from "./globals.js";
 import { type BoundHandler, Handlers } from "./handlers.js";
 import { PendingWork } from "./pending-work.js";
 import type { HandlerTiming, Mapping, MappingFamily, MappingOptions, MappingState } from "./types.js";
 
 export async function loadMappingFamily({ family }: Pick<ChainManifest, "family">): Promise<MappingFamily> {
-  return { rules: await loadFamily(family, "manifest"), runtime: await loadFamily(family, "runtime") };
+  return {
+    rules: await loadFamily(family, "manifest"),
+    model: await loadFamily(family, "model"),
+    runtime: await loadFamily(family, "runtime"),
+  };
 }
 
 export function createMapping(options: MappingOptions): Mapping {
@@ -43,7 +48,7 @@ class ChainMapping implements Mapping {
   #refusal: unknown;
 
   /** The block being handled, or else the last one. */
-  #block: ChainBlock | undefined;
+  #block: BlockAccess | undefined;
   #triggers: Triggers | undefined;
 
   constructor(options: MappingOptions) {
@@ -84,7 +89,7 @@ class ChainMapping implements Mapping {
     this.#loadedBefore = true;
   }
 
-  async runBlock(block: ChainBlock, segment: SegmentAhead): Promise<number> {
+  async runBlock(block: BlockAccess, segment: SegmentAhead): Promise<number> {
     useGlobals(this.#globals);
     this.#block = block;
     let calls = 0;
@@ -134,7 +139,7 @@ class ChainMapping implements Mapping {
     return this.#handlers.timings();
   }
 
-  async #prepare(block: ChainBlock, segment: SegmentAhead): Promise<void> {
+  async #prepare(block: BlockAccess, segment: SegmentAhead): Promise<void> {
     for (const cursor of this.#handlers.cursors.values()) {
       const isDue = cursor.position === undefined && cursor.startBlock <= block.height;
       if (isDue) await cursor.start(block, (height) => this.#runtime.timeAt(height));

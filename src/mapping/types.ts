@@ -1,9 +1,11 @@
+import type { BlockAccess } from "../chain/blocks.js";
 import type { ManifestRules } from "../chain/manifest.js";
+import type { DataModel } from "../chain/model.js";
 import type { FamilyRuntime } from "../chain/runtime.js";
 import type { Logger } from "../common/log.js";
 import type { ChainManifest, DynamicSource } from "../project/manifest.js";
 import type { HandlerStore, Lookahead } from "../store/types.js";
-import type { ChainBlock, ChainReader, SegmentAhead } from "../sync/types.js";
+import type { ChainReader, SegmentAhead } from "../sync/types.js";
 import type { HandlerTiming } from "./handlers.js";
 
 /** What mapping needs again after a restart besides its sources, such as cron cursors. Small, and plain JSON. */
@@ -13,6 +15,7 @@ export type { HandlerTiming };
 
 export interface MappingFamily {
   rules: ManifestRules;
+  model: DataModel;
   runtime: FamilyRuntime;
 }
 
@@ -40,7 +43,7 @@ export interface Mapping {
    * Runs the handlers of a block just taken from `segment`, and returns how many calls that was. Rejects with a
    * `ChainloomError` of code `handler-failed` that names the handler and its item, with a source-mapped stack.
    */
-  runBlock(block: ChainBlock, segment: SegmentAhead): Promise<number>;
+  runBlock(block: BlockAccess, segment: SegmentAhead): Promise<number>;
   /** The sources created since the last call or reset. */
   takeNewSources(): DynamicSource[];
   state(): MappingState;

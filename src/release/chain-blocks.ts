@@ -42,10 +42,7 @@ export function chainOpener(blockConfirmations?: number): OpenChain {
       const { genesisHash } = await sync.connect(signal);
       return await work({
         genesisHash,
-        at: async (height) => {
-          const block = await sync.blockAt(height, signal);
-          return { height: block.height, hash: block.hash, timeMs: block.time * 1000 };
-        },
+        at: (height) => sync.blockAt(height, signal),
         finalHeight: () => sync.finalHeight(signal),
       });
     } catch (error) {

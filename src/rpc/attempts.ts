@@ -6,7 +6,7 @@ import type { Route, RpcMeaning } from "./types.js";
 
 const FIRST_DELAY_MS = 20;
 const DELAY_GROWTH = 1.6;
-const LONGEST_DELAY_MS = 5000;
+const MAX_DELAY_MS = 5000;
 const THROTTLED_DELAY_MS = 100;
 /** Behind a load balancer, the next node may have what this one lacks. */
 const CONFIRMATIONS = 5;
@@ -16,8 +16,6 @@ const LONG_PAST_BLOCKS = 1024;
 
 const LACKING: RpcMeaning[] = ["block-not-yet-known", "history-pruned", "method-unsupported", "tag-unsupported"];
 const LASTING: RpcMeaning[] = ["history-pruned", "method-unsupported", "tag-unsupported", "unauthorized"];
-/** Their parameters are known to be sound, so a refusal in unknown words is waited out. Handlers' calls can be wrong. */
-const CHAIN_DATA = /^eth_(blockNumber|getLogs|getBlock\w+|getTransactionReceipt)$/;
 
 const ADVICE: Partial<Record<RpcMeaning, string>> = {
   unauthorized: "Check the key in the endpoint's URL or headers.",
@@ -97,7 +95,7 @@ export class Attempts {
     if (problems.length < this.#endpoints.length) return;
     const expected = problems.some(({ meaning }) => throwOn.includes(meaning));
     if (only || expected || ++this.total > attempts)
-      throw new RpcError(problems[0].meaning, combine(problems).message, { unheard: true });
+      throw new RpcError(problems[0].meaning, combine(problems).message, { notDelivered: true });
   }
 
   /** What holds the call up. */
@@ -133,13 +131,13 @@ export class Attempts {
       const detail = `it is at block ${endpoint.head}, but does not have block ${height}`;
       return new RpcError("history-pruned", describeFailure(endpoint.name, "history-pruned", method, detail));
     }
-    return error.meaning === "unknown" && !CHAIN_DATA.test(method) ? error : undefined;
+    return error.meaning === "unknown" && !endpoint.dialect.readsChainData(method) ? error : undefined;
   }
 }
 
 function delayOf(endpoint: Endpoint, { meaning, hint }: RpcError, count: number): number {
   const first = meaning === "rate-limited" ? THROTTLED_DELAY_MS : FIRST_DELAY_MS;
-  const learned = Math.min(LONGEST_DELAY_MS, first * DELAY_GROWTH ** (count - 1));
+  const learned = Math.min(MAX_DELAY_MS, first * DELAY_GROWTH ** (count - 1));
   const configured = LACKING.includes(meaning) ? undefined : endpoint.options.sync?.backoffMillis;
   return Math.max(configured ?? learned, hint.waitMs ?? 0);
 }

@@ -1,7 +1,7 @@
 import { afterAccepted, afterRefused, afterStated, allowedBy, type Ceiling } from "./ceiling.js";
 
 const FIRST_SIZE = 50;
-const LARGEST_SIZE = 200;
+const MAX_SIZE = 200;
 const PATIENCE_AFTER_FAULT = 2;
 
 /** How many calls an endpoint takes in one batch. */
@@ -11,7 +11,7 @@ export class BatchSize {
   #ceiling: Ceiling | undefined;
 
   constructor(configured: number | undefined) {
-    this.#largest = Math.max(1, configured ?? LARGEST_SIZE);
+    this.#largest = Math.max(1, configured ?? MAX_SIZE);
     this.#size = configured === undefined ? FIRST_SIZE : this.#largest;
   }
 

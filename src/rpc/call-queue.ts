@@ -1,6 +1,5 @@
 import { onAbort } from "./abort.js";
-import type { Call } from "./classify.js";
-import { kindOf } from "./speed.js";
+import type { Call, Params, RpcDialect } from "./dialect.js";
 import type { Reply, SendOptions } from "./types.js";
 
 export interface CallOptions extends SendOptions {
@@ -8,25 +7,32 @@ export interface CallOptions extends SendOptions {
   urgent?: boolean;
   /** Another endpoint could take the call, so it need not wait for the whole time-out here. */
   impatient?: boolean;
+  /** It is never put in a batch. */
+  alone?: boolean;
+  /** Later messages under its id are pushes. */
+  subscribes?: boolean;
 }
 
 /** A call from when it is queued until it is answered, refused or aborted. */
 export class PendingCall implements Call {
   readonly method: string;
-  readonly params: unknown[];
+  readonly params: Params;
   readonly options: CallOptions;
-  readonly kind: string;
+  readonly sizeClass: string;
+  /** A range query can be slow and large, and would hold up the calls beside it. */
+  readonly travelsAlone: boolean;
   readonly reply: Promise<Reply>;
   done = false;
   /** Stops the request that carries this call alone. */
   onAborted: (() => void) | undefined;
   #settle: ((outcome: Reply | { error: unknown }) => void) | undefined;
 
-  constructor(method: string, params: unknown[], options: CallOptions) {
+  constructor({ method, params }: Call, options: CallOptions, dialect: RpcDialect) {
     this.method = method;
     this.params = params;
     this.options = options;
-    this.kind = kindOf(this);
+    this.sizeClass = dialect.sizeClassOf?.(this) ?? method;
+    this.travelsAlone = options.alone ?? dialect.isRangeQuery?.(method) ?? false;
     const unlisten = onAbort(options.signal, () => {
       this.settle({ error: options.signal?.reason });
       this.onAborted?.();
@@ -38,11 +44,6 @@ export class PendingCall implements Call {
         else resolve(outcome);
       };
     });
-  }
-
-  /** Logs can be slow and large, and would hold up the calls beside them. */
-  get travelsAlone(): boolean {
-    return this.method === "eth_getLogs" || this.method === "eth_chainId";
   }
 
   settle(outcome: Reply | { error: unknown }): void {

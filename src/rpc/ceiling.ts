@@ -2,7 +2,7 @@
 
 /** The search for the limit stops when it has been narrowed to this share. */
 const CLOSE_ENOUGH = 0.15;
-const MOST_PATIENCE = 16_384;
+const MAX_PATIENCE = 16_384;
 
 export interface Ceiling {
   /** The smallest size known to fail, and the largest below it that is known or said to work (0 if none is). */
@@ -31,7 +31,7 @@ export function afterAccepted(ceiling: Ceiling | undefined, size: number): Ceili
 export function afterRefused(ceiling: Ceiling | undefined, size: number, works: number, patience: number): Ceiling {
   const refused = Math.min(size, ceiling?.refused ?? size);
   const accepted = Math.max(0, ...[works, ceiling?.accepted ?? 0].filter((known) => known < refused));
-  const earned = ceiling ? Math.min(MOST_PATIENCE, ceiling.patience * (ceiling.left <= 0 ? 4 : 1)) : 0;
+  const earned = ceiling ? Math.min(MAX_PATIENCE, ceiling.patience * (ceiling.left <= 0 ? 4 : 1)) : 0;
   const next = Math.max(patience, earned);
   return { refused, accepted, left: next, patience: next };
 }

@@ -1,32 +1,33 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { publicUrl } from "../common/secrets.js";
+import type { RpcDialect } from "./dialect.js";
 import { RpcError } from "./error.js";
 import { createHttpTransport } from "./http.js";
 import { readOutcomes } from "./replies.js";
 import { isWebSocketUrl, WebSocketTransport } from "./websocket.js";
 
 const TIMEOUT_MS = 10_000;
-const MOST_BYTES = 2 ** 20;
-const CALL = { method: "eth_chainId", params: [] };
+const MAX_BYTES = 2 ** 20;
 const ID = 1;
 
 function ignore(): void {}
 
 /** Asks once, with no client, since a client has to be told its chain. */
-export async function askChainId(url: string): Promise<string> {
+export async function askChainId(url: string, dialect: RpcDialect): Promise<string> {
+  const { call, read } = dialect.chainId;
   const transport = isWebSocketUrl(url)
     ? new WebSocketTransport({ url }, { notified: ignore, disconnected: ignore })
     : createHttpTransport({ url });
   try {
-    const body = JSON.stringify({ jsonrpc: "2.0", id: ID, ...CALL });
-    const { response } = transport.send({ body, id: ID, maxBytes: MOST_BYTES, onProgress: ignore });
+    const body = JSON.stringify({ jsonrpc: "2.0", id: ID, ...call });
+    const { response } = transport.send({ body, id: ID, maxBytes: MAX_BYTES, onProgress: ignore });
     const reply = await Promise.race([response, sleep(TIMEOUT_MS, undefined, { ref: false })]);
     if (!reply) throw new Error(`no reply in ${TIMEOUT_MS} ms`);
-    const [outcome] = readOutcomes(publicUrl(url), [CALL], ID, reply);
+    const [outcome] = readOutcomes({ name: publicUrl(url), dialect }, [call], ID, reply);
     if (outcome instanceof RpcError) throw outcome;
-    const chainId = String(outcome?.result);
-    if (!/^(0x[\da-f]+|\d+)$/i.test(chainId)) throw new Error("its answer is not a number");
-    return String(BigInt(chainId));
+    const chainId = read(outcome?.result);
+    if (chainId === undefined) throw new Error("its answer is not a chain id");
+    return chainId;
   } finally {
     transport.close();
   }

@@ -1,16 +1,17 @@
 // What a refusal means. Providers use the same codes for different things, so the words count first.
 import { hideSecrets } from "../common/secrets.js";
+import type { Call, RpcDialect, WordedRefusal } from "./dialect.js";
 import { RpcError } from "./error.js";
-import { isRevert, meaningOfHalt } from "./evm-halts.js";
 import { readHint } from "./hints.js";
 import type { RpcMeaning } from "./types.js";
 
-const LONGEST_READ = 1000;
-const LONGEST_QUOTE = 300;
+const MAX_READ = 1000;
+const MAX_QUOTE = 300;
 
-export interface Call {
-  method: string;
-  params: unknown[];
+/** An endpoint, as its replies are read. */
+export interface Speaker {
+  name: string;
+  dialect: RpcDialect;
 }
 
 export interface Refusal {
@@ -26,8 +27,8 @@ function excessOf(subject: string): RegExp {
   return new RegExp(`^(?=.*(${subject}))(?=.*${EXCESS})`);
 }
 
-/** The first that matches wins. `logs` marks meanings that only `eth_getLogs` can have. */
-const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
+/** The first that matches wins. `ofRange` marks meanings that only a range query can have. */
+const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; ofRange?: true }[] = [
   {
     meaning: "quota-exhausted",
     pattern:
@@ -52,14 +53,14 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   {
     meaning: "too-many-addresses",
     pattern: excessOf(String.raw`^(?!.*\b(range|results)\b).*(addresses|topics)`),
-    logs: true,
+    ofRange: true,
   },
   {
     meaning: "too-many-results",
     pattern: excessOf(
       String.raw`\bresults?\b|(\dk?|many|of|more|max\w*) (logs|events|records)\b|\blogs matched|\blog count`,
     ),
-    logs: true,
+    ofRange: true,
   },
   {
     meaning: "response-too-large",
@@ -72,12 +73,12 @@ const WORDINGS: { meaning: RpcMeaning; pattern: RegExp; logs?: true }[] = [
   {
     meaning: "range-too-wide",
     pattern: excessOf(String.raw`range|\bblocks\b|\bspan|distance|interval|window|toblock ?- ?fromblock`),
-    logs: true,
+    ofRange: true,
   },
   {
     meaning: "method-unsupported",
     pattern:
-      /^(?!.*\brange\b).*\b(method|eth_\w+)\b.*(not (found|supported|available|allowed|enabled|implemented|whitelisted|permitted)|does ?n.t exist|does not exist|disabled|unsupported|blocked)|(unsupported|unknown|no such|invalid) (rpc )?method/,
+      /^(?!.*\brange\b).*\bmethod\b.*(not (found|supported|available|allowed|enabled|implemented|whitelisted|permitted)|does ?n.t exist|does not exist|disabled|unsupported|blocked)|(unsupported|unknown|no such|invalid) (rpc )?method/,
   },
   {
     meaning: "unauthorized",
@@ -102,8 +103,6 @@ const BY_STATUS: Record<number, RpcMeaning> = {
   524: "timeout",
 };
 const BY_CODE: Record<number, RpcMeaning> = { [-32601]: "method-unsupported", 4444: "history-pruned", ...BY_STATUS };
-/** Failures that say nothing about a block tag in the call. */
-const PASSING: RpcMeaning[] = ["rate-limited", "quota-exhausted", "unauthorized", "timeout", "batch-refused"];
 
 const SUMMARIES: Record<RpcMeaning, string> = {
   "range-too-wide": "refused the block range of METHOD as too wide",
@@ -125,33 +124,29 @@ const SUMMARIES: Record<RpcMeaning, string> = {
   unknown: "refused METHOD",
 };
 
-export function usesFinalityTag({ params }: Call): boolean {
-  const values = params.flatMap((param) => (param && typeof param === "object" ? Object.values(param) : [param]));
-  return values.includes("finalized") || values.includes("safe");
+function wordedMeaning(text: string, method: string, isRangeQuery: boolean): RpcMeaning | undefined {
+  // A name such as "chain_getBlock" would pass for words about a block.
+  const words = method.includes("_") ? text.replaceAll(method.toLowerCase(), "method") : text;
+  return WORDINGS.find(({ pattern, ofRange }) => (isRangeQuery || !ofRange) && pattern.test(words))?.meaning;
 }
 
-function wordedMeaning(text: string, isLogs: boolean): RpcMeaning | undefined {
-  return WORDINGS.find(({ pattern, logs }) => (isLogs || !logs) && pattern.test(text))?.meaning;
-}
-
-function meaningOf(call: Call, status: number, code: number | undefined, message: string, data: string): RpcMeaning {
-  const refused = { ...call, code, message, data };
-  const text = `${message} ${data}`.trim();
-  // Whatever its words, a call that a gateway has turned away did not run.
+function meaningOf(
+  dialect: RpcDialect,
+  call: Call,
+  said: Pick<WordedRefusal, "status" | "code" | "message" | "data">,
+): RpcMeaning {
+  const { status, code, message, data } = said;
   const turnedAway = BY_STATUS[status] ?? BY_CODE[code ?? 0] ?? (status > 500 ? "server-error" : undefined);
-  if (isRevert(refused)) return turnedAway ?? "execution-failed";
-  const isLogs = call.method === "eth_getLogs";
+  const isRangeQuery = dialect.isRangeQuery?.(call.method) ?? false;
+  const read = (text: string): RpcMeaning | undefined => wordedMeaning(text, call.method, isRangeQuery);
   // A proxy puts all that it knows into `data`, so that is read only if the message says too little.
-  const ofMessage = wordedMeaning(message, isLogs);
-  const worded = ofMessage && ofMessage !== "server-error" ? ofMessage : wordedMeaning(text, isLogs);
-  const halt = turnedAway || (worded && worded !== "server-error") ? undefined : meaningOfHalt(refused, text);
-  if (halt) return halt;
+  const ofMessage = read(message);
+  const worded = ofMessage && ofMessage !== "server-error" ? ofMessage : read(`${message} ${data}`.trim());
   // Plans also forbid wide ranges with a 403. A dead key shows in other calls.
-  const byStatus = isLogs && status === 403 ? undefined : BY_STATUS[status];
+  const byStatus = isRangeQuery && status === 403 ? undefined : BY_STATUS[status];
   const numbered = BY_CODE[code ?? 0] ?? byStatus ?? (status >= 500 ? "server-error" : "unknown");
-  const meaning = worded === undefined || (worded === "server-error" && numbered !== "unknown") ? numbered : worded;
-  const aboutTag = code !== undefined && status < 500 && !PASSING.includes(meaning) && usesFinalityTag(call);
-  return aboutTag ? "tag-unsupported" : meaning;
+  const usual = worded === undefined || (worded === "server-error" && numbered !== "unknown") ? numbered : worded;
+  return dialect.meaningOf?.(call, { ...said, turnedAway, worded, usual }) ?? usual;
 }
 
 function asText(value: unknown): string {
@@ -163,7 +158,7 @@ function readable(value: unknown): string {
   const withoutHeaders = (key: string, inner: unknown): unknown => (/headers$/i.test(key) ? undefined : inner);
   // Masking comes before cutting, which could leave half of a key.
   return hideSecrets(typeof value === "string" ? value : (JSON.stringify(value, withoutHeaders) ?? ""))
-    .slice(0, LONGEST_READ)
+    .slice(0, MAX_READ)
     .replace(/<\/?[a-z!][^<>]*>/gi, " ")
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim();
@@ -174,19 +169,24 @@ function wordsOf(said: string): string {
 }
 
 export function describeFailure(endpointName: string, meaning: RpcMeaning, method: string, detail: string): string {
-  const quote = hideSecrets(detail).slice(0, LONGEST_QUOTE);
+  const quote = hideSecrets(detail).slice(0, MAX_QUOTE);
   return `${endpointName} ${SUMMARIES[meaning].replace("METHOD", method)} (${quote})`;
 }
 
-export function classify(endpointName: string, call: Call, { status, retryAfter, error }: Refusal): RpcError {
+export function classify({ name, dialect }: Speaker, call: Call, { status, retryAfter, error }: Refusal): RpcError {
   const { code, message, data } = Object(error) as { code?: unknown; message?: unknown; data?: unknown };
   const rpcCode = typeof code === "number" ? code : undefined;
   const [saidMessage, saidData] = [message ?? error, data ?? undefined].map(readable);
   const said = `${saidMessage} ${saidData}`.trim();
-  const meaning = meaningOf(call, status, rpcCode, wordsOf(saidMessage), wordsOf(saidData));
+  const meaning = meaningOf(dialect, call, {
+    status,
+    code: rpcCode,
+    message: wordsOf(saidMessage),
+    data: wordsOf(saidData),
+  });
   const detail = status === 200 ? said : `HTTP ${status} ${said}`.trim();
   const isHex = typeof data === "string" && /^0x[\da-f]*$/i.test(data);
-  return new RpcError(meaning, describeFailure(endpointName, meaning, call.method, detail), {
+  return new RpcError(meaning, describeFailure(name, meaning, call.method, detail), {
     rpcCode,
     rpcData: isHex ? data : withoutSecrets(data),
     hint: readHint(meaning, wordsOf(said), data, retryAfter),

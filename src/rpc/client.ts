@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import { addUrlSecrets, publicUrl } from "../common/secrets.js";
-import { usesFinalityTag } from "./classify.js";
+import type { Params, RpcDialect } from "./dialect.js";
 import { Endpoint } from "./endpoint.js";
 import { expectRpcError } from "./error.js";
 import { NewHeads } from "./new-heads.js";
@@ -18,6 +18,7 @@ const COMPARE_HEADS_MS = { moving: 30_000, still: 3000 };
 
 interface ClientOptions {
   chainId: string;
+  dialect: RpcDialect;
   endpoints: EndpointOptions[];
   logger: Logger;
   checkChain?: ChainCheck;
@@ -41,10 +42,12 @@ function namesOf(endpoints: EndpointOptions[]): string[] {
   return hosts.map((host, index) => (hosts.indexOf(host) === hosts.lastIndexOf(host) ? host : `${host} #${index + 1}`));
 }
 
-export function createRpcClient({ chainId, endpoints: settings, logger, checkChain }: ClientOptions): RpcClient {
+export function createRpcClient(clientOptions: ClientOptions): RpcClient {
+  const { chainId, dialect, endpoints: settings, logger, checkChain } = clientOptions;
   checkUrls(chainId, settings);
   const context = {
     chainId,
+    dialect,
     logger,
     checkChain,
     hasPeers: settings.length > 1,
@@ -57,7 +60,7 @@ export function createRpcClient({ chainId, endpoints: settings, logger, checkCha
   };
   const endpoints = namesOf(settings).map((name, index) => new Endpoint(name, settings[index], context));
   const router = new Router(endpoints, logger);
-  const heads = new NewHeads(endpoints, logger);
+  const heads = new NewHeads(endpoints, dialect, logger);
   const mismatch = new AbortController();
   let started = false;
 
@@ -69,13 +72,15 @@ export function createRpcClient({ chainId, endpoints: settings, logger, checkCha
 
   /** Without this, an endpoint that lags or has stopped would pass for the chain's head for as long as it is fastest. */
   function compareHeads(olderThanMs: number): Promise<unknown> {
-    const stale = endpoints.filter(({ up, holdings }) => context.hasPeers && up && holdings.headAge > olderThanMs);
+    const stale = endpoints.filter(
+      ({ up, capabilities }) => context.hasPeers && up && capabilities.headAge > olderThanMs,
+    );
     return Promise.allSettled(stale.map((endpoint) => endpoint.askHead()));
   }
 
   async function connect(stop?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any(stop ? [stop, mismatch.signal] : [mismatch.signal]);
-    await route({ method: "eth_chainId", signal }, async () => {});
+    await route({ method: dialect.chainId.call.method, signal }, async () => {});
     const startedAt = performance.now();
     const timeLeft = ({ up, problem, comparing }: Endpoint): number =>
       up || problem ? 0 : startedAt + (comparing ? COMPARING_MS : STRAGGLERS_MS) - performance.now();
@@ -86,30 +91,34 @@ export function createRpcClient({ chainId, endpoints: settings, logger, checkCha
     await Promise.race([compareHeads(0), sleep(STRAGGLERS_MS, undefined, { ref: false })]);
   }
 
-  async function request(method: string, params: unknown[], options: RequestOptions = {}): Promise<unknown> {
+  async function request(method: string, params: Params, options: RequestOptions = {}): Promise<unknown> {
     const { height } = options;
-    const asksHead = method === "eth_blockNumber" || (method === "eth_getBlockByNumber" && params[0] === "latest");
-    const asksTag = usesFinalityTag({ method, params });
-    const [first, result] = await route({ ...options, method, newest: asksHead || asksTag }, async (endpoint, send) => {
-      const before = endpoint.head;
-      const reply = await send(method, params);
-      if (asksHead) void compareHeads(endpoint.head > before ? COMPARE_HEADS_MS.moving : COMPARE_HEADS_MS.still);
-      return [endpoint, reply.result] as const;
-    });
-    if (result !== null || (height === undefined && !asksTag)) return result;
+    const wanted = dialect.asksFor({ method, params });
+    const [first, result] = await route(
+      { ...options, method, newest: wanted !== undefined },
+      async (endpoint, send) => {
+        const before = endpoint.head;
+        const reply = await send(method, params);
+        if (wanted === "head")
+          void compareHeads(endpoint.head > before ? COMPARE_HEADS_MS.moving : COMPARE_HEADS_MS.still);
+        return [endpoint, reply.result] as const;
+      },
+    );
+    if (result !== null || (height === undefined && wanted !== "final")) return result;
     // Null may only mean that this endpoint lags, has pruned the block, or does not know the tag.
     for (const only of endpoints) {
-      if (only === first || !only.up || only.holdings.isBehind(height ?? 0)) continue;
+      if (only === first || !only.up || only.capabilities.isBehind(height ?? 0)) continue;
       const asked = route({ ...options, method, only, attempts: 1 }, (_, send) => send(method, params));
       const other = await asked.catch((error) => void expectRpcError(error));
       if (!other || other.result === null) continue;
-      first.dispatcher.speed.ended(true, performance.now());
+      first.dispatcher.stats.ended(true, performance.now());
       return other.result;
     }
     return null;
   }
 
   return {
+    dialect,
     connect,
     request: request as RpcClient["request"],
     route,

@@ -1,6 +1,24 @@
 // What the client has to know of a chain family's JSON-RPC.
 
-import type { RpcMeaning } from "./types.js";
+export type RpcMeaning =
+  | "range-too-wide"
+  | "too-many-results"
+  | "response-too-large"
+  | "too-many-addresses"
+  | "rate-limited"
+  | "quota-exhausted"
+  | "unauthorized"
+  | "block-not-yet-known"
+  | "history-pruned"
+  | "method-unsupported"
+  | "tag-unsupported"
+  | "batch-refused"
+  | "redirected"
+  | "timeout"
+  | "server-error"
+  /** The node ran the call and it failed, as on a revert. Asking again cannot help. */
+  | "execution-failed"
+  | "unknown";
 
 export type Params = unknown[] | Record<string, unknown>;
 

@@ -1,10 +1,11 @@
 import { BatchSize } from "./batch-size.js";
 import { type CallOptions, CallQueue, PendingCall } from "./call-queue.js";
-import { describeFailure } from "./classify.js";
+import { describeFailure, type Speaker } from "./classify.js";
+import type { Call } from "./dialect.js";
 import { closedError, RpcError } from "./error.js";
 import { RateLimit } from "./rate-limit.js";
 import { type Outcome, readOutcomes, transportFailure } from "./replies.js";
-import { Speed } from "./speed.js";
+import { EndpointStats } from "./stats.js";
 import { MAX_REPLY_BYTES, type Response, type Transport } from "./transport.js";
 import type { EndpointOptions, EndpointStatus, Reply, RpcMeaning } from "./types.js";
 
@@ -12,7 +13,7 @@ export const DEFAULT_TIMEOUT_MS = 20_000;
 const BATCH_BYTES = 4 * 2 ** 20;
 /** Until a kind of call has been answered, it is taken to be as large as a full block. */
 const UNKNOWN_BYTES = BATCH_BYTES / 16;
-const LONGEST_WAIT_MS = 3_600_000;
+const MAX_WAIT_MS = 3_600_000;
 /** When every call of a batch gets one of these, the batch itself may be what is refused. */
 const MAYBE_THE_BATCH: RpcMeaning[] = ["unknown", "unauthorized", "quota-exhausted", "method-unsupported"];
 const FAULTS: RpcMeaning[] = ["server-error", "timeout"];
@@ -26,10 +27,10 @@ interface Events {
 
 /** Sends calls to one endpoint: in batches, urgent ones first, within its rate. It tries no failed call again. */
 export class Dispatcher {
-  readonly speed = new Speed();
+  readonly stats = new EndpointStats();
   readonly rateLimit: RateLimit;
   readonly counts: Pick<EndpointStatus, "calls" | "errors"> = { calls: 0, errors: {} };
-  readonly #name: string;
+  readonly #speaker: Speaker;
   readonly #timeoutMs: number | undefined;
   readonly #transport: Transport;
   readonly #events: Events;
@@ -43,8 +44,8 @@ export class Dispatcher {
   #rateTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(name: string, options: EndpointOptions, transport: Transport, events: Events) {
-    this.#name = name;
+  constructor(speaker: Speaker, options: EndpointOptions, transport: Transport, events: Events) {
+    this.#speaker = speaker;
     this.#timeoutMs = options.sync?.queryTimeoutMillis;
     this.#transport = transport;
     this.#events = events;
@@ -52,10 +53,10 @@ export class Dispatcher {
     this.rateLimit = new RateLimit(options.rateLimit);
   }
 
-  call(method: string, params: unknown[], options: CallOptions): Promise<Reply> {
+  call(wanted: Call, options: CallOptions): Promise<Reply> {
     if (this.#closed) return Promise.reject(closedError());
     if (options.signal?.aborted) return Promise.reject(options.signal.reason);
-    const call = new PendingCall(method, params, options);
+    const call = new PendingCall(wanted, options, this.#speaker.dialect);
     this.#queueOf(call).push(call);
     this.#schedule();
     return call.reply;
@@ -64,9 +65,10 @@ export class Dispatcher {
   /** How many milliseconds a call would take if it were queued now. */
   expectedTime(method: string, urgent: boolean, now: number): number {
     const ahead = this.#urgent.length + (urgent ? 0 : this.#ordinary.length);
-    const requests = this.#underWay.size + ahead / (method === "eth_getLogs" ? 1 : this.#batchSize.current);
+    const requests =
+      this.#underWay.size + ahead / (this.#speaker.dialect.isRangeQuery?.(method) ? 1 : this.#batchSize.current);
     const load = requests / this.#transport.concurrency;
-    return this.rateLimit.delay(now, ahead + 1) + (this.speed.expectedLatency(method, now) + 1) * (1 + 2 * load);
+    return this.rateLimit.delay(now, ahead + 1) + (this.stats.expectedLatency(method, now) + 1) * (1 + 2 * load);
   }
 
   /** Rejects the calls that have not been sent. */
@@ -100,14 +102,14 @@ export class Dispatcher {
 
   /** Returns whether the queue is now empty. */
   #sendFrom(queue: CallQueue, concurrency: number): boolean {
-    const weight = (call: PendingCall): number => (this.speed.bytes(call.kind) ?? UNKNOWN_BYTES) / BATCH_BYTES;
+    const weight = (call: PendingCall): number => (this.stats.bytes(call.sizeClass) ?? UNKNOWN_BYTES) / BATCH_BYTES;
     while (this.#underWay.size < concurrency) {
       const now = performance.now();
       const calls = queue.peek(Math.min(this.#batchSize.current, this.rateLimit.burst(now)), weight);
       if (calls.length === 0) return true;
       const delay = this.rateLimit.delay(now, calls.length);
       if (delay > 0) {
-        this.#rateTimer = setTimeout(() => this.#schedule(), Math.min(LONGEST_WAIT_MS, Math.ceil(delay)));
+        this.#rateTimer = setTimeout(() => this.#schedule(), Math.min(MAX_WAIT_MS, Math.ceil(delay)));
         return false;
       }
       queue.drop(calls.length);
@@ -123,7 +125,7 @@ export class Dispatcher {
     this.counts.calls += calls.length;
     try {
       const response = await this.#send(calls, firstId, sentAt);
-      this.#conclude(calls, readOutcomes(this.#name, calls, firstId, response), sentAt, response);
+      this.#conclude(calls, readOutcomes(this.#speaker, calls, firstId, response), sentAt, response);
     } catch (error) {
       const failures = calls.map(() => error);
       if (failures.every((failure) => failure instanceof RpcError)) this.#conclude(calls, failures, sentAt);
@@ -137,7 +139,7 @@ export class Dispatcher {
     const messages = calls.map(({ method, params }, index) => ({ jsonrpc: "2.0", id: id + index, method, params }));
     const body = JSON.stringify(calls.length === 1 ? messages[0] : messages);
     const impatient = this.#timeoutMs === undefined && calls.every((call) => call.options.impatient);
-    const usualMs = this.speed.latency(first.method, sentAt) ?? 400;
+    const usualMs = this.stats.latency(first.method, sentAt) ?? 400;
     const timeoutMs = this.#timeoutMs ?? Math.min(DEFAULT_TIMEOUT_MS, impatient ? 1000 + 4 * usualMs : Infinity);
     return new Promise((resolve, reject) => {
       const finish = (): void => {
@@ -152,20 +154,23 @@ export class Dispatcher {
       };
       const timer = setTimeout(() => {
         const silence = `no reply in ${Math.round(timeoutMs)} ms`;
-        this.speed.took(first.method, timeoutMs, performance.now());
-        const message = describeFailure(this.#name, "timeout", first.method, silence);
-        end(new RpcError("timeout", message, { unheard: impatient }));
+        this.stats.took(first.method, timeoutMs, performance.now());
+        const message = describeFailure(this.#speaker.name, "timeout", first.method, silence);
+        end(new RpcError("timeout", message, { notDelivered: impatient }));
       }, timeoutMs);
       const { response, cancel } = this.#transport.send({
         body,
         id,
+        subscribes: first.options.subscribes,
         maxBytes: first.options.maxBytes ?? MAX_REPLY_BYTES,
         // A time-out that the user set is for the whole request. Ours is for silence.
         onProgress: () => this.#timeoutMs === undefined && this.#underWay.has(end) && timer.refresh(),
       });
       this.#underWay.add(end);
       if (calls.length === 1) first.onAborted = () => end(new Error("aborted"));
-      response.finally(finish).then(resolve, (error) => reject(transportFailure(this.#name, first.method, error)));
+      response
+        .finally(finish)
+        .then(resolve, (error) => reject(transportFailure(this.#speaker.name, first.method, error)));
     });
   }
 
@@ -176,8 +181,8 @@ export class Dispatcher {
     const bytes = (response?.bytes ?? 0) / Math.max(1, answered);
     for (const { meaning } of errors) this.counts.errors[meaning] = (this.counts.errors[meaning] ?? 0) + 1;
     if (answered > 0) {
-      this.speed.took(calls[0].method, now - sentAt, now);
-      for (const kind of new Set(calls.map((call) => call.kind))) this.speed.weighed(kind, bytes);
+      this.stats.took(calls[0].method, now - sentAt, now);
+      for (const kind of new Set(calls.map((call) => call.sizeClass))) this.stats.weighed(kind, bytes);
     }
 
     const throttled = errors.find(({ meaning }) => meaning === "rate-limited");
@@ -201,7 +206,7 @@ export class Dispatcher {
     const nodeSpoke =
       response?.status === 200 && errors[0]?.rpcCode !== undefined && FAULTS.includes(errors[0].meaning);
     if (resent.length === 0 && !(nodeSpoke && answered === 0)) this.#events.ended(answered > 0 ? undefined : errors[0]);
-    const slowedBy = paused ? throttled : errors.find(({ unheard }) => unheard);
+    const slowedBy = paused ? throttled : errors.find(({ notDelivered }) => notDelivered);
     if (slowedBy) this.#events.slowed(slowedBy);
   }
 
@@ -209,7 +214,7 @@ export class Dispatcher {
   #learnBatchSize(outcomes: Outcome[], errors: RpcError[], answered: number): (error: RpcError) => boolean {
     const size = outcomes.length;
     const allAre = (meanings: RpcMeaning[]): boolean =>
-      answered === 0 && errors.every(({ meaning, unheard }) => meanings.includes(meaning) && !unheard);
+      answered === 0 && errors.every(({ meaning, notDelivered }) => meanings.includes(meaning) && !notDelivered);
     const isForSize = ({ meaning }: RpcError): boolean =>
       meaning === "batch-refused" || meaning === "response-too-large";
     const refusal = errors.find(({ meaning }) => meaning === "batch-refused");

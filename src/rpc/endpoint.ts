@@ -2,10 +2,11 @@ import { backoffMs } from "../common/backoff.js";
 import { ChainloomError } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import type { CallOptions } from "./call-queue.js";
+import { EndpointCapabilities } from "./capabilities.js";
 import { describeFailure } from "./classify.js";
+import type { Call, RpcDialect } from "./dialect.js";
 import { Dispatcher } from "./dispatcher.js";
 import { RpcError } from "./error.js";
-import { Holdings } from "./holdings.js";
 import { createHttpTransport } from "./http.js";
 import type { ChainCheck, EndpointHandle, EndpointOptions, EndpointStatus, Reply, RpcMeaning, Send } from "./types.js";
 import { isWebSocketUrl, WebSocketTransport } from "./websocket.js";
@@ -15,7 +16,7 @@ const FAULTS_UNTIL_DOWN = 3;
 const REFUSALS_UNTIL_DEAD_KEY = { untried: 3, hasWorked: 6 };
 /** A shorter outage is not worth a line in the log. */
 const REPORTED_FROM_MS = 400;
-const LONGEST_WAIT_MS = 3_600_000;
+const MAX_WAIT_MS = 3_600_000;
 /** The first and the longest wait before an endpoint that is out of use is checked again. */
 const RECHECK_MS: Partial<Record<RpcMeaning, [number, number]>> = {
   "quota-exhausted": [1000, 60_000],
@@ -28,12 +29,13 @@ const RECHECK_AFTER_FAULT_MS = [50, 5000];
 /** Gives a call back unsent, to be routed afresh. It counts as no attempt. */
 export class TurnedAway extends RpcError {
   constructor(reason: RpcError) {
-    super(reason.meaning, reason.message, { unheard: true });
+    super(reason.meaning, reason.message, { notDelivered: true });
   }
 }
 
 export interface EndpointContext {
   chainId: string;
+  dialect: RpcDialect;
   logger: Logger;
   /** Whether there are other endpoints. */
   hasPeers: boolean;
@@ -47,8 +49,9 @@ export interface EndpointContext {
 export class Endpoint implements EndpointHandle {
   readonly name: string;
   readonly options: EndpointOptions;
+  readonly dialect: RpcDialect;
   readonly dispatcher: Dispatcher;
-  readonly holdings = new Holdings();
+  readonly capabilities = new EndpointCapabilities();
   readonly canPush: boolean;
   up = false;
   /** Why it is not up. Undefined until the first check has ended. */
@@ -72,22 +75,27 @@ export class Endpoint implements EndpointHandle {
   constructor(name: string, options: EndpointOptions, context: EndpointContext) {
     this.name = name;
     this.options = options;
+    this.dialect = context.dialect;
     this.#context = context;
     this.canPush = isWebSocketUrl(options.url);
     const transport = this.canPush
-      ? new WebSocketTransport(options, {
-          notified: (header) => this.#notified(header),
-          disconnected: () => this.#disconnected(),
-        })
+      ? new WebSocketTransport(
+          options,
+          {
+            notified: (header) => this.#notified(header),
+            disconnected: () => this.#disconnected(),
+          },
+          this.dialect.maxSocketCalls,
+        )
       : createHttpTransport(options);
-    this.dispatcher = new Dispatcher(name, options, transport, {
+    this.dispatcher = new Dispatcher(this, options, transport, {
       ended: (failure) => this.#ended(failure),
       slowed: (reason) => context.hasPeers && this.up && this.dispatcher.turnAway(new TurnedAway(reason)),
     });
   }
 
   get head(): number {
-    return this.holdings.head;
+    return this.capabilities.head;
   }
 
   /** Waiting for it is of no use. It is still checked now and then. */
@@ -95,36 +103,37 @@ export class Endpoint implements EndpointHandle {
     return this.wrongChain !== undefined || this.#keyRefusals >= this.#keyChances;
   }
 
-  async call(method: string, params: unknown[], options: CallOptions): Promise<Reply> {
+  async call(call: Call, options: CallOptions): Promise<Reply> {
     if (!this.up && this.problem) throw new TurnedAway(this.problem);
-    const reply = await this.dispatcher.call(method, params, options);
-    this.holdings.saw({ method, params }, reply.result);
+    const reply = await this.dispatcher.call(call, options);
+    this.capabilities.answered(call.method);
+    this.capabilities.sawBlock(this.dialect.blockIn(call, reply.result));
     return reply;
   }
 
   async reached(height: number): Promise<boolean> {
-    if (!this.holdings.hasReached(height)) await this.askHead();
-    return this.holdings.hasReached(height);
+    if (!this.capabilities.hasReached(height)) await this.askHead();
+    return this.capabilities.hasReached(height);
   }
 
   askHead(): Promise<unknown> {
     const options = { urgent: true, impatient: this.#context.hasPeers && this.#faults === 0 };
-    this.#askingHead ??= this.call("eth_blockNumber", [], options).finally(() => {
+    this.#askingHead ??= this.call(this.dialect.head, options).finally(() => {
       this.#askingHead = undefined;
     });
     return this.#askingHead;
   }
 
   served(hash: string): boolean {
-    return this.holdings.served(hash);
+    return this.capabilities.served(hash);
   }
 
   lacks(method: string, height?: number): boolean {
-    return this.holdings.lacks(method, height);
+    return this.capabilities.lacks(method, height);
   }
 
   avoidFor(method: string): void {
-    this.holdings.noteLack(method);
+    this.capabilities.noteLack(method);
   }
 
   status(): EndpointStatus {
@@ -170,13 +179,14 @@ export class Endpoint implements EndpointHandle {
   }
 
   async #verifyChain(): Promise<void> {
-    const send: Send = (method, params) => this.dispatcher.call(method, params, { urgent: true });
-    const reported = Number((await send("eth_chainId", [])).result ?? Number.NaN);
-    if (!Number.isInteger(reported)) {
-      throw new RpcError("server-error", describeFailure(this.name, "server-error", "eth_chainId", "no chain id"));
+    const send: Send = (method, params) => this.dispatcher.call({ method, params }, { urgent: true });
+    const { call, read } = this.dialect.chainId;
+    const reported = read((await this.dispatcher.call(call, { urgent: true, alone: true })).result);
+    if (reported === undefined) {
+      throw new RpcError("server-error", describeFailure(this.name, "server-error", call.method, "no chain id"));
     }
     const { chainId, checkChain } = this.#context;
-    if (reported !== Number(chainId)) {
+    if (reported !== chainId) {
       const problem = `${this.name} serves chain ${reported}, but the manifest's chain id is ${chainId}`;
       this.#refuseChain(problem, "Correct network.endpoint or network.chainId.");
     }
@@ -207,14 +217,14 @@ export class Endpoint implements EndpointHandle {
     if (this.#closed) return;
     this.up = false;
     this.problem = problem;
-    this.holdings.forgetHead();
+    this.capabilities.forgetHead();
     this.dispatcher.turnAway(new TurnedAway(problem));
     const [first, longest] = this.wrongChain
       ? RECHECK_WRONG_CHAIN_MS
       : (RECHECK_MS[problem.meaning] ?? RECHECK_AFTER_FAULT_MS);
     const learned = backoffMs(this.#outages++, first, longest);
     const waitMs = Math.max(this.options.sync?.backoffMillis ?? learned, problem.hint.waitMs ?? 0);
-    this.#timer = setTimeout(() => void this.check(), Math.min(LONGEST_WAIT_MS, waitMs));
+    this.#timer = setTimeout(() => void this.check(), Math.min(MAX_WAIT_MS, waitMs));
     if (waitMs >= REPORTED_FROM_MS && this.#reported !== problem.meaning) {
       this.#reported = problem.meaning;
       this.#context.logger.warn(`${problem.message}. It gets no calls until it works again.`);
@@ -225,7 +235,7 @@ export class Endpoint implements EndpointHandle {
   #notified(header: unknown): void {
     if (!this.up) return;
     this.#outages = 0;
-    this.holdings.sawBlock(header, true);
+    this.capabilities.sawBlock(this.dialect.newHeads?.blockIn(header));
     this.#context.newHead(header);
   }
 

@@ -14,7 +14,7 @@ export interface RpcErrorDetails {
   rpcData?: unknown;
   hint?: Hint;
   /** The failure says nothing about the call, which did not reach the node or was taken away from it. */
-  unheard?: boolean;
+  notDelivered?: boolean;
 }
 
 /** Its message and data hold no secret. */
@@ -24,7 +24,7 @@ export class RpcError extends ChainloomError {
   readonly rpcCode: number | undefined;
   readonly rpcData: unknown;
   readonly hint: Hint;
-  readonly unheard: boolean;
+  readonly notDelivered: boolean;
 
   constructor(meaning: RpcMeaning, message: string, details: RpcErrorDetails = {}) {
     super(`rpc-${meaning}`, message);
@@ -32,7 +32,7 @@ export class RpcError extends ChainloomError {
     this.rpcCode = details.rpcCode;
     this.rpcData = details.rpcData;
     this.hint = details.hint ?? {};
-    this.unheard = details.unheard ?? false;
+    this.notDelivered = details.notDelivered ?? false;
   }
 }
 

@@ -26,8 +26,8 @@ const DECODERS: Record<string, (options: { chunkSize: number }) => Transform> = 
   br: createBrotliDecompress,
 };
 
-const LARGEST_SPARE_BYTES = 16 * 2 ** 20;
-const MOST_SPARE_BUFFERS = 4;
+const MAX_SPARE_BYTES = 16 * 2 ** 20;
+const MAX_SPARE_BUFFERS = 4;
 /** Replies are gathered in buffers that are used again: new ones would live just long enough to need a full collection. */
 const spareBuffers: Buffer[] = [];
 
@@ -52,7 +52,7 @@ function readReply(reply: http.IncomingMessage, url: URL, { maxBytes, onProgress
     });
     body.on("end", () => {
       const parsed = parseBody(buffer.subarray(0, bytes));
-      if (buffer.length <= LARGEST_SPARE_BYTES && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
+      if (buffer.length <= MAX_SPARE_BYTES && spareBuffers.length < MAX_SPARE_BUFFERS) spareBuffers.push(buffer);
       resolve({ ...statusOf(reply, url), body: parsed, bytes });
     });
     if (announced > maxBytes) refuse();

@@ -7,11 +7,11 @@ const LOWEST_RATE = 0.5;
 /** A refusal may come before there has been enough traffic to measure. */
 const LOWEST_FIRST_RATE = 10;
 const FORGOTTEN_ABOVE = 20_000;
-const SHORTEST_PAUSE_MS = 200;
-const LONGEST_PAUSE_MS = 10_000;
-const FEWEST_CALLS_PER_DOUBLING = 50;
-const SHORTEST_DOUBLING_MS = 2000;
-const LONGEST_DOUBLING_MS = 30_000;
+const MIN_PAUSE_MS = 200;
+const MAX_PAUSE_MS = 10_000;
+const MIN_CALLS_PER_DOUBLING = 50;
+const MIN_DOUBLING_MS = 2000;
+const MAX_DOUBLING_MS = 30_000;
 
 /**
  * Paces the calls to one endpoint, at the rate that was set or at a lower one learned from refusals. A learned rate
@@ -80,9 +80,7 @@ export class RateLimit {
     this.#pausedUntil = Math.max(this.#pausedUntil, now + waitMs);
     // Calls that were on their way when the pause began are no news.
     if (sentAt <= this.#pause.at) return false;
-    const milliseconds = this.#acceptedSincePause
-      ? SHORTEST_PAUSE_MS
-      : Math.min(LONGEST_PAUSE_MS, this.#pause.milliseconds * 2);
+    const milliseconds = this.#acceptedSincePause ? MIN_PAUSE_MS : Math.min(MAX_PAUSE_MS, this.#pause.milliseconds * 2);
     this.#pause = { at: now, milliseconds };
     this.#pausedUntil = Math.max(this.#pausedUntil, now + milliseconds);
     // While nothing at all is accepted, there is nothing to learn about the rate.
@@ -104,13 +102,13 @@ export class RateLimit {
     const rate = Math.max(LOWEST_RATE, lower);
     const doublingMs = Math.max(
       (earlier?.doublingMs ?? 0) * (isConfirmed ? 2 : 0.5),
-      SHORTEST_DOUBLING_MS,
-      (FEWEST_CALLS_PER_DOUBLING / rate) * SECOND,
+      MIN_DOUBLING_MS,
+      (MIN_CALLS_PER_DOUBLING / rate) * SECOND,
     );
     this.#learned = {
       rate,
       at: this.#pausedUntil,
-      doublingMs: Math.min(LONGEST_DOUBLING_MS, doublingMs),
+      doublingMs: Math.min(MAX_DOUBLING_MS, doublingMs),
       refusedRate: earlier ? current : measured,
     };
   }

@@ -7,7 +7,7 @@ import type { Route, Send } from "./types.js";
 
 const WARN_AFTER_MS = 2000;
 const WARN_EVERY_MS = 30_000;
-const LONGEST_SLEEP_MS = 60_000;
+const MAX_SLEEP_MS = 60_000;
 /** A primary endpoint is passed over while more of its requests than this fail. */
 const PRIMARY_FAILURE_SHARE = 0.5;
 const FAILURE_PENALTY = 20;
@@ -43,10 +43,10 @@ export class Router {
         }
         const impatient = !attempts.patient && endpoints.some((other) => other !== endpoint && other.up);
         const send: Send = (method, params, options) =>
-          endpoint.call(method, params, { ...options, signal, urgent, impatient });
+          endpoint.call({ method, params }, { ...options, signal, urgent, impatient });
         try {
           const result = await attempt(endpoint, send);
-          endpoint.dispatcher.speed.ended(false, performance.now());
+          endpoint.dispatcher.stats.ended(false, performance.now());
           return result;
         } catch (thrown) {
           const error = expectRpcError(thrown);
@@ -85,7 +85,7 @@ export class Router {
         this.#sleepers.delete(wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.min(LONGEST_SLEEP_MS, Math.max(1, Math.ceil(milliseconds))));
+      const timer = setTimeout(wake, Math.min(MAX_SLEEP_MS, Math.max(1, Math.ceil(milliseconds))));
       const unlisten = onAbort(signal, wake);
       this.#sleepers.add(wake);
     });
@@ -138,20 +138,20 @@ function choose(endpoints: Endpoint[], route: Route, attempts: Attempts): Endpoi
 
 function costOf(endpoint: Endpoint, route: Route, now: number): number {
   const { method, height, oldest = height, urgent = false } = route;
-  const { dispatcher, holdings } = endpoint;
-  const failureShare = dispatcher.speed.failureShare(now);
-  const unable = holdings.lacks(method, oldest) || (height !== undefined && holdings.isBehind(height));
+  const { dispatcher, capabilities } = endpoint;
+  const failureShare = dispatcher.stats.failureShare(now);
+  const unable = capabilities.lacks(method, oldest) || (height !== undefined && capabilities.isBehind(height));
   const preferred = endpoint.options.primary && failureShare < PRIMARY_FAILURE_SHARE;
   const rank = (unable ? 4 : 0) + (preferred ? 0 : 1);
-  const mayLag = height !== undefined && holdings.head < height;
+  const mayLag = height !== undefined && capabilities.head < height;
   const calls = (route.effort?.(endpoint) ?? 1) + (mayLag ? 1 : 0);
   return rank * RANK + dispatcher.expectedTime(method, urgent, now) * calls * (1 + FAILURE_PENALTY * failureShare);
 }
 
 function blame(endpoint: Endpoint, { method, height, oldest = height }: Route, { meaning }: RpcError): void {
-  if (meaning === "method-unsupported") endpoint.holdings.noteLack(method);
-  else if (meaning === "history-pruned" && oldest !== undefined) endpoint.holdings.noteLack(method, oldest);
+  if (meaning === "method-unsupported") endpoint.capabilities.noteLack(method);
+  else if (meaning === "history-pruned" && oldest !== undefined) endpoint.capabilities.noteLack(method, oldest);
   if (meaning !== "execution-failed" && !TOO_BIG.includes(meaning)) {
-    endpoint.dispatcher.speed.ended(true, performance.now());
+    endpoint.dispatcher.stats.ended(true, performance.now());
   }
 }

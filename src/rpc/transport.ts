@@ -14,6 +14,8 @@ export interface Request {
   body: string;
   /** The id of the first call. */
   id: number;
+  /** Later messages under this id are pushes. */
+  subscribes?: boolean;
   maxBytes: number;
   /** Part of the reply has arrived. */
   onProgress(): void;

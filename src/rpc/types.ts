@@ -1,22 +1,6 @@
-export type RpcMeaning =
-  | "range-too-wide"
-  | "too-many-results"
-  | "response-too-large"
-  | "too-many-addresses"
-  | "rate-limited"
-  | "quota-exhausted"
-  | "unauthorized"
-  | "block-not-yet-known"
-  | "history-pruned"
-  | "method-unsupported"
-  | "tag-unsupported"
-  | "batch-refused"
-  | "redirected"
-  | "timeout"
-  | "server-error"
-  /** The node ran the call and it failed, as on a revert. Asking again cannot help. */
-  | "execution-failed"
-  | "unknown";
+import type { Params, RpcDialect, RpcMeaning } from "./dialect.js";
+
+export type { RpcMeaning };
 
 export interface RequestOptions {
   signal?: AbortSignal;
@@ -90,7 +74,7 @@ export interface SendOptions {
 }
 
 /** One try of one call. */
-export type Send = (method: string, params: unknown[], options?: SendOptions) => Promise<Reply>;
+export type Send = (method: string, params: Params, options?: SendOptions) => Promise<Reply>;
 
 /** Checks an endpoint that has reported the right chain id. Resolves with what is wrong with its chain, if anything. */
 export type ChainCheck = (endpoint: EndpointHandle, send: Send) => Promise<string | undefined>;
@@ -107,14 +91,15 @@ export interface EndpointStatus {
 
 /** One chain's endpoints. An endpoint gets no call before it has reported the right chain id. */
 export interface RpcClient {
+  readonly dialect: RpcDialect;
   /** Resolves once one endpoint has reported the right chain id. Rejects if one reports another, or none can work. */
   connect(signal?: AbortSignal): Promise<void>;
   /** Batches, retries and fails over. A null result is returned as it is. Rejects with an `RpcError`. */
-  request<Result>(method: string, params: unknown[], options?: RequestOptions): Promise<Result>;
+  request<Result>(method: string, params: Params, options?: RequestOptions): Promise<Result>;
   /** Runs `attempt` on the best endpoint, and again wherever `request` would if it rejects with an `RpcError`. */
   route<Result>(route: Route, attempt: (endpoint: EndpointHandle, send: Send) => Promise<Result>): Promise<Result>;
   readonly handles: readonly EndpointHandle[];
-  /** Pushes `newHeads` while a WebSocket endpoint is connected. Returns the function that ends it. */
+  /** Pushes new heads while a WebSocket endpoint is connected. Returns the function that ends it. */
   onNewHead(listener: (header: unknown) => void): () => void;
   /** Whether new heads are being pushed right now. */
   readonly pushesHeads: boolean;

@@ -14,7 +14,7 @@ import {
 } from "./transport.js";
 import type { EndpointOptions } from "./types.js";
 
-const CONCURRENCY = 128;
+const DEFAULT_MAX_CALLS = 128;
 const HANDSHAKE_MS = 10_000;
 const PING_MS = 15_000;
 
@@ -22,6 +22,13 @@ interface Events {
   notified(result: unknown): void;
   /** An open connection has ended, and its subscriptions with it. */
   disconnected(): void;
+}
+
+interface Message {
+  id?: unknown;
+  result?: unknown;
+  method?: unknown;
+  params?: { subscription?: unknown; result?: unknown };
 }
 
 interface Waiter {
@@ -37,24 +44,28 @@ export function isWebSocketUrl(url: string): boolean {
 /** Connects when there is something to send, and so again after each loss. */
 export class WebSocketTransport implements Transport {
   /** A lost connection takes every call under way with it, so a loss halves this, and each answer adds one. */
-  concurrency = CONCURRENCY;
+  concurrency: number;
   /** Calls share the connection anyway. */
   readonly batches = false;
   readonly #address: ReturnType<typeof addressOf>;
   readonly #proxy: string | undefined;
   readonly #events: Events;
+  readonly #maxCalls: number;
   readonly #waiters = new Map<number, Waiter>();
   #socket: WebSocket | undefined;
+  #subscriptionId: number | undefined;
   #connecting = false;
   #closed = false;
 
-  constructor(options: EndpointOptions, events: Events) {
+  constructor(options: EndpointOptions, events: Events, maxCalls = DEFAULT_MAX_CALLS) {
+    this.concurrency = this.#maxCalls = maxCalls;
     this.#address = addressOf(options);
     this.#proxy = proxyFor(this.#address.url);
     this.#events = events;
   }
 
   send(request: Request): { response: Promise<Response>; cancel(): void } {
+    if (request.subscribes) this.#subscriptionId = request.id;
     const response = new Promise<Response>((resolve, reject) => {
       this.#waiters.set(request.id, { request, resolve, reject });
     });
@@ -108,15 +119,18 @@ export class WebSocketTransport implements Transport {
 
   #receive(data: Buffer): void {
     const body = parseBody(data);
-    const { id, method, params } = Object(body) as { id?: unknown; method?: unknown; params?: { result?: unknown } };
+    const { id, method, params, result } = Object(body) as Message;
     const response = { status: 200, body, bytes: data.length };
     if (method !== undefined) {
-      if (method === "eth_subscription") this.#events.notified(params?.result);
+      if (params?.subscription !== undefined) this.#events.notified(params.result);
+    } else if (Number.parseInt(String(id), 10) === this.#subscriptionId && !this.#waiters.has(Number(id))) {
+      // Older CometBFT nodes add "#event" to the id.
+      this.#events.notified(result);
     } else if (id === undefined || id === null) {
       // There is no telling which call it is about.
       this.#answerAll(response);
     } else {
-      this.concurrency = Math.min(CONCURRENCY, this.concurrency + 1);
+      this.concurrency = Math.min(this.#maxCalls, this.concurrency + 1);
       this.#waiters.get(Number(id))?.resolve(response);
       this.#waiters.delete(Number(id));
     }

@@ -1,57 +1,47 @@
 // What a `ChainReader` asks of `ChainSync.serve`.
 
-import type { PartKind, PartName } from "./payload/payload.js";
-import type { BlockRef } from "./types.js";
+import type { BlockPlace, BlockRef, PartName } from "../chain/blocks.js";
+import type { StateCall } from "../chain/sync.js";
 
-export interface Watch {
+/** A dynamic source: an instance of a template, from a height on. */
+export interface Child {
   template: string;
-  /** Absent means every contract. */
-  address: string | undefined;
+  /** Such as a contract's address. Absent means any key. */
+  key: string | undefined;
   from: number;
 }
 
-/** The logs in which a template's children are named. */
-export interface Announcement {
+/** The items in which a template's children are named. */
+export interface FactoryEvent {
   template: string;
-  topic: string | undefined;
-  /** Absent if children announce themselves. */
+  event: string | undefined;
+  /** The key of those items. Absent if children announce themselves. */
   factory: string | undefined;
-  /** The word that holds the address. */
+  /** Where they name the child's key. */
   place: number;
 }
 
 /** Which dynamic sources a segment has everything for. */
 export interface Coverage {
-  /** The first so many watches, in the order in which sync was told of them. */
+  /** The first so many children, in the order in which sync was told of them. */
   version: number;
-  /** Templates whose logs were fetched from every contract, which covers children that are still to come. */
-  wide: string[];
+  /** Templates whose items were fetched for any key, which covers children that are still to come. */
+  wildcard: string[];
   /** Children that it was fetched for before they were watched. */
-  guessed?: Watch[];
+  guessed?: Child[];
 }
 
 /** A handler reads this part so often that it is worth fetching ahead. */
-export interface Habit {
+export interface PrefetchRule {
   handlerKey: number;
-  kind: PartKind;
+  kind: string;
 }
 
-export interface BlockWants {
-  height: number;
-  /** Absent for a block that is so far known by its height alone. */
-  hash?: string;
+export interface BlockWants extends BlockPlace {
   wants: PartName[];
 }
 
-export interface Call {
-  method: string;
-  params: unknown[];
-  block?: BlockRef & { final: boolean };
-}
-
-export type CallOutcome = { result: unknown } | { revert: { message: string; rpcCode?: number; rpcData?: unknown } };
-
-/** It holds up to height `to`, which is short of what was asked for if the segment's children have many logs. */
+/** It holds up to height `to`, which is short of what was asked for if the segment's children have many items. */
 export interface Completion extends Coverage {
   to: number;
 }
@@ -65,8 +55,8 @@ export interface CompleteRequest {
   last?: BlockRef;
   coverage: Coverage;
   /** How the newest child was announced, and the children that the rest of the segment announces in that way. */
-  announcement: Announcement | undefined;
-  guesses: Watch[];
+  factoryEvent: FactoryEvent | undefined;
+  guesses: Child[];
   /** A template whose children keep coming and cannot be guessed, and how many requests the segment has taken. */
   widen: { template: string; requests: number } | undefined;
 }
@@ -79,12 +69,12 @@ export interface PartsRequest {
 }
 
 export type SyncRequest =
-  /** Answered with the version from which these watches are covered. The handlers have run up to `reached`. */
-  | { kind: "watch"; watches: Watch[]; reached: number }
-  | { kind: "habit"; habit: Habit; on: boolean }
+  /** Answered with the version from which these children are covered. The handlers have run up to `reached`. */
+  | { kind: "watch"; children: Child[]; reached: number }
+  | { kind: "prefetch"; rule: PrefetchRule; on: boolean }
   | CompleteRequest
   | PartsRequest
   /** Answered with a `CallOutcome`. */
-  | { kind: "call"; call: Call }
+  | { kind: "call"; call: StateCall }
   /** Answered with a `CallOutcome` for each call, or undefined where it failed. */
-  | { kind: "calls-ahead"; calls: Call[] };
+  | { kind: "calls-ahead"; calls: StateCall[] };

@@ -1,29 +1,34 @@
 // The RPC thread's side of a `ChainReader`.
 
-import { completeSegment } from "./complete.js";
-import type { SyncContext } from "./context.js";
-import { BATCH_BYTES } from "./fetch/block-parts.js";
+import { type CompletionParts, completeSegment } from "./complete.js";
+import { MAX_BATCH_BYTES, type PartFetcher } from "./parts/part-fetcher.js";
+import type { StateCalls } from "./parts/state-calls.js";
 import { packPayload } from "./payload/payload.js";
 import type { PartsRequest, SyncRequest } from "./protocol.js";
+
+export interface ServeParts extends CompletionParts {
+  parts: PartFetcher;
+  calls: StateCalls;
+}
 
 /** A guess must not hold up the calls that went out with it. */
 const ATTEMPTS_OF_A_GUESS = 3;
 
-export async function serve(context: SyncContext, request: SyncRequest, signal: AbortSignal): Promise<unknown> {
-  const { plan, coming, calls, breadth } = context;
+export async function serve(engine: ServeParts, request: SyncRequest, signal: AbortSignal): Promise<unknown> {
+  const { plan, predicted, calls, wildcards } = engine;
   switch (request.kind) {
     case "watch":
-      for (const watch of request.watches) plan.watch(watch);
-      if (request.reached !== plan.reached) coming.judge(request.reached);
+      for (const child of request.children) plan.addChild(child);
+      if (request.reached !== plan.reached) predicted.judge(request.reached);
       plan.reached = request.reached;
-      breadth.judge(request.reached);
+      wildcards.judge(request.reached);
       return plan.version;
-    case "habit":
-      return plan.setHabit(request.habit, request.on);
+    case "prefetch":
+      return plan.setPrefetch(request.rule, request.on);
     case "complete":
-      return completeSegment(context, request, signal);
+      return completeSegment(engine, request, signal);
     case "parts":
-      return fetchMissed(context, request, signal);
+      return fetchMissed(engine, request, signal);
     case "call":
       return calls.make(request.call, { signal, urgent: true });
     case "calls-ahead": {
@@ -33,10 +38,10 @@ export async function serve(context: SyncContext, request: SyncRequest, signal: 
   }
 }
 
-async function fetchMissed({ parts }: SyncContext, request: PartsRequest, signal: AbortSignal): Promise<Uint8Array> {
+async function fetchMissed({ parts }: ServeParts, request: PartsRequest, signal: AbortSignal): Promise<Uint8Array> {
   let bytes = 0;
   const list = request.blocks.filter(({ wants }) => {
-    const fits = bytes < BATCH_BYTES;
+    const fits = bytes < MAX_BATCH_BYTES;
     bytes += parts.weigh(wants);
     return fits;
   });

@@ -1,45 +1,11 @@
 // What sync offers. `ChainSync` lives on the thread that does RPC, and `ChainReader` on the handlers' thread.
 
+import type { BlockAccess, BlockContents, BlockRef } from "../chain/blocks.js";
+import type { Params } from "../rpc/dialect.js";
 import type { EndpointStatus } from "../rpc/types.js";
 
-export interface RpcLog {
-  address: string;
-  topics: string[];
-  data: string;
-  blockNumber: string;
-  blockHash: string;
-  blockTimestamp?: string | number;
-  transactionHash: string;
-  transactionIndex: string;
-  logIndex: string;
-  removed?: boolean;
-}
-
-export interface RpcTransaction {
-  hash: string;
-  [field: string]: unknown;
-}
-
-export interface RpcBlock<Transaction = string> {
-  number: string;
-  hash: string;
-  parentHash: string;
-  timestamp: string;
-  transactions: Transaction[];
-  [field: string]: unknown;
-}
-
-export interface RpcReceipt {
-  transactionHash: string;
-  logs: RpcLog[];
-  [field: string]: unknown;
-}
-
-export interface BlockRef {
-  height: number;
-  hash: string;
-  /** Unix seconds. Absent when nothing needed it and it would have cost a call. */
-  time?: number;
+/** A block that stored or delivered data rests on. */
+export interface DeliveredBlock extends BlockRef {
   /**
    * On the last block of a segment that is not final: how many blocks from height `from` up to it had events. It is
    * stored with the block, so that a later process can tell whether a second reading finds more.
@@ -57,7 +23,7 @@ export interface PackedSegment {
   /** No block in it can be reorganised. */
   final: boolean;
   /** Its newest block whose hash is known. When it is not final or `atHead`, that is block `to`, with its time. */
-  last?: BlockRef;
+  last?: DeliveredBlock;
   /** It reaches the newest block that may be indexed so far. */
   atHead: boolean;
   /** Owns its buffer, which is handed over to the other thread. */
@@ -80,7 +46,7 @@ export interface Resume {
    * Blocks that the stored data rests on, oldest first, which the stream checks at once and goes on watching: the
    * newest final one, if any, then those that are not final yet. Some may lie above `after`.
    */
-  known: BlockRef[];
+  known: DeliveredBlock[];
 }
 
 export interface BlockStream {
@@ -120,11 +86,11 @@ export interface SyncOptions {
 
 export interface ChainSync {
   /** Checks the chain id. Called once, before all else. The hash is empty if no endpoint has block 0. */
-  connect(signal?: AbortSignal): Promise<{ genesisHash: string }>;
+  connect(signal?: AbortSignal): Promise<{ genesisHash: string; metadata?: Record<string, string> }>;
   /** One stream at a time. What has been learned and watched carries over from the last. */
   open(resume: Resume): BlockStream;
   /** The block at that height or, where the chain skips it, the nearest below. */
-  blockAt(height: number, signal: AbortSignal): Promise<BlockRef & { time: number }>;
+  blockAt(height: number, signal: AbortSignal): Promise<Required<BlockRef>>;
   /** -1 while no block is final. */
   finalHeight(signal: AbortSignal): Promise<number>;
   /** Answers a `ChainReader`. */
@@ -140,75 +106,44 @@ export interface SyncLink {
   askNow(request: unknown): unknown;
 }
 
-/** Hex is lower case. */
-export interface ChainLog {
-  address: string;
-  topics: string[];
-  data: string;
-  transactionHash: string;
-  transactionIndex: number;
-  logIndex: number;
-}
-
-/**
- * A block with something for a handler. The methods block the thread on a miss, and widen what is fetched ahead for
- * the handler with that key. They throw if the data cannot be had, as when the block has been orphaned.
- */
-export interface ChainBlock {
-  readonly height: number;
-  readonly hash: string;
-  /** Logs that may match a handler, in order. There can be others among them. */
-  readonly logs: readonly ChainLog[];
-  /** Unix seconds, if that is known without a call. It always is under `needsTimes`. */
-  readonly knownTime: number | undefined;
-  time(handlerKey: number): number;
-  header(handlerKey: number): RpcBlock<unknown>;
-  transactions(handlerKey: number): RpcTransaction[];
-  /** Undefined for a system log's transaction, which no block lists. */
-  transaction(hash: string, handlerKey: number): RpcTransaction | undefined;
-  /** Every log of the block, from any contract. */
-  allLogs(handlerKey: number): readonly ChainLog[];
-  receipt(hash: string, handlerKey: number): Promise<RpcReceipt>;
-}
-
 /** The rest of the segment whose block is being run. */
-export interface SegmentAhead {
+export interface SegmentAhead<Item = unknown> {
   /**
    * Fetches what is missing for sources watched since the segment was packed. Later blocks may appear, and the block
-   * last taken may get a longer `logs`, in which the logs that it had stay the same objects. Undefined if nothing is
+   * last taken may get more `items`. Undefined if nothing is
    * missing, which is cheap to find out.
    */
   complete(): Promise<void> | undefined;
   /** The blocks not yet taken, and those of the segments that have arrived since, for guessing what handlers will read. */
-  comingAbove(height: number): Iterable<Pick<ChainBlock, "height" | "logs">>;
+  comingAbove(height: number): Iterable<Pick<BlockContents<Item>, "height" | "items">>;
 }
 
-/** A cursor over a segment's blocks: those with wanted logs, and those that a transaction or block handler wants. */
-export interface Segment extends SegmentAhead {
+/** A cursor over a segment's blocks: those with wanted items, and those that a handler wants for their own sake. */
+export interface Segment<Item = unknown> extends SegmentAhead<Item> {
   /**
-   * Its last height. `complete` lowers that of a segment whose new sources have too many logs to hold. What the
+   * Its last height. `complete` lowers that of a segment whose new sources have too many items to hold. What the
    * stream gave after it is then of no use, and a new stream must go on from here.
    */
   readonly to: number;
   /** The block that `take` would give. */
-  peek(): ChainBlock | undefined;
-  take(): ChainBlock | undefined;
+  peek(): BlockAccess<Item> | undefined;
+  take(): BlockAccess<Item> | undefined;
 }
 
 /** The segment that follows one, if it has arrived. */
 export type NextSegment = (packed: PackedSegment) => PackedSegment | undefined;
 
-export interface ChainReader {
+export interface ChainReader<Item = unknown> {
   /** Leaves `packed` as it is, so that it can be read again. Skips the blocks up to height `after`. */
-  read(packed: PackedSegment, after: number, nextOf?: NextSegment): Segment;
-  /** Adds an instance of a template to what is fetched. No address means every contract. A repeat is ignored. */
-  watch(template: string, address: string | undefined, fromHeight: number): void;
+  read(packed: PackedSegment, after: number, nextOf?: NextSegment): Segment<Item>;
+  /** Adds a child of a template to what is fetched. Without a key it takes items of any key. A repeat is ignored. */
+  watch(template: string, key: string | undefined, fromHeight: number): void;
   /**
-   * A handler's own call. With `block`, it reads the state at the end of that block: the reader adds the block to
-   * `params` as the last one, merges equal calls, and caches the answer once the block is final.
-   * A revert rejects with `rpcCode` and `rpcData` on the error.
+   * A handler's own call. With `block`, it reads the state at the end of that block: the family pins it, equal
+   * calls are merged, and the answer is cached once the block is final.
+   * A failure in the node, such as a revert, rejects with `rpcCode` and `rpcData` on the error.
    */
-  request(method: string, params: unknown[], block?: ChainBlock): Promise<unknown>;
+  request(method: string, params: Params, block?: BlockAccess<Item>): Promise<unknown>;
   /**
    * The first failure to get chain data since this was last called; a revert is none. What handlers did after it
    * cannot be trusted, even if they caught the error.

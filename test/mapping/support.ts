@@ -74,29 +74,34 @@ export function setUp({
       ]);
       return every.filter(({ address }) => addresses.has(address) || addresses.has(undefined));
     };
-    const noting =
-      (name, answer) =>
-      (...parameters) => {
-        fetched.push(`${name} ${parameters.at(-1)}`);
-        return answer(...parameters);
-      };
+    const parts = {
+      header: () => whole,
+      block: () => whole,
+      logs: () => every,
+      transaction: (hash) => whole.transactions.find((each) => each.hash === hash),
+      receipt: (hash) => receipts.find((each) => each.transactionHash === hash),
+    };
+    function partNow({ kind, id }, handlerKey) {
+      fetched.push(`${{ block: "transactions", logs: "allLogs" }[kind] ?? kind} ${handlerKey}`);
+      return { kind, json: () => parts[kind](id) };
+    }
     const block = {
       height,
       hash: whole.hash,
-      logs: wanted(),
-      time: noting("time", () => Number(whole.timestamp)),
-      header: noting("header", () => whole),
-      transactions: noting("transactions", () => whole.transactions),
-      transaction: noting("transaction", (hash) => whole.transactions.find((each) => each.hash === hash)),
-      allLogs: noting("allLogs", () => every),
-      receipt: noting("receipt", async (hash) => receipts.find((each) => each.transactionHash === hash)),
+      items: wanted(),
+      timeMs(handlerKey) {
+        fetched.push(`time ${handlerKey}`);
+        return Number(whole.timestamp) * 1000;
+      },
+      partNow,
+      part: async (name, handlerKey) => partNow(name, handlerKey),
     };
     const segment = {
       async complete() {
-        block.logs = wanted();
+        block.items = wanted();
       },
       comingAbove: (above) =>
-        above > height ? [] : [{ height: height + 1, logs: chain.logs(height + 1).map(toChainLog) }],
+        above > height ? [] : [{ height: height + 1, items: chain.logs(height + 1).map(toChainLog) }],
     };
     return mapping.runBlock(block, segment);
   }

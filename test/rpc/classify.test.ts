@@ -1,8 +1,11 @@
 import { describe, expect, test } from "vitest";
+import { dialect } from "../../src/families/evm/sync/dialect.js";
 import { classify } from "../../src/rpc/classify.js";
 
+const node = { name: "node", dialect };
+
 function read(message: string, { method = "eth_getLogs", status = 200, code = -32000, params = [] as unknown[] } = {}) {
-  return classify("node", { method, params }, { status, error: { code, message } });
+  return classify(node, { method, params }, { status, error: { code, message } });
 }
 
 describe("the meaning of a refusal", () => {
@@ -45,9 +48,7 @@ describe("the meaning of a refusal", () => {
     [504, "timeout"],
     [418, "unknown"],
   ])("falls back on HTTP status %i", (status, meaning) => {
-    expect(classify("node", { method: "eth_getLogs", params: [] }, { status, error: "<p>no</p>" }).meaning).toBe(
-      meaning,
-    );
+    expect(classify(node, { method: "eth_getLogs", params: [] }, { status, error: "<p>no</p>" }).meaning).toBe(meaning);
   });
 
   test("is read from the words before the status", () => {
@@ -57,7 +58,7 @@ describe("the meaning of a refusal", () => {
 
   test("is not taken from words that a contract chose", () => {
     const error = { code: 3, message: "execution reverted: daily quota exceeded, retry in 9s", data: "0x1234" };
-    expect(classify("node", { method: "eth_call", params: [] }, { status: 200, error })).toMatchObject({
+    expect(classify(node, { method: "eth_call", params: [] }, { status: 200, error })).toMatchObject({
       meaning: "execution-failed",
       rpcCode: 3,
       rpcData: "0x1234",
@@ -93,12 +94,12 @@ describe("the meaning of a refusal", () => {
     ["unknown", "VM execution error."],
   ])("of a contract call is %s for: %s", (meaning, message, { status = 200, data, value } = {}) => {
     const call = { method: "eth_call", params: [{ value }, "0x1"] };
-    expect(classify("node", call, { status, error: { code: -32000, message, data } }).meaning).toBe(meaning);
+    expect(classify(node, call, { status, error: { code: -32000, message, data } }).meaning).toBe(meaning);
   });
 
   test("is found in the data too", () => {
     const error = { code: -32602, message: "bad params", data: { why: "span is over the maximum of 750" } };
-    const refusal = classify("node", { method: "eth_getLogs", params: [] }, { status: 200, error });
+    const refusal = classify(node, { method: "eth_getLogs", params: [] }, { status: 200, error });
     expect(refusal).toMatchObject({ meaning: "range-too-wide", hint: { blocks: 750 } });
   });
 });
@@ -118,7 +119,7 @@ test.each([
 
 test("reads Retry-After as seconds or as a date", () => {
   const wait = (retryAfter: string) =>
-    classify("node", { method: "eth_call", params: [] }, { status: 429, retryAfter, error: "" }).hint.waitMs;
+    classify(node, { method: "eth_call", params: [] }, { status: 429, retryAfter, error: "" }).hint.waitMs;
   expect(wait("3")).toBe(3000);
   expect(wait(new Date(Date.now() + 3_600_000).toUTCString())).toBeGreaterThan(3_000_000);
   expect(wait("soon")).toBeUndefined();
@@ -126,6 +127,6 @@ test("reads Retry-After as seconds or as a date", () => {
 
 test("quotes only the start of a long page, on one line", () => {
   const page = `<html>\n<h1>Oops</h1>${"\u001b[31m x".repeat(100_000)}`;
-  const { message } = classify("node", { method: "eth_call", params: [] }, { status: 500, error: page });
+  const { message } = classify(node, { method: "eth_call", params: [] }, { status: 500, error: page });
   expect(message).toMatch(/^node failed on eth_call \(HTTP 500 Oops [ -~]{0,300}\)$/);
 });

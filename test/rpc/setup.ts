@@ -1,5 +1,6 @@
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
+import { dialect } from "../../src/families/evm/sync/dialect.js";
 import type { EndpointSettings } from "../../src/project/manifest.js";
 import { createRpcClient } from "../../src/rpc/client.js";
 import type { TestChain } from "../support/chain.js";
@@ -16,7 +17,7 @@ export async function serve(chain: TestChain, options: ServerOptions = {}) {
 export function clientOf(...endpoints: EndpointSettings[]) {
   const lines: string[] = [];
   const logger = pino({ level: "debug" }, { write: (line: string) => void lines.push(line) });
-  const rpc = createRpcClient({ chainId: "1", endpoints, logger });
+  const rpc = createRpcClient({ chainId: "1", dialect, endpoints, logger });
   onTestFinished(() => rpc.close());
   return { rpc, logger, lines };
 }

@@ -1,5 +1,5 @@
 // Ways in which real endpoints give wrong answers, each of which an indexer can get past.
-import { EMPTY_ACCOUNT } from "../../dist/sync/fetch/state-probes.js";
+import { EMPTY_ACCOUNT } from "../../dist/families/evm/sources/state-probes.js";
 import { seededRandom, TestChain, word } from "../support/chain.js";
 import { Refusal, type ServerOptions, serveChain } from "../support/rpc-server.js";
 import { stateOf } from "./oracle.js";

@@ -1,7 +1,7 @@
 // A seeded in-memory EVM chain that can grow and reorganise. Blocks are computed when asked for, so any length is free.
 // Hashes are no digests: they spell out their fork, height and index, so a look-up by hash needs no table.
 import { keccak_256 } from "@noble/hashes/sha3";
-import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../src/sync/types.js";
+import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../src/families/evm/sync/types.js";
 
 export const TOKEN = "0x70ce000000000000000000000000000000000001";
 export const TRANSFER = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";

@@ -1,5 +1,5 @@
 // The JSON-RPC methods of a node that holds a TestChain.
-import type { RpcLog } from "../../src/sync/types.js";
+import type { RpcLog } from "../../src/families/evm/sync/types.js";
 import { quantity, type TestChain, word } from "./chain.js";
 
 /** Rendered logs are kept up to this size, so that asking again costs almost nothing. */

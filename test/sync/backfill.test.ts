@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { RpcLog } from "../../src/sync/types.js";
+import type { RpcLog } from "../../src/families/evm/sync/types.js";
 import { accountAddress, erc20Transfers, quantity, TOKEN } from "../support/chain.js";
 import { type LogFilter, Refusal, type RpcCall } from "../support/rpc-server.js";
 import { canonicalLogs, connect, follow, logHandler, source, startNode } from "./harness.js";
@@ -17,7 +17,9 @@ test("log handlers need ranges of logs and a handful of other calls", async () =
   const node = await startNode({ head: 51_000, contents: erc20Transfers({ every: 500 }) }, { maxRange: 10_000 });
   const run = await (await follow(node.server, { manifest: upTo(50_000) })).toEnd();
   expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 50_000));
-  expect(run.blocks.map((block) => block.knownTime)).toEqual(run.blocks.map(({ height }) => node.chain.time(height)));
+  expect(run.blocks.map((block) => block.access.knownTimeMs / 1000)).toEqual(
+    run.blocks.map(({ height }) => node.chain.time(height)),
+  );
   expect(run.segments.at(-1)).toMatchObject({ to: 50_000, final: true, atHead: true, last: { height: 50_000 } });
   expect(node.calls.length - node.count("eth_getLogs")).toBeLessThanOrEqual(9);
   expect(run.sync.status()).toMatchObject({ head: 51_000, finalized: 50_968, target: 50_000 });
@@ -77,7 +79,9 @@ test("a transaction handler gets every full block, and a cron handler every time
     source({ endBlock: 150, handlers: [{ kind: "block", key: 2, name: "tick", cron: "* * * * *" }] }),
   ];
   const { blocks } = await (await follow(node.server, { manifest: { dataSources } })).toEnd();
-  expect(blocks.map((block) => block.time(2))).toEqual(Array.from({ length: 150 }, (_, i) => node.chain.time(i + 1)));
+  expect(blocks.map((block) => block.timeMs(2) / 1000)).toEqual(
+    Array.from({ length: 150 }, (_, i) => node.chain.time(i + 1)),
+  );
   for (const block of blocks.slice(0, 100)) {
     expect(block.transactions(1)).toEqual(node.chain.transactions(block.height));
     expect(block.transaction(block.logs[1].transactionHash, 0)).toEqual(node.chain.transactions(block.height)[1]);
@@ -92,7 +96,9 @@ test.each([
 ])("times are right when a log's timestamp is %s", async (_, change, headers) => {
   const node = await startNode({ head: 500 }, { override: changeLogs(change) });
   const run = await (await follow(node.server, { manifest: upTo(50), options: { needsTimes: true } })).toEnd();
-  expect(run.blocks.map((block) => block.knownTime)).toEqual(run.blocks.map(({ height }) => node.chain.time(height)));
+  expect(run.blocks.map((block) => block.access.knownTimeMs / 1000)).toEqual(
+    run.blocks.map(({ height }) => node.chain.time(height)),
+  );
   expect(node.count("eth_getBlockByHash")).toBe(headers);
 });
 

@@ -44,10 +44,10 @@ test("a second run asks for no logs, blocks, receipts or calls", async () => {
   const read = () =>
     runOnThread(node.server, setup, async (block) => {
       const { transactionHash } = block.logs[0];
-      return [block.time(0), block.transaction(transactionHash, 0), await block.receipt(transactionHash, 0)];
+      return [block.timeMs(0) / 1000, block.transaction(transactionHash, 0), await block.receipt(transactionHash, 0)];
     });
   const onBlock: Setup["onBlock"] = async (block, _, reader) =>
-    expect(await reader.request("eth_call", [{ to: TOKEN, data: "0x" }], block)).toBe(word(block.height));
+    expect(await reader.request("eth_call", [{ to: TOKEN, data: "0x" }], block.access)).toBe(word(block.height));
 
   const first = await read();
   await cache.index(node.server, { ...setup, onBlock });

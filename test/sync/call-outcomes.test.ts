@@ -48,7 +48,7 @@ test.each<[string, () => (Override | undefined)[], number]>([
 
 test.each(["a halt that no known client has", "out of gas"])("'%s' from every endpoint is the EVM's", async (words) => {
   const call = await callerOf(refusing(words), refusing(words));
-  expect(await call(50)).toMatchObject({ revert: { message: expect.stringContaining(words) } });
+  expect(await call(50)).toMatchObject({ failure: { message: expect.stringContaining(words) } });
 });
 
 test("words that have once been the endpoint's never pass for the EVM's", async () => {

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import type { ChainBlock, ChainLog, ChainReader } from "../../src/sync/types.js";
+import { EvmBlock } from "../../src/families/evm/sync/block.js";
+import type { ChainLog } from "../../src/families/evm/sync/types.js";
+import type { ChainReader } from "../../src/sync/types.js";
 import { accountAddress, erc20Transfers, TOKEN, word } from "../support/chain.js";
 import { Refusal } from "../support/rpc-server.js";
 import { follow, type Setup, source, startNode } from "./harness.js";
@@ -7,8 +9,8 @@ import { follow, type Setup, source, startNode } from "./harness.js";
 const ORACLE = accountAddress(77);
 const echo = ({ to, data }: { to: string; data: string }, height: number) =>
   `${word(height)}${to.slice(2)}${data.slice(2)}`;
-const call = (reader: ChainReader, block: ChainBlock, to: string, data: string) =>
-  reader.request("eth_call", [{ to, data }], block);
+const call = (reader: ChainReader, block: EvmBlock, to: string, data: string) =>
+  reader.request("eth_call", [{ to, data }], block.access);
 const contractCalls = ({ calls }) => calls.filter(({ method, params }) => method === "eth_call" && params[0].to);
 const upTo = (endBlock: number) => ({ dataSources: [source({ endBlock, address: undefined })] });
 
@@ -47,7 +49,9 @@ test("calls are made ahead into the next segment, once each, and anew when block
   async function run(packed) {
     const segment = reader.read(packed, packed.from - 1, (each) => segments[segments.indexOf(each) + 1]);
     for (let block = segment.take(); block; block = segment.take()) {
-      expect(await call(reader, block, ORACLE, "0x01")).toBe(echo({ to: ORACLE, data: "0x01" }, block.height));
+      expect(await call(reader, new EvmBlock(block), ORACLE, "0x01")).toBe(
+        echo({ to: ORACLE, data: "0x01" }, block.height),
+      );
     }
   }
   await run(segments[0]);

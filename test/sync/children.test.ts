@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
+import { EvmBlock } from "../../src/families/evm/sync/block.js";
 import type { PackedSegment } from "../../src/sync/types.js";
 import { word } from "../support/chain.js";
 import type { LogFilter, RpcCall } from "../support/rpc-server.js";
@@ -67,7 +68,7 @@ test("a segment that was opened early gets the logs of later children, and is no
     expect([...segment.comingAbove(after)].at(-1)?.height ?? 200).toBe(200);
     await segment.complete();
     while (segment.peek()?.height <= through) {
-      run.blocks.push(segment.take());
+      run.blocks.push(new EvmBlock(segment.take()));
       await onBlock(run.blocks.at(-1), segment, reader);
     }
   }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { EvmBlock } from "../../src/families/evm/sync/block.js";
 import { Feed } from "../../src/indexer/feed.js";
 import type { RemoteHost } from "../../src/indexer/host.js";
 import type { BlockStream } from "../../src/sync/types.js";
@@ -24,8 +25,8 @@ test("a segment that ends early is followed by a new stream, and no block is los
     until(async () => {
       for (await feed.advance(); feed.peek() && !done(); await feed.advance()) {
         const block = feed.segment.take();
-        await onBlock(block, feed.segment, run.reader);
-        run.blocks.push(block);
+        await onBlock(new EvmBlock(block), feed.segment, run.reader);
+        run.blocks.push(new EvmBlock(block));
         feed.passed(block);
       }
       return done();

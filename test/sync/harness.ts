@@ -1,17 +1,19 @@
 // A small indexer around a real ChainSync, which keeps what it is given in memory.
+
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { openBridge, serve } from "../../src/common/bridge.js";
+import { EvmBlock } from "../../src/families/evm/sync/block.js";
+import { model } from "../../src/families/evm/sync/model.js";
+import type { ChainLog } from "../../src/families/evm/sync/types.js";
 import type { ChainManifest, DataSource, Handler, Template } from "../../src/project/manifest.js";
 import { createChainSync } from "../../src/sync/chain-sync.js";
 import { createChainReader } from "../../src/sync/reader.js";
 import type {
   BlockRef,
   BlockStream,
-  ChainBlock,
-  ChainLog,
   ChainReader,
   ChainSync,
   PackedSegment,
@@ -52,7 +54,7 @@ export interface Setup {
   manifest?: Partial<ChainManifest>;
   options?: Partial<SyncOptions>;
   url?: string;
-  onBlock?(block: ChainBlock, segment: Segment, reader: ChainReader): unknown;
+  onBlock?(block: EvmBlock, segment: Segment, reader: ChainReader): unknown;
 }
 
 export async function connect(server: RpcServer, { manifest: settings, options, url = server.url }: Setup = {}) {
@@ -84,7 +86,7 @@ export class Follower {
   readonly sync: ChainSync;
   readonly reader: ChainReader;
   readonly warnings: string[];
-  blocks: ChainBlock[] = [];
+  blocks: EvmBlock[] = [];
   readonly events: StreamEvent[] = [];
   known: BlockRef[] = [];
   final: BlockRef | undefined;
@@ -101,7 +103,7 @@ export class Follower {
     this.warnings = warnings;
     this.#onBlock = onBlock;
     this.height = this.#first = Math.min(...manifest.dataSources.map((each) => each.startBlock)) - 1;
-    this.reader = createChainReader(manifest, {
+    this.reader = createChainReader(model, manifest, {
       ask: async (request) => {
         if ((request as { kind: string }).kind === "complete") this.requests++;
         return structuredClone(await sync.serve(structuredClone(request)));
@@ -170,10 +172,11 @@ export class Follower {
   async #run(packed: PackedSegment): Promise<void> {
     if (packed.from !== this.height + 1) throw new Error(`Segment ${packed.from} follows ${this.height}.`);
     const segment = this.reader.read(packed, this.height);
-    const taken: ChainBlock[] = [];
+    const taken: EvmBlock[] = [];
     try {
       await segment.complete();
-      for (let block = segment.take(); block; block = segment.take()) {
+      for (let access = segment.take(); access; access = segment.take()) {
+        const block = new EvmBlock(access);
         await this.#onBlock?.(block, segment, this.reader);
         taken.push(block);
       }
@@ -220,7 +223,7 @@ export function keepMining(millis: number, mine: () => void): () => void {
  * Runs `handler` for each block up to the end on a thread of its own, where a miss can wait, and returns what it gave
  * other than undefined. It travels as text, so it can use nothing from around it.
  */
-export async function runOnThread(server: RpcServer, setup: Setup, handler: (block: ChainBlock) => unknown) {
+export async function runOnThread(server: RpcServer, setup: Setup, handler: (block: EvmBlock) => unknown) {
   const { sync, manifest } = await connect(server, setup);
   const stream = sync.open({ after: manifest.dataSources[0].startBlock - 1, known: [] });
   const bridge = openBridge();

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { Pace } from "../../src/sync/head/pace.js";
-import type { RpcBlock } from "../../src/sync/types.js";
+import type { RpcBlock } from "../../src/families/evm/sync/types.js";
+import { PollTiming } from "../../src/sync/head/poll-timing.js";
 import { erc20Transfers, quantity, seededRandom, type TestChain } from "../support/chain.js";
 import { until } from "../support/cli.js";
 import { type LogFilter, Refusal, type RpcCall } from "../support/rpc-server.js";
@@ -27,7 +27,7 @@ describe("following", () => {
     forget();
     await mine(10);
     expect(run.logs).toEqual(canonicalLogs(chain));
-    expect(run.segments.at(-1)).toMatchObject({ final: false, atHead: true, last: { time: chain.time(113) } });
+    expect(run.segments.at(-1)).toMatchObject({ final: false, atHead: true, last: { timeMs: chain.time(113) * 1000 } });
     expect(calls.filter((call) => !isTag(call)).map(({ method }) => method)).toEqual(Array(10).fill("eth_getLogs"));
   });
 
@@ -100,7 +100,7 @@ describe("reorgs", () => {
     server.resetStats();
     chain.reorg(8);
     await run.toHead(chain);
-    const ancestor = { height: 102, hash: chain.hash(102), time: chain.time(102) };
+    const ancestor = { height: 102, hash: chain.hash(102), timeMs: chain.time(102) * 1000 };
     expect(run.reorgs).toEqual([{ kind: "reorg", ancestor }]);
     expect(run.logs).toEqual(canonicalLogs(chain));
     const polls = calls.filter((call) => isTag(call) || call.params[0] === "latest");
@@ -284,7 +284,7 @@ describe("heights with no block", () => {
 describe("the pace of polls", () => {
   /** Polls a chain whose blocks come at these times, on a clock of its own. The first tenth is for learning. */
   function simulate(arrivals: number[]) {
-    const pace = new Pace();
+    const pace = new PollTiming();
     const delays: number[] = [];
     let polls = 0;
     for (let now = 0; delays.length < arrivals.length; now = pace.nextPollAt(false)) {

@@ -1,7 +1,7 @@
 // Endpoints whose answers leave logs out, each in a way that some real node does.
 import { readdirSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
-import type { RpcBlock, RpcLog } from "../../src/sync/types.js";
+import type { RpcBlock, RpcLog } from "../../src/families/evm/sync/types.js";
 import {
   accountAddress,
   type ChainOptions,
@@ -269,5 +269,7 @@ test.each([
   const node = await startNode({ chainId }, { override });
   const setup = { ...upTo(20, { chainId: String(chainId) }), options: { needsTimes: true } };
   const { blocks } = await (await follow(node.server, setup)).toEnd();
-  expect(blocks.map((block) => block.knownTime)).toEqual(Array.from({ length: 20 }, (_, i) => node.chain.time(i + 1)));
+  expect(blocks.map((block) => block.access.knownTimeMs / 1000)).toEqual(
+    Array.from({ length: 20 }, (_, i) => node.chain.time(i + 1)),
+  );
 });

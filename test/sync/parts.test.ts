@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
-import type { ChainBlock } from "../../src/sync/types.js";
+import type { EvmBlock } from "../../src/families/evm/sync/block.js";
+
 import { accountAddress, type BlockContents, erc20Transfers, TestChain, TOKEN, transferLog } from "../support/chain.js";
 import { Refusal } from "../support/rpc-server.js";
 import { follow, runOnThread, source, startNode } from "./harness.js";
 
 const upTo = (endBlock: number, settings = {}) => ({ manifest: { dataSources: [source({ endBlock, ...settings })] } });
 const heights = (count: number) => Array.from({ length: count }, (_, i) => i + 1);
-const senders = (block: ChainBlock) => block.logs.map((log) => block.transaction(log.transactionHash, 0)?.from);
+const senders = (block: EvmBlock) => block.logs.map((log) => block.transaction(log.transactionHash, 0)?.from);
 const transfer = transferLog(TOKEN, accountAddress(1), accountAddress(2), 1n);
 /** `own` transfers of the token among 200 transactions. */
 const among200 =
@@ -16,7 +17,7 @@ const among200 =
 
 test("times that logs lack are missed a few times, and then come ahead", async () => {
   const node = await startNode({ head: 3000, logTimestamps: false });
-  const run = await runOnThread(node.server, upTo(2000), (block) => block.time(0));
+  const run = await runOnThread(node.server, upTo(2000), (block) => block.timeMs(0) / 1000);
   expect(run.results).toEqual(heights(2000).map((height) => node.chain.time(height)));
   expect(node.count("eth_getBlockByHash")).toBeLessThanOrEqual(2000);
   expect(run.misses).toBeLessThan(8);
@@ -24,14 +25,16 @@ test("times that logs lack are missed a few times, and then come ahead", async (
 
 test("what is read rarely is not fetched for every block", async () => {
   const node = await startNode({ head: 3000, logTimestamps: false });
-  const run = await runOnThread(node.server, upTo(2000), (block) => (block.height % 100 ? undefined : block.time(0)));
+  const run = await runOnThread(node.server, upTo(2000), (block) =>
+    block.height % 100 ? undefined : block.timeMs(0) / 1000,
+  );
   expect(run.results).toHaveLength(20);
   expect(node.count("eth_getBlockByHash")).toBeLessThan(40);
 });
 
 test("a habit that ends is no longer paid for", async () => {
   const node = await startNode({ head: 7000, logTimestamps: false }, { maxRange: 200 });
-  await runOnThread(node.server, upTo(6000), (block) => (block.height > 300 ? undefined : block.time(0)));
+  await runOnThread(node.server, upTo(6000), (block) => (block.height > 300 ? undefined : block.timeMs(0) / 1000));
   expect(node.count("eth_getBlockByHash")).toBeLessThan(1500);
 });
 
@@ -143,11 +146,11 @@ test("a segment can be read again from any height", async () => {
   const node = await startNode({ head: 200 });
   const run = await (await follow(node.server, upTo(50))).toEnd();
   const again = run.reader.read(run.segments[0], 47);
-  expect([...again.comingAbove(0)].flatMap(({ logs }) => logs).slice(0, 3)).toEqual(
+  expect([...again.comingAbove(0)].flatMap(({ items }) => items).slice(0, 3)).toEqual(
     run.blocks
       .slice(47)
       .flatMap((block) => block.logs)
       .slice(0, 3),
   );
-  expect([again.peek()?.height, again.take()?.height, again.take()?.logs]).toEqual([48, 48, run.blocks[48].logs]);
+  expect([again.peek()?.height, again.take()?.height, again.take()?.items]).toEqual([48, 48, run.blocks[48].logs]);
 });

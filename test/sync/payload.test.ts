@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { LogQuery } from "../../src/sync/logs/types.js";
-import { mergeBlocks } from "../../src/sync/payload/log-blocks.js";
-import { packLogs, unpackLogs } from "../../src/sync/payload/log-codec.js";
+import type { LogQuery } from "../../src/families/evm/sources/logs/types.js";
+import { packLogs, unpackLogs } from "../../src/families/evm/sync/log-codec.js";
+import { model } from "../../src/families/evm/sync/model.js";
+import { selectorOf, shareRequests, subtract } from "../../src/families/evm/sync/queries.js";
+import { mergeBlocks } from "../../src/sync/payload/blocks.js";
 import { makePart, packPayload, partValue, readPayload } from "../../src/sync/payload/payload.js";
-import { selectorOf, shareRequests, subtract } from "../../src/sync/plan/queries.js";
 import { quantity, TestChain, word } from "../support/chain.js";
 
 const bytes = (minLength: number, maxLength = minLength) =>
@@ -50,9 +51,9 @@ test("a log that is not hex is refused rather than cut short", () => {
 
 test("joining answers keeps distinct logs that share an index, and drops copies", () => {
   const [a, b] = new TestChain().logs(1).map((log) => ({ ...log, logIndex: "0x0" }));
-  const [block] = mergeBlocks([packLogs([b]), packLogs([a, b])]);
+  const [block] = mergeBlocks(model, [packLogs([b]), packLogs([a, b])]);
   expect(unpackLogs(block).map((log) => log.transactionHash)).toEqual([a.transactionHash, b.transactionHash]);
-  expect(() => mergeBlocks([packLogs([a]), packLogs([{ ...b, blockHash: word(1) }])])).toThrow(/not on the/);
+  expect(() => mergeBlocks(model, [packLogs([a]), packLogs([{ ...b, blockHash: word(1) }])])).toThrow(/not on the/);
 });
 
 const VALUES = ["a", "b", "c"];

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { RpcLog, StreamEvent } from "../../src/sync/types.js";
+import type { RpcLog } from "../../src/families/evm/sync/types.js";
+import type { StreamEvent } from "../../src/sync/types.js";
 import { accountAddress, type BlockContents, erc20Transfers, seededRandom, TOKEN } from "../support/chain.js";
 import { canonicalFamily, deliveredFamily, factoryContents, factorySetup } from "./factory.js";
 import { canonicalLogs, follow, source, startNode } from "./harness.js";
@@ -52,8 +53,8 @@ test.for(seeds)("seed %i: reorgs, lagging replicas, faults and reopening lose an
   await run.toHead(chain);
 
   expect(deliveredFamily(run)).toEqual(canonicalFamily(chain));
-  for (const { height, hash, knownTime } of run.blocks) {
-    expect([hash, knownTime]).toEqual([chain.hash(height), chain.time(height)]);
+  for (const { height, hash, access } of run.blocks) {
+    expect([hash, access.knownTimeMs / 1000]).toEqual([chain.hash(height), chain.time(height)]);
   }
   if (modulo) {
     expect(run.blocks.filter(({ height }) => height % modulo === 0)).toHaveLength(Math.floor(chain.head / modulo));

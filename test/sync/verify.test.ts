@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { RpcLog } from "../../src/sync/types.js";
+import type { RpcLog } from "../../src/families/evm/sync/types.js";
 import { manifest, writeProject } from "../service/support.js";
 import { runCli } from "../support/cli.js";
 import { follow, source, startNode } from "./harness.js";

@@ -2,7 +2,7 @@
 // each endpoint on whose word the file rests. A file is written once, whole and with a checksum, so processes share the
 // folder without locks. Whatever else is in the folder is left alone.
 
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
@@ -32,11 +32,11 @@ export interface StoredFile {
 
 export const ANCHOR_FILE = "anchor";
 /** Seeds the checksum, so that a file of another format reads as damaged. */
-const FORMAT = 3;
+const FORMAT = 4;
 const MAX_HOST_LENGTH = 60;
 const DISK_BLOCK = 4096;
 /** A run with nothing but its anchor may be about to write its first file. */
-const EMPTY_RUN_GRACE_MILLIS = 60_000;
+const EMPTY_RUN_GRACE_MS = 60_000;
 
 export function randomTag(): string {
   return randomBytes(6).toString("hex");
@@ -54,13 +54,18 @@ export function hostLabel(endpointName: string): string {
     .slice(-MAX_HOST_LENGTH);
 }
 
+/** A kind of part as it stands in a file's name, which may have only letters and digits. */
+export function fileKind(kind: string): string {
+  return /^[a-z]{1,32}$/.test(kind) ? kind : `part${createHash("sha256").update(kind).digest("hex").slice(0, 24)}`;
+}
+
 export function formatFileName({ kind, from, to, tag, hosts }: FileName): string {
   return [[kind, from, to, tag].join("."), ...hosts].join("@");
 }
 
 export function parseFileName(text: string): FileName | undefined {
   const [name, ...hosts] = text.split("@");
-  const match = /^([a-z]+)\.(\d+)\.(\d+)\.([0-9a-f]+)$/.exec(name);
+  const match = /^([a-z\d]+)\.(\d+)\.(\d+)\.([0-9a-f]+)$/.exec(name);
   return match ? { kind: match[1], from: Number(match[2]), to: Number(match[3]), tag: match[4], hosts } : undefined;
 }
 
@@ -149,6 +154,6 @@ export async function trimFolder(root: string, maxBytes: number): Promise<void> 
     excess -= file.bytes;
   }
   for (const { path, usedAt } of files.filter(isAnchor)) {
-    if (!inUse.has(dirname(path)) && Date.now() - usedAt > EMPTY_RUN_GRACE_MILLIS) await removeRun(dirname(path));
+    if (!inUse.has(dirname(path)) && Date.now() - usedAt > EMPTY_RUN_GRACE_MS) await removeRun(dirname(path));
   }
 }

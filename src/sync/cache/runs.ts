@@ -3,7 +3,7 @@
 
 import { mkdir, rm, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import type { BlockRef } from "../types.js";
+import type { BlockRef } from "../../chain/blocks.js";
 import {
   ANCHOR_FILE,
   chainFolderName,

@@ -7,7 +7,7 @@ export interface CachedChain {
   bytes: number;
   /** The lowest and the highest. There can be gaps between them. */
   heights: { from: number; to: number } | undefined;
-  /** The hosts of the endpoints that gave its logs. */
+  /** The hosts of the endpoints that gave its ranges. */
   hosts: Set<string>;
 }
 

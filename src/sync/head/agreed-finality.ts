@@ -1,7 +1,9 @@
 // With several endpoints, a block is final only if each of them holds it so.
-import type { EndpointHandle, RpcClient } from "../../rpc/types.js";
-import { askOnly, blockOn, hashOn } from "./endpoint-chains.js";
-import type { Header, Headers } from "./headers.js";
+
+import type { Header } from "../../chain/blocks.js";
+import type { EndpointHandle } from "../../rpc/types.js";
+import type { Headers } from "./headers.js";
+import { askOnly, type ChainAccess } from "./single-endpoint.js";
 
 /** A chain this long whose tag still names the first block does not maintain the tag. */
 export const UNMAINTAINED_AFTER = 10_000;
@@ -9,21 +11,21 @@ export const UNMAINTAINED_AFTER = 10_000;
 const MAX_DOUBTFUL_LAG = 2;
 
 export class AgreedFinality {
-  readonly #rpc: RpcClient;
+  readonly #chain: ChainAccess;
   readonly #headers: Headers;
   readonly #depth: number;
   /** How far each endpoint's final block was below its head when it last named one. */
   readonly #lags = new Map<EndpointHandle, number>();
 
-  constructor(rpc: RpcClient, headers: Headers, depth: number) {
-    this.#rpc = rpc;
+  constructor(chain: ChainAccess, headers: Headers, depth: number) {
+    this.#chain = chain;
     this.#headers = headers;
     this.#depth = depth;
   }
 
   /** The lowest block that an endpoint calls final or, where that cannot be believed, the depth to go by. */
   async lowestClaim(tip: Header, signal: AbortSignal): Promise<Header | number | undefined> {
-    const { handles } = this.#rpc;
+    const { handles } = this.#chain.rpc;
     const claims = await Promise.all(handles.map((endpoint) => this.#claimOf(endpoint, tip, signal)));
     const [lowest] = claims.filter((claim) => claim !== undefined).sort((a, b) => a.height - b.height);
     const silent = handles.filter((_, index) => !claims[index]);
@@ -38,12 +40,12 @@ export class AgreedFinality {
 
   /** False if an endpoint has another block at that height. The endpoints are then checked against each other. */
   async isShared({ height, hash }: Header, signal: AbortSignal): Promise<boolean> {
-    const unheard = this.#rpc.handles.filter((endpoint) => endpoint.up && !endpoint.served(hash));
+    const others = this.#chain.rpc.handles.filter((endpoint) => endpoint.up && !endpoint.served(hash));
     const hashes = await Promise.all(
-      unheard.map((each) => askOnly(this.#rpc, each, (send) => hashOn(send, height), signal)),
+      others.map((each) => askOnly(this.#chain, each, (one) => one.hashAt(height), signal)),
     );
     if (hashes.every((other) => other === undefined || other === hash)) return true;
-    await Promise.all(this.#rpc.handles.map((endpoint) => endpoint.recheck()));
+    await Promise.all(this.#chain.rpc.handles.map((endpoint) => endpoint.recheck()));
     return false;
   }
 
@@ -51,12 +53,9 @@ export class AgreedFinality {
     if (!endpoint.up) return undefined;
     // The head is read first, so that a block that arrives in between cannot pass for a lag.
     const claim = await askOnly(
-      this.#rpc,
+      this.#chain,
       endpoint,
-      async (send) => ({
-        head: Number((await send("eth_blockNumber", [])).result),
-        block: await blockOn(send, "finalized"),
-      }),
+      async (one) => ({ head: await one.headHeight(), block: await one.finalized() }),
       signal,
     );
     if (!claim?.block) return undefined;

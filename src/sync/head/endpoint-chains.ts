@@ -1,45 +1,11 @@
 // A chain id does not name a chain: forks and copies of a network share it. Final blocks do.
-import { toQuantity } from "../../common/quantity.js";
-import { expectRpcError } from "../../rpc/error.js";
-import type { EndpointHandle, RpcClient, RpcMeaning, Send } from "../../rpc/types.js";
-import type { BlockRef, RpcBlock, StreamEvent } from "../types.js";
+
+import type { BlockRef } from "../../chain/blocks.js";
+import type { EndpointHandle, RpcClient, Send } from "../../rpc/types.js";
+import type { StreamEvent } from "../types.js";
+import { askOnly, type ChainAccess, SingleEndpoint } from "./single-endpoint.js";
 
 const RECHECK_MS = 60_000;
-const LACKS_IT: RpcMeaning[] = ["block-not-yet-known", "history-pruned", "tag-unsupported", "unknown"];
-
-/** Undefined if the endpoint does not have it. A zero hash is a stand-in for a block that it lacks. */
-export async function blockOn(send: Send, block: number | string): Promise<RpcBlock | undefined> {
-  try {
-    const { result } = await send("eth_getBlockByNumber", [
-      typeof block === "number" ? toQuantity(block) : block,
-      false,
-    ]);
-    const found = result as RpcBlock | null;
-    const isAsked = typeof block === "string" || Number(found?.number) === block;
-    return isAsked && found?.hash && !/^0x0+$/.test(found.hash) ? found : undefined;
-  } catch (error) {
-    const { meaning, rpcCode } = expectRpcError(error);
-    if (LACKS_IT.includes(meaning) || (meaning === "server-error" && rpcCode !== undefined)) return undefined;
-    throw error;
-  }
-}
-
-export async function hashOn(send: Send, height: number): Promise<string | undefined> {
-  return (await blockOn(send, height))?.hash.toLowerCase();
-}
-
-/** Runs `ask` on one endpoint. Undefined if that is out of use or fails. */
-export function askOnly<Result>(
-  rpc: RpcClient,
-  only: EndpointHandle,
-  ask: (send: Send) => Promise<Result>,
-  signal?: AbortSignal,
-): Promise<Result | undefined> {
-  const route = { method: "eth_getBlockByNumber", only, urgent: true, attempts: 3, signal };
-  return rpc
-    .route(route, (_, send) => ask(send))
-    .catch((error) => (signal?.aborted ? Promise.reject(error) : undefined));
-}
 
 /** Keeps endpoints out of use whose final blocks are not those of the others, or of the rows that are stored. */
 export class EndpointChains {
@@ -64,23 +30,24 @@ export class EndpointChains {
     else if (event.kind === "reorg" && !event.ancestor) this.#indexed = undefined;
   }
 
-  /** Returns the function that ends it. */
-  keepChecking(rpc: RpcClient): () => void {
+  keepChecking(rpc: RpcClient, signal: AbortSignal): void {
     const timer = setInterval(() => {
       if (this.#applies(rpc)) for (const endpoint of rpc.handles) void endpoint.recheck();
     }, RECHECK_MS).unref();
-    return () => clearInterval(timer);
+    signal.addEventListener("abort", () => clearInterval(timer));
   }
 
   /** What is wrong with the endpoint's chain, if anything. */
-  async check(rpc: RpcClient, endpoint: EndpointHandle, send: Send): Promise<string | undefined> {
+  async check(chain: ChainAccess, endpoint: EndpointHandle, send: Send): Promise<string | undefined> {
+    const { rpc, headerSource } = chain;
+    const asked = new SingleEndpoint(rpc, headerSource, send);
     if (!this.#applies(rpc)) return undefined;
     const differs = (height: number, hash: string, other: string): string =>
       `${endpoint.name} is on another network or fork: its block ${height} is ${hash}, but ${other}`;
     // A lone endpoint may call blocks final that are not, so it is held only to what was indexed.
     const known = [...(rpc.handles.length > 1 ? this.#agreed() : []), this.#indexed].filter((ref) => ref !== undefined);
     for (const { height, hash } of known.sort((a, b) => b.height - a.height)) {
-      const own = await hashOn(send, height);
+      const own = await asked.hashAt(height);
       if (own === hash) break;
       if (own) return differs(height, own, `the chain that is being indexed has ${hash}`);
     }
@@ -88,8 +55,8 @@ export class EndpointChains {
     const peers = rpc.handles.filter((peer) => peer !== endpoint && peer.up);
     if (peers.length === 0) return undefined;
     const [final, peerFinals] = await Promise.all([
-      this.#finalHeight(send),
-      Promise.all(peers.map((peer) => askOnly(rpc, peer, (other) => this.#finalHeight(other)))),
+      this.#finalHeight(asked),
+      Promise.all(peers.map((peer) => askOnly(chain, peer, (other) => this.#finalHeight(other)))),
     ]);
     const problems: string[] = [];
     let supporters = 1;
@@ -100,8 +67,8 @@ export class EndpointChains {
       const shared = Math.min(final, peerFinal);
       for (const height of new Set([shared, Math.max(0, shared - 1), 0])) {
         const [ours, theirs] = await Promise.all([
-          hashOn(send, height),
-          askOnly(rpc, peer, (other) => hashOn(other, height)),
+          asked.hashAt(height),
+          askOnly(chain, peer, (other) => other.hashAt(height)),
         ]);
         if (!ours || !theirs) continue;
         if (ours === theirs) supporters++;
@@ -117,8 +84,8 @@ export class EndpointChains {
     return rpc.handles.length > 1 || this.#backfilling;
   }
 
-  async #finalHeight(send: Send): Promise<number> {
-    const [tagged, { result }] = await Promise.all([blockOn(send, "finalized"), send("eth_blockNumber", [])]);
-    return Number(tagged?.number) || Math.max(0, (Number(result) || 0) - this.#depth);
+  async #finalHeight(endpoint: SingleEndpoint): Promise<number> {
+    const [final, head] = await Promise.all([endpoint.finalized(), endpoint.headHeight()]);
+    return final?.height || Math.max(0, head - this.#depth);
   }
 }

@@ -1,30 +1,35 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Header } from "../../chain/blocks.js";
+import type { HeaderSource } from "../../chain/sync.js";
 import { ChainloomError } from "../../common/errors.js";
 import type { RpcClient } from "../../rpc/types.js";
-import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
+import { BLOCK_UNAVAILABLE } from "../errors.js";
+import { retryUntilFound } from "../retry.js";
+import { askWith } from "./block-finder.js";
 import type { Finality } from "./finality.js";
-import { type AnyBlock, type Header, type Headers, headerOf, persist } from "./headers.js";
-import { Pace } from "./pace.js";
+import type { Headers } from "./headers.js";
+import { PollTiming } from "./poll-timing.js";
+import type { ChainAccess } from "./single-endpoint.js";
 
 /** A replica is taken to lag by less than the longer of these, unless one has been seen to lag more. */
-const LEAST_MARGIN = 16;
-const MARGIN_MILLIS = 4000;
-export const LARGEST_MARGIN = 256;
+const MIN_MARGIN = 16;
+const MARGIN_MS = 4000;
+export const MAX_MARGIN = 256;
 /** How often to ask while heads are pushed, or while indexing is far behind. */
-const IDLE_POLL_MILLIS = 15_000;
+const IDLE_POLL_MS = 15_000;
 /** How often a wait looks whether heads are still being pushed. */
-const PUSH_CHECK_MILLIS = 1000;
+const PUSH_CHECK_MS = 1000;
 /** After a poll has gone unanswered for this long, the tip no longer says where the chain is. */
 const MAX_UNANSWERED_MS = 4000;
 /** A stream that advances asks more often than this. */
 const MAX_AGE_MS = 20_000;
 const MAX_AGE_IN_OUTAGE_MS = 3000;
-const QUIET_PUSH_MILLIS = 250;
+const QUIET_PUSH_MS = 250;
 /** A lower head is a lagging replica until it has been reported this often in a row. */
 const LOWER_HEADS_BELIEVED = 4;
 const FINALITY_BLOCKS = 16;
-const FINALITY_MILLIS = 2000;
-const FINALITY_LONGEST_MILLIS = 60_000;
+const FINALITY_MS = 2000;
+const MAX_FINALITY_MS = 60_000;
 
 export interface WaitOptions {
   /** The last blocks held nothing for the handlers. */
@@ -39,9 +44,10 @@ export class Head {
   /** When the tip last changed, in Unix ms. */
   movedAt: number | undefined;
   readonly #rpc: RpcClient;
+  readonly #source: HeaderSource;
   readonly #headers: Headers;
   readonly #finality: Finality;
-  readonly #pace = new Pace();
+  readonly #timing = new PollTiming();
   #tipSince = 0;
   #heardAt = Number.NEGATIVE_INFINITY;
   #unansweredSince: number | undefined;
@@ -50,8 +56,9 @@ export class Head {
   #longestLag = 0;
   #wake: AbortController | undefined;
 
-  constructor(rpc: RpcClient, headers: Headers, finality: Finality) {
+  constructor({ rpc, headerSource }: ChainAccess, headers: Headers, finality: Finality) {
     this.#rpc = rpc;
+    this.#source = headerSource;
     this.#headers = headers;
     this.#finality = finality;
   }
@@ -60,23 +67,27 @@ export class Head {
     return this.#finality.block;
   }
 
+  get isFinalAtOnce(): boolean {
+    return this.#finality.isInstant;
+  }
+
   /** How many blocks below the tip some replica may not have yet. */
   get margin(): number {
-    const byTime = Math.ceil(MARGIN_MILLIS / (this.#pace.interval || MARGIN_MILLIS));
-    return Math.min(LARGEST_MARGIN, Math.max(LEAST_MARGIN, this.#longestLag * 2, this.isFast ? byTime : 0));
+    const byTime = Math.ceil(MARGIN_MS / (this.#timing.interval || MARGIN_MS));
+    return Math.min(MAX_MARGIN, Math.max(MIN_MARGIN, this.#longestLag * 2, this.isFast ? byTime : 0));
   }
 
   /** The newest height that every replica is taken to have, so that an empty answer about it can be believed. */
-  get settled(): number {
+  get replicaSafeHeight(): number {
     return (this.tip?.height ?? -1) - this.margin;
   }
 
   get isFast(): boolean {
-    return this.#pace.isFast(performance.now());
+    return this.#timing.isFast(performance.now());
   }
 
   get isStale(): boolean {
-    return performance.now() - this.#heardAt > IDLE_POLL_MILLIS;
+    return performance.now() - this.#heardAt > IDLE_POLL_MS;
   }
 
   get isUnknown(): boolean {
@@ -89,25 +100,20 @@ export class Head {
     return performance.now() - this.#heardAt > (isOutage ? MAX_AGE_IN_OUTAGE_MS : MAX_AGE_MS);
   }
 
-  /** Takes a header from `newHeads`. */
-  push(block: unknown): void {
-    try {
-      this.#offer(block as AnyBlock, performance.now());
-    } catch {
-      // What was pushed is unusable, but it says that a poll would find something.
-      this.#heardAt = Number.NEGATIVE_INFINITY;
-    }
+  /** Takes what a subscription to new heads has pushed. */
+  push(message: unknown): void {
+    const header = this.#source.pushed?.(message);
+    if (header) this.#offer(header, performance.now());
+    // Even without a usable header, the push says that a poll would find something.
+    else this.#heardAt = Number.NEGATIVE_INFINITY;
     this.#wake?.abort();
   }
 
   async poll(signal: AbortSignal): Promise<void> {
     const askedAt = performance.now();
     this.#unansweredSince ??= askedAt;
-    const options = { signal, urgent: true };
-    const block = await persist(
-      () => this.#rpc.request<AnyBlock | null>("eth_getBlockByNumber", ["latest", false], options),
-      signal,
-    );
+    const ask = askWith(this.#rpc, { signal, urgent: true });
+    const block = await retryUntilFound(() => this.#source.latest(ask), signal);
     if (!block) throw new ChainloomError(BLOCK_UNAVAILABLE, "The endpoints have no latest block.");
     this.#offer(block, askedAt);
   }
@@ -119,8 +125,8 @@ export class Head {
     const blocks = tip.height - this.#finalityAsked.tipHeight;
     const millis = performance.now() - this.#finalityAsked.at;
     const due = eagerly
-      ? !this.final || blocks > 0 || millis > FINALITY_MILLIS
-      : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MILLIS) || millis > FINALITY_LONGEST_MILLIS;
+      ? !this.final || blocks > 0 || millis > FINALITY_MS
+      : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MS) || millis > MAX_FINALITY_MS;
     if (!due) return;
     const [before, askedBefore] = [this.final, this.#finalityAsked];
     this.#finalityAsked = { at: performance.now(), tipHeight: tip.height };
@@ -141,24 +147,24 @@ export class Head {
 
   /** Returns after the next poll or push, whether or not that changed the tip `seen`. */
   async waitForNews(seen: Header, { quiet, forFinality }: WaitOptions, signal: AbortSignal): Promise<void> {
-    if (quiet && this.isFast && this.#rpc.pushesHeads) await sleep(QUIET_PUSH_MILLIS, undefined, { signal });
+    if (quiet && this.isFast && this.#rpc.pushesHeads) await sleep(QUIET_PUSH_MS, undefined, { signal });
     // Time that would be spent waiting anyway. A failure shows again in the poll.
     const finality = this.refreshFinality(forFinality, signal).catch(() => {});
     const { final } = this;
     if (forFinality) await finality;
     while (this.tip === seen && (!forFinality || this.final === final)) {
       const pushed = this.#rpc.pushesHeads;
-      const dueAt = pushed ? this.#heardAt + this.#patience() : this.#pace.nextPollAt(quiet);
+      const dueAt = pushed ? this.#heardAt + this.#patience() : this.#timing.nextPollAt(quiet);
       const millis = dueAt - performance.now();
       if (millis < 1) return this.poll(signal);
-      await this.#sleep(pushed ? Math.min(millis, PUSH_CHECK_MILLIS) : millis, signal);
+      await this.#sleep(pushed ? Math.min(millis, PUSH_CHECK_MS) : millis, signal);
     }
   }
 
   /** How long to do without a push, which can be lost, as when the connection is made anew. */
   #patience(): number {
     const idleFor = this.#heardAt - this.#tipSince;
-    return Math.min(IDLE_POLL_MILLIS, Math.max(PUSH_CHECK_MILLIS, idleFor, 2.5 * (this.#pace.interval ?? 0)));
+    return Math.min(IDLE_POLL_MS, Math.max(PUSH_CHECK_MS, idleFor, 2.5 * (this.#timing.interval ?? 0)));
   }
 
   async #sleep(millis: number, signal: AbortSignal): Promise<void> {
@@ -172,13 +178,13 @@ export class Head {
     signal.throwIfAborted();
   }
 
-  #offer(block: AnyBlock, at: number): void {
+  #offer(block: Header, at: number): void {
     const { tip } = this;
-    const isNew = !this.#headers.known(headerOf(block).hash);
+    const isNew = !this.#headers.known(block.hash);
     const header = this.#headers.remember(block);
     this.#heardAt = at;
     this.#unansweredSince = undefined;
-    this.#pace.observe(header.height, at);
+    this.#timing.observe(header.height, at);
     if (header.hash === tip?.hash) this.#lowerHeads = 0;
     else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew, at)) this.#moveTo(header);
   }
@@ -190,7 +196,7 @@ export class Head {
     const ours = this.#headers.recallHash(tip, header.height);
     if (isNew && ours !== undefined && ours !== header.hash) return true;
     const lag = tip.height - header.height;
-    if (lag < LARGEST_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
+    if (lag < MAX_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
     return ++this.#lowerHeads >= LOWER_HEADS_BELIEVED;
   }
 

@@ -1,34 +1,52 @@
-// The bytes that cross to the handlers' thread, and that the cache keeps: a JSON index, packed logs, and parts.
+// The bytes that cross to the handlers' thread, and that the cache keeps: a JSON index, packed blocks, and parts.
 
-import { type LogBlock, readBlocks, sizeOfBlocks, writeBlocks } from "./log-codec.js";
-
-/** What can be read of a block besides the logs that were asked for. `block` has full transactions. */
-export type PartKind = "time" | "header" | "block" | "logs" | "transaction" | "receipt" | "call";
-
-export interface PartName {
-  kind: PartKind;
-  /** A transaction's hash, or a call. Empty for the parts that a block has one of. */
-  id: string;
-}
+import type { HeldPart, PackedBlock, Part, PartName } from "../../chain/blocks.js";
+import type { DataModel } from "../../chain/model.js";
+import { readBlocks, sizeOfBlocks, writeBlocks } from "./blocks.js";
 
 export const TIME: PartName = { kind: "time", id: "" };
-export const HEADER: PartName = { kind: "header", id: "" };
-export const BLOCK: PartName = { kind: "block", id: "" };
-export const LOGS: PartName = { kind: "logs", id: "" };
-
-export interface Part extends PartName {
-  height: number;
-  /** JSON, parsed only if it is read. */
-  bytes: Buffer;
-}
 
 export interface Payload<Meta> {
   meta: Meta;
-  blocks: LogBlock[];
+  blocks: PackedBlock[];
   parts: Part[];
 }
 
-type Index<Meta> = [meta: Meta, blockBytes: number, parts: [number, PartKind, string, number][]];
+type Index<Meta> = [meta: Meta, blockBytes: number, parts: [number, string, string, number][]];
+
+/** Finds a part, or the wider one that holds it. */
+export function findPart<Found>(
+  { widerKinds }: DataModel,
+  name: PartName,
+  find: (name: PartName) => Found | undefined,
+): Found | undefined {
+  const wider = widerKinds?.[name.kind];
+  return find(name) ?? (wider === undefined ? undefined : find({ kind: wider, id: "" }));
+}
+
+export class ParsedPart implements HeldPart {
+  readonly height: number;
+  readonly kind: string;
+  readonly id: string;
+  readonly bytes: Buffer;
+  #value: unknown;
+
+  constructor({ height, kind, id, bytes }: Part) {
+    this.height = height;
+    this.kind = kind;
+    this.id = id;
+    this.bytes = bytes;
+  }
+
+  json<Value>(): Value {
+    this.#value ??= partValue(this);
+    return this.#value as Value;
+  }
+
+  release(): void {
+    this.#value = undefined;
+  }
+}
 
 export function partKey({ kind, id }: PartName): string {
   return id ? `${kind} ${id}` : kind;
@@ -44,6 +62,11 @@ export function partValue<Value>(part: Part): Value {
 
 export function sizeOfParts(parts: readonly Part[]): number {
   return parts.reduce((size, part) => size + part.id.length + part.bytes.length, 0);
+}
+
+/** With the parts that they have brought along. */
+export function memoryOfBlocks(blocks: readonly PackedBlock[]): number {
+  return blocks.reduce((size, { parts }) => size + (parts ? sizeOfParts(parts) : 0), sizeOfBlocks(blocks));
 }
 
 /** The result owns its buffer. */

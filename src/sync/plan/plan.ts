@@ -1,88 +1,30 @@
-import { takesHeight } from "../../families/evm/manifest/matching.js";
-import type { EvmDataSource, EvmHandler, EvmManifest, EvmTemplate } from "../../families/evm/manifest/types.js";
-import { firstHeight } from "../../project/manifest.js";
-import type { LogQuery } from "../logs/types.js";
-import type { PartKind } from "../payload/payload.js";
-import type { Habit, Watch } from "../protocol.js";
-import { queriesOf, shareRequests } from "./queries.js";
-import { Sources } from "./sources.js";
-
-export interface LogNeed {
-  query: LogQuery;
-  /** Set when the addresses are a template's children. */
-  template?: string;
-  /** The first height that is needed of each child. */
-  starts?: ReadonlyMap<string, number>;
-}
-
-/** Heights that a transaction or block handler is given. */
-interface BlockNeed {
-  handler: EvmHandler;
-  from: number;
-  to: number;
-}
-
-/** What to fetch for a range of heights. */
-export interface Needs {
-  /** How many watches it takes into account. */
-  version: number;
-  logs: LogNeed[];
-  blocks: BlockNeed[];
-}
+import type { DataModel } from "../../chain/model.js";
+import { type ChainManifest, firstHeight, type Source, sourcesOf, type Template } from "../../project/manifest.js";
+import type { Child, PrefetchRule } from "../protocol.js";
+import type { BlockNeed, Needs } from "./needs.js";
+import { SourceIndex } from "./sources.js";
 
 const NEVER = Number.POSITIVE_INFINITY;
 const SEGMENT_BEFORE_FIRST_CHILD = 1000;
 
-/** The parts of a height that handlers are sure to read. */
-export function partsAt({ blocks }: Needs, height: number): PartKind[] {
-  const kinds: PartKind[] = [];
-  for (const { handler, from, to } of blocks) {
-    if (height < from || height > to || !takesHeight(handler, height)) continue;
-    // A cron handler looks at the time of each block, and is given few of them.
-    kinds.push(handler.kind === "block" ? (handler.cron ? "time" : "header") : "block");
-  }
-  return kinds;
-}
-
-/** The first height from `height` on that a transaction or block handler is given. */
-export function nextWantedHeight({ blocks }: Needs, height: number): number {
-  let first = NEVER;
-  for (const { handler, from, to } of blocks) {
-    const step = (handler.kind === "block" && handler.modulo) || 1;
-    const next = Math.ceil(Math.max(from, height) / step) * step;
-    if (next <= to) first = Math.min(first, next);
-  }
-  return first;
-}
-
-/** Leaves out the children that are created after `to`, whose logs up to there nobody needs. */
-export function withoutUnborn(query: LogQuery, { starts }: LogNeed, to: number): LogQuery[] {
-  if (!starts || !query.addresses) return [query];
-  const addresses = query.addresses.filter((address) => (starts.get(address) ?? to) <= to);
-  return addresses.length > 0 ? [{ ...query, addresses }] : [];
-}
-
-function blockNeeds(source: EvmDataSource | EvmTemplate, from: number): BlockNeed[] {
-  const handlers = source.handlers.filter((handler) => handler.kind !== "log");
-  return handlers.map((handler) => ({ handler, from, to: source.endBlock ?? NEVER }));
-}
-
 /** What the handlers need of the chain: from the manifest, the dynamic sources, and what handlers were seen to read. */
 export class Plan {
-  readonly sources: Sources;
+  readonly model: DataModel;
+  readonly sources: SourceIndex;
   /** The last height of any source, and of any template that had children at the last `updateEnd`. */
   end = -1;
   /** The height up to which the handlers last said that they have run. */
   reached = -1;
-  readonly #manifest: EvmManifest;
-  readonly #watches: Watch[] = [];
+  readonly #manifest: ChainManifest;
+  readonly #children: Child[] = [];
   /** For each template, the version from which its earliest child has been known. */
   readonly #earliestSince = new Map<string, number>();
-  readonly #habits = new Map<string, Habit>();
+  readonly #prefetchRules = new Map<string, PrefetchRule>();
 
-  constructor(manifest: EvmManifest) {
+  constructor(model: DataModel, manifest: ChainManifest) {
+    this.model = model;
     this.#manifest = manifest;
-    this.sources = new Sources(manifest);
+    this.sources = new SourceIndex(model, manifest);
     this.updateEnd();
   }
 
@@ -99,35 +41,42 @@ export class Plan {
   }
 
   get version(): number {
-    return this.#watches.length;
+    return this.#children.length;
   }
 
-  get hasTemplates(): boolean {
-    return this.#manifest.templates.length > 0;
+  /** A new child can need items that have not been fetched. */
+  get hasKeyedTemplates(): boolean {
+    return this.model.keys !== undefined && this.#manifest.templates.length > 0;
   }
 
   /** A template's first child adds every block of the segments that are already cut, so those must be short. */
   get longestSegment(): number {
-    const isDormant = (template: EvmTemplate): boolean =>
-      blockNeeds(template, 0).length > 0 && this.sources.childrenOf(template.name).earliest === NEVER;
+    const isDormant = (template: Template): boolean =>
+      this.#blockNeeds(template, 0).length > 0 && this.sources.childrenOf(template.name).earliest === NEVER;
     return this.#manifest.templates.some(isDormant) ? SEGMENT_BEFORE_FIRST_CHILD : NEVER;
   }
 
-  get habits(): Habit[] {
-    return [...this.#habits.values()];
+  get prefetchRules(): PrefetchRule[] {
+    return [...this.#prefetchRules.values()];
   }
 
-  watch(watch: Watch): void {
-    const { earliest } = this.sources.childrenOf(watch.template);
-    if (!this.sources.watch(watch)) return;
-    this.#watches.push(watch);
-    if (watch.from < earliest) this.#earliestSince.set(watch.template, this.version);
+  addChild(child: Child): void {
+    const { earliest } = this.sources.childrenOf(child.template);
+    if (!this.sources.add(child)) return;
+    this.#children.push(child);
+    if (child.from < earliest) this.#earliestSince.set(child.template, this.version);
   }
 
-  setHabit(habit: Habit, on: boolean): void {
-    const key = `${habit.handlerKey} ${habit.kind}`;
-    if (on) this.#habits.set(key, habit);
-    else this.#habits.delete(key);
+  /** The kinds of part that handlers are sure or likely to read. */
+  get partKinds(): string[] {
+    const certain = sourcesOf([this.#manifest]).flatMap((source) => this.#blockNeeds(source, 0));
+    return [...new Set([...certain.map(({ part }) => part), ...this.prefetchRules.map(({ kind }) => kind)])];
+  }
+
+  setPrefetch(rule: PrefetchRule, on: boolean): void {
+    const key = `${rule.handlerKey} ${rule.kind}`;
+    if (on) this.#prefetchRules.set(key, rule);
+    else this.#prefetchRules.delete(key);
   }
 
   /** The run of heights that begins at `from`, in which either nothing is ever asked for or no block is bypassed. */
@@ -150,56 +99,72 @@ export class Plan {
   }
 
   /** `from..to` lies within one span. `guessed` are children that are not watched yet. */
-  needsOf(from: number, to: number, guessed: readonly Watch[] = []): Needs {
-    if (this.spanAt(from).idle) return { version: this.version, logs: [], blocks: [] };
-    const active = this.#manifest.dataSources.filter(
-      ({ startBlock, endBlock = NEVER }) => startBlock <= to && endBlock >= from,
-    );
-    const queries = active.flatMap(({ handlers, address }) => queriesOf(handlers, address ? [address] : undefined));
+  needsOf(from: number, to: number, guessed: readonly Child[] = []): Needs {
+    if (this.spanAt(from).idle) return { version: this.version, filters: [], blocks: [] };
+    const { dataSources, templates } = this.#manifest;
+    const active = dataSources.filter(({ startBlock, endBlock = NEVER }) => startBlock <= to && endBlock >= from);
+    const unkeyed = this.model.keys ? [] : templates.filter(({ endBlock = NEVER }) => endBlock >= from);
+    const filters = this.#combine([...active, ...unkeyed].flatMap((source) => this.model.filtersOf(source)));
     const dynamic = this.#dynamicNeeds(this.sources, from, to, 0, guessed);
     return {
       version: this.version,
-      logs: [...shareRequests(queries).map((query) => ({ query })), ...dynamic.logs],
-      blocks: [...active.flatMap((source) => blockNeeds(source, source.startBlock)), ...dynamic.blocks],
+      filters: [...filters.map((filter) => ({ filter })), ...dynamic.filters],
+      blocks: [...active.flatMap((source) => this.#blockNeeds(source, source.startBlock)), ...dynamic.blocks],
     };
   }
 
-  watchesSince(version: number): Watch[] {
-    return this.#watches.slice(version);
+  childrenSince(version: number): Child[] {
+    return this.#children.slice(version);
   }
 
-  /** What `watches` add to a range that was fetched at an earlier version. */
-  addedNeeds(watches: readonly Watch[], from: number, to: number, since: number): Needs {
-    if (this.spanAt(from).idle) return { version: this.version, logs: [], blocks: [] };
-    const added = new Sources(this.#manifest);
-    for (const watch of watches) added.watch(watch);
+  /** What `children` add to a range that was fetched at an earlier version. */
+  addedNeeds(children: readonly Child[], from: number, to: number, since: number): Needs {
+    if (this.spanAt(from).idle) return { version: this.version, filters: [], blocks: [] };
+    const added = new SourceIndex(this.model, this.#manifest);
+    for (const child of children) added.add(child);
     return this.#dynamicNeeds(added, from, to, since);
   }
 
-  /** Queries that dynamic sources may come to make, which bound the width of a range that has no other. */
-  templateQueries(): LogQuery[] {
-    return this.#manifest.templates.flatMap(({ handlers }) => shareRequests(queriesOf(handlers, undefined)));
+  /** Filters that children may come to need, for any key. They bound the width of a range that has no other. */
+  templateFilters(): unknown[] {
+    return this.#manifest.templates.flatMap((template) => this.#childFilters(template, undefined));
   }
 
-  #dynamicNeeds(watched: Sources, from: number, to: number, since: number, guessed: readonly Watch[] = []): Needs {
-    const needs: Needs = { version: this.version, logs: [], blocks: [] };
+  #combine(filters: unknown[]): unknown[] {
+    return this.model.items?.combine(filters) ?? (filters.length > 0 ? [this.model.unite(filters)] : []);
+  }
+
+  #childFilters(template: Template, childKeys: string[] | undefined): unknown[] {
+    const { keys } = this.model;
+    return keys ? this.#combine(this.model.filtersOf(template).map((filter) => keys.withKeys(filter, childKeys))) : [];
+  }
+
+  #blockNeeds({ handlers, endBlock = NEVER }: Source, from: number): BlockNeed[] {
+    return handlers.flatMap((handler) => {
+      const heights = this.model.heightsOf(handler);
+      return heights ? { ...heights, from, to: endBlock } : [];
+    });
+  }
+
+  #dynamicNeeds(watched: SourceIndex, from: number, to: number, since: number, guessed: readonly Child[] = []): Needs {
+    const needs: Needs = { version: this.version, filters: [], blocks: [] };
     for (const template of this.#manifest.templates) {
-      const { name, handlers, endBlock = NEVER } = template;
+      const { name, endBlock = NEVER } = template;
       if (endBlock < from) continue;
       const { earliest } = this.sources.childrenOf(name);
       if (earliest <= to && (this.#earliestSince.get(name) ?? 0) > since) {
-        needs.blocks.push(...blockNeeds(template, earliest));
+        needs.blocks.push(...this.#blockNeeds(template, earliest));
       }
-      const { starts: known, everyContract } = watched.childrenOf(name);
+      const { starts: known, anyKey } = watched.childrenOf(name);
       const coming = guessed.flatMap((guess): [string, number][] =>
-        guess.template === name && guess.address ? [[guess.address, guess.from]] : [],
+        guess.template === name && guess.key ? [[guess.key, guess.from]] : [],
       );
       const starts = coming.length > 0 ? new Map([...known, ...coming]) : known;
-      const addresses: string[] = [];
-      for (const [address, start] of starts) if (start <= to) addresses.push(address);
-      if (addresses.length === 0 && everyContract > to) continue;
-      const queries = shareRequests(queriesOf(handlers, everyContract <= to ? undefined : addresses));
-      needs.logs.push(...queries.map((query) => ({ query, template: name, starts })));
+      const keys: string[] = [];
+      for (const [key, start] of starts) if (start <= to) keys.push(key);
+      if (keys.length === 0 && anyKey > to) continue;
+      const filters = this.#childFilters(template, anyKey <= to ? undefined : keys);
+      needs.filters.push(...filters.map((filter) => ({ filter, template: name, starts })));
     }
     return needs;
   }

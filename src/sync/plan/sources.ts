@@ -1,71 +1,49 @@
 // The manifest's sources and the dynamic ones. Both threads keep one, to tell which blocks a handler will be given.
 
+import type { BlockContents, PartName } from "../../chain/blocks.js";
+import type { DataModel, SourceHandler } from "../../chain/model.js";
 import { ChainloomError } from "../../common/errors.js";
-import {
-  recipientOf,
-  takesHeight,
-  topicsFit,
-  transactionFits,
-  usesSourceAddress,
-} from "../../families/evm/manifest/matching.js";
-import type {
-  EvmDataSource,
-  EvmHandler,
-  EvmManifest,
-  EvmTemplate,
-  TransactionHandler,
-} from "../../families/evm/manifest/types.js";
-import type { PartKind, PartName } from "../payload/payload.js";
-import type { Watch } from "../protocol.js";
-import type { ChainLog, RpcTransaction } from "../types.js";
+import type { ChainManifest, DataSource, Template } from "../../project/manifest.js";
+import type { Child } from "../protocol.js";
 
-export interface BlockContents {
-  readonly height: number;
-  readonly logs: readonly ChainLog[];
-  /** Present where that is cheaper than all of them. */
-  firstLog?(): ChainLog | undefined;
-  /** Undefined while the full block is not at hand. */
-  knownTransactions(): RpcTransaction[] | undefined;
-}
-
-/** Without an address, it stands for such a log of any contract. */
-type LogFields = Pick<ChainLog, "topics"> & { address?: string };
-
-interface Entry {
-  handler: EvmHandler;
-  source: EvmDataSource | EvmTemplate;
+interface Entry extends SourceHandler {
+  source: DataSource | Template;
+  /** Set for a handler that is given every so many heights. */
+  step: number | undefined;
 }
 
 export class Children {
-  /** The first height of each address. */
+  /** The first height of each key. */
   readonly starts = new Map<string, number>();
-  /** The first height of a child without an address. */
-  everyContract = Number.POSITIVE_INFINITY;
+  /** The first height of a child without a key. */
+  anyKey = Number.POSITIVE_INFINITY;
   earliest = Number.POSITIVE_INFINITY;
 
-  startOf(address: string | undefined): number {
-    return Math.min(this.everyContract, this.starts.get(address ?? "") ?? Number.POSITIVE_INFINITY);
+  startOf(key: string | undefined): number {
+    return Math.min(this.anyKey, this.starts.get(key ?? "") ?? Number.POSITIVE_INFINITY);
   }
 
-  has(address: string | undefined): boolean {
-    return this.startOf(address) < Number.POSITIVE_INFINITY;
+  has(key: string | undefined): boolean {
+    return this.startOf(key) < Number.POSITIVE_INFINITY;
   }
 }
 
-/** What system logs have for a transaction hash. */
-export function isZeroHash(hash: string): boolean {
-  return /^0x0*$/.test(hash);
-}
-
-export class Sources {
+export class SourceIndex {
+  readonly model: DataModel;
   readonly #entries = new Map<number, Entry>();
   readonly #children = new Map<string, Children>();
 
-  constructor(manifest: EvmManifest) {
-    for (const source of [...manifest.dataSources, ...manifest.templates]) {
-      for (const handler of source.handlers) this.#entries.set(handler.key, { handler, source });
+  constructor(model: DataModel, { dataSources, templates }: ChainManifest) {
+    this.model = model;
+    for (const source of dataSources) {
+      const own = model.keys?.ofSource(source);
+      this.#addHandlers(source, (key) => !own || key === own);
     }
-    for (const { name } of manifest.templates) this.#children.set(name, new Children());
+    for (const template of templates) {
+      const children = new Children();
+      this.#children.set(template.name, children);
+      this.#addHandlers(template, (key) => children.has(key));
+    }
   }
 
   childrenOf(template: string): Children {
@@ -74,80 +52,61 @@ export class Sources {
     return children;
   }
 
-  /** False if the watch adds nothing. */
-  watch({ template, address, from }: Watch): boolean {
+  /** False if the child adds nothing. */
+  add({ template, key, from }: Child): boolean {
     const children = this.childrenOf(template);
-    if (children.startOf(address) <= from) return false;
-    if (address) children.starts.set(address, from);
-    else children.everyContract = from;
+    if (children.startOf(key) <= from) return false;
+    if (key) children.starts.set(key, from);
+    else children.anyKey = from;
     children.earliest = Math.min(children.earliest, from);
     return true;
   }
 
-  kindOf(handlerKey: number): EvmHandler["kind"] | undefined {
-    return this.#entries.get(handlerKey)?.handler.kind;
+  /** Whether a handler is given heights, and not items. */
+  takesHeights(handlerKey: number): boolean {
+    return this.#entries.get(handlerKey)?.step !== undefined;
   }
 
-  isHandled(log: LogFields): boolean {
+  /** With `anyKey`, only by a handler that takes such items whatever their key. */
+  isHandled(item: unknown, anyKey = false): boolean {
     for (const entry of this.#entries.values()) {
-      if (this.#takesLog(entry, log)) return true;
+      if (this.#takes(entry, item, anyKey)) return true;
     }
     return false;
   }
 
-  /** Whether a transaction or block handler is given the block at a height. */
+  /** Whether some handler is given the block at a height for its own sake. */
   wantsBlock(height: number): boolean {
     for (const entry of this.#entries.values()) {
-      if (this.#isActive(entry, height) && takesHeight(entry.handler, height)) return true;
+      if (entry.step !== undefined && this.#isActive(entry, height)) return true;
     }
     return false;
   }
 
   /** The parts of `block` that a handler would read if it read `kind` on every call. It only guides fetching ahead. */
-  partsRead(handlerKey: number, kind: PartKind, block: BlockContents): PartName[] {
+  partsRead(handlerKey: number, kind: string, block: BlockContents): PartName[] {
     const entry = this.#entries.get(handlerKey);
     if (!entry || !this.#isActive(entry, block.height)) return [];
-    const { handler } = entry;
-    if (handler.kind !== "log" && !takesHeight(handler, block.height)) return [];
-    const perTransaction = kind === "transaction" || kind === "receipt";
-    if (handler.kind === "log" && !perTransaction) {
-      const takes = (log: ChainLog | undefined): boolean => log !== undefined && this.#takesLog(entry, log);
-      return takes(block.firstLog?.()) || block.logs.some(takes) ? [{ kind, id: "" }] : [];
-    }
-    if (handler.kind === "block" && !perTransaction) return [{ kind, id: "" }];
-    const hashes = this.#transactionsOf(entry, block).filter((hash) => !isZeroHash(hash));
-    if (perTransaction) return [...new Set(hashes)].map((id) => ({ kind, id }));
-    return hashes.length > 0 ? [{ kind, id: "" }] : [];
+    return this.model.partsRead?.(entry, kind, block) ?? (this.#isGiven(entry, block) ? [{ kind, id: "" }] : []);
   }
 
-  #isActive({ source }: Entry, height: number): boolean {
+  #addHandlers(source: DataSource | Template, takesKey: Entry["takesKey"]): void {
+    for (const handler of source.handlers) {
+      this.#entries.set(handler.key, { handler, source, takesKey, step: this.model.heightsOf(handler)?.step });
+    }
+  }
+
+  #isActive({ source, step = 1 }: Entry, height: number): boolean {
     const start = "startBlock" in source ? source.startBlock : this.childrenOf(source.name).earliest;
-    return height >= start && height <= (source.endBlock ?? height);
+    return height >= start && height <= (source.endBlock ?? height) && height % step === 0;
   }
 
-  #transactionsOf(entry: Entry, block: BlockContents): string[] {
-    const { handler } = entry;
-    if (handler.kind === "log") {
-      return block.logs.filter((log) => this.#takesLog(entry, log)).map((log) => log.transactionHash);
-    }
-    const transactions = block.knownTransactions() ?? [];
-    return transactions
-      .filter((transaction) => handler.kind === "block" || this.#takesTransaction(entry, handler, transaction))
-      .map((transaction) => transaction.hash.toLowerCase());
+  #isGiven(entry: Entry, block: BlockContents): boolean {
+    const takes = (item: unknown): boolean => item !== undefined && this.#takes(entry, item, false);
+    return entry.step !== undefined || takes(block.firstItem?.()) || block.items.some(takes);
   }
 
-  #takesAddress({ source }: Entry, address: string | undefined): boolean {
-    if ("startBlock" in source) return !source.address || source.address === address;
-    return this.childrenOf(source.name).has(address);
-  }
-
-  #takesLog(entry: Entry, log: LogFields): boolean {
-    const { handler } = entry;
-    return handler.kind === "log" && topicsFit(handler.topics, log.topics) && this.#takesAddress(entry, log.address);
-  }
-
-  #takesTransaction(entry: Entry, handler: TransactionHandler, transaction: RpcTransaction): boolean {
-    const isAddressed = !usesSourceAddress(handler) || this.#takesAddress(entry, recipientOf(transaction) ?? undefined);
-    return isAddressed && transactionFits(handler, transaction);
+  #takes({ handler, takesKey }: Entry, item: unknown, anyKey: boolean): boolean {
+    return this.model.matches(handler, item) && takesKey(anyKey ? undefined : this.model.keys?.ofItem(item));
   }
 }

@@ -1,61 +1,60 @@
-// A pattern is the text of a call with the words that came from a log replaced by their places in it.
+// A pattern is the text of a call with the values that came from an item replaced by their places in it.
 
-import { ADDRESS_PADDING, PLACES, wordAt } from "../plan/log-words.js";
-import type { Sources } from "../plan/sources.js";
-import type { ChainLog } from "../types.js";
-import type { SegmentBlock } from "./block.js";
+import type { BlockContents } from "../../chain/blocks.js";
+import type { ItemValues } from "../../chain/model.js";
+import type { SourceIndex } from "../plan/sources.js";
 
 export interface Shape {
-  /** The first topic of the logs that lead to the call. Undefined for a transaction or block handler's call. */
+  /** The event of the items that lead to the call. Undefined for a call that each wanted block leads to. */
   event: string | undefined;
   text: string;
-  /** The contract whose log it was seen with. */
-  address: string | undefined;
+  /** The key of the item that it was seen with. */
+  key: string | undefined;
 }
 
-const LOGS_SEARCHED = 256;
-/** JSON has no raw control characters, so these cannot be mistaken for a call's own text. */
-const WORD_MARK = "\t";
-const ADDRESS_MARK = "\n";
-const MARKS = /([\t\n])([a-z])/g;
-const FIRST_LETTER = "a".charCodeAt(0);
+const MAX_ITEMS_SEARCHED = 256;
+/** JSON has no raw control characters, so this cannot be mistaken for a call's own text. */
+const MARK = "\t";
+const MARKS = /\t(.)/g;
+const FIRST_PLACE_CHARACTER = 0x100;
+/** A short value, or one of zeros, would also be found by chance, as across the padding of two others. */
+const TOO_COMMON = /^(.{0,7}|\W*(0x)?0*\W*)$/;
 
-function generalize(call: string, log: ChainLog): string {
+function generalize(call: string, item: unknown, values: ItemValues<unknown>): string {
   let text = call;
-  for (const place of PLACES) {
-    const word = wordAt(log, place);
-    if (!word) continue;
-    const letter = String.fromCharCode(FIRST_LETTER + place);
-    const address = word.slice(ADDRESS_PADDING.length);
-    const isAddress = word.startsWith(ADDRESS_PADDING);
-    // A zero word would be found across the padding of any two others.
-    if (isAddress && /^0+$/.test(address)) continue;
-    text = text.replaceAll(word, WORD_MARK + letter);
-    if (isAddress) text = text.replaceAll(`"0x${address}"`, `"0x${ADDRESS_MARK}${letter}"`);
+  for (let place = 0; place < values.places; place++) {
+    const value = values.at(item, place);
+    if (value && !TOO_COMMON.test(value))
+      text = text.replaceAll(value, MARK + String.fromCharCode(FIRST_PLACE_CHARACTER + place));
   }
   return text;
 }
 
-/** The patterns that would have foretold a call in this block, those that use a log's words first. */
-export function shapesOf(call: string, block: SegmentBlock, sources: Sources): Shape[] {
-  const logs = block.logs.slice(0, LOGS_SEARCHED).filter((log) => sources.isHandled(log));
-  const shapes: Shape[] = logs.map((log) => ({
-    event: log.topics[0] ?? "",
-    text: generalize(call, log),
-    address: log.address,
-  }));
-  if (sources.wantsBlock(block.height)) shapes.push({ event: undefined, text: call, address: undefined });
+/** The patterns that would have foretold a call in this block, those that use an item's values first. */
+export function shapesOf(call: string, block: BlockContents, sources: SourceIndex): Shape[] {
+  const { values, keys } = sources.model;
+  const shapes = block.items.slice(0, MAX_ITEMS_SEARCHED).flatMap((item): Shape[] => {
+    if (!sources.isHandled(item)) return [];
+    const text = values ? generalize(call, item, values) : call;
+    return [{ event: values?.eventOf(item) ?? "", text, key: keys?.ofItem(item) }];
+  });
+  if (sources.wantsBlock(block.height)) shapes.push({ event: undefined, text: call, key: undefined });
   return shapes.sort((a, b) => a.text.length - b.text.length);
 }
 
-/** The calls that a pattern foretells for a block. Without an address, any contract's logs lead to them. */
-export function foretell({ event, text, address }: Shape, block: SegmentBlock, sources: Sources): string[] {
+/** The calls that a pattern foretells for a block. Without a key, items of any key lead to them. */
+export function foretell({ event, text, key }: Shape, block: BlockContents, sources: SourceIndex): string[] {
   if (event === undefined) return sources.wantsBlock(block.height) ? [text] : [];
-  return block.logs.flatMap((log) => {
-    if ((log.topics[0] ?? "") !== event || (address && log.address !== address) || !sources.isHandled(log)) return [];
-    return text.replace(MARKS, (_, mark: string, letter: string) => {
-      const word = wordAt(log, letter.charCodeAt(0) - FIRST_LETTER) ?? "";
-      return mark === WORD_MARK ? word : word.slice(ADDRESS_PADDING.length);
+  const { values, keys } = sources.model;
+  return block.items.flatMap((item) => {
+    const isAlike = (values?.eventOf(item) ?? "") === event && (!key || keys?.ofItem(item) === key);
+    if (!isAlike || !sources.isHandled(item)) return [];
+    let isWhole = true;
+    const call = text.replace(MARKS, (_, place: string) => {
+      const value = values?.at(item, place.charCodeAt(0) - FIRST_PLACE_CHARACTER);
+      isWhole &&= value !== undefined;
+      return value ?? "";
     });
+    return isWhole ? call : [];
   });
 }

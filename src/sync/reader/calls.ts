@@ -1,5 +1,7 @@
-import type { Sources } from "../plan/sources.js";
-import type { Call, CallOutcome } from "../protocol.js";
+import type { CallOutcome } from "../../chain/blocks.js";
+import type { StateCall } from "../../chain/sync.js";
+import type { Params } from "../../rpc/dialect.js";
+import type { SourceIndex } from "../plan/sources.js";
 import type { SegmentBlock } from "./block.js";
 import { foretell, type Shape, shapesOf } from "./call-patterns.js";
 import type { Channel } from "./channel.js";
@@ -31,28 +33,28 @@ interface Guess {
 
 const FIRST_SIGHTINGS = 2;
 const FIRST_WINDOW = 8;
-const LARGEST_WINDOW = 4096;
+const MAX_WINDOW = 4096;
 /** Each guess that a handler uses widens the window: quickly up to this size, and then slowly, as more is at stake. */
 const WIDE_WINDOW = 1024;
 const [QUICK_STEP, SLOW_STEP] = [12, 2];
 /** Guesses that are sent together are answered together, so a handler waits for no more than these. */
 const GUESSES_TOGETHER = 160;
 const GUESSES_JUDGED = 256;
-const MOST_PATTERNS = 4096;
+const MAX_PATTERNS = 4096;
 
 /** Equal calls get equal texts, whatever the case of their hex. */
-function textOf(method: string, params: unknown[]): string {
+function textOf(method: string, params: Params): string {
   return JSON.stringify([method, params]).replace(/"0x[0-9a-fA-F]+"/g, (hex) => hex.toLowerCase());
 }
 
-function callOf(text: string, { height, hash, host }: SegmentBlock): Call {
+function callOf(text: string, { height, hash, host }: SegmentBlock): StateCall {
   const [method, params] = JSON.parse(text);
   return { method, params, block: { height, hash, final: host.final } };
 }
 
 function resultOf(outcome: CallOutcome): unknown {
   if ("result" in outcome) return typeof outcome.result === "object" ? structuredClone(outcome.result) : outcome.result;
-  const { message, rpcCode, rpcData } = outcome.revert;
+  const { message, rpcCode, rpcData } = outcome.failure;
   throw Object.assign(new Error(message), { meaning: "execution-failed", rpcCode, rpcData });
 }
 
@@ -61,18 +63,18 @@ function resultOf(outcome: CallOutcome): unknown {
  * and a handler gets such an answer only when it makes that very call at that very block.
  */
 export class HandlerCalls {
-  readonly #sources: Sources;
+  readonly #sources: SourceIndex;
   readonly #channel: Channel;
   readonly #answers = new Map<SegmentBlock, Map<string, Answer>>();
   readonly #patterns = new Map<string, Pattern>();
   #block: SegmentBlock | undefined;
 
-  constructor(sources: Sources, channel: Channel) {
+  constructor(sources: SourceIndex, channel: Channel) {
     this.#sources = sources;
     this.#channel = channel;
   }
 
-  async request(method: string, params: unknown[], block: SegmentBlock | undefined): Promise<unknown> {
+  async request(method: string, params: Params, block: SegmentBlock | undefined): Promise<unknown> {
     if (!block) return resultOf(await this.#ask({ method, params }));
     this.#moveTo(block);
     const text = textOf(method, params);
@@ -90,7 +92,7 @@ export class HandlerCalls {
     }
   }
 
-  #ask(call: Call): Promise<CallOutcome> {
+  #ask(call: StateCall): Promise<CallOutcome> {
     return this.#channel.ask({ kind: "call", call }, (outcome: CallOutcome) => outcome);
   }
 
@@ -118,7 +120,7 @@ export class HandlerCalls {
     pattern.open--;
     if (++pattern.used > GUESSES_JUDGED) [pattern.used, pattern.wasted] = [pattern.used / 2, pattern.wasted / 2];
     const step = pattern.window < WIDE_WINDOW ? QUICK_STEP : SLOW_STEP;
-    if (pattern.used > pattern.wasted) pattern.window = Math.min(LARGEST_WINDOW, pattern.window + step);
+    if (pattern.used > pattern.wasted) pattern.window = Math.min(MAX_WINDOW, pattern.window + step);
     return pattern;
   }
 
@@ -131,9 +133,9 @@ export class HandlerCalls {
 
   /** Returns the pattern that explains an unforeseen call best, if one is believed. */
   #learn(text: string, block: SegmentBlock): Pattern | undefined {
-    if (this.#patterns.size > MOST_PATTERNS) {
+    if (this.#patterns.size > MAX_PATTERNS) {
       for (const [key, { sightings, sightingsNeeded }] of this.#patterns) {
-        if (sightings < sightingsNeeded || this.#patterns.size > MOST_PATTERNS / 2) this.#patterns.delete(key);
+        if (sightings < sightingsNeeded || this.#patterns.size > MAX_PATTERNS / 2) this.#patterns.delete(key);
       }
     }
     const sighted = new Set<Pattern>();
@@ -142,13 +144,13 @@ export class HandlerCalls {
       const counts = { sightings: 0, sightingsNeeded: FIRST_SIGHTINGS, open: 0, used: 0, wasted: 0 };
       const pattern = this.#patterns.get(key) ?? { ...shape, ...counts, window: FIRST_WINDOW, through: undefined };
       this.#patterns.set(key, pattern);
-      // Seen with two contracts, it is taken to hold for all; a block's other logs say nothing about that.
-      if (!sighted.has(pattern) && pattern.address !== shape.address) pattern.address = undefined;
+      // Seen with two keys, it is taken to hold for all; a block's other items say nothing about that.
+      if (!sighted.has(pattern) && pattern.key !== shape.key) pattern.key = undefined;
       sighted.add(pattern);
     }
     for (const pattern of sighted) {
       pattern.sightings++;
-      // Blocks that it has been through may have gained a new child's logs.
+      // Blocks that it has been through may have gained a new child's items.
       pattern.through = undefined;
     }
     return [...sighted].find((pattern) => pattern.sightings >= pattern.sightingsNeeded);

@@ -1,7 +1,6 @@
+import type { BlockRef, PartName } from "../../chain/blocks.js";
 import { ChainloomError } from "../../common/errors.js";
-import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
-import type { PartName } from "../payload/payload.js";
-import type { BlockRef } from "../types.js";
+import { BLOCK_UNAVAILABLE } from "../errors.js";
 
 /** A node's indexes can trail its blocks, but not by this long once those are final. */
 const MAX_WAIT_MS = 20_000;

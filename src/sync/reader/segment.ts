@@ -1,26 +1,27 @@
-import { type PartKind, type PartName, type Payload, partKey, readPayload } from "../payload/payload.js";
-import { announcedIn, coveredByAny, findAnnouncement } from "../plan/announcement.js";
-import type { Sources } from "../plan/sources.js";
-import type { BlockWants, Completion, Coverage, PartsRequest, Watch } from "../protocol.js";
+import type { PartName } from "../../chain/blocks.js";
+import { type Payload, partKey, readPayload } from "../payload/payload.js";
+import { announcedIn, coveredByAny, findFactoryEvent } from "../plan/factory-events.js";
+import type { SourceIndex } from "../plan/sources.js";
+import type { BlockWants, Child, Completion, Coverage, PartsRequest } from "../protocol.js";
 import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
-import type { Habits } from "./habits.js";
+import type { ChildList, ListedChild } from "./child-list.js";
 import type { MissingParts } from "./missing-parts.js";
-import type { ReaderWatch, Watches } from "./watches.js";
+import type { PrefetchPolicy } from "./prefetch-policy.js";
 
 export interface ReaderParts {
-  sources: Sources;
+  sources: SourceIndex;
   channel: Channel;
-  habits: Habits;
-  watches: Watches;
+  prefetch: PrefetchPolicy;
+  children: ChildList;
   missing: MissingParts;
 }
 
-/** After this many requests for children in one segment, guessing has failed and every contract is asked. */
+/** After this many requests for children in one segment, guessing has failed and a wildcard is used. */
 const REQUESTS_BEFORE_WIDENING = 4;
 /** Each request for children brings few enough, but there may be one for each child. */
-const MOST_COMING_LOGS = 50_000;
+const MAX_COMING_ITEMS = 50_000;
 
 export class ReadSegment implements Segment, BlockHost {
   readonly final: boolean;
@@ -30,9 +31,9 @@ export class ReadSegment implements Segment, BlockHost {
   readonly #coming: SegmentBlock[] = [];
   #current: SegmentBlock | undefined;
   #coverage: Coverage;
-  /** The reader's watches before this index need nothing more. */
-  #watchesChecked: number;
-  #isGuessed: (watch: Watch) => boolean;
+  /** The reader's children before this index need nothing more. */
+  #childrenChecked: number;
+  #isGuessed: (child: Child) => boolean;
   #requests = 0;
   #completing: Promise<void> | undefined;
   #fetching: Promise<void> | undefined;
@@ -51,7 +52,7 @@ export class ReadSegment implements Segment, BlockHost {
     const contents = readPayload<Coverage>(payload);
     this.#coverage = contents.meta;
     this.#isGuessed = coveredByAny(contents.meta.guessed);
-    this.#watchesChecked = reader.watches.coveredBy(contents.meta.version);
+    this.#childrenChecked = reader.children.coveredBy(contents.meta.version);
     this.#absorb(contents);
   }
 
@@ -68,7 +69,7 @@ export class ReadSegment implements Segment, BlockHost {
     if (!block) return undefined;
     this.#current?.release();
     this.#current = block;
-    this.#reader.habits.noteBlock(block);
+    this.#reader.prefetch.noteBlock(block);
     return block;
   }
 
@@ -93,11 +94,11 @@ export class ReadSegment implements Segment, BlockHost {
 
   complete(): Promise<void> | undefined {
     if (this.#completing) return this.#completing.then(() => this.complete());
-    const { list } = this.#reader.watches;
-    if (this.#watchesChecked === list.length) return undefined;
-    const missing = list.slice(this.#watchesChecked).filter((watch) => this.#lacks(watch));
+    const { list } = this.#reader.children;
+    if (this.#childrenChecked === list.length) return undefined;
+    const missing = list.slice(this.#childrenChecked).filter((child) => this.#lacks(child));
     if (missing.length === 0) {
-      this.#watchesChecked = list.length;
+      this.#childrenChecked = list.length;
       return undefined;
     }
     this.#completing = this.#fetchChildren(missing).finally(() => {
@@ -107,8 +108,8 @@ export class ReadSegment implements Segment, BlockHost {
     return this.#completing.then(() => this.complete());
   }
 
-  noteRead(block: SegmentBlock, kind: PartKind, handlerKey: number): void {
-    this.#reader.habits.noteRead(block, kind, handlerKey);
+  noteRead(block: SegmentBlock, kind: string, handlerKey: number): void {
+    this.#reader.prefetch.noteRead(block, kind, handlerKey);
   }
 
   fetchNow(block: SegmentBlock, name: PartName, handlerKey: number): void {
@@ -129,29 +130,30 @@ export class ReadSegment implements Segment, BlockHost {
     await this.#fetching;
   }
 
-  #lacks(watch: ReaderWatch): boolean {
-    if (watch.from > this.#bounds.to || this.#bounds.from > this.#bounds.to) return false;
-    return watch.earliest || !(this.#coverage.wide.includes(watch.template) || this.#isGuessed(watch));
+  #lacks(child: ListedChild): boolean {
+    if (child.from > this.#bounds.to || this.#bounds.from > this.#bounds.to) return false;
+    return child.earliest || !(this.#coverage.wildcard.includes(child.template) || this.#isGuessed(child));
   }
 
-  #fetchChildren(missing: readonly ReaderWatch[]): Promise<void> {
-    const { sources, watches, channel } = this.#reader;
+  #fetchChildren(missing: readonly ListedChild[]): Promise<void> {
+    const { sources, children, channel } = this.#reader;
     const current = this.#current;
     const newest = missing[missing.length - 1];
-    const announcement = current?.height === newest.from ? findAnnouncement(newest, current, sources) : undefined;
-    const announced = current && announcement ? announcedIn([current, ...this.#coming.toReversed()], announcement) : [];
+    const factoryEvent = current?.height === newest.from ? findFactoryEvent(newest, current, sources) : undefined;
+    const announced =
+      current && factoryEvent ? announcedIn(sources.model, [current, ...this.#coming.toReversed()], factoryEvent) : [];
     const guesses = announced.filter((guess) => !this.#isGuessed(guess));
     const requests = ++this.#requests;
     const widen = requests > REQUESTS_BEFORE_WIDENING ? { template: newest.template, requests } : undefined;
     const from = current?.height ?? this.#bounds.from;
-    const count = watches.list.length;
-    watches.send();
+    const count = children.list.length;
+    children.send();
     const request = {
       ...this.#bounds,
       from,
       final: this.final,
       coverage: this.#coverage,
-      announcement,
+      factoryEvent,
       guesses,
       widen,
     };
@@ -159,10 +161,10 @@ export class ReadSegment implements Segment, BlockHost {
       const contents = readPayload<Completion>(answer);
       this.#absorb(contents);
       this.#endBy(contents.meta.to);
-      this.#shedLogs();
+      this.#shedItems();
       this.#coverage = contents.meta;
       this.#isGuessed = coveredByAny(contents.meta.guessed);
-      this.#watchesChecked = count;
+      this.#childrenChecked = count;
     });
   }
 
@@ -172,18 +174,18 @@ export class ReadSegment implements Segment, BlockHost {
     this.#coming.splice(0, this.#coming.findLastIndex((block) => block.height > height) + 1);
   }
 
-  #shedLogs(): void {
-    let logs = 0;
+  #shedItems(): void {
+    let items = 0;
     const firstSpare = this.#coming.findLast((block) => {
-      const isSpare = logs >= MOST_COMING_LOGS;
-      logs += block.logCount;
+      const isSpare = items >= MAX_COMING_ITEMS;
+      items += block.itemCount;
       return isSpare;
     });
     if (firstSpare) this.#endBy(firstSpare.height - 1);
   }
 
   #requestFor(block: SegmentBlock, name: PartName, handlerKey: number): PartsRequest {
-    const { sources, habits } = this.#reader;
+    const { sources, prefetch } = this.#reader;
     const wantsOf = (each: SegmentBlock): BlockWants => {
       const wants = sources.partsRead(handlerKey, name.kind, each).filter((want) => !each.has(want));
       return { height: each.height, hash: each.hash, wants };
@@ -192,7 +194,7 @@ export class ReadSegment implements Segment, BlockHost {
     if (!own.wants.some((want) => partKey(want) === partKey(name))) own.wants.push(name);
 
     const blocks = [own];
-    const ahead = habits.noteMiss(handlerKey, name.kind);
+    const ahead = prefetch.noteMiss(handlerKey, name.kind);
     for (const later of this.comingAbove(block.height)) {
       if (blocks.length > ahead || later.host !== this) break;
       const wanted = wantsOf(later);
@@ -216,7 +218,7 @@ export class ReadSegment implements Segment, BlockHost {
       const known = byHeight.get(packed.height);
       known?.absorb(packed);
       if (known || packed.height <= passed || packed.height > this.to) continue;
-      const block = new SegmentBlock(packed, this);
+      const block = new SegmentBlock(this.#reader.sources.model, packed, this);
       byHeight.set(block.height, block);
       this.#coming.push(block);
     }

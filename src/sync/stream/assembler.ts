@@ -1,129 +1,131 @@
-import { BATCH_BYTES, type BlockParts, type FetchedBlock, type PartOptions } from "../fetch/block-parts.js";
-import { mergeBlocks } from "../payload/log-blocks.js";
-import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
-import { type Part, type PartName, partKey, partValue, TIME } from "../payload/payload.js";
-import { type Needs, nextWantedHeight, type Plan, partsAt } from "../plan/plan.js";
-import type { BlockContents } from "../plan/sources.js";
-import type { BlockWants, Habit, Watch } from "../protocol.js";
-import type { ChainLog, RpcBlock, RpcTransaction } from "../types.js";
+import type { BlockContents, HeightRange, PackedBlock, Part, PartName } from "../../chain/blocks.js";
+import type { DataModel } from "../../chain/model.js";
+import { type FetchedBlock, MAX_BATCH_BYTES, type PartFetcher, type PartOptions } from "../parts/part-fetcher.js";
+import { mergeBlocks } from "../payload/blocks.js";
+import { findPart, ParsedPart, partKey, TIME } from "../payload/payload.js";
+import { type Needs, nextWantedHeight, partsAt } from "../plan/needs.js";
+import type { Plan } from "../plan/plan.js";
+import type { BlockWants, Child, PrefetchRule } from "../protocol.js";
 
-/** Heights whose logs have been fetched. */
-export interface Stretch {
-  from: number;
-  to: number;
+/** Heights whose items have been fetched. */
+export interface FetchedRange extends HeightRange {
   needs: Needs;
-  /** The templates whose logs came from every contract. */
-  wide: string[];
-  /** Children that were not watched yet, and whose logs it has all the same. */
-  guessed?: Watch[];
-  blocks: LogBlock[];
+  /** The templates whose items were fetched for any key. */
+  wildcard: string[];
+  /** Children that were not watched yet, and whose items it has all the same. */
+  guessed?: Child[];
+  blocks: PackedBlock[];
   /** `blocks` has each block that a handler wants, so a height that it lacks has no block. */
   listsAll?: boolean;
 }
 
-/** The start of a stretch, with what is still to be fetched for it. */
-export interface Draft {
-  from: number;
-  to: number;
-  blocks: LogBlock[];
+/** The start of a fetched range, with what is still to be fetched for it. */
+export interface SegmentPlan extends HeightRange {
+  blocks: PackedBlock[];
   wanted: BlockWants[];
 }
 
 export interface Contents {
-  blocks: LogBlock[];
+  blocks: PackedBlock[];
   parts: Part[];
 }
 
-const SEGMENT_LOGS = 10_000;
+const MAX_SEGMENT_ITEMS = 10_000;
 
-/** Decodes no more than a habit asks about. */
-function contentsOf(height: number, block: LogBlock | undefined, fullBlock?: Part): BlockContents {
-  let logs: ChainLog[] | undefined;
-  let transactions: RpcTransaction[] | undefined;
+/** Decodes no more than a prefetch rule asks about. */
+function contentsOf(
+  model: DataModel,
+  height: number,
+  block: PackedBlock | undefined,
+  parts = block?.parts,
+): BlockContents {
+  const byKey = parts && new Map(parts.map((part) => [partKey(part), new ParsedPart(part)]));
+  let items: unknown[] | undefined;
   return {
     height,
-    get logs(): ChainLog[] {
-      logs ??= block ? unpackLogs(block) : [];
-      return logs;
+    get items() {
+      items ??= block?.count ? model.unpack(block) : [];
+      return items;
     },
-    firstLog: () => block && unpackLogs({ ...block, count: Math.min(1, block.count) })[0],
-    knownTransactions(): RpcTransaction[] | undefined {
-      transactions ??= fullBlock && partValue<RpcBlock<RpcTransaction>>(fullBlock).transactions;
-      return transactions;
-    },
+    firstItem: () => block && model.items?.first?.(block),
+    held: (name) => byKey && findPart(model, name, (each) => byKey.get(partKey(each))),
   };
 }
 
-/** Without repeats, and without what the block's time or the full block makes needless. */
-function leastOf(wants: PartName[], hasTime: boolean, hasBlock = wants.some((w) => w.kind === "block")): PartName[] {
-  const needless = ({ kind }: PartName): boolean =>
-    kind === "time" ? hasTime : hasBlock && (kind === "header" || kind === "transaction");
-  return [...new Map(wants.filter((want) => !needless(want)).map((want) => [partKey(want), want])).values()];
-}
-
-/** Cuts fetched logs into segments of a bounded size, and adds what else the handlers will read. */
+/** Cuts fetched ranges into segments of a bounded size, and adds the parts that the handlers will read. */
 export class Assembler {
   readonly #plan: Plan;
-  readonly #parts: BlockParts;
+  readonly #parts: PartFetcher;
   readonly #needsTimes: boolean;
 
-  constructor(plan: Plan, parts: BlockParts, needsTimes: boolean) {
+  constructor(plan: Plan, parts: PartFetcher, needsTimes: boolean) {
     this.#plan = plan;
     this.#parts = parts;
     this.#needsTimes = needsTimes;
   }
 
-  /** With `whole` the draft spans the stretch, and what is past the size of a segment is left for handlers to miss. */
-  draft(stretch: Stretch, whole = false): Draft {
-    const { from, needs, blocks, listsAll } = stretch;
-    const to = whole ? stretch.to : Math.min(stretch.to, from + this.#plan.longestSegment - 1);
-    const { habits } = this.#plan;
-    const draft: Draft = { from, to, blocks: [], wanted: [] };
+  /** With `whole` the segment spans the range, and parts past the size of a segment are left for handlers to miss. */
+  cut(range: FetchedRange, whole = false): SegmentPlan {
+    const { from, needs, blocks, listsAll } = range;
+    const to = whole ? range.to : Math.min(range.to, from + this.#plan.longestSegment - 1);
+    const { prefetchRules, model } = this.#plan;
+    const segment: SegmentPlan = { from, to, blocks: [], wanted: [] };
     let bytes = 0;
-    let logs = 0;
+    let items = 0;
     for (let height = from; ; height++) {
-      const next = blocks[draft.blocks.length];
+      const next = blocks[segment.blocks.length];
       height = Math.min(next?.height ?? to + 1, listsAll ? to + 1 : nextWantedHeight(needs, height));
-      if (height > to) return draft;
-      const full = bytes >= BATCH_BYTES || logs >= SEGMENT_LOGS;
-      if (full && !whole) return { ...draft, to: height - 1 };
+      if (height > to) return segment;
+      const full = bytes >= MAX_BATCH_BYTES || items >= MAX_SEGMENT_ITEMS;
+      if (full && !whole) return { ...segment, to: height - 1 };
 
       const block = next?.height === height ? next : undefined;
-      if (block) draft.blocks.push(block);
-      logs += block?.count ?? 0;
+      if (block) segment.blocks.push(block);
+      items += block?.count ?? 0;
       const wants = full ? [] : partsAt(needs, height).map((kind): PartName => ({ kind, id: "" }));
-      if (!full && habits.length > 0) wants.push(...this.#byHabit(habits, contentsOf(height, block)));
+      const prefetches = !full && prefetchRules.length > 0;
+      const contents = prefetches || block?.parts ? contentsOf(model, height, block) : undefined;
+      if (prefetches && contents) wants.push(...this.#partsRead(prefetchRules, contents));
       if (this.#needsTimes || !block) wants.push(TIME);
-      const least = wants.length > 0 ? leastOf(wants, block?.time !== undefined) : wants;
-      if (least.length === 0) continue;
-      draft.wanted.push({ height, hash: block?.hash, wants: least });
-      bytes += this.#parts.weigh(least);
+      const lacking = wants.length > 0 ? this.#lacking(wants, block?.timeMs !== undefined, contents) : wants;
+      if (lacking.length === 0) continue;
+      segment.wanted.push({ height, hash: block?.hash, wants: lacking });
+      bytes += this.#parts.weigh(lacking);
     }
   }
 
-  async fill(draft: Draft, options: PartOptions): Promise<Contents> {
-    const first = await this.#fetch(draft.wanted, options);
-    const second = await this.#fetch(this.#wantedOfTransactions(first), options);
+  async fill({ blocks, wanted }: SegmentPlan, options: PartOptions): Promise<Contents> {
+    const first = await this.#fetch(wanted, options);
+    const second = await this.#fetch(this.#wantedAfter(first), options);
     return {
-      blocks: mergeBlocks([draft.blocks, first.map(({ block }) => block)]),
-      parts: [...first, ...second].flatMap(({ parts }) => parts),
+      blocks: mergeBlocks(this.#plan.model, [blocks, first.map(({ block }) => block)]),
+      parts: [...blocks, ...first, ...second].flatMap(({ parts }) => parts ?? []),
     };
   }
 
-  #byHabit(habits: readonly Habit[], block: BlockContents): PartName[] {
-    return habits.flatMap(({ handlerKey, kind }) => this.#plan.sources.partsRead(handlerKey, kind, block));
+  #partsRead(rules: readonly PrefetchRule[], block: BlockContents): PartName[] {
+    return rules.flatMap(({ handlerKey, kind }) => this.#plan.sources.partsRead(handlerKey, kind, block));
   }
 
-  /** Which blocks and receipts a transaction handler reads shows only once the full blocks have come. */
-  #wantedOfTransactions(fetched: readonly FetchedBlock[]): BlockWants[] {
-    const habits = this.#plan.habits.filter(({ handlerKey }) => this.#plan.sources.kindOf(handlerKey) !== "log");
-    if (habits.length === 0) return [];
+  /** Without repeats, and without what is in hand or comes with a wider part. */
+  #lacking(wants: PartName[], hasTime: boolean, contents: BlockContents | undefined): PartName[] {
+    const byKey = new Map(wants.map((want) => [partKey(want), want]));
+    const isNeedless = (want: PartName): boolean =>
+      want.kind === TIME.kind
+        ? hasTime
+        : byKey.has(this.#plan.model.widerKinds?.[want.kind] ?? "") || contents?.held(want) !== undefined;
+    return [...byKey.values()].filter((want) => !isNeedless(want));
+  }
+
+  /** What a handler of whole blocks reads, such as the receipts of some transactions, can depend on the parts that came. */
+  #wantedAfter(fetched: readonly FetchedBlock[]): BlockWants[] {
+    const { model, sources, prefetchRules } = this.#plan;
+    const rules = prefetchRules.filter(({ handlerKey }) => sources.takesHeights(handlerKey));
+    if (rules.length === 0) return [];
     return fetched.flatMap(({ block: { height, hash }, parts }) => {
-      const fullBlock = parts.find((part) => part.kind === "block");
-      if (!fullBlock) return [];
-      const had = new Set(parts.map(partKey));
-      const read = this.#byHabit(habits, contentsOf(height, undefined, fullBlock));
-      const wants = leastOf(read, true, true).filter((want) => !had.has(partKey(want)));
+      if (parts.length === 0) return [];
+      const contents = contentsOf(model, height, undefined, parts);
+      const wants = this.#lacking(this.#partsRead(rules, contents), true, contents);
       return wants.length > 0 ? { height, hash, wants } : [];
     });
   }

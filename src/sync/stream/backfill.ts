@@ -1,11 +1,29 @@
-import type { SyncContext } from "../context.js";
-import { refOf } from "../head/headers.js";
+import type { BlockRef } from "../../chain/blocks.js";
+import type { Head } from "../head/head.js";
+import type { Headers } from "../head/headers.js";
+import type { PartFetcher } from "../parts/part-fetcher.js";
+import { refOf } from "../payload/blocks.js";
 import { packPayload } from "../payload/payload.js";
+import type { Plan } from "../plan/plan.js";
 import type { Coverage } from "../protocol.js";
-import type { BlockRef, PackedSegment } from "../types.js";
+import type { PackedSegment } from "../types.js";
+import type { Trust } from "../verify/trust.js";
 import { childController, mayBeDropped } from "./abort.js";
-import type { Draft, Stretch } from "./assembler.js";
-import { RangeQueue } from "./range-queue.js";
+import type { Assembler, FetchedRange, SegmentPlan } from "./assembler.js";
+import { RangeQueue, type RangeQueueParts } from "./range-queue.js";
+
+export interface BackfillParts extends RangeQueueParts, TargetParts {
+  headers: Headers;
+  parts: PartFetcher;
+  assembler: Assembler;
+  trust: Trust;
+}
+
+export interface TargetParts {
+  plan: Plan;
+  head: Head;
+  unfinalizedBlocks: boolean;
+}
 
 const SEGMENTS_AHEAD = 2;
 
@@ -16,33 +34,33 @@ interface Started {
 }
 
 /** The newest height that may be indexed so far. */
-export function targetOf({ plan, head, unfinalizedBlocks }: SyncContext): number | undefined {
+export function targetOf({ plan, head, unfinalizedBlocks }: TargetParts): number | undefined {
   const newest = unfinalizedBlocks ? head.tip : head.final;
   return newest && Math.min(newest.height, plan.end);
 }
 
 /**
- * Segments of final heights. Logs are fetched far ahead, since they are small. Segments are cut from them as late as
+ * Segments of final heights. Items are fetched far ahead, since they are small. Segments are cut from them as late as
  * can be, so that they carry what the handlers have been seen to read by then.
  */
 export class Backfill {
-  readonly #context: SyncContext;
+  readonly #engine: BackfillParts;
   readonly #controller: AbortController;
   readonly #ranges: RangeQueue;
   readonly #ahead: Promise<Started | undefined>[] = [];
   readonly #caughtBefore: number;
-  #uncut: Stretch | undefined;
+  #uncut: FetchedRange | undefined;
 
-  constructor(context: SyncContext, after: number, signal: AbortSignal) {
-    this.#context = context;
-    this.#caughtBefore = context.trust.caught.size;
+  constructor(engine: BackfillParts, after: number, signal: AbortSignal) {
+    this.#engine = engine;
+    this.#caughtBefore = engine.trust.caught.size;
     this.#controller = childController(signal);
-    this.#ranges = new RangeQueue(context, after, this.#controller.signal);
+    this.#ranges = new RangeQueue(engine, after, this.#controller.signal);
   }
 
   /** An endpoint has been caught lying since it began, so what it has fetched ahead was not checked enough. */
   get predatesCatch(): boolean {
-    return this.#context.trust.caught.size > this.#caughtBefore;
+    return this.#engine.trust.caught.size > this.#caughtBefore;
   }
 
   /** Undefined when every height up to `limit` has been handed out. */
@@ -63,29 +81,29 @@ export class Backfill {
   }
 
   async #start(): Promise<Started | undefined> {
-    const stretch = this.#uncut ?? (await this.#ranges.take());
-    if (!stretch) return undefined;
-    const draft = this.#context.assembler.draft(stretch);
-    const rest = { ...stretch, from: draft.to + 1, blocks: stretch.blocks.slice(draft.blocks.length) };
+    const range = this.#uncut ?? (await this.#ranges.take());
+    if (!range) return undefined;
+    const planned = this.#engine.assembler.cut(range);
+    const rest = { ...range, from: planned.to + 1, blocks: range.blocks.slice(planned.blocks.length) };
     this.#uncut = rest.from <= rest.to ? rest : undefined;
-    const coverage = { version: stretch.needs.version, wide: stretch.wide, guessed: stretch.guessed };
-    return { segment: mayBeDropped(this.#pack(draft, coverage)), fetchesParts: draft.wanted.length > 0 };
+    const coverage = { version: range.needs.version, wildcard: range.wildcard, guessed: range.guessed };
+    return { segment: mayBeDropped(this.#pack(planned, coverage)), fetchesParts: planned.wanted.length > 0 };
   }
 
-  async #pack(draft: Draft, meta: Coverage): Promise<PackedSegment> {
-    const { from, to } = draft;
-    const contents = await this.#context.assembler.fill(draft, { final: true, signal: this.#controller.signal });
-    const atHead = to === targetOf(this.#context);
+  async #pack(planned: SegmentPlan, meta: Coverage): Promise<PackedSegment> {
+    const { from, to } = planned;
+    const contents = await this.#engine.assembler.fill(planned, { final: true, signal: this.#controller.signal });
+    const atHead = to === targetOf(this.#engine);
     let last: BlockRef | undefined = contents.blocks.at(-1);
-    if (atHead && (last?.height !== to || last.time === undefined)) last = await this.#blockAt(to);
+    if (atHead && (last?.height !== to || last.timeMs === undefined)) last = await this.#blockAt(to);
     return { from, to, final: true, atHead, last: last && refOf(last), payload: packPayload({ meta, ...contents }) };
   }
 
   async #blockAt(height: number): Promise<BlockRef> {
-    const { head, headers, parts } = this.#context;
+    const { head, headers, parts } = this.#engine;
     const options = { final: true, signal: this.#controller.signal };
-    if (head.final?.height === height) return head.final;
+    if (head.final?.height === height) return parts.withTime(head.final, options);
     const [fetched] = await parts.fetch([{ height, wants: [] }], options);
-    return (await fetched)?.block ?? headers.atOrBelow(height, options);
+    return (await fetched)?.block ?? parts.withTime(await headers.atOrBelow(height, options), options);
   }
 }

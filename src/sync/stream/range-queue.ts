@@ -1,38 +1,47 @@
-import type { SyncContext } from "../context.js";
-import { ENOUGH_LOGS } from "../fetch/range-logs.js";
-import { ReadAhead } from "../fetch/read-ahead.js";
-import { blocksWithin, mergeBlocks } from "../payload/log-blocks.js";
-import { sizeOfBlocks } from "../payload/log-codec.js";
-import { guessesToList } from "../plan/announcement.js";
+import type { HeightRange } from "../../chain/blocks.js";
+import type { RangeAdvice } from "../../chain/sync.js";
+import { blocksWithin, mergeBlocks } from "../payload/blocks.js";
+import { memoryOfBlocks } from "../payload/payload.js";
+import { guessesToList } from "../plan/factory-events.js";
+import type { Plan } from "../plan/plan.js";
+import type { PredictedChildren } from "../plan/predicted-children.js";
+import { ENOUGH_ITEMS, type RangeReader } from "../ranges/range-reader.js";
+import { ReadAhead } from "../ranges/read-ahead.js";
 import { mayBeDropped } from "./abort.js";
-import type { Stretch } from "./assembler.js";
+import type { FetchedRange } from "./assembler.js";
 
 interface Slot {
   from: number;
   to: number;
   /** Absent until it is asked for. */
-  loaded?: Promise<Stretch>;
+  loaded?: Promise<FetchedRange>;
 }
 
-const BUFFERED_BYTES = 4 * 1024 * 1024;
-const BUFFERED_RANGES = 64;
+const MAX_BUFFERED_BYTES = 4 * 1024 * 1024;
+const MAX_BUFFERED_RANGES = 64;
 /** Children that are created meanwhile are missing from the ranges fetched ahead, and each then costs another call. */
-const BUFFERED_RANGES_WITH_TEMPLATES = 8;
+const MAX_BUFFERED_RANGES_WITH_TEMPLATES = 8;
 
-/** How many heights one request from `from` on should span, and how many such requests to have in flight. */
-export function adviceAt(
-  { plan, rangeLogs }: SyncContext,
-  from: number,
-  to: number,
-): { width: number; inFlight: number } {
-  if (plan.spanAt(from).idle) return rangeLogs.advice([]);
-  const { logs } = plan.needsOf(from, to);
-  return rangeLogs.advice(logs.length > 0 ? logs : plan.templateQueries().map((query) => ({ query })));
+export interface RangeQueueParts {
+  plan: Plan;
+  predicted: PredictedChildren;
+  ranges: RangeReader;
 }
 
-/** Fetches the logs of final heights, several ranges at a time, and hands them out in order. */
+export function adviceAt(
+  { plan, ranges }: Omit<RangeQueueParts, "predicted">,
+  { from, to }: HeightRange,
+  final: boolean,
+): RangeAdvice {
+  if (plan.spanAt(from).idle) return ranges.advise([]);
+  const { filters } = plan.needsOf(from, to);
+  const needs = filters.length > 0 ? filters : plan.templateFilters().map((filter) => ({ filter }));
+  return ranges.advise(needs, final ? from : undefined);
+}
+
+/** Fetches the items of final heights, several ranges at a time, and hands them out in order. */
 export class RangeQueue {
-  readonly #context: SyncContext;
+  readonly #engine: RangeQueueParts;
   readonly #signal: AbortSignal;
   readonly #slots: Slot[] = [];
   readonly #reads = new ReadAhead();
@@ -40,8 +49,8 @@ export class RangeQueue {
   #running = 0;
   #bufferedBytes = 0;
 
-  constructor(context: SyncContext, after: number, signal: AbortSignal) {
-    this.#context = context;
+  constructor(engine: RangeQueueParts, after: number, signal: AbortSignal) {
+    this.#engine = engine;
     this.#limit = after;
     this.#signal = signal;
   }
@@ -56,26 +65,26 @@ export class RangeQueue {
   }
 
   /** Undefined at the limit. One call at a time. */
-  async take(): Promise<Stretch | undefined> {
+  async take(): Promise<FetchedRange | undefined> {
     this.#signal.throwIfAborted();
-    const stretch = await this.#slots[0]?.loaded;
-    if (!stretch) return undefined;
+    const range = await this.#slots[0]?.loaded;
+    if (!range) return undefined;
     this.#slots.shift();
-    this.#bufferedBytes -= sizeOfBlocks(stretch.blocks);
+    this.#bufferedBytes -= memoryOfBlocks(range.blocks);
     this.#startMore();
-    return stretch;
+    return range;
   }
 
   #startMore(): void {
-    const { plan } = this.#context;
-    const mostRanges = plan.hasTemplates ? BUFFERED_RANGES_WITH_TEMPLATES : BUFFERED_RANGES;
-    for (let i = 0; i < Math.min(this.#slots.length, mostRanges) && !this.#signal.aborted; i++) {
+    const { plan } = this.#engine;
+    const maxRanges = plan.hasKeyedTemplates ? MAX_BUFFERED_RANGES_WITH_TEMPLATES : MAX_BUFFERED_RANGES;
+    for (let i = 0; i < Math.min(this.#slots.length, maxRanges) && !this.#signal.aborted; i++) {
       const slot = this.#slots[i];
       if (slot.loaded) continue;
       const spanEnd = Math.min(slot.to, plan.spanAt(slot.from).to);
-      const { width, inFlight } = adviceAt(this.#context, slot.from, spanEnd);
+      const { width, inFlight } = adviceAt(this.#engine, { from: slot.from, to: spanEnd }, true);
       // The first is always asked for, since nothing leaves the queue before it.
-      if (i > 0 && (this.#running >= inFlight || this.#bufferedBytes >= BUFFERED_BYTES)) return;
+      if (i > 0 && (this.#running >= inFlight || this.#bufferedBytes >= MAX_BUFFERED_BYTES)) return;
       this.#shorten(slot, Math.min(spanEnd, slot.from + width - 1));
       slot.loaded = mayBeDropped(this.#load(slot, spanEnd));
     }
@@ -90,39 +99,39 @@ export class RangeQueue {
     slot.to = to;
   }
 
-  async #load(slot: Slot, spanEnd: number): Promise<Stretch> {
+  async #load(slot: Slot, spanEnd: number): Promise<FetchedRange> {
     this.#running++;
-    const stretch = await this.#read(slot, spanEnd);
+    const range = await this.#read(slot, spanEnd);
     this.#running--;
-    this.#bufferedBytes += sizeOfBlocks(stretch.blocks);
-    this.#shorten(slot, stretch.to);
+    this.#bufferedBytes += memoryOfBlocks(range.blocks);
+    this.#shorten(slot, range.to);
     this.#startMore();
-    return stretch;
+    return range;
   }
 
-  /** The manifest's own sources come first, since their logs announce the children to ask for. */
-  async #read({ from, to }: Slot, spanEnd: number): Promise<Stretch> {
-    const { plan, coming, rangeLogs } = this.#context;
-    const { logs } = plan.needsOf(from, to);
-    const ahead = logs.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;
+  /** The manifest's own sources come first, since their items announce the children to ask for. */
+  async #read({ from, to }: Slot, spanEnd: number): Promise<FetchedRange> {
+    const { plan, predicted, ranges } = this.#engine;
+    const { filters } = plan.needsOf(from, to);
+    const ahead = filters.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;
     const options = { final: true, signal: this.#signal, ahead };
-    const own = await rangeLogs.readSome(
-      logs.filter(({ template }) => !template),
+    const own = await ranges.readSome(
+      filters.filter(({ template }) => !template),
       from,
       to,
       options,
     );
-    coming.noteLogs(own.blocks);
+    predicted.noteBlocks(own.blocks);
 
-    const expected = coming.upTo(own.to);
+    const expected = predicted.upTo(own.to);
     const needs = plan.needsOf(from, own.to, expected);
-    const range = { from, upTo: own.to, enough: ENOUGH_LOGS };
-    const { skipped, ...children } = await rangeLogs.readTogether(
-      needs.logs.filter(({ template }) => template),
+    const range = { from, upTo: own.to, enough: ENOUGH_ITEMS };
+    const { skipped, ...children } = await ranges.readTogether(
+      needs.filters.filter(({ template }) => template),
       range,
       options,
     );
-    const blocks = mergeBlocks([blocksWithin(own.blocks, from, children.to), children.blocks]);
-    return { ...children, from, needs, blocks, guessed: guessesToList(expected, children.wide, skipped) };
+    const blocks = mergeBlocks(plan.model, [blocksWithin(own.blocks, from, children.to), children.blocks]);
+    return { ...children, from, needs, blocks, guessed: guessesToList(expected, children.wildcard, skipped) };
   }
 }

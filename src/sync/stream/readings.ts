@@ -1,35 +1,35 @@
 import { LRUCache } from "lru-cache";
-import type { LogRange } from "../cache/write-buffer.js";
-import type { LogQuery } from "../logs/types.js";
-import { type LogBlock, unpackLogs } from "../payload/log-codec.js";
-import { selectorOf } from "../plan/queries.js";
-import type { ChainLog } from "../types.js";
+import type { PackedBlock } from "../../chain/blocks.js";
+import type { DataModel } from "../../chain/model.js";
+import type { FilterRange } from "../cache/write-buffer.js";
+import { itemTestOf } from "../payload/blocks.js";
 
-type Asked = Pick<LogRange, "query" | "from" | "to">;
+type Asked = Pick<FilterRange, "filter" | "from" | "to">;
 
-function placeOf({ transactionIndex, logIndex }: ChainLog): number {
-  return transactionIndex * 2 ** 24 + logIndex;
-}
-
-/** What was asked about heights that are not final, and which logs were delivered. It takes eight bytes a log. */
+/** What was asked about heights that are not final, and which items were delivered. It takes eight bytes an item. */
 export class Readings {
+  readonly #model: DataModel;
   #asked: Asked[] = [];
-  readonly #delivered = new Map<number, { hash: string; places: number[] }>();
-  /** Segments at the head repeat their queries, which can name hundreds of contracts. */
-  readonly #queries = new LRUCache<string, LogQuery>({ max: 16 });
+  readonly #delivered = new Map<number, { hash: string; positions: number[] }>();
+  /** Segments at the head repeat their filters, which can name hundreds of keys. */
+  readonly #filters = new LRUCache<string, Pick<Asked, "filter">>({ max: 16 });
 
-  add(asked: Asked[], blocks: LogBlock[]): void {
-    for (const { query, from, to } of asked) {
-      const key = JSON.stringify(query);
-      const shared = this.#queries.get(key) ?? query;
-      this.#queries.set(key, shared);
-      this.#asked.push({ query: shared, from, to });
+  constructor(model: DataModel) {
+    this.#model = model;
+  }
+
+  add(asked: Asked[], blocks: PackedBlock[]): void {
+    for (const { filter, from, to } of asked) {
+      const key = JSON.stringify(filter);
+      const shared = this.#filters.get(key) ?? { filter };
+      this.#filters.set(key, shared);
+      this.#asked.push({ ...shared, from, to });
     }
     for (const block of blocks) {
       const before = this.#delivered.get(block.height);
-      const places = unpackLogs(block).map(placeOf);
-      const earlier = before?.hash === block.hash ? before.places : [];
-      this.#delivered.set(block.height, { hash: block.hash, places: earlier.concat(places) });
+      const positions = block.count > 0 ? this.#model.unpack(block).map((item) => this.#positionOf(item)) : [];
+      const earlier = before?.hash === block.hash ? before.positions : [];
+      this.#delivered.set(block.height, { hash: block.hash, positions: earlier.concat(positions) });
     }
   }
 
@@ -50,25 +50,29 @@ export class Readings {
     return outside.map(([, { hash }]) => hash);
   }
 
-  /** The first block of a later reading with a log that was asked for and not delivered. */
-  firstMissed(blocks: LogBlock[]): number | undefined {
+  /** The first block of a later reading with an item that was asked for and not delivered. */
+  firstMissed(blocks: PackedBlock[]): number | undefined {
     return blocks.find((block) => {
       const delivered = this.#delivered.get(block.height);
       // Its hash has been checked since, so the later reading is of an orphan.
       if (delivered && delivered.hash !== block.hash) return false;
-      const places = new Set(delivered?.places);
-      const others = unpackLogs(block).filter((log) => !places.has(placeOf(log)));
+      const positions = new Set(delivered?.positions);
+      const others = this.#model.unpack(block).filter((item) => !positions.has(this.#positionOf(item)));
       if (others.length === 0) return false;
       const asked = this.#asked.filter(({ from, to }) => from <= block.height && block.height <= to);
-      return asked.some(({ query }) => others.some(selectorOf(query)));
+      return asked.some(({ filter }) => others.some(itemTestOf(this.#model, [filter])));
     })?.height;
   }
 
-  /** Whether a later reading of `from..to` has every block that was delivered with logs. */
-  agreeWith(blocks: LogBlock[], from: number, to: number): boolean {
+  /** Whether a later reading of `from..to` has every block that was delivered with items. */
+  agreeWith(blocks: PackedBlock[], from: number, to: number): boolean {
     const hashes = new Set(blocks.map(({ hash }) => hash));
     return [...this.#delivered].every(
-      ([height, { hash, places }]) => height < from || height > to || places.length === 0 || hashes.has(hash),
+      ([height, { hash, positions }]) => height < from || height > to || positions.length === 0 || hashes.has(hash),
     );
+  }
+
+  #positionOf(item: unknown): number {
+    return this.#model.items?.positionOf(item) ?? 0;
   }
 }

@@ -2,13 +2,13 @@
 // so it is the gaps that are checked, and evidence of something outweighs any number of answers with nothing.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { HeightRange } from "../../chain/blocks.js";
+import type { Claim, Evidence, Finding, RangeRequest, RangeSource } from "../../chain/sync.js";
 import { ChainloomError } from "../../common/errors.js";
-import { BLOCK_UNAVAILABLE } from "../payload/log-blocks.js";
-import type { BlockRef } from "../types.js";
+import { BLOCK_UNAVAILABLE } from "../errors.js";
 import { Budget } from "./budget.js";
 import { type Gap, Gaps, lengthOf } from "./gaps.js";
 import type { Trust } from "./trust.js";
-import type { Claim, Evidence, Finding, HeightRange } from "./types.js";
 
 /** No replica is taken to lag by more blocks. */
 const MAX_LAG = 512;
@@ -29,16 +29,15 @@ const DOUBTS = [
 /** Any range with nothing in it is checked out of what has been earned. */
 const SPARE_LEVEL = 1.1;
 
-export interface AuditOptions {
-  signal: AbortSignal;
+export interface AuditRequest extends RangeRequest {
   /** Filters with one key are taken to find things about as often. */
   key: string;
   /** The answer will be compared with an earlier one, which covers a replica that lags. */
   isRepeat?: boolean;
 }
 
-interface Case<Filter> extends AuditOptions {
-  filter: Filter;
+interface Case extends AuditRequest {
+  filter: unknown;
   endpoint: string;
   gap: Gap;
   isEmpty: boolean;
@@ -46,64 +45,36 @@ interface Case<Filter> extends AuditOptions {
   isAtEnd: boolean;
 }
 
-export class Auditor<Filter, Block extends { height: number }> {
-  readonly #evidence: Evidence<Filter, Block>;
+export class Auditor {
+  readonly #source: RangeSource<unknown>;
+  readonly #evidence: Evidence<unknown>;
   readonly #trust: Trust;
   readonly #tipHeight: () => number;
   readonly #gaps = new Gaps();
-  readonly #rangeBudget = new Budget(24, 0.1);
-  readonly #headBudget = new Budget(8, 0.2);
-  #indexTrails = false;
+  readonly #budget = new Budget(24, 0.1);
 
-  constructor(evidence: Evidence<Filter, Block>, trust: Trust, tipHeight: () => number) {
+  constructor(source: RangeSource<unknown>, evidence: Evidence<unknown>, trust: Trust, tipHeight: () => number) {
+    this.#source = source;
     this.#evidence = evidence;
     this.#trust = trust;
     this.#tipHeight = tipHeight;
   }
 
   /** As much of the range, from its start, as can be believed. */
-  async read(filter: Filter, range: HeightRange, options: AuditOptions): Promise<Claim<Block>> {
+  async read(filter: unknown, options: AuditRequest): Promise<Claim> {
     const { signal } = options;
     for (const waitMs of LAG_RETRY_MS) {
       if (waitMs > 0) await sleep(waitMs, undefined, { signal });
-      this.#rangeBudget.earn();
-      const claim = await this.#evidence.read(filter, range, this.#trust.caught, signal);
+      this.#budget.earn();
+      const claim = await this.#source.read(filter, { ...options, avoid: this.#trust.caught });
       const believed = await this.#review(filter, claim, options);
       if (believed) return believed;
     }
-    throw new ChainloomError(BLOCK_UNAVAILABLE, `The replica that answers for events lacks block ${range.from}.`);
-  }
-
-  /**
-   * Takes the answer for a block at the head, and gives what that left out. Unless this `isLastReading`, a doubt that
-   * the budget does not cover is left to the reading at finality.
-   */
-  async reviewBlock(
-    filter: Filter,
-    block: BlockRef,
-    { isEmpty, isLastReading, signal }: { isEmpty: boolean; isLastReading: boolean; signal: AbortSignal },
-  ): Promise<Block | undefined> {
-    this.#headBudget.earn();
-    const expected = isEmpty ? this.#evidence.expect(filter, block) : "nothing";
-    const isAffordable = expected === "something" && this.#headBudget.level > 0;
-    if (expected === "nothing" || !(isLastReading || this.#indexTrails || isAffordable)) return undefined;
-    if (isAffordable) this.#headBudget.spend(1);
-    const found = await this.#evidence.rebuildBlock(filter, block, signal).catch((error) => {
-      // The block is asked for again, which must not use up the budget.
-      if (isAffordable) this.#headBudget.spend(-1);
-      throw error;
-    });
-    if (found) this.noteMissAtHead();
-    return found;
-  }
-
-  /** From now on no doubt at the head is left for later. */
-  noteMissAtHead(): void {
-    this.#indexTrails = true;
+    throw new ChainloomError(BLOCK_UNAVAILABLE, `The replica that answers for events lacks block ${options.from}.`);
   }
 
   /** Undefined if nothing of the claim can be believed yet. */
-  async #review(filter: Filter, claim: Claim<Block>, options: AuditOptions): Promise<Claim<Block> | undefined> {
+  async #review(filter: unknown, claim: Claim, options: AuditRequest): Promise<Claim | undefined> {
     const gaps = this.#gaps.of(options.key, claim);
     for (const endpoint of claim.endpoints) {
       const standing = this.#trust.of(endpoint);
@@ -126,12 +97,12 @@ export class Auditor<Filter, Block extends { height: number }> {
     return claim;
   }
 
-  #mayLag({ gap, isAtEnd }: Case<Filter>): boolean {
+  #mayLag({ gap, isAtEnd }: Case): boolean {
     return isAtEnd && gap.to > this.#tipHeight() - MAX_LAG;
   }
 
   /** Gives another answer for the gap, if that is the better one. */
-  async #examine(subject: Case<Filter>): Promise<Finding | Claim<Block>> {
+  async #examine(subject: Case): Promise<Finding | Claim> {
     const { filter, endpoint, gap, isAtEnd, isEmpty, key, signal } = subject;
     const standing = this.#trust.of(endpoint);
     const isSuspect = standing.probation > 0 || this.#trust.hasHole(endpoint, gap);
@@ -144,13 +115,15 @@ export class Auditor<Filter, Block extends { height: number }> {
 
     const mayBePruned = gap.from < Math.min(standing.oldest, this.#tipHeight() - ALWAYS_KEPT);
     const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
-    const isAffordable = this.#rangeBudget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
+    const isAffordable = this.#budget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
     if (!isSuspect && !isAffordable && !mayBePruned) return "unknown";
-    if (!isSuspect && isAffordable) this.#rangeBudget.spend(CALLS_PER_CHECK);
+    if (!isSuspect && isAffordable) this.#budget.spend(CALLS_PER_CHECK);
 
     // A node that went on to later blocks would only say the same again.
     const asksAgain = isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint);
-    const second = asksAgain ? await this.#evidence.read(filter, gap, new Set([endpoint]), signal) : undefined;
+    const second = asksAgain
+      ? await this.#source.read(filter, { from: gap.from, to: gap.to, avoid: new Set([endpoint]), signal })
+      : undefined;
     if (second?.blocks.length) return second;
     const [first, middle, last] = samplesOf(gap);
     const heights = mayBePruned ? [first, middle, last] : [middle, first, last];
@@ -174,11 +147,11 @@ export class Auditor<Filter, Block extends { height: number }> {
   }
 
   /** Looks at the gap's first blocks until one tells. It may overdraw the budget, which later answers pay back. */
-  async #scan({ filter, endpoint, gap, signal }: Case<Filter>): Promise<Finding> {
+  async #scan({ filter, endpoint, gap, signal }: Case): Promise<Finding> {
     const length = Math.min(lengthOf(gap), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
     for (let done = 0; done < length; done += SCAN.atOnce) {
       const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => gap.from + done + i);
-      this.#rangeBudget.spend(heights.length);
+      this.#budget.spend(heights.length);
       const findings = await Promise.all(
         heights.map((height) => this.#evidence.sample(filter, endpoint, [height], true, signal)),
       );
@@ -189,7 +162,7 @@ export class Auditor<Filter, Block extends { height: number }> {
   }
 
   /** The claim begins with a gap in which its endpoint's index has a hole, and no other endpoint has offered more. */
-  async #repair(subject: Case<Filter>, claim: Claim<Block>): Promise<Claim<Block> | undefined> {
+  async #repair(subject: Case, claim: Claim): Promise<Claim | undefined> {
     const { filter, endpoint, gap, signal } = subject;
     this.#trust.noteHole(endpoint, gap);
     // Reading without the index takes calls for each block, so the part of the gap before the hole is passed over.
@@ -214,6 +187,6 @@ function samplesOf({ from, to }: HeightRange): number[] {
   return [from, Math.floor((from + to) / 2), to];
 }
 
-function cutBefore<Block extends { height: number }>(claim: Claim<Block>, height: number): Claim<Block> {
+function cutBefore(claim: Claim, height: number): Claim {
   return { ...claim, to: height - 1, blocks: claim.blocks.filter((block) => block.height < height) };
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Claim, HeightRange } from "./types.js";
+import type { HeightRange } from "../../chain/blocks.js";
+import type { Claim } from "../../chain/sync.js";
 
 export interface Gap extends HeightRange {
   /** How unlikely so long a gap is, as a negative natural logarithm. Undefined before the filter has found anything. */
@@ -23,7 +24,7 @@ export class Gaps {
   readonly #densities = new LRUCache<string, number>({ max: MAX_FILTERS });
 
   /** The gaps at the claim's two ends and the longest between them, in order. */
-  of(key: string, { from, to, blocks }: Claim<{ height: number }>): Gap[] {
+  of(key: string, { from, to, blocks }: Claim): Gap[] {
     const first = blocks[0]?.height ?? to + 1;
     const last = blocks.at(-1)?.height ?? to;
     let inner = { from: 0, to: -1 };

@@ -1,5 +1,5 @@
+import type { HeightRange } from "../../chain/blocks.js";
 import { lengthOf } from "./gaps.js";
-import type { HeightRange } from "./types.js";
 
 /**
  * Cuts a range into `samples` equal parts and gives a few heights from a random place in each, so that no long stretch

@@ -1,5 +1,5 @@
+import type { HeightRange } from "../../chain/blocks.js";
 import type { Logger } from "../../common/log.js";
-import type { HeightRange } from "./types.js";
 
 /** How many answers of an endpoint are checked whatever the cost, after one that was wrong. */
 const PROBATION_ANSWERS = 64;

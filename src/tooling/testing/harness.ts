@@ -1,10 +1,12 @@
 // Runs handlers on blocks that are wholly at hand, in this thread and with no database.
 
+import type { BlockAccess } from "../../chain/blocks.js";
 import type { TestChainOptions, TestEndpoint } from "../../chain/tooling.js";
 import { createMapping } from "../../mapping/mapping.js";
 import type { Mapping } from "../../mapping/types.js";
 import type { DynamicSource } from "../../project/manifest.js";
-import type { ChainBlock, SegmentAhead } from "../../sync/types.js";
+import type { Params } from "../../rpc/dialect.js";
+import type { SegmentAhead } from "../../sync/types.js";
 
 /** Every item is in the block already, so a new source has nothing to wait for. */
 const NOTHING_AHEAD: SegmentAhead = {
@@ -20,7 +22,7 @@ export class Harness {
   constructor({ endpoint, ...options }: TestChainOptions & { endpoint: TestEndpoint }) {
     const chain = {
       watch: () => {},
-      request: (method: string, params: unknown[], block?: ChainBlock) =>
+      request: (method: string, params: Params, block?: BlockAccess) =>
         endpoint.request(method, params, block).catch((error) => {
           if (!endpoint.isAnswer(error)) this.#failure ??= error;
           throw error;
@@ -31,7 +33,7 @@ export class Harness {
   }
 
   /** Gives the number of handler calls. A call that got no answer fails the block, even if a handler caught it. */
-  async run(block: ChainBlock): Promise<number> {
+  async run(block: BlockAccess): Promise<number> {
     this.#failure = undefined;
     const calls = await this.mapping.runBlock(block, NOTHING_AHEAD).catch((error) => {
       throw this.#failure ?? error;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { cleanLogs } from "../../../src/sync/logs/clean.js";
+import { cleanLogs } from "../../../src/families/evm/sources/logs/clean.js";
 import { erc20Transfers, TestChain, word } from "../../support/chain.js";
 
 const chain = new TestChain({ contents: erc20Transfers({ perBlock: 18 }) });

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { createLogFetcher } from "../../../src/families/evm/sources/logs/fetcher.js";
+import type { LogQuery } from "../../../src/families/evm/sources/logs/types.js";
+import type { RpcLog } from "../../../src/families/evm/sync/types.js";
 import type { EndpointSettings } from "../../../src/project/manifest.js";
-import { createLogFetcher } from "../../../src/sync/logs/fetcher.js";
-import type { LogQuery } from "../../../src/sync/logs/types.js";
-import type { RpcLog } from "../../../src/sync/types.js";
 import { clientOf, serve } from "../../rpc/setup.js";
 import { accountAddress, erc20Transfers, TestChain, TOKEN, TRANSFER, word } from "../../support/chain.js";
 import { type LogFilter, type RawReply, Refusal, type ServerOptions } from "../../support/rpc-server.js";

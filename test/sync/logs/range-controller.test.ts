@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { RangeSettings } from "../../../src/project/manifest.js";
 import {
   afterAnswer,
   afterRefusal,
@@ -8,7 +7,8 @@ import {
   nextWidth,
   type RangeRefusal,
   type RangeState,
-} from "../../../src/sync/logs/range-controller.js";
+} from "../../../src/families/evm/sources/logs/range-controller.js";
+import type { RangeSettings } from "../../../src/project/manifest.js";
 
 type Provider = (width: number, call: number) => Omit<RangeRefusal, "width"> | { logs?: number; milliseconds?: number };
 

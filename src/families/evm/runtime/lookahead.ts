@@ -1,5 +1,6 @@
 import type { EventKeys, Lookahead } from "../../../store/types.js";
-import type { ChainLog, SegmentAhead } from "../../../sync/types.js";
+import type { SegmentAhead } from "../../../sync/types.js";
+import type { ChainLog } from "../sync/types.js";
 import { checksumAddress } from "./abi/keccak.js";
 import type { Sources, Target } from "./sources.js";
 import type { BlockWalk } from "./walk.js";
@@ -13,7 +14,7 @@ const LIKELY_ADDRESS = /^0x0{24}(?!0{8})/;
 export function upcomingLogs(
   name: string,
   after: number,
-  { sources, segment, walk }: { sources: Sources; segment: SegmentAhead; walk: BlockWalk },
+  { sources, segment, walk }: { sources: Sources; segment: SegmentAhead<ChainLog>; walk: BlockWalk },
 ): ReturnType<Lookahead["upcoming"]> {
   const upcoming = { events: [] as EventKeys[], through: after };
   let seen = 0;
@@ -28,7 +29,7 @@ export function upcomingLogs(
   if (walk.block.height > after) add(walk.block.height, walk.logsFromHere());
   for (const block of segment.comingAbove(after)) {
     if (seen >= MAX_LOGS_AHEAD) break;
-    add(block.height, block.logs);
+    add(block.height, block.items);
   }
   return upcoming;
 }

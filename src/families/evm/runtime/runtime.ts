@@ -1,10 +1,13 @@
 // Start here. `BlockWalk` has the order of calls, `views/` the handlers' arguments, and `globals/` the contract calls.
 
+import type { BlockAccess } from "../../../chain/blocks.js";
 import type { ChainRuntime, FamilyRuntime, RuntimeContext } from "../../../chain/runtime.js";
 import { toQuantity } from "../../../common/quantity.js";
 import { sourcesOf } from "../../../project/manifest.js";
-import type { RpcBlock } from "../../../sync/types.js";
+import type { SegmentAhead } from "../../../sync/types.js";
 import type { EvmManifest } from "../manifest/types.js";
+import { EvmBlock } from "../sync/block.js";
+import type { ChainLog, RpcBlock } from "../sync/types.js";
 import { createClient } from "./globals/client.js";
 import { createApi, createUnsafeApi } from "./globals/providers.js";
 import { Sources } from "./sources.js";
@@ -30,10 +33,16 @@ function forChain({
       return {
         add(template, source) {
           const added = sources.addDynamic(template, source);
-          if (added) chain.watch(template.name, added.address, source.startBlock);
+          if (added) chain.watch(template.name, added.address?.toLowerCase(), source.startBlock);
           return added !== undefined;
         },
-        open: (opened, segment) => new BlockTriggers(opened, segment, sources, context),
+        open: (opened, segment) =>
+          new BlockTriggers(
+            new EvmBlock(opened as BlockAccess<ChainLog>),
+            segment as SegmentAhead<ChainLog>,
+            sources,
+            context,
+          ),
       };
     },
     createGlobals() {

@@ -4,7 +4,6 @@ import type { Abi } from "viem";
 import { addTo } from "../../../common/lists.js";
 import type { BoundHandler, Handlers } from "../../../mapping/handlers.js";
 import type { BlockHandler, DynamicSource } from "../../../project/manifest.js";
-import type { ChainBlock, ChainLog, RpcTransaction } from "../../../sync/types.js";
 import { abiForHandler } from "../manifest/event-versions.js";
 import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../manifest/matching.js";
 import { abiNameOf } from "../manifest/source-args.js";
@@ -16,6 +15,8 @@ import type {
   LogHandler,
   TransactionHandler,
 } from "../manifest/types.js";
+import type { EvmBlock } from "../sync/block.js";
+import type { ChainLog, RpcTransaction } from "../sync/types.js";
 import { Contract } from "./abi/contract.js";
 
 /** A handler, with the ABI that decodes its arguments. */
@@ -100,7 +101,7 @@ export class Sources {
     return this.#add(template, abiNameOf(template, args), address, source.startBlock) ? { address } : undefined;
   }
 
-  matchBlock(block: ChainBlock, fromRank: number): Target[] {
+  matchBlock(block: EvmBlock, fromRank: number): Target[] {
     const matches: Target[] = [];
     for (const source of this.#forBlocks) {
       if (!isOffered(source, block.height, fromRank)) continue;

@@ -1,8 +1,10 @@
 import type { Trigger, Triggers } from "../../../chain/runtime.js";
 import type { Logger } from "../../../common/log.js";
 import type { Lookahead } from "../../../store/types.js";
-import type { ChainBlock, SegmentAhead } from "../../../sync/types.js";
+import type { SegmentAhead } from "../../../sync/types.js";
 import { inputOf } from "../manifest/matching.js";
+import type { EvmBlock } from "../sync/block.js";
+import type { ChainLog } from "../sync/types.js";
 import { LogKeys, upcomingLogs } from "./lookahead.js";
 import type { Sources, Target } from "./sources.js";
 import { BlockView } from "./views/block.js";
@@ -20,7 +22,7 @@ export interface TriggerContext extends ViewContext {
 /** Gives each match of a `BlockWalk` its decoded argument. */
 export class BlockTriggers implements Triggers {
   readonly #walk: BlockWalk;
-  readonly #segment: SegmentAhead;
+  readonly #segment: SegmentAhead<ChainLog>;
   readonly #sources: Sources;
   readonly #context: TriggerContext;
   readonly #views: BlockView[] = [];
@@ -28,7 +30,7 @@ export class BlockTriggers implements Triggers {
   /** One for all of the block's calls. */
   #trigger: Trigger | undefined;
 
-  constructor(block: ChainBlock, segment: SegmentAhead, sources: Sources, context: TriggerContext) {
+  constructor(block: EvmBlock, segment: SegmentAhead<ChainLog>, sources: Sources, context: TriggerContext) {
     this.#walk = new BlockWalk(block, sources);
     this.#segment = segment;
     this.#sources = sources;

@@ -1,4 +1,5 @@
-import type { ChainBlock, ChainLog, RpcTransaction } from "../../../sync/types.js";
+import type { EvmBlock } from "../sync/block.js";
+import type { ChainLog, RpcTransaction } from "../sync/types.js";
 import type { EarlierLog, Sources, Target } from "./sources.js";
 
 /**
@@ -7,7 +8,7 @@ import type { EarlierLog, Sources, Target } from "./sources.js";
  * With `wholeBlock` it first gets its earlier logs: see `catchUp`.
  */
 export class BlockWalk {
-  readonly block: ChainBlock;
+  readonly block: EvmBlock;
   /** The item being handled is one of these two, or else the block. */
   log: ChainLog | undefined;
   transaction: RpcTransaction | undefined;
@@ -30,7 +31,7 @@ export class BlockWalk {
   #offered = 0;
   #ended = false;
 
-  constructor(block: ChainBlock, sources: Sources) {
+  constructor(block: EvmBlock, sources: Sources) {
     this.block = block;
     this.#sources = sources;
     this.#caughtUp = sources.count;

@@ -3,6 +3,7 @@ import { assetsOf } from "../../../project/manifest.js";
 import { valueAt } from "../../../project/reading/data.js";
 import { pick } from "../../../tooling/config/sources.js";
 import type { EvmManifest } from "../manifest/types.js";
+import { dialect } from "../sync/dialect.js";
 import { replaceAddresses } from "./addresses.js";
 import { codegen } from "./codegen/codegen.js";
 import { findChain } from "./known-chains.js";
@@ -16,7 +17,7 @@ export const tooling: FamilyTooling<EvmManifest> = {
     { name: "viem", typesNeededBy: /\bclient\b|["']viem\b/ },
   ],
   findChain,
-  askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url),
+  askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url, dialect),
   starter: async (chain, template) => (await import("./starter.js")).starter(chain, template),
   adaptSources: replaceAddresses,
   sourceSettings(source, isTemplate) {

@@ -1,8 +1,8 @@
 // The globals `api` and `unsafeApi`: ethers v5 providers whose calls go through Chainloom's own RPC layer.
 
 import type { BigNumberish, providers, utils } from "ethers";
+import type { BlockAccess } from "../../../../chain/blocks.js";
 import { messageOf } from "../../../../common/errors.js";
-import type { ChainBlock } from "../../../../sync/types.js";
 import { loadEthers } from "../libraries.js";
 import type { ChainAccess } from "./access.js";
 import { isHexBytes } from "./contracts/arguments.js";
@@ -22,7 +22,7 @@ const EVENT_METHODS = "on once off emit listenerCount listeners addListener remo
 export function createApi(access: ChainAccess): object {
   let warned = false;
 
-  function pinned(blockTag: unknown): ChainBlock {
+  function pinned(blockTag: unknown): BlockAccess {
     if (blockTag !== undefined && blockTag !== null && !warned) {
       warned = true;
       access.logger.warn('"api" ignores the block tag that a handler gave it. To read an earlier block, use "client".');
@@ -84,7 +84,7 @@ async function call(
   access: ChainAccess,
   transaction: providers.TransactionRequest,
   request: object,
-  block: ChainBlock,
+  block: BlockAccess,
 ): Promise<unknown> {
   try {
     return await access.chain.request("eth_call", [request], block);

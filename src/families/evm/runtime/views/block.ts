@@ -1,5 +1,6 @@
 import { addTo } from "../../../../common/lists.js";
-import type { ChainBlock, ChainLog, RpcTransaction } from "../../../../sync/types.js";
+import type { EvmBlock } from "../../sync/block.js";
+import type { ChainLog, RpcTransaction } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
 import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
@@ -19,7 +20,7 @@ const ADDED_KEYS = ["transactions", ...FORMATS.keys(), "logs"];
  * an `EthereumBlock`. A log or a transaction is one object, by whichever way it is reached.
  */
 export class BlockView extends LazyRecord implements ParentBlock {
-  readonly block: ChainBlock;
+  readonly block: EvmBlock;
   readonly contract: Contract;
   readonly context: ViewContext;
   #timestamp: bigint | undefined;
@@ -28,7 +29,7 @@ export class BlockView extends LazyRecord implements ParentBlock {
   readonly #handledLogs: Log[] = [];
   #everyLog: { inOrder: Log[]; byTransaction: Map<string, Log[]> } | undefined;
 
-  constructor(block: ChainBlock, contract: Contract, context: ViewContext) {
+  constructor(block: EvmBlock, contract: Contract, context: ViewContext) {
     super();
     this.block = block;
     this.contract = contract;
@@ -36,7 +37,7 @@ export class BlockView extends LazyRecord implements ParentBlock {
   }
 
   timestamp(): bigint {
-    this.#timestamp ??= BigInt(this.block.time(this.context.handlerKey));
+    this.#timestamp ??= BigInt(this.block.timeMs(this.context.handlerKey) / 1000);
     return this.#timestamp;
   }
 

@@ -1,5 +1,5 @@
 import { inspect, isDeepStrictEqual } from "node:util";
-import type { ChainLog } from "../../../../sync/types.js";
+import type { ChainLog } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import { jsonWithout } from "./formats.js";
 import type { ParentBlock } from "./types.js";

@@ -1,4 +1,4 @@
-import type { ChainLog, RpcLog, RpcReceipt } from "../../../../sync/types.js";
+import type { ChainLog, RpcLog, RpcReceipt } from "../../sync/types.js";
 import { BigNumber } from "../abi/big-number.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toNumber } from "./formats.js";
 import { Log } from "./log.js";

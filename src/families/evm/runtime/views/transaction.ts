@@ -1,5 +1,5 @@
-import type { RpcTransaction } from "../../../../sync/types.js";
 import { inputOf } from "../../manifest/matching.js";
+import type { RpcTransaction } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";

@@ -1,5 +1,6 @@
 import type { PendingWork } from "../../../../mapping/pending-work.js";
-import type { ChainBlock, ChainLog } from "../../../../sync/types.js";
+import type { EvmBlock } from "../../sync/block.js";
+import type { ChainLog } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 
 /** What views need to know of the chain that they belong to. */
@@ -13,7 +14,7 @@ export interface ViewContext {
 
 /** What a log, a transaction and a receipt need of their `BlockView`. */
 export interface ParentBlock {
-  readonly block: ChainBlock;
+  readonly block: EvmBlock;
   readonly contract: Contract;
   readonly context: ViewContext;
   /** The `EthereumBlock`. */

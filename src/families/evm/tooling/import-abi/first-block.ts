@@ -4,6 +4,7 @@ import { toQuantity } from "../../../../common/quantity.js";
 import type { EndpointSettings } from "../../../../project/manifest.js";
 import { createRpcClient } from "../../../../rpc/client.js";
 import type { RpcClient } from "../../../../rpc/types.js";
+import { dialect } from "../../sync/dialect.js";
 
 const TIMEOUT_MS = 90_000;
 const CONNECT_TIMEOUT_MS = 8_000;
@@ -24,7 +25,7 @@ export async function findFirstBlock(
   endpoints: EndpointSettings[],
   address: string,
 ): Promise<number | undefined> {
-  const rpc: RpcClient = createRpcClient({ chainId, endpoints, logger: log.child({}, { level: "silent" }) });
+  const rpc: RpcClient = createRpcClient({ chainId, dialect, endpoints, logger: log.child({}, { level: "silent" }) });
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const ask: Ask = (method, ...params) =>
     rpc.request(method, params, { signal, attempts: 3, throwOn: ["history-pruned"] });

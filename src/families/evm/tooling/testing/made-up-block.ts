@@ -1,6 +1,6 @@
 import { keccak256, stringToHex, zeroAddress, zeroHash } from "viem";
 import { toQuantity } from "../../../../common/quantity.js";
-import type { RpcLog, RpcReceipt, RpcTransaction } from "../../../../sync/types.js";
+import type { RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 import { type Encoder, encodeCall, SOME_CONTRACT } from "./encoder.js";
 import type { TransactionSpec } from "./specs.js";
 import type { WholeBlock } from "./whole-block.js";

@@ -1,6 +1,10 @@
+import type { BlockAccess, BlockRef, HeldPart, PartName } from "../../../../chain/blocks.js";
 import { toQuantity } from "../../../../common/quantity.js";
-import type { ChainBlock, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../../../sync/types.js";
+import type { Params } from "../../../../rpc/dialect.js";
+import { emptyBlock } from "../../../../sync/payload/blocks.js";
 import { toChainLog } from "../../runtime/views/receipt.js";
+import { BLOCK, LOGS } from "../../sync/block.js";
+import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 
 export interface WholeBlock {
   block: RpcBlock<RpcTransaction>;
@@ -8,24 +12,28 @@ export interface WholeBlock {
   receipt(hash: string): Promise<RpcReceipt>;
 }
 
-export function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): ChainBlock {
+export function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): BlockAccess {
   const logs = rpcLogs.map(toChainLog);
-  const time = Number(block.timestamp);
+  const header = { height: Number(block.number), hash: block.hash, timeMs: Number(block.timestamp) * 1000 };
+  const held = (name: PartName): HeldPart =>
+    name.kind === LOGS.kind ? partOf(header, LOGS, logs) : partOf(header, BLOCK, block);
   return {
-    height: Number(block.number),
-    hash: block.hash,
-    logs,
-    knownTime: time,
-    time: () => time,
-    header: () => block,
-    transactions: () => block.transactions,
-    transaction: (hash) => block.transactions.find((transaction) => transaction.hash === hash),
-    allLogs: () => logs,
-    receipt,
+    ...header,
+    packed: emptyBlock(header),
+    items: logs,
+    knownTimeMs: header.timeMs,
+    timeMs: () => header.timeMs,
+    held,
+    partNow: held,
+    part: async (name) => partOf(header, name, await receipt(name.id)),
   };
 }
 
+function partOf({ height }: BlockRef, name: PartName, value: unknown): HeldPart {
+  return { ...name, height, bytes: Buffer.alloc(0), json: <Value>() => value as Value };
+}
+
 /** The parameters of a call that reads the state at `block`, if there is one. */
-export function pinned(params: unknown[], block: ChainBlock | undefined): unknown[] {
-  return block ? [...params, toQuantity(block.height)] : params;
+export function pinned(params: Params, block: BlockAccess | undefined): unknown[] {
+  return [...Object.values(params), ...(block ? [toQuantity(block.height)] : [])];
 }

@@ -1,0 +1,71 @@
+import type { BlockAccess, PartName } from "../../../chain/blocks.js";
+import { ChainloomError } from "../../../common/errors.js";
+import type { AnyBlock, ChainLog, RpcBlock, RpcReceipt, RpcTransaction } from "./types.js";
+
+export const HEADER: PartName = { kind: "header", id: "" };
+/** The header with full transactions. */
+export const BLOCK: PartName = { kind: "block", id: "" };
+/** Every log of the block. */
+export const LOGS: PartName = { kind: "logs", id: "" };
+
+/** What system logs have for a transaction hash. */
+export function isZeroHash(hash: string): boolean {
+  return /^0x0*$/.test(hash);
+}
+
+/** A block's parts under their EVM names. The methods block the thread on a miss. */
+export class EvmBlock {
+  readonly access: BlockAccess<ChainLog>;
+  readonly height: number;
+  readonly hash: string;
+  #transactionsByHash: Map<string, RpcTransaction> | undefined;
+
+  constructor(access: BlockAccess<ChainLog>) {
+    this.access = access;
+    this.height = access.height;
+    this.hash = access.hash;
+  }
+
+  /** Logs that may match a handler, in order. There can be others among them. */
+  get logs(): readonly ChainLog[] {
+    return this.access.items;
+  }
+
+  timeMs(handlerKey: number): number {
+    return this.access.timeMs(handlerKey);
+  }
+
+  header(handlerKey: number): AnyBlock {
+    return this.access.partNow(HEADER, handlerKey).json();
+  }
+
+  transactions(handlerKey: number): RpcTransaction[] {
+    return this.access.partNow(BLOCK, handlerKey).json<RpcBlock<RpcTransaction>>().transactions;
+  }
+
+  /** Undefined for a system log's transaction, which no block lists. */
+  transaction(anyCaseHash: string, handlerKey: number): RpcTransaction | undefined {
+    const hash = anyCaseHash.toLowerCase();
+    if (isZeroHash(hash)) return undefined;
+    const part = this.access.partNow({ kind: "transaction", id: hash }, handlerKey);
+    if (part.kind !== BLOCK.kind) return part.json<RpcTransaction | null>() ?? undefined;
+    const { transactions } = part.json<RpcBlock<RpcTransaction>>();
+    this.#transactionsByHash ??= new Map(transactions.map((each) => [each.hash.toLowerCase(), each]));
+    return this.#transactionsByHash.get(hash);
+  }
+
+  allLogs(handlerKey: number): readonly ChainLog[] {
+    return this.access.partNow(LOGS, handlerKey).json();
+  }
+
+  async receipt(hash: string, handlerKey: number): Promise<RpcReceipt> {
+    const part = await this.access.part({ kind: "receipt", id: hash.toLowerCase() }, handlerKey);
+    const receipt = part.json<RpcReceipt | null>();
+    if (receipt) return receipt;
+    throw new ChainloomError(
+      "no-receipt",
+      `Transaction ${hash} has no receipt in block ${this.height}: it is a system log's, or it ran in another block. ` +
+        "Catch this error in the handler to go on without one.",
+    );
+  }
+}

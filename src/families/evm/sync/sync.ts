@@ -1,0 +1,61 @@
+import type { PackedBlock } from "../../../chain/blocks.js";
+import type { Connection, FamilySync } from "../../../chain/sync.js";
+import type { Logger } from "../../../common/log.js";
+import type { RpcClient } from "../../../rpc/types.js";
+import { emptyBlock } from "../../../sync/payload/blocks.js";
+import type { EvmManifest } from "../manifest/types.js";
+import { EvmBlocks } from "../sources/blocks.js";
+import { EvmCalls } from "../sources/calls.js";
+import { LogEvidence } from "../sources/logs/evidence.js";
+import { createLogFetcher } from "../sources/logs/fetcher.js";
+import { LogTimes } from "../sources/logs/times.js";
+import type { LogQuery } from "../sources/logs/types.js";
+import { EvmParts } from "../sources/parts.js";
+import { dialect } from "./dialect.js";
+import { finalityDepth } from "./finality-depths.js";
+import { packLogs } from "./log-codec.js";
+import type { RpcLog } from "./types.js";
+
+/** Whether the logs of one block carry different times, which then are not the block's. */
+function timesDiffer(logs: RpcLog[], blocks: PackedBlock[]): boolean {
+  let end = 0;
+  return blocks.some(({ count, timeMs }) => {
+    end += count;
+    return timeMs !== undefined && (Number(logs[end - 1].blockTimestamp) * 1000 || timeMs) !== timeMs;
+  });
+}
+
+function connect(rpc: RpcClient, { chainId }: EvmManifest, logger: Logger): Connection<LogQuery> {
+  const blocks = new EvmBlocks(rpc);
+  const fetcher = createLogFetcher(rpc, logger);
+  const evidence = new LogEvidence(rpc, fetcher, blocks);
+  const times = new LogTimes(chainId, blocks, logger);
+  return {
+    headers: blocks,
+    blocks: {
+      index: evidence,
+      async read(query, { height, hash }, options) {
+        const ref = { height, hash: hash ?? (await blocks.atOrBelow(height, options)).hash };
+        const logs = await fetcher.fetchBlock(query, ref, options.signal);
+        return logs && (packLogs(logs)[0] ?? emptyBlock(ref));
+      },
+    },
+    ranges: {
+      advise: (query) => fetcher.advice(query),
+      async read(query, { from, to, signal, avoid }) {
+        const { logs, ...answer } = await fetcher.fetchFrom(query, from, to, signal, avoid);
+        const packed = packLogs(logs);
+        if (timesDiffer(logs, packed)) times.distrust();
+        // The promises that brought them are old objects by now, and even as garbage would keep them from dying young.
+        logs.length = 0;
+        return { ...answer, from, blocks: packed };
+      },
+    },
+    parts: new EvmParts(rpc, blocks, fetcher),
+    calls: new EvmCalls(rpc, blocks),
+    evidence,
+    checkTimes: (found) => times.dropIfFalse(found),
+  };
+}
+
+export const sync: FamilySync<EvmManifest, LogQuery> = { dialect, finalityDepth, connect };

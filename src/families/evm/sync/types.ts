@@ -1,0 +1,46 @@
+// EVM chain data, as endpoints send it and as the runtime reads it.
+
+export interface RpcLog {
+  address: string;
+  topics: string[];
+  data: string;
+  blockNumber: string;
+  blockHash: string;
+  blockTimestamp?: string | number;
+  transactionHash: string;
+  transactionIndex: string;
+  logIndex: string;
+  removed?: boolean;
+}
+
+export interface RpcTransaction {
+  hash: string;
+  [field: string]: unknown;
+}
+
+export interface RpcBlock<Transaction = string> {
+  number: string;
+  hash: string;
+  parentHash: string;
+  timestamp: string;
+  transactions: Transaction[];
+  [field: string]: unknown;
+}
+
+export interface RpcReceipt {
+  transactionHash: string;
+  logs: RpcLog[];
+  [field: string]: unknown;
+}
+
+export type AnyBlock = RpcBlock<unknown>;
+
+/** Hex is lower case. */
+export interface ChainLog {
+  address: string;
+  topics: string[];
+  data: string;
+  transactionHash: string;
+  transactionIndex: number;
+  logIndex: number;
+}

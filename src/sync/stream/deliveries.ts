@@ -1,0 +1,169 @@
+import type { BlockRef, HeightRange, PackedBlock } from "../../chain/blocks.js";
+import type { DataModel } from "../../chain/model.js";
+import type { DataSource } from "../../project/manifest.js";
+import type { ChainCache } from "../cache/chain-cache.js";
+import type { FilterRange } from "../cache/write-buffer.js";
+import type { PartStore } from "../parts/part-store.js";
+import { blocksWithin, emptyBlock, itemTestOf } from "../payload/blocks.js";
+import { memoryOfBlocks } from "../payload/payload.js";
+import { activeBy, withAnyKey } from "../plan/needs.js";
+import type { Plan } from "../plan/plan.js";
+import type { RangeReader } from "../ranges/range-reader.js";
+import type { DeliveredBlock } from "../types.js";
+import type { FetchedRange } from "./assembler.js";
+import { Readings } from "./readings.js";
+
+interface DeliveriesParts {
+  plan: Plan;
+  ranges: RangeReader;
+  cache: ChainCache | undefined;
+  store: PartStore;
+  dataSources: DataSource[];
+  /** The blocks came from an index, which may have trailed them. */
+  rereads: boolean;
+}
+
+/** What waits in memory to be cached while finality stalls. */
+const MAX_UNCACHED_BYTES = 32 * 2 ** 20;
+
+/** Whether a block has an item for one of the manifest's own sources, which unlike children are the same in every run. */
+function ownBlockTest(model: DataModel, dataSources: DataSource[]): (block: PackedBlock) => boolean {
+  const sources = dataSources.map((source) => ({ ...source, selects: itemTestOf(model, model.filtersOf(source)) }));
+  return (block) => {
+    const { height } = block;
+    const items = block.count > 0 ? model.unpack(block) : [];
+    return sources.some(
+      ({ startBlock, endBlock = height, selects }) => startBlock <= height && height <= endBlock && items.some(selects),
+    );
+  };
+}
+
+/** What was delivered before it was final. What came from an index is read again once final, and only then cached. */
+export class Deliveries {
+  readonly #parts: DeliveriesParts;
+  readonly #readings: Readings;
+  /** What needs no second reading, until it is final. */
+  #uncached: FilterRange[] = [];
+  readonly #isOwn: (block: PackedBlock) => boolean;
+  /** The heights that the tally counts, ascending, and the one at which it begins. */
+  #ownHeights: number[] = [];
+  #from = Number.POSITIVE_INFINITY;
+  /** The lowest height that this process has delivered before it was final. */
+  #firstHeight = Number.POSITIVE_INFINITY;
+  #inWork: (HeightRange & { last: BlockRef }) | undefined;
+
+  constructor(parts: DeliveriesParts) {
+    this.#parts = parts;
+    this.#readings = new Readings(parts.plan.model);
+    this.#isOwn = ownBlockTest(parts.plan.model, parts.dataSources);
+  }
+
+  /** A stream begins after `height`. What was delivered above it may be of an orphan, and must not reach the cache. */
+  restartAfter(height: number): void {
+    this.#forgetAfter(height);
+    this.#uncached = [];
+  }
+
+  /** Notes a new segment, which replaces whatever was delivered for its heights and those after. */
+  begin(range: FetchedRange, final: boolean): DeliveredBlock["tally"] {
+    const { from, to } = range;
+    this.#forgetAfter(from - 1);
+    this.add(range, final);
+    if (final || !this.#parts.rereads) return undefined;
+    this.#from = Math.min(this.#from, from);
+    this.#firstHeight = Math.min(this.#firstHeight, from);
+    for (const block of blocksWithin(range.blocks, from, to))
+      if (this.#isOwn(block)) this.#ownHeights.push(block.height);
+    return { from: this.#from, blocks: this.#ownHeights.length };
+  }
+
+  /** Notes more items for a segment. Those of a `final` one have been checked block by block. */
+  add({ from, to, needs, wildcard, blocks }: FetchedRange, final: boolean): void {
+    if (from > to) return;
+    const { plan, cache, store, rereads } = this.#parts;
+    const within = blocksWithin(blocks, from, to);
+    const asked = needs.filters.flatMap((need) => {
+      const isWildcard = wildcard.includes(need.template ?? "");
+      const filters = isWildcard ? [withAnyKey(plan.model, need.filter)] : activeBy(plan.model, need.filter, need, to);
+      return filters.map((filter) => ({ filter, from, to }));
+    });
+    const withItems = within.filter((block) => block.count > 0);
+    const ranges = asked.map((range) => ({ ...range, blocks: withItems, endpoints: [] }));
+    if (final) {
+      cache?.put(ranges, []);
+      for (const { hash } of within) store.finalize(hash);
+    } else if (rereads) this.#readings.add(asked, within);
+    else {
+      this.#readings.add([], within.map(emptyBlock));
+      const bytes = this.#uncached.reduce((sum, range) => sum + memoryOfBlocks(range.blocks), 0);
+      if (cache && bytes < MAX_UNCACHED_BYTES) this.#uncached.push(...ranges);
+    }
+  }
+
+  /** The handlers are in this segment, which they may end early if its children have too many items. */
+  noteInWork(segment: HeightRange & { last: BlockRef }): void {
+    this.#inWork = segment;
+  }
+
+  /** The block that a segment rested on, if a stream that begins after `height` goes on from the middle of it. */
+  takeCutShort(height: number): BlockRef | undefined {
+    const segment = this.#inWork;
+    this.#inWork = undefined;
+    return segment && segment.from <= height && height < segment.to ? segment.last : undefined;
+  }
+
+  /**
+   * Reads a range again, and gives a height at or before the first item that was missed in it. What another process
+   * delivered is known only by the tallies of `resumed`, the blocks that it left in the database.
+   */
+  async findMissed(range: HeightRange, resumed: DeliveredBlock[], signal: AbortSignal): Promise<number | undefined> {
+    const { plan, ranges, cache } = this.#parts;
+    const tallied = resumed.flatMap(({ height, tally }) =>
+      tally && tally.from < this.#firstHeight ? { height, ...tally } : [],
+    );
+    const start = Math.min(Math.max(range.from, this.#readings.from), ...tallied.map(({ from }) => from));
+    const end = Math.max(range.to, ...tallied.map(({ height }) => height));
+    const ownHeights: number[] = [];
+    for (let from = start; from <= Math.min(end, plan.end); ) {
+      const upTo = Math.min(end, plan.spanAt(from).to);
+      const repeated: FilterRange[] = [];
+      const options = { final: false, signal, repeated };
+      const { to, blocks } = await ranges.readSome(plan.needsOf(from, upTo).filters, from, upTo, options);
+      const missed = this.#readings.firstMissed(blocksWithin(blocks, range.from, range.to));
+      if (missed !== undefined) return missed;
+      if (tallied.length > 0) for (const block of blocks) if (this.#isOwn(block)) ownHeights.push(block.height);
+      if (from >= this.#readings.from && this.#readings.agreeWith(blocks, from, to)) {
+        cache?.put(
+          repeated
+            .filter((each) => each.from <= to)
+            .map((each) => ({ ...each, to: Math.min(each.to, to), blocks: blocksWithin(each.blocks, from, to) })),
+          [],
+        );
+      }
+      from = to + 1;
+    }
+    const short = tallied.find(
+      ({ from, height, blocks }) => ownHeights.filter((at) => at >= from && at <= height).length > blocks,
+    );
+    return short && Math.max(range.from, short.from);
+  }
+
+  /** The blocks up to `height` are canonical and final. */
+  finalize(height: number): void {
+    const { store, cache } = this.#parts;
+    for (const hash of this.#readings.keep(height + 1, Number.POSITIVE_INFINITY)) store.finalize(hash);
+    cache?.put(
+      this.#uncached.filter(({ to }) => to <= height),
+      [],
+    );
+    this.#uncached = this.#uncached.filter(({ to }) => to > height);
+    this.#ownHeights = this.#ownHeights.filter((at) => at > height);
+    this.#from = Math.max(this.#from, height + 1);
+  }
+
+  #forgetAfter(height: number): void {
+    this.#readings.keep(0, height);
+    this.#uncached = this.#uncached.filter(({ to }) => to <= height);
+    this.#ownHeights = this.#ownHeights.filter((at) => at <= height);
+  }
+}
