@@ -2,7 +2,7 @@
 
 import { readChainStates } from "./chain-states.js";
 import { readLayout } from "./layout.js";
-import { currentTable } from "./names.js";
+import { rowCountSql } from "./row-counts.js";
 import { joinTransaction } from "./transaction-scope.js";
 import type { Connection, Sql } from "./types.js";
 
@@ -18,7 +18,7 @@ async function readContents(sql: Sql, schema: string): Promise<Contents> {
   const layout = await readLayout(sql, schema);
   if (!layout) return contents;
   for (const entity of layout.model.entities) {
-    const [{ count }] = await sql.query<{ count: string }>(`select count(*) from ${currentTable(layout, entity)}`);
+    const [{ count }] = await sql.query<{ count: string }>(`select ${rowCountSql(layout, entity)} as count`);
     contents.rows[entity.table] = Number(count);
   }
   for (const { chainId, height } of await readChainStates(sql, layout)) contents.heights[chainId] = height;

@@ -5,8 +5,8 @@ import { ownTables } from "../database/setup/format.js";
 import type { Layout, Sql } from "../database/types.js";
 import { listTables } from "./copy.js";
 
-/** These describe one schema, its nodes or its subscribers. */
-const NOT_COPIED = ["_schema", "_leases", "_feed", "_feed_rows"];
+/** These describe one schema, its nodes, its subscribers or its own rows. */
+const NOT_COPIED = ["_schema", "_leases", "_feed", "_feed_rows", "_row_counts"];
 
 function bookkeepingOf(layout: Layout, names: string[]): string[] {
   return [

@@ -11,7 +11,8 @@ import { createChain, LONG, projectFiles, SCHEMAS, transfersOf } from "./project
 const fixture = (name: string) => brotliDecompressSync(readFileSync(new URL(`format-1/${name}`, import.meta.url)));
 
 const STATE = `{
-  transfers { nodes { id value } }
+  transfers { totalCount nodes { id value } }
+  labels { totalCount nodes { id } }
   accounts { aggregates { sum { received } } }
   totals { nodes { total } }
   label(id: "${LONG}") { uses transfers { totalCount } }
@@ -44,7 +45,8 @@ async function restore(kind: "embedded" | "postgres", schema: keyof typeof SCHEM
         const data = await ask(url, STATE);
         return data?.accounts.aggregates.sum.received === total && data;
       });
-      expect(state.transfers.nodes).toHaveLength(uses);
+      expect([state.transfers.nodes.length, state.transfers.totalCount]).toEqual([uses, uses]);
+      expect(state.labels.totalCount).toBe(state.labels.nodes.length);
       expect(state).toMatchObject({
         transfers: { nodes: expect.arrayContaining(transfers.map(({ id, value }) => ({ id, value: String(value) }))) },
         totals: { nodes: [{ total }] },
@@ -92,12 +94,19 @@ test.skipIf(!hasPostgres)(
     expect(await database.rows("select format from solo._schema")).toEqual([{ format: 1 }]);
 
     expect((await run("fork", "--into=copy", "-f", "1.yaml").ended()).status).toBe(0);
+    expect(
+      await database.rows("select sum(row_count)::int as count from copy._row_counts where table_name = 'transfers'"),
+    ).toEqual(await database.rows("select count(*)::int from copy.transfers"));
+    await database.rows("grant select on all tables in schema solo to pg_monitor");
     const cutValues = (schema: string) => database.rows(`select * from ${schema}._cut_values order by 1`);
 
     chains[0].reorg(5, 1);
     const app = await start();
     await app.caughtUp();
     expect(await ask(url, QUERY)).toEqual(released);
+    expect(
+      await database.rows("select has_table_privilege('pg_monitor', 'solo._row_counts', 'select') as reads"),
+    ).toEqual([{ reads: true }]);
     expect(await cutValues("copy")).toEqual(await cutValues("solo"));
     const named = `{ labels(blockHeight: "10", filter: { name: { equalTo: "${LONG}" } }) { nodes { name } } }`;
     expect((await service.until(() => ask(app.url, named))).labels.nodes).toEqual([

@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import pg from "pg";
 import type { Entity, EnumType, Field, Index } from "../../project/model.js";
 import { currentTable, fitName, historyTable, inSchema, quote, sqlType, versionColumns } from "../names.js";
+import { startCountingDdl } from "../row-counts.js";
 import type { Layout } from "../types.js";
 
 /** A tsvector holds at most 1 MB, and a longer text must not stop a chain. */
@@ -54,6 +55,7 @@ export function entityDdl(layout: Layout, entity: Entity): string[] {
   return [
     `create table ${current} (${columns(versions.current)}, primary key (id))`,
     `create table ${history} (${columns(versions.past)})`,
+    ...startCountingDdl(layout, entity),
     ...fullTextDdl(layout, entity),
     ...tableIndexes(layout, entity).map(({ ddl }) => ddl()),
     ...commentsDdl(layout, entity).filter((statement) => !statement.endsWith(" is null")),

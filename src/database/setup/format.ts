@@ -6,6 +6,7 @@ import { inSchema } from "../names.js";
 import type { Layout, Sql } from "../types.js";
 import type { FormatStep } from "./format-2/step.js";
 import { FORMAT_2_STEPS } from "./format-2/steps.js";
+import { applyGrants, readGrants } from "./grants.js";
 
 interface Migration {
   /** The format that it leads to. */
@@ -42,6 +43,16 @@ export async function upgradeFormat(sql: Sql, schema: string): Promise<string[]>
     if (step.ddl) await sql.exec(step.ddl(layout));
     await step.convert?.(sql, layout);
   }
+  // A query service's own role must be able to read the new tables too.
+  const readers = (await readGrants(sql, schema)).filter(
+    ({ relation, column, privilege }) => relation === "_schema" && !column && privilege === "SELECT",
+  );
+  const added = pending.flatMap(({ steps }) => steps.flatMap(({ tables }) => tables ?? []));
+  await applyGrants(
+    sql,
+    schema,
+    added.flatMap((relation) => readers.map((grant) => ({ ...grant, relation }))),
+  );
   await sql.query(`update ${inSchema(layout, "_schema")} set format = $1, revision = revision + 1`, [FORMAT_VERSION]);
   return pending.flatMap((migration) => migration.needsReindex ?? []);
 }

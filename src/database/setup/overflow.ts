@@ -6,6 +6,7 @@ import type { Entity, Field } from "../../project/model.js";
 import { columnList } from "../columns.js";
 import { maxKeyBytes } from "../key-limits.js";
 import { currentTable, historyTable, inSchema, overflowName, quote, versionColumns } from "../names.js";
+import { countingTriggersDdl } from "../row-counts.js";
 import type { Layout, Sql } from "../types.js";
 import { bothTables, indexColumns, literal } from "./ddl.js";
 
@@ -108,6 +109,7 @@ async function fitOverflow(sql: Sql, layout: Layout, entity: Entity, longFields:
       ...indexesDdl(layout, entity, overflow, fields),
       ...routingDdl(layout, entity, overflow, fields),
     ]),
+    ...countingTriggersDdl(layout, entity, overflows[0].name),
     `comment on table ${overflows[0].name} is ${literal(fields.join(" "))}`,
   ];
   await sql.exec(statements.join(";\n"));

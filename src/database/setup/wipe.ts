@@ -4,6 +4,7 @@ import { ChainloomError } from "../../common/errors.js";
 import type { Entity, Model } from "../../project/model.js";
 import { recordCutValues } from "../cut-values.js";
 import { currentTable, historyTable, inSchema, metadataTable, quote, versionColumns } from "../names.js";
+import { countingFunction } from "../row-counts.js";
 import type { Layout, Sql } from "../types.js";
 import { dropUserSql } from "../user-sql.js";
 import { readStoredChains, restartChain } from "./chains.js";
@@ -98,7 +99,7 @@ export async function dropEverything(sql: Sql, layout: Layout): Promise<boolean>
   ];
   await sql.exec(`drop view if exists ${inSchema(layout, "_metadata")}`);
   for (const entity of layout.model.entities) await sql.exec(dropEntityDdl(layout, entity));
-  await sql.exec(`drop table if exists ${tables.join(", ")}`);
+  await sql.exec(`drop table if exists ${tables.join(", ")}; drop function if exists ${countingFunction(layout)}`);
   for (const { sqlName } of layout.model.enums) await sql.exec(`drop type if exists ${inSchema(layout, sqlName)}`);
   const found = await describeSchema(sql, layout.schema);
   return found?.ours === true && dropUnlessNeeded(sql, `drop schema ${quote(layout.schema)}`);

@@ -5,14 +5,14 @@ import { groupings, groupOrderings } from "../../project/api/choices.js";
 import { sortable } from "./collation.js";
 import { compileHaving } from "./filter.js";
 import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
-import { GroupEnds } from "./group-ends.js";
+import { endOrder, GroupEnds } from "./group-ends.js";
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { orderClause, type SortKey, splitDirection } from "./order.js";
 import { writeObject, writeOutput } from "./output.js";
 import { sizeOf } from "./page.js";
-import { columnValue, fromClause, type Rows } from "./rows.js";
-import { type Arguments, argumentsOf, type Selected } from "./selection.js";
+import { columnValue, countOf, firstRow, fromClause, type Rows } from "./rows.js";
+import { type Arguments, argumentsOf, type Selected, subfields } from "./selection.js";
 import { tooManyOf } from "./size-guard.js";
 import { forResponse } from "./standard-scalars.js";
 import type { Scope } from "./statement.js";
@@ -21,20 +21,22 @@ import { KINDS, type Value, writeValue } from "./value-kinds.js";
 /** Gives the JSON of the one row that there may be. Rows hold aggregates in their turn, so it is handed in. */
 type SelectRow = (scope: Scope, field: Selected, rows: Rows) => Sql;
 
+/** Without groups, these come from the kept count or an index, where there is one. */
+const ANSWERED_APART = ["__typename", "keys", "count", "first", "last"];
+
 interface Group {
   rows: Rows;
   keys: Json;
-  ends: GroupEnds;
-  selectRow: SelectRow;
+  count: Sql;
+  /** The JSON of the row that `first` or `last` asks for. */
+  selectEnd(scope: Scope, field: Selected): Sql;
 }
 
-function writeMeasures(outer: Scope, field: Selected, { rows, keys, ends, selectRow }: Group): Json {
+function writeMeasures(outer: Scope, field: Selected, { rows, keys, count, selectEnd }: Group): Json {
   return writeObject(outer, field, (measure, scope) => {
     if (measure.name === "keys") return keys;
-    if (measure.name === "first" || measure.name === "last") {
-      return orNull(selectRow(scope, measure, ends.rowOf(scope, measure)));
-    }
-    if (measure.name === "count") return [sql`count(*)`];
+    if (measure.name === "first" || measure.name === "last") return orNull(selectEnd(scope, measure));
+    if (measure.name === "count") return [count];
     return writeObject(scope, measure, ({ name }) => {
       const member = rows.table.members.get(name);
       if (member?.kind !== "column") return ["null"];
@@ -46,9 +48,16 @@ function writeMeasures(outer: Scope, field: Selected, { rows, keys, ends, select
 
 export function writeAggregates(scope: Scope, field: Selected, rows: Rows, selectRow: SelectRow): Json {
   scope.statement.countRows(scope.times);
-  const ends = new GroupEnds(rows, []);
-  const json = writeMeasures(scope, field, { rows, keys: ["null"], ends, selectRow });
-  return isConstant(json) ? json : [sql`(select ${asText(json)} ${fromClause(ends.source())})`];
+  const needsScan = subfields(scope.statement, field).some(({ name }) => !ANSWERED_APART.includes(name));
+  const json = writeMeasures(scope, field, {
+    rows,
+    keys: ["null"],
+    count: needsScan ? sql`count(*)` : countOf(scope, rows),
+    selectEnd: (inner, end) => selectRow(inner, end, firstRow(rows, endOrder(inner, rows, end))),
+  });
+  if (!needsScan || isConstant(json)) return json;
+  // A selection of nothing but `__typename` under each measure has no aggregate, and must come out once all the same.
+  return [sql`(select ${asText(json)} ${fromClause(rows)} group by ())`];
 }
 
 function groupKeys(scope: Scope, rows: Rows, args: Arguments): Value[] {
@@ -95,7 +104,12 @@ export function writeGroups(outer: Scope, field: Selected, rows: Rows, selectRow
   });
   const keyColumns = keys.map((key) => key.sql);
   const ends = new GroupEnds(rows, keyColumns);
-  const group = writeMeasures(scope, field, { rows, keys: jsonList(printed), ends, selectRow });
+  const group = writeMeasures(scope, field, {
+    rows,
+    keys: jsonList(printed),
+    count: sql`count(*)`,
+    selectEnd: (inner, end) => selectRow(inner, end, ends.rowOf(inner, end)),
+  });
   const having = args.having && compileHaving(scope, rows, args.having);
   const clauses = [
     sql` group by ${keys.length > 0 ? join(keyColumns) : sql`()`}`,

@@ -10,9 +10,10 @@ import { Page } from "./page.js";
 import {
   columnOf,
   columnValue,
+  countOf,
+  firstRow,
   fromClause,
   idOf,
-  lowestId,
   type Rows,
   referenced,
   referring,
@@ -38,7 +39,8 @@ function writeMember(outer: Scope, field: Selected, row: Rows): Json {
     case "forward":
       return orNull(selectRow(scope, field, referenced(scope, member.relation, row)));
     case "oneToOne":
-      return orNull(selectRow(scope, field, lowestId(referring(scope, member.relation, row))));
+      // Rows that were stored before the relation was enforced may claim the same one-to-one relation.
+      return orNull(selectRow(scope, field, firstRow(referring(scope, member.relation, row), sql`order by id`)));
     case "reverse":
       return writeConnection(scope, field, args, referring(scope, member.relation, row));
     case "manyToMany":
@@ -110,7 +112,7 @@ export function writeConnection(outer: Scope, field: Selected, args: Arguments, 
         return writeObject(scope, part, ({ name }) => page.info(name));
       case "totalCount":
         statement.countRows(scope.times);
-        return [sql`(select count(*) ${fromClause(page.rows)})`];
+        return [countOf(scope, page.rows)];
       case "aggregates":
         return writeAggregates(scope, part, rows, selectRow);
       default:

@@ -6,6 +6,12 @@ import { fromClause, idOf, type Rows, rowWithId } from "./rows.js";
 import { argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
 
+/** The ordering in which the row that `first` or `last` asks for comes first. */
+export function endOrder(scope: Scope, rows: Rows, field: Selected): Sql {
+  const { keys } = orderOf(scope, rows, argumentsOf(scope.statement, field));
+  return orderClause(field.name === "last" ? reversed(keys) : keys);
+}
+
 /** A window marks each row with the id at its group's end. Unlike `array_agg`, it holds no whole group in memory. */
 export class GroupEnds {
   readonly #rows: Rows;
@@ -20,8 +26,7 @@ export class GroupEnds {
   /** The row that `field` asks for, of the group at hand in an aggregate over `source()`. */
   rowOf(scope: Scope, field: Selected): Rows {
     const rows = this.#rows;
-    const { keys } = orderOf(scope, rows, argumentsOf(scope.statement, field));
-    const order = orderClause(field.name === "last" ? reversed(keys) : keys);
+    const order = endOrder(scope, rows, field);
     const column = identifier(`#end${this.#columns.length}`);
     this.#columns.push(
       sql`first_value(${idOf(rows)}) over (${this.#partition}${order} rows unbounded preceding) as ${column}`,

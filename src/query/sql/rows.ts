@@ -2,6 +2,7 @@
 
 import { countsFirstChain, isCommittedSql } from "../../database/first-chain.js";
 import { currentTable, historyTable, versionColumns } from "../../database/names.js";
+import { rowCountSql } from "../../database/row-counts.js";
 import type { Column, Relation, Table } from "../../project/api/catalog.js";
 import { identifier, join, NOTHING, type Sql, sql, trusted } from "./fragment.js";
 import { PRESENT } from "./history.js";
@@ -14,6 +15,8 @@ export interface Rows {
   /** What follows `from`, with the alias. */
   source: Sql;
   conditions: Sql[];
+  /** They are all of the table's current rows. */
+  isWhole?: boolean;
 }
 
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
@@ -43,7 +46,13 @@ export function timeCheck({ statement }: Scope, row?: Rows): Sql | undefined {
 }
 
 export function rowsOf(scope: Scope, table: Table): Rows {
-  return where(versionsOf(scope, table), timeCheck(scope));
+  return { ...where(versionsOf(scope, table), timeCheck(scope)), isWhole: !scope.point && !scope.sourceOf };
+}
+
+export function countOf({ statement }: Scope, rows: Rows): Sql {
+  const { layout } = statement.environment;
+  const isKept = rows.isWhole && layout.format >= 2;
+  return isKept ? trusted(rowCountSql(layout, rows.table.entity)) : sql`(select count(*) ${fromClause(rows)})`;
 }
 
 function versionsOf(scope: Scope, table: Table): Rows {
@@ -74,7 +83,8 @@ export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
 }
 
 export function where(rows: Rows, ...conditions: (Sql | undefined)[]): Rows {
-  return { ...rows, conditions: [...rows.conditions, ...conditions.filter((condition) => condition !== undefined)] };
+  const added = conditions.filter((condition) => condition !== undefined);
+  return added.length === 0 ? rows : { ...rows, conditions: [...rows.conditions, ...added], isWhole: false };
 }
 
 export function fromClause({ source, conditions }: Rows): Sql {
@@ -114,10 +124,14 @@ export function referring(scope: Scope, relation: Relation, parent: Rows): Rows 
   return where(rows, sql`${columnOf(rows, relation.column)} = ${idOf(parent)}`);
 }
 
-/** Rows that were stored before the relation was enforced may claim the same one-to-one relation. */
-export function lowestId(rows: Rows): Rows {
-  const { alias } = rows;
-  return { ...rows, source: sql`(select ${alias}.* ${fromClause(rows)} order by id limit 1) ${alias}`, conditions: [] };
+export function firstRow(rows: Rows, order: Sql): Rows {
+  const { table, alias } = rows;
+  return {
+    table,
+    alias,
+    source: sql`(select ${alias}.* ${fromClause(rows)} ${order} limit 1) ${alias}`,
+    conditions: [],
+  };
 }
 
 export function exists(rows: Rows): Sql {

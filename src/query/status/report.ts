@@ -1,13 +1,14 @@
 // What the status page shows.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { LRUCache } from "lru-cache";
 import { VERSION } from "../../common/version.js";
 import { currentTable, inSchema } from "../../database/names.js";
 import type { Reader } from "../../database/reader-types.js";
+import { rowCountSql } from "../../database/row-counts.js";
 import type { Layout } from "../../database/types.js";
-import type { Catalog, Served } from "../catalog.js";
+import type { Catalog } from "../catalog.js";
 import { type ChainReport, readChainReports } from "../health.js";
+import { literal } from "../sql/fragment.js";
 import { exampleQueries } from "./examples.js";
 
 interface Sample {
@@ -31,20 +32,10 @@ interface RowCount {
 const SAMPLE_MS = 2_000;
 const MOST_SAMPLES = 300;
 const MOST_ROLLBACKS = 8;
-/** A larger table is not counted row by row. */
-const MOST_COUNTED = 100_000;
-const COUNTS_KEPT_MS = 5_000;
 
 export class StatusReporter {
   private readonly pasts = new Map<string, ChainPast>();
   private readonly stopping = new AbortController();
-  /** However many pages are open, the tables are counted once. */
-  private readonly counts = new LRUCache<Served, RowCount[]>({
-    max: 1,
-    ttl: COUNTS_KEPT_MS,
-    ignoreFetchAbort: true,
-    fetchMethod: ({ layout }) => this.countRows(layout),
-  });
 
   constructor(
     private readonly catalog: Catalog,
@@ -76,7 +67,7 @@ export class StatusReporter {
       ...about,
       chains: chains.map((chain) => ({ ...chain, samples: [], ...this.pasts.get(chain.chainId) })),
       rollbacks: await this.readRollbacks(served.layout),
-      tables: await this.counts.fetch(served),
+      tables: await this.countRows(served.layout),
       examples: exampleQueries(served),
     };
   }
@@ -98,18 +89,18 @@ export class StatusReporter {
     );
   }
 
+  /** Format 1 keeps no counts. */
   private async countRows(layout: Layout): Promise<RowCount[]> {
-    const counts: RowCount[] = [];
-    for (const entity of layout.model.entities) {
-      const table = currentTable(layout, entity);
-      const [[counted, estimated]] = await this.reader.run(
-        `select (select count(*) from (select from ${table} limit ${MOST_COUNTED}) some_rows)::text,
-           greatest(reltuples::bigint, pg_stat_get_live_tuples(oid))::text from pg_class where oid = $1::text::regclass`,
-        [table],
-      );
-      const exact = Number(counted) < MOST_COUNTED;
-      counts.push({ entity: entity.name, rows: Math.max(Number(counted), exact ? 0 : Number(estimated)), exact });
-    }
-    return counts;
+    const { entities } = layout.model;
+    const exact = layout.format >= 2;
+    const counts = entities.map((entity) =>
+      exact
+        ? rowCountSql(layout, entity)
+        : `(select greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) from pg_class
+            where oid = ${literal(currentTable(layout, entity)).text}::regclass)`,
+    );
+    const [[list]] = await this.reader.run(`select to_json(array[${counts}]::bigint[])::text`, []);
+    const rows: number[] = JSON.parse(String(list));
+    return entities.map(({ name }, i) => ({ entity: name, rows: rows[i], exact }));
   }
 }

@@ -1,7 +1,6 @@
-// What the random queries leave out: odd values, tokens, search, metadata, subscriptions and the limits of history.
+// What the random queries leave out: odd values, tokens, search, metadata and the limits of history.
 
 import fc from "fast-check";
-import { parse, subscribe } from "graphql";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { writeMetadata } from "../../../src/database/bookkeeping.js";
 import { hasPostgres } from "../../support/database.js";
@@ -39,7 +38,7 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
   const timed = layoutOf(MARKET, { schema: "timed", history: "time", chains: ["1", "o'p"] });
   let database: Awaited<ReturnType<typeof openDatabase>>;
   const run = (text, values) => database.run(text, values);
-  const { api, ask, data, error, ordinary } = clientOf(layout, run);
+  const { ask, data, error, ordinary } = clientOf(layout, run);
   const timedClient = clientOf(timed, run);
   const matching = async (filter) => ids((await data(`{ trades(filter: { ${filter} }) { nodes { id } } }`)).trades);
 
@@ -302,26 +301,5 @@ describe.each(hasPostgres ? ["postgres", "embedded"] : ["embedded"])("on %s", (k
       });
     }
     expect(await timedClient.error(query, { id: "5" })).toMatch(/No chain "5" is indexed here. There are: 1, o'p/);
-  });
-
-  test("a subscription's events carry the row, or its last version", async () => {
-    const asked = [];
-    async function* events(...args) {
-      asked.push(args);
-      yield { id: "ann", mutation_type: "UPDATE" };
-      yield { id: "gone", mutation_type: "DELETE" };
-      yield { id: "undone", mutation_type: "DELETE" };
-    }
-    const document = parse(`subscription { traders(mutation: [UPDATE, DELETE]) {
-      key: id mutation_type row: _entity { tier trades { totalCount } } } }`);
-    const contextValue = { run, subscribe: events, cutPages: [] };
-    const results = [];
-    for await (const result of await subscribe({ schema: api.schema, document, contextValue })) results.push(result);
-    expect(asked).toEqual([["Trader", { mutations: ["UPDATE", "DELETE"] }]]);
-    expect(results.map((result) => result.data.traders)).toEqual([
-      { key: "ann", mutation_type: "UPDATE", row: { tier: "GOLD", trades: { totalCount: 5 } } },
-      { key: "gone", mutation_type: "DELETE", row: { tier: "BRONZE", trades: { totalCount: 0 } } },
-      { key: "undone", mutation_type: "DELETE", row: null },
-    ]);
   });
 });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { createClient } from "graphql-ws";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { pruneFeed } from "../../../src/database/write-feed.js";
 import { seededRandom } from "../../support/chain.js";
@@ -330,5 +330,20 @@ describe.each(KINDS)("subscriptions on %s", (kind) => {
     const resumed = api.watch(`subscription { orders(after: "${_cursor}") { id } }`);
     await until(() => resumed.ended);
     expect(resumed.results[0].errors[0].extensions.code).toBe("SUBSCRIPTION_INTERRUPTED");
+  });
+});
+
+test("with history, the event of a removed row carries its last version", async () => {
+  const shop = await openShop(undefined, { history: "time" });
+  onTestFinished(shop.close);
+  const api = await serve(shop.target);
+  onTestFinished(api.close);
+  const stream = await fetch(
+    `${api.url}/?query=subscription{accounts{exists row:_entity{referrerId orders{totalCount}}}}`,
+  );
+  await shop.commit({ Account: ["a5"] }, "delete from app.accounts where id = 'a5'");
+  expect((await firstEvent(stream)).data.accounts).toEqual({
+    exists: false,
+    row: { referrerId: "a4", orders: { totalCount: 60 } },
   });
 });

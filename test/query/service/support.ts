@@ -46,12 +46,13 @@ export async function openDatabase(kind = KINDS[0], port?: number) {
     namedQueries = {},
     schema = "app",
     scalars = undefined,
+    history = "off",
   } = {}) {
     const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [], name: "shop", scalars };
     return prepareSchema(sql, {
       schema,
       model: parseSchema(schemaText, "schema.graphql"),
-      history: "off",
+      history,
       multiChain: true,
       chains: chains.map((chainId) => ({ manifest: { ...manifest, chainId } })),
       files: { texts: { views, namedQueries }, savedAt: Date.now() },

@@ -3,6 +3,7 @@ import { chainPositions } from "./chain-positions.js";
 import { feed } from "./feed.js";
 import { initialGrants } from "./initial-grants.js";
 import { orderSpans } from "./order-spans.js";
+import { rowCounts } from "./row-counts.js";
 import { servedErrors } from "./served-errors.js";
 import type { FormatStep } from "./step.js";
 import { uniqueValues } from "./unique-values.js";
@@ -10,7 +11,8 @@ import { wholeValues } from "./whole-values.js";
 
 /** What format 2 adds to format 1, in the order in which it is applied. */
 export const FORMAT_2_STEPS: FormatStep[] = [
-  // First, since it reads every table, and the others lock tables that readers need.
+  // First, since these two read every table, and the others lock tables that readers need.
+  rowCounts,
   wholeValues,
   byteOrder,
   uniqueValues,
