@@ -29,7 +29,7 @@ export class AppendedRows {
     if (this.#seen.find(id)) return false;
     this.#seen.packId(this.#seen.add(id), this.#ids);
     this.blocks.push(block.index);
-    this.#text.addText(`${this.#shape.toCopy(row)}${block.cells}\n`);
+    this.#shape.writeLine(row, this.#text, block.cells);
     return true;
   }
 

@@ -34,7 +34,14 @@ function encodeKey(id: string): void {
   if (3 * id.length + 4 > key.page.bytes.length) key.page = createPage(6 * id.length + 4);
   else if (id === key.id) return;
   const { bytes, view } = key.page;
-  const length = bytes.write(id);
+  // Most ids are short and ASCII, for which a loop is faster than a call of native code.
+  let length = 0;
+  for (; length < id.length; length++) {
+    const code = id.charCodeAt(length);
+    if (code >= 0x80) break;
+    view.setUint8(length, code);
+  }
+  if (length < id.length) length = bytes.write(id) | 0;
   view.setInt32(length, 0);
   let hash = SEED;
   for (let at = 0; at <= length; at += 4) {

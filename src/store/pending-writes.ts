@@ -32,7 +32,7 @@ export class PendingWrites {
 
   /** Keeps the version that an earlier block wrote, and that `block` is about to replace. */
   keepVersion(row: Row | null, writtenBy: Pick<BlockVersion, "cells">, block: BlockVersion): void {
-    if (row) this.#texts.versions.addText(`${this.#shape.toCopy(row)}${writtenBy.cells}${block.cells}\n`);
+    if (row) this.#shape.writeLine(row, this.#texts.versions, writtenBy.cells, block.cells);
   }
 
   /** The batch's changes, whose memory is valid until `clear`. */
@@ -46,7 +46,7 @@ export class PendingWrites {
       const row = records.row(slot);
       if (!row) return;
       const { cells } = blocks[records.writtenBy(slot)];
-      (flags[i] & WAS_STORED ? updates : rows).addText(`${this.#shape.toCopy(row)}${cells}\n`);
+      this.#shape.writeLine(row, flags[i] & WAS_STORED ? updates : rows, cells);
       flags[i] |= HAS_ROW;
     });
     return {

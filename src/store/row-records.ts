@@ -29,6 +29,9 @@ export class RowRecords extends IdTable {
   readonly #list: (StoredValue | null)[] = [];
   readonly #freePlaces: number[] = [];
   #listedBytes = 0;
+  /** A handler mostly reads a row and then replaces it, upon which history wants the same row. */
+  #lastSlot = 0;
+  #lastRow: Row = [];
 
   constructor(shape: RowShape) {
     const [offsets, places] = [[0], [0]];
@@ -105,12 +108,15 @@ export class RowRecords extends IdTable {
     return this.viewOf(slot).getUint8(contentOf(slot) + FORMS) !== NULL;
   }
 
-  /** A new array, or null if there is no such row. */
-  row(slot: Slot, id = this.idOf(slot)): Row | null {
+  /** Null if there is no such row. The array must not be changed. */
+  row(slot: Slot, id?: string): Row | null {
+    if (slot === this.#lastSlot) return this.#lastRow;
     if (!this.hasRow(slot)) return null;
     const [view, start] = [this.viewOf(slot), contentOf(slot)];
-    const row = this.#shape.blankRow(id);
+    const row = this.#shape.blankRow(id ?? this.idOf(slot));
     for (let field = 1; field < row.length; field++) row[field] = this.#valueAt(view, start, field);
+    this.#lastSlot = slot;
+    this.#lastRow = row;
     return row;
   }
 
@@ -127,6 +133,7 @@ export class RowRecords extends IdTable {
   };
 
   setRow(slot: Slot, row: Row | null): void {
+    this.#lastSlot = 0;
     const [view, start] = [this.viewOf(slot), contentOf(slot)];
     const listedAt = view.getInt32(start + LISTED_AT, true);
     view.setUint8(start + FORMS, row ? TRUE : NULL);

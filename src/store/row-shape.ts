@@ -3,9 +3,10 @@
 import { inspect } from "node:util";
 import { isBigDecimal } from "../common/decimal.js";
 import { ChainloomError } from "../common/errors.js";
-import { copyText, fromCopyText } from "../database/columns.js";
+import { fromCopyText } from "../database/columns.js";
 import type { CutValues } from "../database/types.js";
 import type { Entity, Field, Model } from "../project/model.js";
+import type { ByteList } from "./byte-list.js";
 import { codecOf } from "./codecs.js";
 import type { Codec, StoredValue } from "./scalars.js";
 import type { EntityData } from "./types.js";
@@ -13,7 +14,8 @@ import type { EntityData } from "./types.js";
 /** The stored values, in the order of the entity's fields. */
 export type Row = (StoredValue | null)[];
 
-const PRINTS_PLAINLY = new Set(["Int", "BigInt", "BigDecimal", "Float", "Boolean"]);
+const NEWLINE = 0x0a;
+const PRINTS_PLAINLY = new Set(["BigInt", "BigDecimal", "Float", "Boolean"]);
 
 function compile<Result>(body: string, bindings: Record<string, unknown>): Result {
   return new Function(...Object.keys(bindings), `"use strict"; ${body}`)(...Object.values(bindings));
@@ -29,8 +31,8 @@ export class RowShape {
   readonly blankRow: (id: string) => Row;
   /** A new object for a handler. */
   readonly toData: (row: Row) => EntityData;
-  /** The row's cells in COPY's text format. */
-  readonly toCopy: (row: Row) => string;
+  /** Adds the row's cells in COPY's text format, without the end of the line. */
+  readonly #writeCells: (row: Row, text: ByteList) => void;
 
   /** Objects from `toData` inherit from `prototype`. */
   constructor(model: Model, entity: Entity, prototype: object, cutValues?: CutValues) {
@@ -40,7 +42,6 @@ export class RowShape {
     const bindings = {
       ...Object.fromEntries(this.codecs.map((codec, i) => [`codec${i}`, codec])),
       refuse: (i: number, value: unknown, id: StoredValue) => this.#refuse(i, value, id),
-      copyText,
       prototype,
     };
     const each = (write: (field: Field, i: number, codec: Codec) => string): string[] =>
@@ -71,11 +72,21 @@ export class RowShape {
     );
 
     const cells = each(({ type, list, nullable }, i, { toSql }) => {
-      const plain = type.kind === "scalar" && !list && PRINTS_PLAINLY.has(type.name);
-      const text = plain ? `row[${i}]` : `copyText(${toSql ? `codec${i}.toSql(row[${i}])` : `row[${i}]`})`;
-      return `\${${nullable ? `row[${i}] === null ? "\\\\N" : ${text}` : text}}`;
+      const scalar = type.kind === "scalar" && !list ? type.name : "";
+      let cell = `text.addEscaped(${toSql ? `codec${i}.toSql(row[${i}])` : `row[${i}]`});`;
+      if (scalar === "Int") cell = `text.addInt(row[${i}]);`;
+      else if (PRINTS_PLAINLY.has(scalar)) cell = `text.addAscii(row[${i}].toString());`;
+      return nullable ? `if (row[${i}] === null) text.addAscii("\\\\N"); else ${cell}` : cell;
     });
-    this.toCopy = compile(`return (row) => \`${cells.join("\\t")}\`;`, bindings);
+    this.#writeCells = compile(`return (row, text) => { ${cells.join("text.addByte(9);")} };`, bindings);
+  }
+
+  /** Adds a line of COPY text. `cells` and `endCells` are the version columns of the blocks that wrote and ended it. */
+  writeLine(row: Row, text: ByteList, cells: string, endCells = ""): void {
+    this.#writeCells(row, text);
+    text.addAscii(cells);
+    text.addAscii(endCells);
+    text.addByte(NEWLINE);
   }
 
   /** The stored form of a value of field `i`, which must not be null. */

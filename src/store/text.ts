@@ -1,11 +1,10 @@
 // The rule by which any text that a chain can emit is stored. It is applied at `save`, so a commit changes nothing.
 
-const MAY_BE_UNSTORABLE = /[\0\ud800-\udfff]/;
 const UNSTORABLE = /[\0\p{Surrogate}]/gu;
 
 /** PostgreSQL's text cannot hold NUL or half of a surrogate pair. Each becomes U+FFFD. */
 export function storableText(text: string): string {
-  return MAY_BE_UNSTORABLE.test(text) ? text.replace(UNSTORABLE, "\ufffd") : text;
+  return text.isWellFormed() && !text.includes("\0") ? text : text.replace(UNSTORABLE, "\ufffd");
 }
 
 const FIRST_SURROGATE = 0xd800;
