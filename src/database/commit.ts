@@ -66,7 +66,7 @@ export async function commitBatch(
   const feedEntry = feedEntryOf(batch, number, allowance);
   const [, details] = await Promise.all([
     beginFeedEntry(sql, layout, feedEntry),
-    writeEntities(sql, layout, batch, { unsettled: standing.unsettled, lookedUp, late }, options),
+    writeEntities(sql, layout, batch, { ...standing, lookedUp, late }, options),
   ]);
   await Promise.all([
     endFeedEntry(sql, layout, feedEntry),
@@ -96,7 +96,12 @@ async function writeEntities(
   sql: Sql,
   layout: Layout,
   batch: Batch,
-  { unsettled, lookedUp, late }: { unsettled: boolean; lookedUp: Map<string, string[]>; late: string[] },
+  {
+    unsettled,
+    others,
+    lookedUp,
+    late,
+  }: Pick<Standing, "unsettled" | "others"> & { lookedUp: Map<string, string[]>; late: string[] },
   { cautionFor }: CommitOptions,
 ): Promise<LogEntry["details"]> {
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
@@ -111,7 +116,7 @@ async function writeEntities(
   async function writeEntity(name: string): Promise<LogEntry["details"]> {
     const [entity, changes] = [entityNamed(layout.model, name), changesOf.get(name)];
     const unique = undoable ? sharedUniqueFields(layout, entity) : [];
-    const recorded = undoable || lookedUp.has(name);
+    const recorded = undoable || (lookedUp.has(name) && others.behind + others.atHead > 0);
     const writes =
       changes &&
       (await writeRows(sql, layout, entity, changes, {

@@ -23,6 +23,8 @@ export interface IndexState {
   /** Chains that are behind and have a node. */
   backfilling: number;
   atHead: number;
+  /** The height of each chain that has not ended. */
+  heights: Record<string, number>;
 }
 
 export function allIndexes(layout: Layout): TableIndex[] {
@@ -50,7 +52,8 @@ export async function readIndexState(sql: Sql, layout: Layout): Promise<IndexSta
     `select (select revision from ${inSchema(layout, "_schema")}),
        (select coalesce(sum(pg_relation_size(name::regclass)), 0)::float8 from unnest($1::text[]) name) as bytes,
        count(*) filter (where progress = 'behind' and expires_at > clock_timestamp())::int as backfilling,
-       count(*) filter (where progress = 'head')::int as "atHead"
+       count(*) filter (where progress = 'head')::int as "atHead",
+       coalesce(json_object_agg(chain_id, height) filter (where progress <> 'ended'), '{}') as heights
      from ${inSchema(layout, "_chains")} left join ${inSchema(layout, "_leases")} using (chain_id)`,
     [layout.model.entities.flatMap((entity) => bothTables(layout, entity))],
   );
@@ -116,15 +119,42 @@ export async function tryToBuildIndex(
     return true;
   }
   if (connection.embedded) return connection.transaction((sql) => build(sql, ""));
-  // A statement that waited for this lock would hold a snapshot, for which the other's build would wait in turn.
-  const [{ held }] = await connection.query<{ held: boolean }>(
-    `select pg_try_advisory_lock(${indexBuildLock("$1")}) as held`,
-    [layout.schema],
+  return (
+    (await underBuildLock(connection, layout, () => build(connection, concurrently ? "concurrently" : ""))) ?? false
   );
-  if (!held) return false;
-  try {
-    return await build(connection, concurrently ? "concurrently" : "");
-  } finally {
-    await connection.query(`select pg_advisory_unlock(${indexBuildLock("$1")})`, [layout.schema]);
-  }
+}
+
+/**
+ * Runs `commit`, the schema's last, on `writer`, and has the server build every index right after it, on `builder`.
+ * That statement is sent first, so once the last rows can be seen, the indexes follow even if the node is killed.
+ */
+export async function buildIndexesAfter<Result>(
+  { writer, builder }: Record<"writer" | "builder", Connection>,
+  layout: Layout,
+  commit: () => Promise<Result>,
+): Promise<Result> {
+  const done = await underBuildLock(writer, layout, async () => {
+    const indexes = await readUnbuiltIndexes(builder, layout);
+    await builder.exec(indexes.map(({ name }) => `drop index if exists ${inSchema(layout, name)}`).join(";"));
+    const steps = [
+      `perform pg_advisory_xact_lock(${indexBuildLock(literal(layout.schema))})`,
+      ...indexes.map(({ ddl }) => ddl("if not exists")),
+    ];
+    // A node that lives on finds what is still missing, and reports why.
+    builder.exec(`do ${literal(`begin ${steps.join(";")}; end`)}`).catch(() => {});
+    return { result: await commit() };
+  });
+  return done ? done.result : commit();
+}
+
+/** Undefined if another session is building. A statement that waited would hold a snapshot, which that build waits for. */
+async function underBuildLock<Result>(
+  connection: Connection,
+  { schema }: Layout,
+  work: () => Promise<Result>,
+): Promise<Result | undefined> {
+  const key = indexBuildLock("$1");
+  const [{ held }] = await connection.query<{ held: boolean }>(`select pg_try_advisory_lock(${key}) as held`, [schema]);
+  if (!held) return undefined;
+  return work().finally(() => connection.query(`select pg_advisory_unlock(${key})`, [schema]));
 }

@@ -69,10 +69,13 @@ export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): 
   );
   const names = await searching(newer.map(({ entity }) => entity));
 
-  const timesRead = newer
-    .filter(({ entity }) => Object.hasOwn(reads, entity))
-    .map((last) => readNewestTime(sql, layout, last, unpackReads(reads[last.entity])));
-  const newestRead = Math.max(0, ...(await Promise.all(timesRead)));
+  // A few hot rows mostly give the newest time of all, which spares the search among the many others.
+  const read = newer.filter(({ entity }) => Object.hasOwn(reads, entity));
+  let newestRead = 0;
+  for (const last of read.sort((a, b) => reads[a.entity].ids.length - reads[b.entity].ids.length)) {
+    if (last.time > newestRead)
+      newestRead = Math.max(newestRead, await readNewestTime(sql, layout, last, unpackReads(reads[last.entity])));
+  }
   // A handler that read a later row may have written anything because of it, or left anything unwritten.
   await addOutOfOrderSpan(sql, layout, { entity: EVERY_ENTITY, from: first.time, to: newestRead, stamp: first.stamp });
 

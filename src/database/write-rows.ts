@@ -14,7 +14,6 @@ import {
   type Writes,
 } from "./batch.js";
 import { columnList, columnText } from "./columns.js";
-import { roughlyById } from "./line-order.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
 import type { TextRow } from "./reader-types.js";
 import { allowLongValues } from "./setup/overflow.js";
@@ -85,7 +84,7 @@ export async function writeRows(
       inPlace
         ? updateRows(sql, layout, entity, raiseTimes(changes.updates, floors, 1), staying.length)
         : copy(currentTable(layout, entity), current, changes.updates),
-      copy(historyTable(layout, entity), past, roughlyById(changes.versions)),
+      copy(historyTable(layout, entity), past, changes.versions),
       recordedFields?.length ? readValues(sql, layout, entity, ids(), recordedFields) : [],
     ]);
     return written;

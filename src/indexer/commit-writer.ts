@@ -17,8 +17,9 @@ import { ROW_MISSING } from "../database/update-rows.js";
 import type { Caution } from "../database/write-rows.js";
 
 const [UNIQUE_VIOLATION, DISK_FULL] = ["23505", "53100"];
-const LOCK_POLL_MS = 5;
-const POLLS_PER_CHECK = 10;
+/** A short wait is polled quickly. Through another chain's whole turn, that would take much of a core. */
+const [LOCK_POLL_MS, MAX_LOCK_POLL_MS] = [2, 30];
+const POLLS_PER_CHECK = 5;
 /** Enough for a commit that had to wait its turn to begin. */
 const COMMIT_LOCK_MS = 3000;
 
@@ -72,7 +73,7 @@ export class CommitWriter {
       this.#connection.transaction((sql) => takeTableLock(sql, ...args, milliseconds));
     for (let polls = 1, isFree = true; !(isFree && (await take())); polls++) {
       if (polls % POLLS_PER_CHECK === 0 && (await isPointless?.())) break;
-      await sleep(LOCK_POLL_MS);
+      await sleep(Math.min(LOCK_POLL_MS + polls, MAX_LOCK_POLL_MS));
       isFree = await queueForTableLock(this.#connection, ...args);
     }
     this.waitingFor = undefined;

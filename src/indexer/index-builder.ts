@@ -9,6 +9,7 @@ import { DEADLOCK } from "../database/bookkeeping.js";
 import { entityNamed } from "../database/columns.js";
 import {
   allIndexes,
+  buildIndexesAfter,
   dropIndexes,
   type IndexState,
   lookupIndexes,
@@ -67,13 +68,31 @@ export class IndexBuilder {
     await this.#deferFor(batch);
     for (;;) {
       try {
-        return await commit();
+        if (!(await this.#isLast(batch))) return await commit();
+        const connections = { writer: this.#parts.writer, builder: await this.#parts.connect() };
+        return await buildIndexesAfter(connections, this.#layout, commit);
       } catch (error) {
         const needed = missingIndexes(error);
         if (!needed) throw error;
         await this.#awaited(this.#build(needed, false));
       }
     }
+  }
+
+  /** Whether indexes are missing, and with this batch every chain of the schema is at the end of its sources. */
+  async #isLast({ advances }: Batch): Promise<boolean> {
+    const { writer } = this.#parts;
+    const isAtEnd = (chainId: string, height: number): boolean =>
+      this.#options.chains.some(
+        ({ manifest }) =>
+          manifest.chainId === chainId &&
+          manifest.dataSources.every(({ endBlock }) => endBlock !== undefined && endBlock <= height),
+      );
+    const ending = advances.filter(({ chainId, after }) => isAtEnd(chainId, after.height));
+    if (this.unbuilt === 0 || ending.length === 0 || writer.embedded) return false;
+    const { heights } = await readIndexState(writer, this.#layout);
+    for (const { chainId, after } of ending) heights[chainId] = after.height;
+    return Object.entries(heights).every(([chainId, height]) => isAtEnd(chainId, height));
   }
 
   /** Drops the indexes if the batch is a large one, with most of the backfill still to come. */
