@@ -1,6 +1,7 @@
 // Names and types in SQL. What takes a `Layout` comes quoted, and with the schema's name where it needs one.
 
 import { createHash } from "node:crypto";
+import { blake2b } from "@noble/hashes/blake2";
 import type { Entity, Field, ScalarType } from "../project/model.js";
 import type { Layout } from "./types.js";
 
@@ -36,7 +37,10 @@ export function overflowName({ table }: Entity, of: "current" | "past"): string 
 }
 
 export function metadataTable(layout: Pick<Layout, "schema">, chainId: string): string {
-  return inSchema(layout, fitName(`_metadata_${chainId}`));
+  // A genesis hash is too long for a name, and this is how SubQuery shortens it.
+  const hash = /^0x([\da-f]{64})$/.exec(chainId)?.[1];
+  const id = hash ? `0x${Buffer.from(blake2b(Buffer.from(hash, "hex"), { dkLen: 8 })).toString("hex")}` : chainId;
+  return inSchema(layout, fitName(`_metadata_${id}`));
 }
 
 /**

@@ -25,6 +25,14 @@ export const FAMILIES: FamilyEntry[] = [
     templates: ["erc20"],
     load: () => import("./evm/family.js"),
   },
+  {
+    name: "substrate",
+    runner: "@subql/node",
+    typesPackage: "@subql/types",
+    blockGlobals: ["api"],
+    templates: ["balances"],
+    load: () => import("./substrate/family.js"),
+  },
 ];
 
 /** A command that only the EVM has. */

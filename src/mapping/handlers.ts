@@ -4,6 +4,7 @@ import type { ChainManifest, DataSource, Handler, Source, Template } from "../pr
 import { isBlockHandler } from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
 import { addCursor, CronCursor, type CronState, stateOf } from "./cron.js";
+import { RunningProcessor } from "./custom-sources.js";
 
 /** After this many calls of a handler, one call in this many is timed. */
 const TIMING_SAMPLE = 64;
@@ -23,12 +24,14 @@ export class BoundHandler<Spec extends Handler = Handler> {
   calls = 0;
   /** Items that were not delivered because they did not decode. */
   skipped = 0;
+  readonly #processor: RunningProcessor | undefined;
   #code: unknown;
   #exports: Record<string, unknown> = {};
   #timedCalls = 0;
   #timedMs = 0;
 
-  constructor(spec: Spec, bundle: Bundle, owner: DataSource | Template) {
+  constructor(spec: Spec, bundle: Bundle, owner: DataSource | Template, processor?: RunningProcessor) {
+    this.#processor = processor;
     this.spec = spec;
     this.bundle = bundle;
     // As in SubQuery, a template's block handler ignores its cron.
@@ -53,6 +56,12 @@ export class BoundHandler<Spec extends Handler = Handler> {
   }
 
   call(argument: object): unknown {
+    const processor = this.#processor;
+    if (!processor || !this.spec.custom) return this.#callCode(argument);
+    return processor.run(this.spec.custom, argument, (transformed) => this.#callCode(transformed));
+  }
+
+  #callCode(argument: object): unknown {
     if (typeof this.#code !== "function") throw new Error(this.problem);
     this.calls++;
     return this.#code.call(this.#exports, argument);
@@ -78,6 +87,7 @@ export class Handlers {
   readonly #byOwner = new Map<Source, BoundHandler[]>();
   readonly #bundles = new Map<string, Bundle>();
   readonly #all: BoundHandler[];
+  readonly processors = new Map<Source, RunningProcessor>();
   /** The cron cursors, by names that stay the same when the manifest gains handlers. */
   readonly cursors = new Map<string, CronCursor>();
 
@@ -85,9 +95,10 @@ export class Handlers {
     for (const owner of [...manifest.dataSources, ...manifest.templates]) {
       const bundle = this.#bundles.get(owner.mappingFile) ?? new Bundle(owner.mappingFile, env);
       this.#bundles.set(bundle.file, bundle);
+      if (owner.custom) this.processors.set(owner, new RunningProcessor(owner.custom, !("startBlock" in owner)));
       this.#byOwner.set(
         owner,
-        owner.handlers.map((spec) => new BoundHandler(spec, bundle, owner)),
+        owner.handlers.map((spec) => new BoundHandler(spec, bundle, owner, this.processors.get(owner))),
       );
     }
     this.#all = [...this.#byOwner.values()].flat();

@@ -6,6 +6,7 @@ import type { ChainRuntime, Matcher, Trigger, Triggers } from "../chain/runtime.
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { loadFamily } from "../families/index.js";
 import type { ChainManifest, DynamicSource, Template } from "../project/manifest.js";
+import { plainArgs } from "../project/processor.js";
 import type { Lookahead } from "../store/types.js";
 import type { SegmentAhead } from "../sync/types.js";
 import { createGlobals, type Globals, useGlobals } from "./globals.js";
@@ -73,6 +74,7 @@ class ChainMapping implements Mapping {
 
   reset(sources: DynamicSource[], state: MappingState): void {
     this.#matcher = this.#runtime.createMatcher();
+    for (const processor of this.#handlers.processors.values()) processor.reset();
     for (const source of sources) this.#restoreSource(source);
     this.#newSources = [];
     this.#lateSources = [];
@@ -190,8 +192,9 @@ class ChainMapping implements Mapping {
   #createSource(templateName: string, args: unknown, startBlock: number): void {
     try {
       const template = this.#template(templateName);
-      const source = { templateName, args: this.#options.family.rules.readSourceArgs(template, args), startBlock };
-      if (!this.#matcher.add(template, source)) return;
+      const read = template.custom ? plainArgs(args) : this.#options.family.rules.readSourceArgs(template, args);
+      const source = { templateName, args: read, startBlock };
+      if (!this.#addSource(template, source)) return;
       this.#newSources.push(source);
       this.#unfetchedSources = true;
     } catch (error) {
@@ -201,7 +204,7 @@ class ChainMapping implements Mapping {
 
   #restoreSource(source: DynamicSource): void {
     try {
-      this.#matcher.add(this.#template(source.templateName), source);
+      this.#addSource(this.#template(source.templateName), source);
     } catch (error) {
       throw new ChainloomError(
         "template-missing",
@@ -209,6 +212,15 @@ class ChainMapping implements Mapping {
           `${messageOf(error)} Put the template back, or reindex.`,
       );
     }
+  }
+
+  /** A processor tells its instances apart, so the family gives their inputs once for all of them. */
+  #addSource(template: Template, source: DynamicSource): boolean {
+    const processor = this.#handlers.processors.get(template);
+    if (!processor) return this.#matcher.add(template, source);
+    if (!processor.addInstance(source.args)) return false;
+    this.#matcher.add(template, { ...source, args: {} });
+    return true;
   }
 
   #template(templateName: string): Template {

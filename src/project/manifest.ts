@@ -31,6 +31,8 @@ export interface Handler {
   /** The export of the mapping file. */
   name: string;
   kind: string;
+  /** In a custom data source: its kind and filter for the processor, and its position as written. */
+  custom?: { kind: string; filter?: unknown; position: number };
 }
 
 /** Every family has this kind of handler. */
@@ -44,11 +46,20 @@ export interface Asset {
   file: string;
 }
 
+/** What a source with a `processor` has besides the ordinary handlers that the processor builds on. */
+export interface CustomSource {
+  file: string;
+  /** Files by name. */
+  assets: Record<string, string>;
+  written: { kind: string; processor: object };
+}
+
 /** What data sources and templates share. A family adds its options, and narrows the handlers and assets. */
 export interface Source {
   assets: Record<string, Asset>;
   mappingFile: string;
   handlers: Handler[];
+  custom?: CustomSource;
   endBlock?: number;
 }
 

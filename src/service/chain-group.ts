@@ -36,6 +36,7 @@ export interface IndexingOptions {
 
 interface Link extends IndexedChain {
   genesisHash?: string;
+  metadata?: Record<string, string>;
 }
 
 export function schemaRequest(
@@ -48,7 +49,7 @@ export function schemaRequest(
     model: project.model,
     history: wantedHistory(project, settings),
     multiChain: isMultiChain(project, settings),
-    chains: chains.map(({ manifest, genesisHash }) => ({ manifest, genesisHash })),
+    chains: chains.map(({ manifest, genesisHash, metadata }) => ({ manifest, genesisHash, metadata })),
     files: readUserFiles(project.root),
     development: settings.development,
     logger: log,
@@ -57,7 +58,7 @@ export function schemaRequest(
 
 async function connectLink(link: Link, signal: AbortSignal): Promise<void> {
   try {
-    link.genesisHash = (await link.sync.connect(signal)).genesisHash;
+    Object.assign(link, await link.sync.connect(signal));
   } catch (error) {
     if (!(error instanceof ChainloomError)) throw error;
     throw new ChainloomError(error.code, `${shownPath(link.manifest.file)}: ${error.message}`);

@@ -232,7 +232,7 @@ test.each<[string | RegExp, string, string]>([
   [
     "kind: ethereum/Runtime",
     "kind: ethereum/Custom\n    processor: { file: ./p.js }",
-    "Custom data source processors are not supported",
+    "p.js does not exist. Install the project's packages",
   ],
   ["name: sample", "jobs: { a: { crontab: often } }", "jobs.a.crontab: This is not a cron expression"],
   ["name: sample", "jobs: { a: { hook: b } }", 'either "crontab" or "interval"'],

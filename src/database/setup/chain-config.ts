@@ -16,11 +16,21 @@ export interface ChainConfig {
   family?: string;
   /** Absent until an endpoint of the chain has answered. */
   genesisHash?: string;
+  /** Keys of `_metadata` that the endpoints have told, such as the chain's name. */
+  metadata?: Record<string, string>;
   sources: (SourceConfig & { startBlock: number })[];
   templates: SourceConfig[];
   bypassBlocks: [from: number, to: number][];
   /** Only for the query service, so a change needs no reindex. */
   scalars?: ChainManifest["scalars"];
+}
+
+function processorLines({ custom, handlers }: Source): string[] {
+  if (!custom) return [];
+  const { options } = custom.written.processor as { options?: unknown };
+  return [
+    `the processor ${custom.written.kind} ${JSON.stringify([options, handlers.map((handler) => handler.custom)])}`,
+  ];
 }
 
 export async function chainConfig(manifest: ChainManifest, genesisHash?: string): Promise<ChainConfig> {
@@ -29,7 +39,8 @@ export async function chainConfig(manifest: ChainManifest, genesisHash?: string)
   // The config is hashed as text, so its keys keep their order.
   function configOf(source: Source): SourceConfig {
     const { address, ...rest } = rules.fingerprint(source);
-    return { address, endBlock: source.endBlock, ...rest };
+    const handlers = [...rest.handlers, ...processorLines(source)];
+    return { address, endBlock: source.endBlock, ...rest, handlers };
   }
   return {
     family,

@@ -64,6 +64,7 @@ export function startupMetadata(layout: Layout, chainId: string, config: ChainCo
   return {
     chain: chainId,
     specName: familyEntry(config.family).name,
+    ...config.metadata,
     genesisHash: config.genesisHash,
     schemaMigrationCount: layout.revision - 1,
     historicalStateEnabled: SUBQUERY_HISTORY_NAMES[layout.history],

@@ -139,13 +139,14 @@ async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest
 /** Registers the request's new chains, which it adds to `layout`, and stores the settings of all of them. */
 async function updateChains(sql: Sql, layout: Layout, request: SchemaRequest, changed: string[]): Promise<void> {
   const stored = await readStoredChains(sql, layout);
-  for (const { manifest, genesisHash } of request.chains) {
+  for (const { manifest, genesisHash, metadata } of request.chains) {
     const { chainId } = manifest;
     const known = stored.find((chain) => chain.chainId === chainId);
     const config = await chainConfig(
       manifest,
       genesisHash || (request.development ? undefined : known?.config.genesisHash),
     );
+    config.metadata = metadata ?? known?.config.metadata;
     if (!known) {
       await registerChain(sql, layout, chainId, config);
       layout.chains = [...layout.chains, chainId];

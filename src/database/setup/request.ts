@@ -12,7 +12,7 @@ export interface SchemaRequest {
   history: HistoryMode;
   multiChain: boolean;
   /** A chain whose endpoints have not answered yet has no genesis hash. */
-  chains: { manifest: ChainManifest; genesisHash?: string }[];
+  chains: { manifest: ChainManifest; genesisHash?: string; metadata?: Record<string, string> }[];
   /** With the time, in Unix ms, at which the newest of them was saved or removed. */
   files?: { texts: UserFiles; savedAt: number };
   /** The schema is the dev command's, and is wiped now. */

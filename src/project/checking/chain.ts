@@ -3,6 +3,7 @@ import { loadFamily } from "../../families/index.js";
 import type { Asset, ChainManifest, DataSource, EndpointSettings, Job, Source, Template } from "../manifest.js";
 import { fileAt, type Manifest, type Path, placeAt, refuseAt } from "../reading/data.js";
 import { check, ignoredKeys } from "./check.js";
+import { type CustomPart, withBaseSources } from "./custom-sources.js";
 import { writtenFamily } from "./family.js";
 import { checkCron } from "./schedule.js";
 import { type CheckedManifest, type CheckedSource, manifestShape } from "./shape.js";
@@ -14,18 +15,20 @@ interface SourceContext {
   assets: Map<string, Asset>;
   family: string;
   nextHandlerKey: number;
+  customParts: Map<string, CustomPart>;
 }
 
 /** Checks a chain's manifest, whose variables and templates have been filled in. */
 export async function readChain(
-  manifest: Manifest,
+  written: Manifest,
   given: { root: string; endpoints: EndpointSettings[]; assets: Map<string, Asset> },
 ): Promise<ChainManifest> {
-  const family = writtenFamily(manifest).name;
+  const family = writtenFamily(written).name;
   const rules = await loadFamily(family, "manifest");
+  const { base: manifest, parts: customParts } = withBaseSources(written, rules.shape.sourceKinds[0]);
   const checked = check(manifestShape(rules.shape), manifest);
   const { network, runner } = checked;
-  const context: SourceContext = { manifest, rules, family, assets: given.assets, nextHandlerKey: 0 };
+  const context: SourceContext = { manifest, rules, family, assets: given.assets, nextHandlerKey: 0, customParts };
   const ignored = [...ignoredKeys(manifest.data, checked), ...ignoredGenesis(checked)];
   return {
     family,
@@ -122,7 +125,11 @@ async function readSource(source: CheckedSource, path: Path, context: SourceCont
     path: [...path, "mapping", "handlers", at],
     hasFilter: filter !== undefined,
   }));
-  return rules.readSource({ manifest, path, keys: source, common, handlers });
+  const read = await rules.readSource({ manifest, path, keys: source, common, handlers });
+  const part = context.customParts.get(String(path));
+  if (!part) return read;
+  const customHandlers = read.handlers.map((handler, at) => ({ ...handler, custom: part.handlers[at] }));
+  return { ...read, handlers: customHandlers, custom: part.custom };
 }
 
 async function readAsset(path: Path, { manifest, rules, family, assets }: SourceContext): Promise<Asset> {

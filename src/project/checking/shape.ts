@@ -57,9 +57,6 @@ function sourceKeysOf({ sourceKinds, filters, sourceKeys, handlerKeys }: FamilyS
     filter: z.unknown().optional().describe("Which logs, transactions or blocks the handler gets."),
   });
   return {
-    processor: refused(
-      `Custom data source processors are not supported. Use "kind: ${sourceKinds[0]}" and plain handlers.`,
-    ),
     kind: oneOf(...sourceKinds).optional(),
     startBlock: wholeNumber(0).optional().describe("The first block to index."),
     endBlock: wholeNumber(0).optional().describe("The last block to index."),
@@ -68,6 +65,23 @@ function sourceKeysOf({ sourceKinds, filters, sourceKeys, handlerKeys }: FamilyS
     mapping: section({ file: text.describe("The bundle, such as ./dist/index.js."), handlers: z.array(handler) }),
   };
 }
+
+/** The keys that a processor is given. The rest are checked as in any source. */
+export const customSourceShape = section({
+  kind: text.describe("The processor's kind."),
+  name: text.optional(),
+  startBlock: wholeNumber(0).optional(),
+  endBlock: wholeNumber(0).optional(),
+  processor: section({
+    file: text.describe("The processor's bundle, such as one in node_modules."),
+    options: z.record(z.string(), z.unknown()).optional(),
+  }),
+  assets: z.record(z.string(), fileReference).optional(),
+  mapping: section({
+    file: text,
+    handlers: z.array(section({ kind: text, handler: text, filter: z.unknown().optional() })),
+  }),
+});
 
 const reindexAction = oneOf("exception", "wipe", "ignore").optional();
 

@@ -130,7 +130,7 @@ function shippedPaths({ folders, families, overrides }: Settings): Paths {
     if (name !== entryPoint) paths[`${name}/*`] = paths[name];
   }
   for (const library of librariesFor(families)) {
-    const shipped = isMissing(library.name) && shippedPackage(library);
+    const shipped = isMissing(library.name) && !library.file && shippedPackage(library);
     if (shipped) Object.assign(paths, { [library.name]: [shipped], [`${library.name}/*`]: [join(shipped, "*")] });
   }
   return { ...paths, ...overrides };

@@ -4,7 +4,7 @@
 import { z } from "zod";
 import type { FamilyShape } from "../../chain/manifest.js";
 import { FAMILIES, loadFamily } from "../../families/index.js";
-import { endpointOptionsShape, endpointShape, manifestShape } from "../../project/checking/shape.js";
+import { customSourceShape, endpointOptionsShape, endpointShape, manifestShape } from "../../project/checking/shape.js";
 import { ENDPOINT_KEYS } from "../../project/reading/data.js";
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -94,6 +94,6 @@ export async function manifestJsonSchema(): Promise<Schema> {
         ],
       },
     },
-    definitions: { source, endpoint: endpointSchema() },
+    definitions: { source: { anyOf: [source, schemaOf(customSourceShape)] }, endpoint: endpointSchema() },
   };
 }

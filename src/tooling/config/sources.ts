@@ -17,9 +17,12 @@ export function writtenSources(
     const file = (...path: Path): Table => ({ file: name(fileAt(manifest, [key, Number(at), ...path, "file"])) });
     const assets = entriesOf(valueAt(source, "assets")).map(([asset]) => [asset, file("assets", asset)]);
     const handlers = entriesOf(valueAt(source, "mapping", "handlers"));
+    const processor = valueAt(source, "processor");
     return {
       ...(key === "templates" && pick(source, "name")),
-      ...tooling.sourceSettings(source, key === "templates"),
+      ...(processor
+        ? { ...pick(source, "kind"), processor: { ...file("processor"), ...pick(processor, "options") } }
+        : tooling.sourceSettings(source, key === "templates")),
       ...pick(source, "startBlock", "endBlock"),
       ...(assets.length > 0 && { assets: Object.fromEntries(assets) }),
       mapping: {

@@ -143,6 +143,7 @@ async function deploymentOf(
     chain.schemaFile,
     ...bundles,
     ...assetsOf([chain]).map(({ file }) => file),
+    ...sourcesOf([chain]).flatMap(({ custom }) => (custom ? [custom.file, ...Object.values(custom.assets)] : [])),
     ...texts.keys(),
     ...extras.map(([, file]) => file),
   ])) {

@@ -12,6 +12,7 @@ import { generateCode } from "../codegen/generate.js";
 import { loadWholeProject } from "../whole-project.js";
 
 export type * from "../../families/evm/tooling/testing/public.js";
+export type * from "../../families/substrate/tooling/testing/public.js";
 
 export interface TestOptions {
   /** The project's folder or manifest. The default is the current folder. */

@@ -1,0 +1,138 @@
+// A block takes one call, for its events and its time. Its body is fetched only for a filter of calls, or as a part.
+
+import type { RegisteredTypes } from "@polkadot/types/types";
+import { LRUCache } from "lru-cache";
+import type { BlockPlace, BlockRef, HeightRange, PackedBlock } from "../../../chain/blocks.js";
+import type { BlockSource } from "../../../chain/sync.js";
+import { messageOf } from "../../../common/errors.js";
+import type { RequestOptions } from "../../../rpc/types.js";
+import { undecodable } from "../errors.js";
+import { packItems, runtimeIdOf } from "../items.js";
+import type { Filter } from "../model.js";
+import { createRegistry } from "../scale/registry.js";
+import { checkHeader } from "./headers.js";
+import { BadAnswer, bytesIn, present, type Requests, TIME_KEY, timeIn } from "./requests.js";
+import type { Runtimes } from "./runtimes.js";
+import { type FoundEvents, Selection, selected } from "./selection.js";
+
+export const EVENTS_KEY = "0x26aa394eea5630e07c48ae0c9558cef780d41e5e16056765bc8461851072c9d7";
+const NO_EVENTS = Buffer.of(0);
+const MAX_SELECTIONS = 4;
+/** An odd answer may be one node's fault, so each endpoint is asked this often before it is put down to the chain. */
+const MAX_DOUBTS = 3;
+
+export interface Body {
+  /** As `chain_getBlock` answers. */
+  signedBlock: unknown;
+  extrinsics: unknown[];
+}
+
+export class Blocks implements BlockSource<Filter> {
+  readonly #requests: Requests;
+  readonly #runtimes: Runtimes;
+  readonly #chainTypes: RegisteredTypes;
+  readonly #readsCalls: boolean;
+  readonly #selections = new LRUCache<string, Selection>({ max: MAX_SELECTIONS });
+
+  constructor(requests: Requests, runtimes: Runtimes, chainTypes: RegisteredTypes, readsCalls: boolean) {
+    this.#requests = requests;
+    this.#runtimes = runtimes;
+    this.#chainTypes = chainTypes;
+    this.#readsCalls = readsCalls;
+  }
+
+  async locate(_filter: Filter, { from, to }: HeightRange, options: RequestOptions): Promise<BlockRef[]> {
+    const heights = Array.from({ length: to - from + 2 }, (_, at) => Math.max(0, from - 1 + at));
+    const hashes = await this.#requests.hashesAt(heights, options);
+    const blocks = hashes.map((hash, at) => ({ height: heights[at], hash }));
+    await this.#requests.ifAvailable(blocks[1], options, (expecting) => this.#runtimes.survey(blocks, expecting));
+    return blocks.slice(1);
+  }
+
+  async read(filter: Filter, place: BlockPlace, options: RequestOptions): Promise<PackedBlock | undefined> {
+    const { height, hash = await this.#requests.hashAt(height, options) } = place;
+    const block = { height, hash };
+    return this.#requests.ifAvailable(block, options, async (expecting) => {
+      const selection = await this.#selectionFor(block, expecting);
+      const doubt = this.#doubter();
+      const callsIn = ({ extrinsics }: Body) =>
+        decode(doubt, `An extrinsic of block ${height}`, selection, () =>
+          selection.calls(filter, extrinsics.map(bytesIn)),
+        );
+      const [{ found, timeMs }, calls] = await Promise.all([
+        this.#events(filter, block, selection, expecting),
+        filter.some(({ kind }) => kind === "call") ? this.body(block, expecting, callsIn) : [],
+      ]);
+      const items = selected(filter, found, calls);
+      return { height, hash, timeMs, count: items.length, bytes: packItems(items) };
+    });
+  }
+
+  async allEvents(block: BlockRef, options: RequestOptions): Promise<Buffer> {
+    return (await this.#events([], block, await this.#selectionFor(block, options), options)).bytes;
+  }
+
+  body<Result>(block: BlockRef, options: RequestOptions, read: (body: Body) => Result): Promise<Result> {
+    return this.#requests.checked("chain_getBlock", [block.hash], options, (signedBlock) => {
+      const { header, extrinsics } = Object(Object(present(signedBlock)).block);
+      checkHeader(header, block);
+      if (!Array.isArray(extrinsics)) throw new BadAnswer("its block has no extrinsics");
+      return read({ signedBlock, extrinsics });
+    });
+  }
+
+  #events(
+    filter: Filter,
+    block: BlockRef,
+    selection: Selection,
+    options: RequestOptions,
+  ): Promise<{ bytes: Buffer; found: FoundEvents; timeMs: number }> {
+    const doubt = this.#doubter();
+    return this.#requests.storage(block, [EVENTS_KEY, TIME_KEY], options, ([events, time]) => {
+      // Nearly every block has an inherent, and so an event.
+      if (!events) doubt(`it has no events for block ${block.height}`);
+      const bytes = events ?? NO_EVENTS;
+      const found = decode(doubt, `The events of block ${block.height}`, selection, () =>
+        selection.events(filter, bytes),
+      );
+      return { bytes, found, timeMs: timeIn(time) };
+    });
+  }
+
+  /** Gives a function that refuses an answer, until every endpoint has had its chances. */
+  #doubter(): (problem: string) => void {
+    let left = MAX_DOUBTS * this.#requests.rpc.handles.length;
+    return (problem) => {
+      if (left-- > 0) throw new BadAnswer(problem);
+    };
+  }
+
+  async #selectionFor(block: BlockRef, options: RequestOptions): Promise<Selection> {
+    const id = runtimeIdOf(await this.#runtimes.versionOf(block, options));
+    const description = await this.#runtimes.describe(id, block);
+    const known = this.#selections.get(id);
+    if (known) return known;
+    try {
+      const selection = new Selection(id, createRegistry(description, this.#chainTypes), this.#readsCalls);
+      this.#selections.set(id, selection);
+      return selection;
+    } catch (error) {
+      throw undecodable(`The metadata of block ${block.height}`, id, error);
+    }
+  }
+}
+
+function decode<Result>(
+  doubt: (problem: string) => void,
+  what: string,
+  { runtime }: Selection,
+  run: () => Result,
+): Result {
+  try {
+    return run();
+  } catch (error) {
+    if (error instanceof BadAnswer) throw error;
+    doubt(`its answer does not decode: ${messageOf(error)}`);
+    throw undecodable(what, runtime, error);
+  }
+}

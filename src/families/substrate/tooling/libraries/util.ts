@@ -1,0 +1,2 @@
+// For projects that have not installed it.
+export * from "@polkadot/util";

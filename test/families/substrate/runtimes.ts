@@ -1,0 +1,29 @@
+// Real metadata, from polkadot.js's own test data (Apache-2.0).
+import { createRequire } from "node:module";
+import { fromHex } from "../../../src/families/substrate/protocol.js";
+import { createRegistry } from "../../../src/families/substrate/scale/registry.js";
+
+const SAMPLES = {
+  "v11/substrate": ["node", 254],
+  "v13/polkadot": ["polkadot", 9100],
+  "v13/kusama": ["kusama", 9100],
+  "v14/polkadot": ["polkadot", 1002000],
+  "v15/polkadot": ["polkadot", 1003000],
+  "v15/asset-hub-kusama": ["statemine", 1003000],
+  "v16/substrate": ["node", 268],
+};
+
+const loaded = new Map();
+
+export async function loadRuntime(name) {
+  if (!loaded.has(name)) {
+    const { default: written } = createRequire(import.meta.url)(`@polkadot/types-support/metadata/${name}-hex`);
+    // The later ones are as `Metadata_metadata_at_version` wraps them.
+    const hex = `0x${written.slice(written.indexOf("6d657461"))}`;
+    const [specName, specVersion] = SAMPLES[name];
+    const version = { specName, specVersion, apis: [] };
+    const description = { chain: "Polkadot", properties: { ss58Format: 0 }, version, metadata: fromHex(hex) };
+    loaded.set(name, { hex, version, ...createRegistry(description, {}) });
+  }
+  return loaded.get(name);
+}
