@@ -64,7 +64,7 @@ export interface ItemAlgebra<Filter, Item> {
 
 /** A key, such as a contract's address, narrows a source or a child to some items. It needs `DataModel.items`. */
 export interface ItemKeys<Of extends Source, Filter, Item> {
-  ofSource(source: Of): string | undefined;
+  ofSource(source: Of): string[] | undefined;
   ofItem(item: Item): string;
   /** Undefined means any key. */
   ofFilter(filter: Filter): string[] | undefined;

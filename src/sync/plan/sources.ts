@@ -36,8 +36,8 @@ export class SourceIndex {
   constructor(model: DataModel, { dataSources, templates }: ChainManifest) {
     this.model = model;
     for (const source of dataSources) {
-      const own = model.keys?.ofSource(source);
-      this.#addHandlers(source, (key) => !own || key === own);
+      const own = new Set<string | undefined>(model.keys?.ofSource(source));
+      this.#addHandlers(source, (key) => own.size === 0 || own.has(key));
     }
     for (const template of templates) {
       const children = new Children();

@@ -73,7 +73,7 @@ test("handler arguments and contracts are typed from the ABI", async () => {
           Claim<Swap extends EthereumLog ? true : false>,
           Claim<Same<Swap_uint256_array_Event["args"]["amounts"], BigNumber[]>>,
           Claim<Same<Of.LightSwap_uint256_arr_Log["params"], { amounts: bigint[] }>>,
-          Claim<Same<Of.UnnamedLog["params"], [Hex, number]>>,
+          Claim<Same<Of.UnnamedLog["params"], [Hex, number] & { named: number }>>,
           Claim<Same<Of.PausedLog["params"], undefined>>,
           Claim<Same<Of.FilledLog["params"]["orders"], { maker: Hex; kind: number; amounts: [bigint, bigint] }[]>>,
           Claim<Same<FilledEvent["args"]["orders"], Market.OrderStructOutput[]>>,

@@ -3,6 +3,7 @@
 import type { Abi, AbiParameter } from "viem";
 import type { SourceFingerprint } from "../../../chain/manifest.js";
 import { choosesVersion } from "./event-versions.js";
+import { namedValues } from "./matching.js";
 import { componentsOf, hashSignature, signatureOf } from "./signatures.js";
 import type { EvmHandler, EvmSource } from "./types.js";
 
@@ -21,7 +22,7 @@ export function fingerprint(source: EvmSource): SourceFingerprint {
     .filter(choosesVersion)
     .map(({ name, version }) => `${name} takes the version that indexes parameters [${version}]`);
   return {
-    address: source.address,
+    address: namedValues(source.address)?.join(" or "),
     handlers: source.handlers.map(
       ({ key: _, name, kind, ...filter }) => `${name} (${kind} ${JSON.stringify({ ...filter, version: undefined })})`,
     ),
@@ -42,8 +43,8 @@ function describeDecoding({ abiName, assets, handlers }: EvmSource): string[] {
 
 function selects(handler: EvmHandler, { type, hash }: Entry): boolean {
   if (handler.kind === "log") {
-    const [first] = handler.topics;
-    return type === "event" && (!first || first === "!null" || first === hash);
+    // An anonymous event's declaration is part of its filter.
+    return type === "event" && !handler.anonymous && (namedValues(handler.topics[0])?.includes(hash) ?? true);
   }
   if (handler.kind === "block" || type === "event") return false;
   const { inputPrefix = "" } = handler.filter ?? {};

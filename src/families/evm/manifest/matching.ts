@@ -10,10 +10,31 @@ export function takesHeight(handler: EvmHandler, height: number): boolean {
   return handler.kind === "transaction" || (handler.kind === "block" && height % (handler.modulo || 1) === 0);
 }
 
+const setsByList = new WeakMap<string[], Set<string | null>>();
+
+/** A list can be long, so it is searched as a set. */
+export function isAmong(value: string | null, wanted: string | string[] | null): boolean {
+  if (!Array.isArray(wanted)) return value === wanted;
+  if (!setsByList.has(wanted)) setsByList.set(wanted, new Set(wanted));
+  return setsByList.get(wanted)?.has(value) === true;
+}
+
+/** One form for all ways to write the same values, which a stored fingerprint needs. */
+export function oneOrSorted(values: string[]): string | string[] {
+  const sorted = [...new Set(values)].sort();
+  return sorted.length === 1 ? sorted[0] : sorted;
+}
+
+/** The values that a filter names. Undefined if it takes any. */
+export function namedValues(wanted: string | string[] | null | undefined): string[] | undefined {
+  if (Array.isArray(wanted)) return wanted;
+  return wanted && wanted !== "!null" ? [wanted] : undefined;
+}
+
 export function topicsFit(filter: readonly TopicFilter[], topics: readonly string[]): boolean {
   for (let at = 0; at < filter.length; at++) {
     const wanted = filter[at];
-    if (wanted !== null && (at >= topics.length || (wanted !== topics[at] && wanted !== "!null"))) return false;
+    if (wanted !== null && (at >= topics.length || (wanted !== "!null" && !isAmong(topics[at], wanted)))) return false;
   }
   return true;
 }

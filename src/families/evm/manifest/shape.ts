@@ -37,11 +37,15 @@ const chainId = scalar(
   readChainId,
 );
 
-const topic = z.union([z.null(), z.literal(""), text]);
+const topic = z.union([z.null(), z.literal(""), z.array(text), text]);
 
 export const filterShapes = {
   "ethereum/LogHandler": section(
-    { topics: oneOrMore(topic).optional().describe('Up to four: a signature, hex, null for any, or "!null".') },
+    {
+      topics: oneOrMore(topic)
+        .optional()
+        .describe('Up to four: a signature, a value, a list of them, null for any, or "!null".'),
+    },
     { closed: true },
   ),
   "ethereum/TransactionHandler": section(
@@ -61,7 +65,10 @@ const sourceKeys = {
   abi: refused('"abi" belongs under "options". Move it there.'),
   wholeBlock: flag.optional().describe("In a template: a new source also gets its earlier logs of the same block."),
   options: section({
-    address: address.optional().describe("The contract. Without it, every contract matches."),
+    address: z
+      .union([z.array(address), address])
+      .optional()
+      .describe("The contract, or a list of them. Without it, every contract matches."),
     abi: text.optional().describe("The asset that decodes logs and transactions."),
     startBlock: refused('"startBlock" belongs beside "options", not under it. Move it there.'),
     endBlock: refused('"endBlock" belongs beside "options", not under it. Move it there.'),

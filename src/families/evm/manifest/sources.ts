@@ -6,6 +6,7 @@ import { check } from "../../../project/checking/check.js";
 import { readBlockFilter } from "../../../project/checking/schedule.js";
 import { type Manifest, type Path, refuseAt } from "../../../project/reading/data.js";
 import { choices, folded } from "../../../project/spelling.js";
+import { oneOrSorted } from "./matching.js";
 import { filterShapes, type SourceKeys } from "./shape.js";
 import { hashSignature, readSignature } from "./signatures.js";
 import { checkEventVersions, type FilterContext, readAt, readTopics } from "./topics.js";
@@ -13,7 +14,8 @@ import type { EvmHandler, EvmSource, TransactionHandler } from "./types.js";
 
 export async function readSource(written: WrittenSource<EvmSource, SourceKeys>): Promise<EvmSource> {
   const { manifest, path, keys, common } = written;
-  const { address, abi: wanted } = keys.options ?? {};
+  const address = readAddresses(written);
+  const wanted = keys.options?.abi;
   const abiName = wanted && findAsset(wanted, Object.keys(common.assets), manifest, [...path, "options", "abi"]);
   const abi = abiName ? common.assets[abiName].abi : undefined;
   const handlers: EvmHandler[] = [];
@@ -31,6 +33,17 @@ export async function readSource(written: WrittenSource<EvmSource, SourceKeys>):
     ...common,
     handlers,
   };
+}
+
+function readAddresses({ manifest, path, keys }: WrittenSource<EvmSource, SourceKeys>): EvmSource["address"] {
+  const written = keys.options?.address;
+  if (!Array.isArray(written)) return written;
+  const place = [...path, "options", "address"];
+  if (written.length === 0)
+    refuseAt(manifest, place, "The list is empty. Add an address, or remove it to match every contract.");
+  const address = oneOrSorted(written);
+  if (path[0] !== "templates" || !Array.isArray(address)) return address;
+  return refuseAt(manifest, place, "An instance of a template has one address. Create one for each, from a handler.");
 }
 
 function findAsset(wanted: string, names: string[], manifest: Manifest, path: Path): string {

@@ -1,33 +1,32 @@
 // A log handler's topics, turned into hex. A filter that no log of its event could match is refused.
 
-import type { Abi, AbiEvent, AbiParameter } from "viem";
+import type { Abi, AbiEvent } from "viem";
 import { check } from "../../../project/checking/check.js";
 import { type Manifest, type Path, refuseAt } from "../../../project/reading/data.js";
 import { ambiguousAmong, choosesVersion, eventsByTopic, isVersion, looksLike, versionOf } from "./event-versions.js";
+import { namedValues, oneOrSorted } from "./matching.js";
 import { filterShapes } from "./shape.js";
 import {
   declarationOf,
   hashSignature,
-  isLoggedAsHash,
   type ReadSignature,
   readSignature,
   SignatureError,
   signatureOf,
 } from "./signatures.js";
+import { fail, hexDigits, type Parameter, padded, WORD_DIGITS, wordOf } from "./topic-values.js";
 import type { EventVersion, EvmHandler, LogHandler, TopicFilter } from "./types.js";
 
-const WORD_DIGITS = 64;
 const ADDRESS_DIGITS = 40;
 const SELECTOR_DIGITS = 8;
 const MAX_TOPICS = 4;
+const SEVERAL_EVENTS = "For several events, make the first topic a list: topics: [[Mint, Burn]]";
 
 export interface FilterContext {
   manifest: Manifest;
   path: Path;
   abi?: Abi;
 }
-
-type Parameter = AbiParameter & { indexed?: boolean };
 
 /** Gives a `SignatureError` of `read` its place in the manifest. */
 export function readAt<Value>(manifest: Manifest, path: Path, read: () => Value): Value {
@@ -39,11 +38,7 @@ export function readAt<Value>(manifest: Manifest, path: Path, read: () => Value)
   }
 }
 
-function fail(problem: string): never {
-  throw new SignatureError(problem);
-}
-
-export function readTopics(context: FilterContext): Pick<LogHandler, "topics" | "version"> {
+export function readTopics(context: FilterContext): Pick<LogHandler, "topics" | "version" | "anonymous"> {
   const { manifest, abi } = context;
   const path = [...context.path, "topics"];
   const { topics = [] } = check(filterShapes["ethereum/LogHandler"], manifest, context.path);
@@ -51,15 +46,34 @@ export function readTopics(context: FilterContext): Pick<LogHandler, "topics" | 
   if (topics.length > 1 && topics[0]?.includes("(") && !topics[0].includes(")")) {
     refuseAt(manifest, path, "The signature was split at its commas. Put it in quotes.");
   }
-  if (topics.length > MAX_TOPICS) {
-    refuseAt(manifest, path, `A log has at most ${MAX_TOPICS} topics. For several events, list one handler for each.`);
-  }
   if (topics.length === 0) return { topics: [] };
   const [first, ...later] = topics;
-  const event = readAt(manifest, [...path, 0], () => readFirstTopic(first, abi));
-  const values = later.map((written, at) =>
-    readAt(manifest, [...path, at + 1], () => readLaterTopic(written, at, event, abi)),
+  function readItems<Value>(at: number, written: string[], read: (item: string) => Value): Value[] {
+    if (written.length === 0)
+      refuseAt(manifest, [...path, at], "The list is empty. Add a value, or write null for any.");
+    return written.map((item, place) =>
+      readAt(manifest, [...path, at, place], () =>
+        wildcardOf(item) === undefined
+          ? read(item)
+          : fail("A list holds only values. Write this in place of the list."),
+      ),
+    );
+  }
+  const event = readAt(manifest, [...path, 0], () =>
+    Array.isArray(first) ? anyOf(readItems(0, first, (item) => readFirstTopic(item, abi))) : readFirstTopic(first, abi),
   );
+  if (topics.length > MAX_TOPICS + Number(Boolean(event.anonymous))) {
+    refuseAt(manifest, path, `A log has at most ${MAX_TOPICS} topics. ${SEVERAL_EVENTS}`);
+  }
+  const values = later.map((written, at) =>
+    Array.isArray(written)
+      ? oneOrSorted(readItems(at + 1, written, (item) => String(readLaterTopic(item, at, event, abi))))
+      : readAt(manifest, [...path, at + 1], () => readLaterTopic(written, at, event, abi)),
+  );
+  if (event.anonymous) {
+    const indexed = versionOf(event.anonymous).map((_, at) => values[at] ?? "!null");
+    return { topics: indexed, anonymous: declarationOf(event.anonymous) };
+  }
   return { topics: [event.topic, ...values], ...(event.version && { version: event.version }) };
 }
 
@@ -69,6 +83,23 @@ interface FirstTopic {
   /** The ABI's versions of the event that the handler gets. */
   events: AbiEvent[];
   signature?: ReadSignature;
+  /** The parameters of each signature in a list. */
+  declared?: (readonly Parameter[])[];
+  anonymous?: AbiEvent;
+}
+
+function anyOf(choices: FirstTopic[]): FirstTopic {
+  if (choices.length === 1) return choices[0];
+  const particular = choices.find(({ version, anonymous }) => version ?? anonymous);
+  if (particular) {
+    const kind = particular.anonymous ? "anonymous" : "one version of an event";
+    fail(`${listOf(particular.events)} is ${kind}, and cannot be in a list. Give it a handler entry of its own.`);
+  }
+  const signatures = choices.flatMap(({ signature }) => signature ?? []);
+  const events = choices.flatMap((choice) => choice.events);
+  // Without an ABI, the signatures say what is indexed.
+  const declared = signatures.map(({ inputs }) => inputs);
+  return { topic: oneOrSorted(choices.map(({ topic }) => String(topic))), events, declared };
 }
 
 function wildcardOf(written: string): TopicFilter | undefined {
@@ -83,12 +114,12 @@ function readFirstTopic(written: string | null, abi: Abi | undefined): FirstTopi
   const signature = digits === undefined ? readSignature(written, "event", abi) : undefined;
   const topic = signature ? hashSignature(signature.text) : firstWord(digits ?? "");
   const versions = (abi && eventsByTopic(abi).get(topic)) ?? [];
-  const isNamed = (item: Abi[number]): boolean => item.type === "event" && hashSignature(signatureOf(item)) === topic;
-  if (versions.length === 0 && (signature?.anonymous || abi?.some(isNamed))) {
-    fail(
-      "The event is anonymous, so its logs have no topic that names it. Filter by its indexed values from the first " +
-        "topic on, or leave the filter out, and read log.topics and log.data in the handler.",
-    );
+  const isNamed = (item: Abi[number]): item is AbiEvent =>
+    item.type === "event" && hashSignature(signatureOf(item)) === topic;
+  const anonymous = versions.length === 0 ? abi?.find(isNamed) : undefined;
+  if (anonymous) return { topic: null, events: [anonymous], anonymous };
+  if (versions.length === 0 && signature?.anonymous) {
+    fail("An anonymous event is known only by its shape. Give the source an ABI that has it, under options.abi.");
   }
   const chosen = signature && chooseVersion(signature, versions);
   const events = chosen ? [chosen] : versions;
@@ -131,11 +162,11 @@ function readLaterTopic(written: string | null, position: number, first: FirstTo
   const wildcard = wildcardOf(written ?? "");
   if (!written || wildcard === null) return null;
   if (abi?.some((entry) => entry.type === "event" && written.startsWith(`${entry.name}(`))) {
-    fail("Only the first topic names the event. List one handler for each event.");
+    fail(`Only the first topic names the event. ${SEVERAL_EVENTS}`);
   }
-  const { events, signature } = first;
+  const { events, signature, declared } = first;
   const lists: (readonly Parameter[])[] =
-    events.length > 0 ? events.map(({ inputs }) => inputs) : [signature?.inputs ?? []];
+    events.length > 0 ? events.map(({ inputs }) => inputs) : (declared ?? [signature?.inputs ?? []]);
   const parameters = lists.flatMap((inputs) => inputs.filter(({ indexed }) => indexed)[position] ?? []);
   if (events.length > 0 && parameters.length === 0) {
     fail(`No log of ${listOf(events)} has this topic: only indexed parameters get one. Test the value in the handler.`);
@@ -144,58 +175,12 @@ function readLaterTopic(written: string | null, position: number, first: FirstTo
   return wildcard ?? wordOf(written, isOneType ? parameters.at(0) : undefined);
 }
 
-function wordOf(written: string, parameter: Parameter | undefined): string {
-  if (!parameter) return untypedWord(written);
-  const { type, name } = parameter;
-  const refuse = (problem: string): never => fail(`${name || "The parameter"} is of type ${type}, ${problem}`);
-  if (isLoggedAsHash(parameter)) {
-    if (hexDigits(written)?.length === WORD_DIGITS || /^[\w$]+\(.*\)$/.test(written)) return untypedWord(written);
-    const example = type === "string" ? `: ${hashSignature(written)}` : ".";
-    return refuse(`of which a log holds only the Keccak-256 hash. Write that${example}`);
-  }
-  const size = Number(/^bytes(\d+)$/.exec(type)?.[1]) * 2;
-  if (size < WORD_DIGITS) {
-    const digits = written.replace(/^0x/i, "").toLowerCase();
-    const fits = new RegExp(`^([\\da-f]{${size}}(0{${WORD_DIGITS - size}})?|0+)$`).test(digits);
-    if (fits) return `0x${digits.padEnd(WORD_DIGITS, "0")}`;
-    return refuse(`which a log pads on the right. Write just its ${size} hex digits.`);
-  }
-  if (type === "bool" && /^(true|false)$/i.test(written)) return padded(/true/i.test(written) ? "1" : "0");
-  const [, unsigned, width] = /^(u?)int(\d+)$/.exec(type) ?? [];
-  const bits = Number(width ?? { address: 160, bool: 1 }[type] ?? 256);
-  const isDecimal = width !== undefined && /^-?\d+$/.test(written) && written.length !== WORD_DIGITS;
-  const signed = unsigned === "";
-  const word = isDecimal ? undefined : BigInt(untypedWord(written));
-  const value = word === undefined ? BigInt(written) : signed ? BigInt.asIntN(256, word) : word;
-  if (value !== (signed ? BigInt.asIntN(bits, value) : BigInt.asUintN(bits, value))) {
-    refuse("and cannot have this value. Write the value alone, with no padding.");
-  }
-  return padded(BigInt.asUintN(256, value).toString(16));
-}
-
-/** A short number is an indexed integer. */
-function untypedWord(written: string): string {
-  const digits = /^\d{1,39}$/.test(written) ? BigInt(written).toString(16) : hexDigits(written);
-  return digits === undefined ? hashSignature(readSignature(written, "event").text) : padded(digits);
-}
-
-/** Without `0x`, hex must have the length of a word or an address. */
-function hexDigits(topic: string): string | undefined {
-  const [, prefixed, bare] = /^(?:0x([\da-f]+)|([\da-f]{64}|[\da-f]{40}))$/i.exec(topic) ?? [];
-  return (prefixed ?? bare)?.toLowerCase();
-}
-
-function padded(digits: string): string {
-  const word = digits.replace(/^0+/, "").padStart(WORD_DIGITS, "0");
-  return word.length > WORD_DIGITS ? fail(`A topic has at most ${WORD_DIGITS} hex digits.`) : `0x${word}`;
-}
-
 /** Refuses a handler that would get logs which its source's ABI can read in two ways. */
 export function checkEventVersions(handler: EvmHandler, handlers: EvmHandler[], abi: Abi): void {
-  if (handler.kind !== "log") return;
+  if (handler.kind !== "log" || handler.anonymous) return;
   const [first] = handler.topics;
   const events = eventsByTopic(abi);
-  for (const topic of first && first !== "!null" ? [first] : events.keys()) {
+  for (const topic of namedValues(first) ?? events.keys()) {
     const ambiguous = ambiguousAmong(events.get(topic) ?? []);
     const choices = handlers.filter(choosesVersion).filter(({ topics }) => topics[0] === topic);
     const isChosen = (event: AbiEvent): boolean => choices.some(({ version }) => isVersion(event, version));

@@ -11,8 +11,8 @@ import type {
   Template,
 } from "../../../project/manifest.js";
 
-/** A 32-byte word, `"!null"` for any word that is present, or null for anything at all. */
-export type TopicFilter = string | null;
+/** A 32-byte word, a sorted list of several, `"!null"` for any word that is present, or null for anything at all. */
+export type TopicFilter = string | string[] | null;
 
 /** The positions of the parameters that an event indexes. */
 export type EventVersion = number[];
@@ -22,6 +22,8 @@ export interface LogHandler extends Handler {
   topics: TopicFilter[];
   /** Set where the ABI has several versions of the event, and the filter names one. */
   version?: EventVersion;
+  /** The declaration of the anonymous event that it gets. `topics` are then its indexed values alone. */
+  anonymous?: string;
 }
 
 export interface TransactionHandler extends Handler {
@@ -44,7 +46,8 @@ export interface EvmAsset extends Asset {
 }
 
 export interface EvmSource extends Source {
-  address?: string;
+  /** A data source may have a sorted list of several. */
+  address?: string | string[];
   /** A key of `assets`. */
   abiName?: string;
   assets: Record<string, EvmAsset>;

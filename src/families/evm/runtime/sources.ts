@@ -1,11 +1,19 @@
 // The data sources, static and dynamic, indexed so that matching does not slow down as they grow in number.
 
-import type { Abi } from "viem";
+import type { Abi, AbiEvent } from "viem";
 import { addTo } from "../../../common/lists.js";
 import type { BoundHandler, Handlers } from "../../../mapping/handlers.js";
 import type { BlockHandler, DynamicSource } from "../../../project/manifest.js";
 import { abiForHandler } from "../manifest/event-versions.js";
-import { recipientOf, takesHeight, topicsFit, transactionFits, usesSourceAddress } from "../manifest/matching.js";
+import {
+  isAmong,
+  recipientOf,
+  takesHeight,
+  topicsFit,
+  transactionFits,
+  usesSourceAddress,
+} from "../manifest/matching.js";
+import { declarationOf } from "../manifest/signatures.js";
 import { abiNameOf } from "../manifest/source-args.js";
 import type {
   EvmDataSource,
@@ -32,13 +40,13 @@ interface Targets {
   transaction: Target<TransactionHandler>[];
   block: Target<BlockHandler>[];
   /** The addresses that have an instance; undefined stands for every contract. */
-  instances: Set<string | undefined>;
+  instances: Set<Instance["address"]>;
 }
 
 interface Instance {
   /** Its place in the order in which sources are offered an item. */
   rank: number;
-  address: string | undefined;
+  address: string | string[] | undefined;
   startBlock: number;
   endBlock: number;
   targets: Targets;
@@ -121,7 +129,8 @@ export class Sources {
       for (const target of source.targets.transaction) {
         const { spec } = target.handler;
         const recipient = wantedRecipient(spec, source);
-        if ((recipient === undefined || recipient === to) && transactionFits(spec, transaction)) matches.push(target);
+        if ((recipient === undefined || isAmong(to, recipient)) && transactionFits(spec, transaction))
+          matches.push(target);
       }
     }
     return matches;
@@ -167,7 +176,7 @@ export class Sources {
   #add(
     owner: EvmDataSource | EvmTemplate,
     abiName: string | undefined,
-    address: string | undefined,
+    address: Instance["address"],
     start: number,
   ): boolean {
     const targets = this.#targetsOf(owner, abiName);
@@ -175,10 +184,10 @@ export class Sources {
     targets.instances.add(address);
     const source = { rank: this.count, address, startBlock: start, endBlock: owner.endBlock ?? Infinity, targets };
     this.#all.push(source);
-    if (targets.log.length > 0) this.#forLogs.add(source, [address]);
+    if (targets.log.length > 0) this.#forLogs.add(source, [address].flat());
     if (targets.block.length > 0) this.#forBlocks.push(source);
     if (targets.transaction.length > 0) {
-      const recipients = targets.transaction.map(({ handler }) => wantedRecipient(handler.spec, source));
+      const recipients = targets.transaction.flatMap(({ handler }) => wantedRecipient(handler.spec, source));
       this.#forTransactions.add(source, recipients);
       if (targets.instances.size === 1) this.#transactionReaders.push(source);
     }
@@ -191,7 +200,7 @@ export class Sources {
     const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
     const targets: Targets = { owner, log: [], transaction: [], block: [], instances: new Set() };
     for (const handler of this.#handlers.of(owner)) {
-      const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers)) : NO_ABI;
+      const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers), handler.spec) : NO_ABI;
       (targets[handler.spec.kind] as Target[]).push({ handler, contract });
     }
     this.#targets.set(owner, (this.#targets.get(owner) ?? new Map()).set(abiName, targets));
@@ -199,9 +208,13 @@ export class Sources {
   }
 }
 
-function contractOf(abi: Abi): Contract {
-  const contract = contracts.get(abi) ?? new Contract(abi);
-  contracts.set(abi, contract);
+function contractOf(abi: Abi, handler: EvmHandler): Contract {
+  const declaration = handler.kind === "log" && handler.anonymous;
+  const isWanted = (item: Abi[number]): item is AbiEvent =>
+    item.type === "event" && item.anonymous === true && declarationOf(item) === declaration;
+  const anonymous = declaration ? abi.find(isWanted) : undefined;
+  const contract = contracts.get(anonymous ?? abi) ?? new Contract(abi, anonymous);
+  contracts.set(anonymous ?? abi, contract);
   return contract;
 }
 
@@ -210,6 +223,6 @@ function isOffered(source: Instance, height: number, fromRank: number): boolean 
 }
 
 /** Undefined means any recipient. */
-function wantedRecipient(handler: TransactionHandler, source: Instance): string | null | undefined {
+function wantedRecipient(handler: TransactionHandler, source: Instance): Instance["address"] | null {
   return usesSourceAddress(handler) ? source.address : handler.filter?.to;
 }

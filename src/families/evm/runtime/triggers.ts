@@ -92,6 +92,8 @@ export class BlockTriggers implements Triggers {
     const view = this.#viewOf(target);
     if (log) {
       const decoded = contract.decodeLog(log.topics, log.data);
+      const { spec } = handler;
+      if (spec.kind === "log" && spec.anonymous && (!decoded || contract.hasEvent(log.topics))) return undefined;
       if (!decoded && contract.hasEvent(log.topics)) return this.#skip(target, "event");
       const argument = view.log(log);
       if (decoded) Log.listArgs(argument, decoded);

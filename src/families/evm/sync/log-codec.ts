@@ -6,20 +6,38 @@ import type { ChainLog, RpcLog } from "./types.js";
 
 const WORD = 32;
 const ADDRESS = 20;
-const TOPIC_COUNT = 0x3f;
+const TOPIC_COUNT = 0x1f;
+const HAS_EXTRA = 0x20;
 const SAME_ADDRESS = 0x40;
 const SAME_EVENT = 0x80;
 /** Flags, three numbers, the address and the transaction hash. */
 const MAX_LOG_HEAD = 1 + 3 * 8 + ADDRESS + WORD;
+const USUAL_FIELDS = new Set(
+  "address topics data blockNumber blockHash transactionHash transactionIndex logIndex blockTimestamp removed".split(
+    " ",
+  ),
+);
+const REQUIRED_FIELD_COUNT = 8;
+
+/** Nearly all logs have none, which counting their fields shows most cheaply. */
+export function extraFieldsOf(log: RpcLog): ChainLog["extra"] {
+  let count = Number(log.removed === undefined) + Number(log.blockTimestamp === undefined);
+  for (const _ in log) count++;
+  if (count === REQUIRED_FIELD_COUNT + 2) return undefined;
+  const entries = Object.entries(log).filter(([name]) => !USUAL_FIELDS.has(name));
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
 
 class LogWriter {
-  readonly buffer: Buffer;
+  buffer: Buffer;
   at = 0;
+  #needed: number;
 
   constructor(logs: readonly (RpcLog | ChainLog)[]) {
     let size = 0;
     for (const log of logs) size += MAX_LOG_HEAD + log.topics.length * WORD + (log.data.length >> 1);
     this.buffer = Buffer.allocUnsafe(size);
+    this.#needed = size;
   }
 
   log(log: RpcLog | ChainLog, previous: RpcLog | ChainLog | undefined): void {
@@ -27,7 +45,9 @@ class LogWriter {
     const sameAddress = log.address === previous?.address;
     const sameEvent = topics.length > 0 && topics[0] === previous?.topics[0];
     const dataSize = Math.max(0, (data.length - 1) >> 1);
-    this.buffer[this.at++] = topics.length | (sameAddress ? SAME_ADDRESS : 0) | (sameEvent ? SAME_EVENT : 0);
+    const extra = "blockHash" in log ? extraFieldsOf(log) : log.extra;
+    this.buffer[this.at++] =
+      topics.length | (extra ? HAS_EXTRA : 0) | (sameAddress ? SAME_ADDRESS : 0) | (sameEvent ? SAME_EVENT : 0);
     this.#number(Number(log.transactionIndex));
     this.#number(Number(log.logIndex));
     this.#number(dataSize);
@@ -35,6 +55,18 @@ class LogWriter {
     this.#hex(log.transactionHash, WORD);
     for (let i = sameEvent ? 1 : 0; i < topics.length; i++) this.#hex(topics[i], WORD);
     if (dataSize > 0) this.#hex(data, dataSize);
+    if (extra) this.#json(extra);
+  }
+
+  /** The first size left these out, so the buffer grows. Blocks that are done keep their part of the old one. */
+  #json(value: object): void {
+    const text = JSON.stringify(value);
+    const size = Buffer.byteLength(text);
+    this.#needed += size + 8;
+    if (this.#needed > this.buffer.length)
+      this.buffer = Buffer.concat([this.buffer.subarray(0, this.at)], 2 * this.#needed);
+    this.#number(size);
+    this.at += this.buffer.write(text, this.at);
   }
 
   #number(value: number): void {
@@ -116,6 +148,11 @@ export function unpackLogs({ bytes, count }: PackedBlock): ChainLog[] {
     const topics = flags & SAME_EVENT ? [logs[i - 1].topics[0]] : [];
     while (topics.length < (flags & TOPIC_COUNT)) topics.push(hex(WORD));
     logs.push({ address, topics, data: hex(dataSize), transactionHash, transactionIndex, logIndex });
+    if (flags & HAS_EXTRA) {
+      const size = number();
+      at += size;
+      logs[i].extra = JSON.parse(bytes.toString("utf8", at - size, at));
+    }
   }
   return logs;
 }

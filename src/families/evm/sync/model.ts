@@ -1,7 +1,7 @@
 import type { BlockContents } from "../../../chain/blocks.js";
 import type { DataModel, SourceHandler } from "../../../chain/model.js";
 import { TIME } from "../../../sync/payload/payload.js";
-import { recipientOf, topicsFit, transactionFits, usesSourceAddress } from "../manifest/matching.js";
+import { namedValues, recipientOf, topicsFit, transactionFits, usesSourceAddress } from "../manifest/matching.js";
 import type { EvmSource } from "../manifest/types.js";
 import type { LogQuery } from "../sources/logs/types.js";
 import { BLOCK, HEADER, isZeroHash } from "./block.js";
@@ -55,7 +55,7 @@ export const model: DataModel<EvmSource, LogQuery, ChainLog> = {
     first: (block) => unpackLogs({ ...block, count: Math.min(1, block.count) })[0],
   },
   keys: {
-    ofSource: (source) => source.address,
+    ofSource: (source) => namedValues(source.address),
     ofItem: (log) => log.address,
     ofFilter: (query) => query.addresses,
     withKeys: withAddresses,

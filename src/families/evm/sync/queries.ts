@@ -1,5 +1,6 @@
 // Log queries as sets: a query selects the logs that have one of its values in each position that it names.
 
+import { namedValues } from "../manifest/matching.js";
 import type { EvmSource } from "../manifest/types.js";
 import type { LogQuery } from "../sources/logs/types.js";
 import type { ChainLog } from "./types.js";
@@ -19,10 +20,10 @@ function queryOf([addresses, ...topics]: Positions): LogQuery {
 }
 
 export function queriesOf({ handlers, address }: EvmSource): LogQuery[] {
-  const addresses = address ? [address] : null;
+  const addresses = namedValues(address) ?? null;
   return handlers.flatMap((handler) => {
     if (handler.kind !== "log") return [];
-    const topics = handler.topics.map((topic) => (topic && topic !== "!null" ? [topic] : null));
+    const topics = handler.topics.map((topic) => namedValues(topic) ?? null);
     return queryOf([addresses, ...topics]);
   });
 }

@@ -43,4 +43,6 @@ export interface ChainLog {
   transactionHash: string;
   transactionIndex: number;
   logIndex: number;
+  /** The fields that only some nodes send. */
+  extra?: Record<string, unknown>;
 }

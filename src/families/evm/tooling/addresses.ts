@@ -18,7 +18,7 @@ export function replaceAddresses(sources: Table[], given: string[]): Table[] {
   const replacements = new Map<string, string>();
   function replace(text: string, path: Path, isKey: boolean): string {
     const key = text.toLowerCase();
-    const isContract = path.join(".") === "options.address" && !isKey;
+    const isContract = /^options\.address(\.\d+)?$/.test(path.join(".")) && !isKey;
     if (!isContract) return ADDRESS.test(text) ? (replacements.get(key) ?? GAP) : text;
     const address = replacements.get(key) ?? waiting.shift() ?? GAP;
     if (text !== GAP) replacements.set(key, address);

@@ -1,4 +1,4 @@
-import { keccak256, parseAbi, toEventSelector, toHex } from "viem";
+import { keccak256, parseAbi, toHex } from "viem";
 import { expect, test } from "vitest";
 import { chainConfig, unsafeConfigChanges } from "../../../../src/database/setup/chain-config.js";
 import { edit, loadChain, MANIFEST } from "../../../project/support.js";
@@ -40,6 +40,10 @@ test.each([
     ["Moved", null, 9],
     [null, left("9")],
   ],
+  [
+    ["Set", ["0x11223344"], [2, "0x01", 1]],
+    [right("11223344"), [left("1"), left("2")]],
+  ],
 ])("the values of %j are encoded by their types", async (written, expected) => {
   const [handler] = (await load(written)).dataSources[0].handlers;
   expect(handler.topics.slice(1)).toEqual(expected);
@@ -51,8 +55,13 @@ test.each([
   [[["Named", null, right("1".repeat(40))]], "owner is of type address"],
   [[["Named", "alice"]], keccak256(toHex("alice"))],
   [[["Named", null, null, 5]], "only indexed parameters get one"],
-  [[["Traced(bytes4)"]], "anonymous"],
-  [[[toEventSelector("Traced(bytes4)")]], "anonymous"],
+  [[[["Set", "Traced"]]], "is anonymous, and cannot be in a list"],
+  [[[["Set", NEW]]], "is one version of an event"],
+  [[[["Set", "Paid(address,address)"]]], "whose logs look alike"],
+  [[["Traced", null, 1]], "only indexed parameters get one"],
+  [[["Set", []]], "topics[1]: The list is empty"],
+  [[["Set", null, [1, 128]]], "topics[2][1]: tick is of type int8"],
+  [[["Set", ["0x11223344", "!null"]]], "A list holds only values"],
   [[["0x11223344"]], "This is a selector"],
   [[["Named(string indexed name, address owner, uint256 indexed n)"]], "indexes other parameters"],
   [[["Paid(address,address)"]], `"${OLD}" and "${NEW}", whose logs look alike`],

@@ -1,4 +1,4 @@
-import type { Abi } from "viem";
+import type { Abi, AbiEvent } from "viem";
 import { ambiguousAmong, eventsByTopic } from "../../manifest/event-versions.js";
 import { hashSignature, signatureOf } from "../../manifest/signatures.js";
 import { type Decoded, Decoder } from "./decoder.js";
@@ -10,8 +10,11 @@ export class Contract {
   /** Events can share a first topic and differ in what is indexed, as ERC-20's and ERC-721's `Transfer` do. */
   readonly #events = new Map<string, Decoder[]>();
   readonly #functions = new Map<string, Decoder>();
+  readonly #anonymous: Decoder | undefined;
 
-  constructor(abi: Abi) {
+  /** Logs of no other event are read as `anonymous`, if they have just its shape. */
+  constructor(abi: Abi, anonymous?: AbiEvent) {
+    this.#anonymous = anonymous && Decoder.of(anonymous);
     for (const [topic, versions] of eventsByTopic(abi)) {
       // A guess between versions whose logs look alike could swap the arguments.
       const ambiguous = ambiguousAmong(versions);
@@ -41,7 +44,7 @@ export class Contract {
 
   decodeLog(topics: readonly string[], data: string): Decoded | undefined {
     const decoders = this.#events.get(topics[0]);
-    if (!decoders) return undefined;
+    if (!decoders) return this.#anonymous?.fitsExactly(data) ? this.#anonymous.decode(topics, data) : undefined;
     for (const decoder of decoders) {
       const decoded = decoder.decode(topics, data);
       if (decoded) return decoded;

@@ -26,6 +26,9 @@ export class Decoder {
   readonly headWords: number;
   readonly #shapes: Shape[];
   readonly #indexed: boolean[];
+  readonly #isDynamic: boolean;
+  readonly #isEvent: boolean;
+  readonly #firstTopic: number;
   readonly #topicCount: number;
   readonly #names: NamedPosition[];
   readonly #keys: string[] | undefined;
@@ -36,10 +39,13 @@ export class Decoder {
     const isEvent = item.type === "event";
     this.#indexed = item.inputs.map((input) => isEvent && "indexed" in input && input.indexed === true);
     this.#shapes = shapes.map((shape, at) => (this.#indexed[at] && !shape.isWord ? HASHED : shape));
-    this.#topicCount = isEvent ? 1 + this.#indexed.filter(Boolean).length : 0;
+    this.#isEvent = isEvent;
+    this.#firstTopic = isEvent && !item.anonymous ? 1 : 0;
+    this.#topicCount = this.#firstTopic + this.#indexed.filter(Boolean).length;
     this.#names = isEvent ? firstNames(item.inputs.map(({ name }) => name)) : uniqueNames(item.inputs);
     this.#keys = isEvent ? viemKeys(item.inputs) : undefined;
     const inData = shapes.filter((_, at) => !this.#indexed[at]);
+    this.#isDynamic = inData.some(({ dynamic }) => dynamic);
     this.headWords = countHeadWords(inData);
     this.#rawTypes = inData.every((shape) => shape.isWord) ? undefined : inData.map((shape) => shape.rawType);
   }
@@ -59,7 +65,7 @@ export class Decoder {
     const head = values || data.length === headEnd ? data : copyOf(data.slice(0, headEnd));
 
     const raw: unknown[] = new Array(this.#shapes.length);
-    let topic = 1;
+    let topic = this.#firstTopic;
     let word = 0;
     for (let at = 0; at < raw.length; at++) {
       if (this.#indexed[at]) {
@@ -73,12 +79,22 @@ export class Decoder {
     return { decoder: this, raw };
   }
 
+  /** False for data with a surplus, where the parameters have a fixed size. */
+  fitsExactly(data: string): boolean {
+    return this.#isDynamic || data.length === 2 + this.headWords * WORD_DIGITS;
+  }
+
   args(raw: unknown[]): readonly unknown[] {
     return toResult(this.#shapes, this.#names, raw);
   }
 
   params(raw: unknown[]): unknown {
-    return raw.length === 0 ? undefined : toViemTuple(this.#shapes, this.#keys, raw);
+    if (raw.length === 0) return undefined;
+    const params = toViemTuple(this.#shapes, this.#keys, raw);
+    if (this.#keys || !this.#isEvent) return params;
+    // viem gives an array where a parameter has no name. The others can be read by name too.
+    for (const [at, name] of this.#names) Object.defineProperty(params, name, { value: (params as unknown[])[at] });
+    return params;
   }
 }
 

@@ -39,6 +39,9 @@ export class Log {
     this.logIndex = source.logIndex;
     this.block = view.value;
     this.toJSON = toJSON;
+    if (source.extra) {
+      for (const [name, value] of Object.entries(source.extra)) if (!(name in this)) Reflect.set(this, name, value);
+    }
   }
 
   /** Makes `args` one of the log's own properties, as it is on the logs that SubQuery has decoded. */
@@ -49,7 +52,9 @@ export class Log {
 
   /** The index alone does not tell a transaction's logs apart, since some nodes repeat it. */
   static findAmong(siblings: Log[] | undefined, source: ChainLog): Log | undefined {
-    return siblings?.find((log) => log.logIndex === source.logIndex && isDeepStrictEqual(log.#source, source));
+    // The two may have come from different kinds of node.
+    const isSame = (other: ChainLog): boolean => isDeepStrictEqual({ ...other, extra: 0 }, { ...source, extra: 0 });
+    return siblings?.find((log) => log.logIndex === source.logIndex && isSame(log.#source));
   }
 
   get args(): unknown {

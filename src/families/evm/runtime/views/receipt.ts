@@ -1,3 +1,4 @@
+import { extraFieldsOf } from "../../sync/log-codec.js";
 import type { ChainLog, RpcLog, RpcReceipt } from "../../sync/types.js";
 import { BigNumber } from "../abi/big-number.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toNumber } from "./formats.js";
@@ -40,5 +41,6 @@ export function toChainLog(log: RpcLog): ChainLog {
     transactionHash: log.transactionHash,
     transactionIndex: toNumber(log.transactionIndex),
     logIndex: toNumber(log.logIndex),
+    extra: extraFieldsOf(log),
   };
 }

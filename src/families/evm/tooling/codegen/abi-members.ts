@@ -74,7 +74,7 @@ function withChosenVersionsFirst({ file, abi }: EvmAsset, chains: EvmManifest[])
     .flatMap(
       ({ topics, version }) =>
         eventsByTopic(abi)
-          .get(topics[0] ?? "")
+          .get(String(topics[0]))
           ?.find((event) => isVersion(event, version)) ?? [],
     );
   return [...new Set([...chosen, ...abi])];

@@ -58,6 +58,15 @@ export class AbiTypes {
     return named === parameters.length ? this.byName(parameters, shape) : this.byPosition(parameters, shape);
   }
 
+  /** An event's `params`. Where they are an array, it also has the names that arrays leave free. */
+  eventParams(parameters: readonly AbiParameter[]): string {
+    const type = this.together(parameters, "params");
+    const named = parameters.filter(({ name }) => name && !(name in [])).reverse();
+    return parameters.every(({ name }) => name) || named.length === 0
+      ? type
+      : `${type} & ${this.byName(named, "params")}`;
+  }
+
   /** The structs met so far. */
   declarations(): string[] {
     const aliases = [...this.#aliases.values()].map(({ name, type }) => `type ${name} = ${type};`);

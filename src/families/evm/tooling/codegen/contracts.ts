@@ -56,7 +56,7 @@ function eventTypes(types: AbiTypes, { item, stem }: Member<AbiEvent>, typeName:
     `export type ${typeName} = common.TypedEvent<${types.byPosition(item.inputs, "output")}, ${typeName}Object>;`,
     `export type ${typeName}Filter = common.TypedEventFilter<${typeName}>;`,
     `export type ${stem}LogArgs = ${typeName}["args"];`,
-    `export type ${stem}LogParams = ${logged.length > 0 ? types.together(logged, "params") : "undefined"};`,
+    `export type ${stem}LogParams = ${logged.length > 0 ? types.eventParams(logged) : "undefined"};`,
     "",
   ];
 }

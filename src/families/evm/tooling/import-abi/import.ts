@@ -54,7 +54,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   const { contracts } = findContracts(chains, [{ file: abiFile, abi }]);
   const [contract] = contracts.filter(({ name }) => name === contractNameOf(abiFile));
   const notes: string[] = [];
-  const sameContract = chain.dataSources.filter((source) => source.address === address);
+  const sameContract = chain.dataSources.filter((source) => [source.address].flat().includes(address));
   const handled = new Set(sameContract.flatMap((source) => source.handlers.map(({ name }) => name)));
   const members = chooseMembers(contract, options, notes).filter(({ handler }) => !handled.has(handler));
   if (members.length === 0) return { changed: [], notes };
@@ -139,7 +139,9 @@ function chooseMembers(
   refuseAmbiguous(chosen, abiPath);
   const anonymous = chosen.filter(({ member: { item } }) => item.type === "event" && item.anonymous);
   for (const { member } of anonymous)
-    notes.push(`${member.signature} is left out: an anonymous event has no topic to find it by.`);
+    notes.push(
+      `${member.signature} is left out: an anonymous event is known only by its shape. Add its handler by hand.`,
+    );
   if (chosen.length > anonymous.length) return chosen.filter((member) => !anonymous.includes(member));
   const fix = "For a proxy, use the ABI of its implementation. To store calls, pass --functions.";
   throw new ChainloomError("bad-abi", `${abiPath} has no event to store. ${fix}`);

@@ -20,7 +20,7 @@ interface Items {
 }
 
 interface Place {
-  address?: string;
+  address?: string | string[];
   abi: Abi;
 }
 
@@ -43,9 +43,10 @@ export class Encoder {
     const indexedValues = values.filter((_, at) => item.inputs[at].indexed);
     const dataValues = values.filter((_, at) => !item.inputs[at].indexed);
     const dataInputs = item.inputs.filter((input) => !input.indexed);
+    const topics = encodeEventTopics({ abi: [{ ...item, anonymous: false }], args: indexedValues });
     return {
       address,
-      topics: encodeEventTopics({ abi: [item], args: indexedValues }) as string[],
+      topics: (item.anonymous ? topics.slice(1) : topics) as string[],
       data: encodeAbiParameters(dataInputs, dataValues),
     };
   }
@@ -59,9 +60,10 @@ export class Encoder {
     const itemsOf = ({ abi }: Place): Items[Type][] =>
       abi.filter((item): item is Items[Type] => item.type === type && item.name === name);
     const places = this.#places().filter((place) => itemsOf(place).length > 0);
-    const place = places.find((each) => address && each.address === address.toLowerCase()) ?? places.at(0);
+    const place =
+      places.find((each) => address && [each.address].flat().includes(address.toLowerCase())) ?? places.at(0);
     const items = signature ? [signature as Items[Type]] : place ? itemsOf(place) : [];
-    if (items.length === 1) return { item: items[0], address: address ?? place?.address };
+    if (items.length === 1) return { item: items[0], address: address ?? [place?.address].flat()[0] };
     const problem = items.length === 0 ? `No ABI of ${this.#manifest.file} has` : "The ABI has more than one";
     throw new ChainloomError("bad-test", `${problem} ${type} named "${text}". Give its whole signature.`);
   }
