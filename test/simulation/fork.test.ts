@@ -13,11 +13,13 @@ import { startIndexer } from "../../dist/indexer/indexer.js";
 import { chainOpener } from "../../dist/release/chain-blocks.js";
 import { fork } from "../../dist/release/fork.js";
 import { createChainSync } from "../../dist/sync/chain-sync.js";
+import { evm } from "../contract/evm.js";
+import { manifestOf } from "../contract/kit.js";
 import { until } from "../support/cli.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
 import { serveEndpoints } from "./lies.js";
 import { handledBlocks, replay } from "./oracle.js";
-import { model as baseModel, drawScenario, manifestOf } from "./world.js";
+import { model as baseModel, drawScenario } from "./world.js";
 
 const require = createRequire(import.meta.url);
 const changedFile = require.resolve("./changed-handlers.cjs");
@@ -38,7 +40,7 @@ function withChangedHandlers(manifest) {
 }
 
 async function runFork(seed: number, database) {
-  const scenario = drawScenario(seed);
+  const scenario = drawScenario(evm, seed);
   const { below, ordered, endBlock } = scenario;
   const chains = scenario.chains.slice(0, seed % 2 ? 1 : 3);
   // By height with several chains is what a schema has that began with one.
@@ -47,7 +49,7 @@ async function runFork(seed: number, database) {
   const servers = (
     await Promise.all(chains.map((chain) => serveEndpoints({ ...scenario, lies: {} }, chain, () => false)))
   ).flat();
-  const manifests = chains.map((chain, i) => manifestOf(chain, [servers[i].url], endBlock));
+  const manifests = chains.map((chain, i) => manifestOf(evm, chain, [servers[i].url], endBlock));
   const [from, into] = [`old_${seed}`, `new_${seed}`];
   const admin = await connect(database.target);
   const project = (own) => ({ model, multiChain: chains.length > 1, chains: own.map((manifest) => ({ manifest })) });
@@ -191,7 +193,7 @@ describe.skipIf(!hasPostgres)("a fork at N plus indexing equals a run that chang
     if (isOrdered && history === "time") expect(forked.notes.join()).not.toContain("goes back to");
 
     const steps = await database.rows(`select id, seen from ${into}.steps order by place`);
-    const handled = chains.map((chain) => handledBlocks(chain, endBlock));
+    const handled = chains.map((chain) => handledBlocks(evm, chain, endBlock));
     const blocks = handled
       .flatMap((chain) => chain.blocks)
       .map((block) =>

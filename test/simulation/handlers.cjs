@@ -47,7 +47,7 @@ exports.eventOf = (chainId, height, logIndex, data) => {
 };
 
 const noReceipt = (error) => (error.code === "no-receipt" ? 1 : Promise.reject(error));
-/** What an event's handler reads from the chain, by the thousands of its argument. `factOf` in the oracle must agree. */
+/** What an event's handler reads from the chain, by the thousands of its argument. The kit's `facts` must agree. */
 const READS = [
   undefined,
   (log) => log.block.timestamp,
@@ -58,12 +58,19 @@ const READS = [
   // `api` gives a revert's data, here no bytes, as the result.
   (log) => api.call({ to: log.address, data: `0x${log.data.slice(128, 130)}` }).then((data) => data.padEnd(3, "0")),
 ];
-exports.READ_KINDS = READS.length;
 
-exports.handleEvent = (log) => {
-  const event = exports.eventOf(chainId, log.blockNumber, log.logIndex, log.data);
-  const apply = (fact) => exports.apply(store, createDynamicDatasource, { ...event, fact: Number(fact) });
-  const fact = READS[Math.floor(event.argument / 1000)]?.(log) ?? 0;
+exports.handleEvent = (log) =>
+  exports.handle(
+    exports.eventOf(chainId, log.blockNumber, log.logIndex, log.data),
+    READS,
+    log,
+    createDynamicDatasource,
+  );
+
+/** For any family. `reads` are given the handler's own argument, and `createSource` the template and an address. */
+exports.handle = (event, reads, argument, createSource) => {
+  const apply = (fact) => exports.apply(store, createSource, { ...event, fact: Number(fact) });
+  const fact = reads[Math.floor(event.argument / 1000)]?.(argument) ?? 0;
   if (!(fact instanceof Promise)) return apply(fact);
   const work = fact.then(apply);
   // Half of the handlers that wait for the chain forget to say so.

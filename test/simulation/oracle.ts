@@ -1,9 +1,9 @@
 // A plain replay of the canonical blocks, one event at a time, with nothing cached and nothing ever undone.
 import { createRequire } from "node:module";
+import { type FamilyKit, ROOT_ADDRESS } from "../contract/kit.js";
 import type { TestChain } from "../support/chain.js";
 
 export const handlers = createRequire(import.meta.url)("./handlers.cjs");
-export const ROOT_ADDRESS = `0x${"a".repeat(40)}`;
 
 function plainStore() {
   const tables = { Cell: new Map(), Note: new Map(), Step: new Map(), Tally: new Map() };
@@ -26,31 +26,18 @@ export function stateOf(chain: TestChain, height: number, key: number): string |
   return (height + key) % 5 ? chain.hash(height).slice(0, 8) + key.toString(16).padStart(2, "0") : undefined;
 }
 
-function factOf(chain: TestChain, height: number, log, { key, argument }) {
-  const transaction = () => chain.transactions(height).find(({ hash }) => hash === log.transactionHash);
-  const facts = [
-    () => 0,
-    () => chain.time(height),
-    () => chain.hash(height - 1).slice(0, 10),
-    () => `0x${transaction()?.from.slice(-4) ?? 0}`,
-    () => (transaction() ? chain.hash(height).slice(0, 10) : 1),
-    () => chain.transactions(height).length,
-    () => stateOf(chain, height, key) ?? 0,
-  ];
-  return facts[Math.floor(argument / 1000)]();
-}
-
 /** A chain's blocks that reach a handler, each with its events. Sources depend on no row, so this needs no store. */
-export function handledBlocks(chain: TestChain, endBlock: number) {
+export function handledBlocks(kit: FamilyKit, chain: TestChain, endBlock: number) {
+  const sourceOf = (address: string) => (kit.keyed || address === ROOT_ADDRESS ? address : "any child");
   const watched = new Set([ROOT_ADDRESS]);
   const blocks = [];
   for (let height = 1; height <= endBlock; height++) {
     const events = [];
     for (const log of chain.logs(height)) {
-      if (!watched.has(log.address)) continue;
+      if (!watched.has(sourceOf(log.address))) continue;
       const event = handlers.eventOf(chain.chainId, height, Number(log.logIndex), log.data);
-      if (event.operation === 6) watched.add(handlers.childAddress(event.argument % 6));
-      events.push({ ...event, fact: Number(factOf(chain, height, log, event)) });
+      if (event.operation === 6) watched.add(sourceOf(handlers.childAddress(event.argument % 6)));
+      events.push({ ...event, fact: Number(kit.facts[Math.floor(event.argument / 1000)](chain, height, log, event)) });
     }
     if (events.length > 0) blocks.push({ chainId: chain.chainId, height, time: chain.time(height) * 1000, events });
   }

@@ -1,7 +1,6 @@
 // One seed's run: real indexers on real PostgreSQL, while the chains fork and everything around them fails.
 // It uses the compiled modules, since handlers run in threads of their own.
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { log } from "../../dist/common/log.js";
 import { lockSchema } from "../../dist/database/bookkeeping.js";
 import { connect } from "../../dist/database/connection.js";
@@ -11,12 +10,11 @@ import { prepareSchema } from "../../dist/database/setup/prepare.js";
 import { startIndexer } from "../../dist/indexer/indexer.js";
 import { parseSchema } from "../../dist/project/schema.js";
 import { createChainSync } from "../../dist/sync/chain-sync.js";
+import { EVENT, type FamilyKit, manifestOf, ROOT_ADDRESS } from "../contract/kit.js";
 import { accountAddress, seededRandom, TestChain, word } from "../support/chain.js";
 import { proxyDatabase } from "../support/database-proxy.js";
-import { drawLies, serveEndpoints } from "./lies.js";
-import { handlers, ROOT_ADDRESS } from "./oracle.js";
+import { handlers } from "./oracle.js";
 
-const EVENT = word(0xe7e47);
 const FINALITY = 8;
 const STEPS = 30;
 const PATIENCE_MS = 80_000;
@@ -29,45 +27,20 @@ export const model = parseSchema(
   "schema.graphql",
 );
 
-export function manifestOf(chain: TestChain, urls: string[], endBlock: number) {
-  const mappingFile = fileURLToPath(new URL("handlers.cjs", import.meta.url));
-  const source = (key) => ({
-    assets: {},
-    mappingFile,
-    endBlock,
-    handlers: [{ key, kind: "log", name: "handleEvent", topics: [EVENT] }],
-  });
-  return {
-    file: "project.yaml",
-    root: ".",
-    schemaFile: "schema.graphql",
-    chainId: String(chain.chainId),
-    endpoints: urls.map((url) => ({ url })),
-    dataSources: [{ ...source(0), address: ROOT_ADDRESS, startBlock: 1 }],
-    templates: [{ ...source(1), name: "Child" }],
-    bypassBlocks: [],
-    runnerOptions: {},
-    reindex: {},
-    immuneTables: [],
-    jobs: [],
-    ignored: [],
-  };
-}
-
-export function drawScenario(seed: number) {
+export function drawScenario(kit: FamilyKit, seed: number) {
   const random = seededRandom(seed);
   const below = (limit: number) => Math.floor(random() * limit);
   const pick = (...choices) => choices[below(choices.length)];
   const keys = pick(3, 12, 200);
   const announces = pick(true, false);
   const readsChain = pick(true, false);
-  const lies = drawLies(pick, readsChain);
+  const lies = kit.drawLies?.(pick, readsChain) ?? {};
   const contents = (_, block) =>
     Array.from({ length: Math.floor(block.random() * 4) }, () => {
       const draw = (limit: number) => Math.floor(block.random() * limit);
       const address = draw(2) ? ROOT_ADDRESS : handlers.childAddress(draw(6));
       const numbers = [draw(20) ? draw(6) : 6, draw(keys), draw(1000)];
-      if (readsChain && draw(3) === 0) numbers[2] += 1000 * draw(handlers.READ_KINDS);
+      if (readsChain && draw(3) === 0) numbers[2] += 1000 * draw(kit.facts.length);
       // No receipt holds a system log, so nothing could make up for an index that loses one.
       const system = !lies.logs && draw(10) === 0 ? "unlisted" : undefined;
       // Events that create no child name one too, so that guesses are both right and wrong.
@@ -89,9 +62,10 @@ export function drawScenario(seed: number) {
       logTimestamps: below(4) > 0,
       realBlooms: lies.logs !== undefined,
     };
-    return new TestChain({ ...shape, chainId: i + 1, seed, head, finality: FINALITY, contents });
+    return new TestChain({ ...shape, chainId: i + 1, seed, head, finality: kit.forks ? FINALITY : 0, contents });
   });
   return {
+    kit,
     seed,
     below,
     chains,
@@ -109,14 +83,16 @@ export function drawScenario(seed: number) {
 
 /** Leaves the schema `seed_<seed>` fully indexed. Its `steps` are numbered in the order in which they were committed. */
 export async function runScenario(scenario: ReturnType<typeof drawScenario>, database) {
-  const { seed, below, chains, ordered, endBlock, history } = scenario;
+  const { kit, seed, below, chains, ordered, endBlock, history } = scenario;
   const inOneLoop = ordered || scenario.merged;
   log.level = process.env.SIMULATION_LOG ?? "silent";
   let starting = 0;
-  const endpoints = await Promise.all(chains.map((chain) => serveEndpoints(scenario, chain, () => starting > 0)));
+  const serve = async (chain) =>
+    kit.serveEndpoints?.(scenario, chain, () => starting > 0) ?? [await kit.serve(chain, scenario.faults())];
+  const endpoints = await Promise.all(chains.map(serve));
   const servers = endpoints.flat();
   const urlOf = (server) => (below(3) ? server.wsUrl : server.url);
-  const manifests = chains.map((chain, i) => manifestOf(chain, endpoints[i].map(urlOf), endBlock));
+  const manifests = chains.map((chain, i) => manifestOf(kit, chain, endpoints[i].map(urlOf), endBlock));
   const admin = await connect(database.target);
   const request = { schema: `seed_${seed}`, model, history, multiChain: chains.length > 1 };
   const layout = await prepareSchema(admin, { ...request, chains: manifests.map((manifest) => ({ manifest })) });
@@ -176,7 +152,7 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
       await sleep(below(40));
       for (const chain of chains) {
         // No reorg may reach a block that has ever been final.
-        if (below(5) === 0) chain.reorg(1 + below(Math.min(chain.head, FINALITY - 2)), below(2));
+        if (below(5) === 0 && kit.forks) chain.reorg(1 + below(Math.min(chain.head, FINALITY - 2)), below(2));
         else if (below(4) > 0) chain.mine();
       }
       const victim = below(nodes.length);

@@ -14,7 +14,17 @@ export { type LogFilter, prerender, Refusal, type RpcCall } from "./rpc-node.js"
 /** "close" drops the connection, and "hang" never answers. A body that is no string is sent as JSON. */
 export type RawReply = "close" | "hang" | { status?: number; headers?: Record<string, string>; body: unknown };
 
+/** The JSON-RPC of a node that is not an EVM's. */
+export interface Protocol {
+  /** The result, on a replica whose newest block is `head`. It may throw a `Refusal`. */
+  answer(call: RpcCall, head: number): unknown;
+  /** The method that subscribes to new heads, and the message for each, given the id of that call. */
+  subscribe: string;
+  push(id: unknown): object;
+}
+
 export interface ServerOptions extends NodeOptions {
+  protocol?: Protocol;
   port?: number;
   latencyMs?: number;
   /** 0 refuses every batch. */
@@ -59,7 +69,7 @@ export async function serveChain(chain: TestChain, options: ServerOptions = {}) 
   const stats = noStats();
   const random = seededRandom(chain.seed, chain.chainId, 0xfa17);
   const allowance = { calls: Number.POSITIVE_INFINITY, at: performance.now() };
-  const subscribers = new Set<WebSocket>();
+  const subscribers = new Map<WebSocket, unknown>();
 
   /** A batch over the allowance passes, and leaves a debt. */
   function withinRate(calls: number): boolean {
@@ -75,9 +85,12 @@ export async function serveChain(chain: TestChain, options: ServerOptions = {}) 
 
   async function reply(call: RpcCall, head: number, socket?: WebSocket): Promise<string> {
     const honest = () => {
-      if (!socket || call.method !== "eth_subscribe") return answer(chain, head, call, options);
-      subscribers.add(socket);
-      return '"0x1"';
+      const { protocol } = options;
+      if (socket && call.method === (protocol?.subscribe ?? "eth_subscribe")) {
+        subscribers.set(socket, call.id);
+        return '"0x1"';
+      }
+      return protocol ? JSON.stringify(protocol.answer(call, head) ?? null) : answer(chain, head, call, options);
     };
     try {
       const replaced = await options.override?.(call, () => JSON.parse(honest()));
@@ -151,10 +164,13 @@ export async function serveChain(chain: TestChain, options: ServerOptions = {}) 
       else if (raw !== "hang") socket.send(asText(raw.body));
     });
   });
+  function evmPush(): object {
+    const result = { ...chain.block(chain.head), transactions: undefined };
+    return { method: "eth_subscription", params: { subscription: "0x1", result } };
+  }
   chain.onHead(() => {
-    for (const socket of subscribers) {
-      const params = { subscription: "0x1", result: { ...chain.block(chain.head), transactions: undefined } };
-      socket.send(JSON.stringify({ jsonrpc: "2.0", method: "eth_subscription", params }));
+    for (const [socket, id] of subscribers) {
+      socket.send(JSON.stringify({ jsonrpc: "2.0", ...(options.protocol?.push(id) ?? evmPush()) }));
     }
   });
 
