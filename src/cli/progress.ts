@@ -25,14 +25,43 @@ function duration(seconds: number): string {
   return minutes > 0 ? `${minutes}m ${Math.floor(seconds % 60)}s` : `${Math.ceil(seconds)}s`;
 }
 
-function share({ state, startHeight, height, targetHeight }: ChainStatus): number {
+/** Undefined while the head is unknown. */
+function share(status: ChainStatus): number | undefined {
+  const { state, startHeight, height } = status;
   if (state === "ended") return 1;
-  if (targetHeight === undefined || height < startHeight) return 0;
-  return height >= targetHeight ? 1 : (height - startHeight + 1) / (targetHeight - startHeight + 1);
+  const [done, lag] = [Math.max(0, height - startHeight + 1), lagOf(status)];
+  return lag === undefined ? undefined : done && done / (done + lag);
 }
 
-function blocksText({ height, targetHeight }: ChainStatus): string {
-  return targetHeight === undefined ? count(height) : `${count(height)}/${count(targetHeight)}`;
+function barOf(part: number | undefined): string {
+  if (part === undefined) return `${"·".repeat(BAR_WIDTH)}   ?%`;
+  const filled = Math.floor(part * BAR_WIDTH);
+  return `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ${String(Math.floor(part * 100)).padStart(3)}%`;
+}
+
+/** Largest first. `detailOf` gives what follows an item's share. */
+function listShares(amounts: [name: string, amount: number][], detailOf = (_name: string): string => ""): string {
+  const total = amounts.reduce((sum, [, amount]) => sum + amount, 0);
+  return amounts
+    .map(([name, amount]) => ({ name, percent: Math.round((100 * amount) / total) }))
+    .filter(({ percent }) => percent > 0)
+    .sort((a, b) => b.percent - a.percent)
+    .map(({ name, percent }) => `${name} ${percent}%${detailOf(name)}`)
+    .join(", ");
+}
+
+/** What holds a backfill back. */
+function timeNotes({ timeShares, handlers, limitingSetting }: ChainStatus): string[] {
+  if (!timeShares) return [];
+  const byHandler = listShares(Object.entries(handlers).map(([name, { seconds }]) => [name, seconds]));
+  const shares = listShares(Object.entries(timeShares), (name) =>
+    name === "handlers" && byHandler ? ` (${byHandler})` : "",
+  );
+  return [`time: ${shares}`, ...(limitingSetting ? [limitingSetting] : [])];
+}
+
+function blocksText({ height, targetHeight, headUnknown }: ChainStatus): string {
+  return targetHeight === undefined || headUnknown ? count(height) : `${count(height)}/${count(targetHeight)}`;
 }
 
 function activity(status: ChainStatus): string {
@@ -48,17 +77,15 @@ export function progressLines(statuses: ChainStatus[]): string[] {
   const nameWidth = Math.max(...statuses.map(({ chainId }) => chainId.length));
   return statuses.flatMap((status) => {
     const { chainId, error, waitingFor, healthy, state } = status;
-    const filled = Math.floor(share(status) * BAR_WIDTH);
-    const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
-    const percent = `${Math.floor(share(status) * 100)}%`.padStart(4);
-    const line = `${chainId.padStart(nameWidth)} ${bar} ${percent}  ${blocksText(status)}  ${activity(status)}`;
+    const line = `${chainId.padStart(nameWidth)} ${barOf(share(status))}  ${blocksText(status)}  ${activity(status)}`;
     // A chain at the head is always waiting for the next block.
     const isIdle = healthy && state === "following" && !status.endpointsFailing;
     const indexes =
       status.unbuiltIndexes && `${status.unbuiltIndexes} indexes are not built yet, so queries are slower`;
     const note = error ?? (waitingFor && !isIdle ? `waiting for ${waitingFor}` : indexes);
+    const notes = [...(note ? [note] : []), ...timeNotes(status)];
     // An endpoint's words must not steer the terminal.
-    return note ? [line, `${" ".repeat(nameWidth)} ${note.split("\n")[0].replace(/\p{Cc}/gu, " ")}`] : line;
+    return [line, ...notes.map((text) => `${" ".repeat(nameWidth)} ${text.split("\n")[0].replace(/\p{Cc}/gu, " ")}`)];
   });
 }
 
@@ -95,5 +122,8 @@ function logProgress(status: ChainStatus, logged: Map<string, Logged>): void {
     return;
   }
   const text = `Block ${blocksText(status)}: ${activity(status).replace("  ", ", ")}${waiting}`;
-  log[healthy || state === "stopped" ? "info" : "warn"]({ chain: chainId, state, height, targetHeight }, text);
+  log[healthy || state === "stopped" ? "info" : "warn"](
+    { chain: chainId, state, height, targetHeight },
+    [text, ...timeNotes(status)].join("; "),
+  );
 }

@@ -12,11 +12,13 @@ import type { ChainReader } from "../sync/types.js";
 import type { CallWatch } from "./call-watch.js";
 import { Feed } from "./feed.js";
 import type { RemoteHost } from "./host.js";
+import type { Stopwatch } from "./time-use.js";
 
 export interface RunnerParts {
   host: RemoteHost;
   store: Store;
   watch: CallWatch;
+  stopwatch: Stopwatch;
   env: Record<string, string>;
   wake(): void;
 }
@@ -42,14 +44,14 @@ export class ChainRunner {
 
   constructor(manifest: ChainManifest, family: MappingFamily, index: number, parts: RunnerParts) {
     const { chainId } = manifest;
-    const { host, store, watch, env, wake } = parts;
+    const { host, store, watch, stopwatch, env, wake } = parts;
     this.chainId = chainId;
     this.#parts = parts;
     this.#index = index;
     this.#firstHeight = firstHeight(manifest);
     this.reader = createChainReader(family.model, manifest, {
       ask: (request) => host.call("askSync", [chainId, request]),
-      askNow: (request) => host.callNow("askSync", [chainId, request]),
+      askNow: (request) => stopwatch.blockOnEndpoints(() => host.callNow("askSync", [chainId, request])),
     });
     this.feed = new Feed(chainId, host, this.reader, wake);
     const logger = log.child({ chain: chainId });

@@ -7,6 +7,7 @@ import type { Layout } from "../database/types.js";
 import type { HandlerTiming } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Resume, StreamEvent } from "../sync/types.js";
+import type { TimeUse } from "./time-use.js";
 import type { IndexerSettings } from "./types.js";
 
 /** A block that a handler has failed in. The blocks before it are committed, and then the error is reported. */
@@ -37,6 +38,8 @@ export interface Work {
   chains: Record<string, { events: number; handlers: Record<string, HandlerTiming>; hasBlockReady: boolean }>;
   storeHits: number;
   storeMisses: number;
+  /** Only since the last report. */
+  time: TimeUse;
 }
 
 export interface Host {

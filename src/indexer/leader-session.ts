@@ -9,6 +9,7 @@ import { log } from "../common/log.js";
 import { writeMetadata } from "../database/bookkeeping.js";
 import { connect } from "../database/connection.js";
 import { markSession, readLedChains, renewLease, tryToLead } from "../database/lease.js";
+import { LimitingSetting } from "../database/limiting-setting.js";
 import { type Epochs, readChains } from "../database/log.js";
 import type { Connection } from "../database/types.js";
 import { chainStalled, isLenient } from "./chain-errors.js";
@@ -27,6 +28,11 @@ const PARTLY_LED_TRIES = 4;
 const RENEW_MS = 1000;
 const PRUNE_MS = 5000;
 const INDEX_POLL_MS = 1000;
+const SAMPLE_WAITS_MS = 250;
+/** From this share of a backfill's time, the database is what holds it back. */
+const MIN_DATABASE_SHARE = 0.4;
+/** The triggers that count rows hold a commit's rows in this much memory, and the rest in a file. */
+const MIN_WORK_KB = 32 * 1024;
 /** A connection that takes longer than this over a renewal has been cut without a word. */
 const SILENT_CONNECTION_MS = 20_000;
 const FAREWELL_MS = 1000;
@@ -37,6 +43,7 @@ export class LeaderSession {
   readonly #progress: Map<string, Progress>;
   readonly #sessionName = `chainloom ${randomUUID()}`;
   readonly #over = new AbortController();
+  readonly #limitingSetting = new LimitingSetting();
   readonly #connections: Connection[] = [];
   /** A connection of its own, so that the lease outlasts a slow commit or read. */
   #renewer: Connection | undefined;
@@ -90,7 +97,8 @@ export class LeaderSession {
     this.#connections.push(connection);
     await markSession(connection, this.#sessionName);
     // Batches look many ids up at once, and reading a large table whole for that is seldom the quicker way.
-    await connection.exec("set random_page_cost = 1.1");
+    await connection.exec(`set random_page_cost = 1.1;
+      select set_config(name, greatest(setting::int, ${MIN_WORK_KB})::text, false) from pg_settings where name = 'work_mem'`);
     return connection;
   }
 
@@ -113,6 +121,7 @@ export class LeaderSession {
     this.#repeat(0, RENEW_MS, () => this.#renewInTime()).catch(abort);
     this.#repeat(PRUNE_MS, PRUNE_MS, () => writer.prune(retention)).catch(abort);
     this.#repeat(0, INDEX_POLL_MS, () => indexes.keepUp()).catch(abort);
+    if (!renewer.embedded) this.#repeat(0, SAMPLE_WAITS_MS, () => this.#sampleWaits(renewer)).catch(abort);
     await this.#options.onLeading?.();
 
     const manifests = chains.map(({ manifest }) => manifest);
@@ -168,6 +177,15 @@ export class LeaderSession {
   async #repeat(firstMs: number, everyMs: number, work: () => Promise<void>): Promise<never> {
     const { signal } = this.#over;
     for (await sleep(firstMs, undefined, { signal }); ; await sleep(everyMs, undefined, { signal })) await work();
+  }
+
+  async #sampleWaits(connection: Connection): Promise<void> {
+    const chains = [...this.#progress.values()];
+    const limiting = this.#limitingSetting;
+    if (!chains.some(({ timeShares }) => (timeShares?.database ?? 0) >= MIN_DATABASE_SHARE)) limiting.forget();
+    // A server that keeps these figures to itself only goes without advice.
+    else await limiting.sample(connection, this.#sessionName).catch(() => limiting.forget());
+    for (const progress of chains) progress.limitingSetting = limiting.advice;
   }
 
   async #renewInTime(): Promise<void> {

@@ -15,6 +15,7 @@ import { Committer, RestartFromCheckpoint } from "./committer.js";
 import { ContentionPolicy } from "./contention.js";
 import { Feeds } from "./feeds.js";
 import type { Halt, LoopEnd, RemoteHost, WorkerSetup } from "./host.js";
+import { Stopwatch } from "./time-use.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
 const FIRST_BATCH_MS = 50;
@@ -33,6 +34,7 @@ export class Loop {
   readonly #feeds: Feeds;
   readonly #order: BlockOrder<ChainRunner>;
   readonly #reloads = new BundleReloads();
+  readonly #stopwatch = new Stopwatch();
   readonly #isLenient: boolean;
   #halt: Halt | undefined;
   #batchMs = FIRST_BATCH_MS;
@@ -46,11 +48,12 @@ export class Loop {
     this.#host = host;
     this.#halt = halt;
     this.#isLenient = isLenient;
+    const stopwatch = this.#stopwatch;
     this.#store = new Store(
       layout.model,
       {
-        find: (query) => host.call("findRows", [query]),
-        walk: (...args) => host.call("walkRows", args),
+        find: (query) => stopwatch.awaitDatabase(host.call("findRows", [query])),
+        walk: (...args) => stopwatch.awaitDatabase(host.call("walkRows", args)),
         tableBytes: (entity) => host.call("tableBytes", [entity]),
       },
       {
@@ -61,7 +64,14 @@ export class Loop {
         cutValues: layout.cutValues,
       },
     );
-    const parts = { host, store: this.#store, watch: new CallWatch(callWatch), env, wake: () => this.#wake() };
+    const parts = {
+      host,
+      store: this.#store,
+      watch: new CallWatch(callWatch),
+      stopwatch,
+      env,
+      wake: () => this.#wake(),
+    };
     this.#chains = manifests.map((manifest, index) => new ChainRunner(manifest, families[index], index, parts));
     this.#feeds = new Feeds(host, this.#chains, isLenient);
     this.#order = new BlockOrder(this.#chains, !isLenient);
@@ -144,14 +154,14 @@ export class Loop {
   }
 
   async #runBatch(): Promise<void> {
-    await this.#committer.beginBatch();
+    await this.#stopwatch.awaitDatabase(this.#committer.beginBatch());
     await this.#runBlocks();
     // A rejection that a handler left unhandled surfaces here, before its block can be committed.
     await nextTurn();
     const advanced = this.#chains.filter(({ feed }) => feed.hasAdvanced);
     if (advanced.length === 0) return;
     // The strict order also relies on the blocks that it has only looked at.
-    await this.#committer.commitBatch(this.#isLenient ? advanced : this.#chains);
+    await this.#stopwatch.awaitDatabase(this.#committer.commitBatch(this.#isLenient ? advanced : this.#chains));
     this.#report();
     fitHeapGrowth();
     this.#feeds.committed();
@@ -244,7 +254,12 @@ export class Loop {
       { events, handlers: mapping.timings(), hasBlockReady: feed.peek() !== undefined },
     ]);
     this.#host.tell("report", [
-      { chains: Object.fromEntries(chains), storeHits: this.#store.hits, storeMisses: this.#store.misses },
+      {
+        chains: Object.fromEntries(chains),
+        storeHits: this.#store.hits,
+        storeMisses: this.#store.misses,
+        time: this.#stopwatch.take(),
+      },
     ]);
   }
 }

@@ -6,6 +6,7 @@ import type { HandlerTiming } from "../mapping/types.js";
 import { firstHeight } from "../project/manifest.js";
 import type { ChainSync } from "../sync/types.js";
 import type { Work } from "./host.js";
+import { addRecent, NO_TIME, sharesOf, type TimeUse } from "./time-use.js";
 import type { ChainStatus, IndexedChain } from "./types.js";
 
 const STALLED_AFTER_MS = 60_000;
@@ -45,6 +46,7 @@ export class Progress {
   reorgs = 0;
   conflicts = 0;
   failure: Pick<ChainStatus, "error" | "errorAt"> | undefined;
+  limitingSetting: string | undefined;
   readonly #chainId: string;
   readonly #startHeight: number;
   readonly #sync: ChainSync;
@@ -59,6 +61,7 @@ export class Progress {
   #leadingSince = Date.now();
   #earlierThreads = NOTHING;
   #thread = NOTHING;
+  #time = NO_TIME;
   #samples: { at: number; events: number; blocks: number }[] = [];
 
   constructor({ manifest, sync }: IndexedChain) {
@@ -77,6 +80,10 @@ export class Progress {
   /** This node has led for long enough that standing still would have shown. */
   get isProven(): boolean {
     return Date.now() - this.#leadingSince > STALLED_AFTER_MS;
+  }
+
+  get timeShares(): TimeUse | undefined {
+    return this.state === "backfilling" ? sharesOf(this.#time) : undefined;
   }
 
   /** Takes the checkpoint from the database. */
@@ -102,7 +109,8 @@ export class Progress {
     if (isFinal) this.state = "ended";
   }
 
-  worked({ chains, storeHits, storeMisses }: Work): void {
+  worked({ chains, storeHits, storeMisses, time }: Work): void {
+    this.#time = addRecent(this.#time, time);
     this.#sample();
     const { hasBlockReady, ...counts } = chains[this.#chainId];
     this.#thread = { ...counts, storeHits, storeMisses };
@@ -152,6 +160,8 @@ export class Progress {
       conflicts: this.conflicts,
       eventsPerSecond: (counts.events - oldest.events) / seconds,
       blocksPerSecond: (this.#blocks - oldest.blocks) / seconds,
+      timeShares: this.timeShares,
+      limitingSetting: this.timeShares && this.limitingSetting,
       advancedAt: this.#advancedAt,
       healthy: this.state !== "failed" && !stalled,
       endpointsFailing: now - Math.max(this.#failingSince ?? now, movedAt) >= MIN_OUTAGE_MS,

@@ -2,6 +2,7 @@ import type { DatabaseTarget, Layout } from "../database/types.js";
 import type { HandlerTiming } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { ChainSync } from "../sync/types.js";
+import type { TimeUse } from "./time-use.js";
 
 export interface IndexerSettings {
   /** The time allowed for one handler call. */
@@ -63,6 +64,10 @@ export interface ChainStatus {
   storeHits: number;
   storeMisses: number;
   handlers: Record<string, HandlerTiming>;
+  /** During a backfill: the shares of its recent time in which it ran handlers, or waited for endpoints or the database. */
+  timeShares?: TimeUse;
+  /** The setting of PostgreSQL that holds a backfill back, in a sentence. */
+  limitingSetting?: string;
   /** When the checkpoint last moved, in Unix ms. */
   advancedAt?: number;
   /** False once the chain has failed, or has stood still for a minute; `waitingFor` or `error` then says why. */

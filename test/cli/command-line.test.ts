@@ -56,10 +56,12 @@ test("a chain's line has its share, rate and time left, and says what it waits f
     progressLines([
       { ...idleStatus("1", 1001, 6000), ...moving },
       { ...idleStatus("137", 1, 0), state: "starting", waitingFor: "an\u001b endpoint" },
+      { ...idleStatus("10", 1, 50), state: "following", targetHeight: 50, headUnknown: true },
     ]),
   ).toEqual([
     "  1 ████░░░░░░░░░░░░  25%  6,000/21,000  1,234 events/s  2m 30s left",
-    "137 ░░░░░░░░░░░░░░░░   0%  0  starting",
+    "137 ················   ?%  0  starting",
     "    waiting for an  endpoint",
+    " 10 ················   ?%  50  0 events/s  following",
   ]);
 });
