@@ -55,6 +55,7 @@ export interface NewChain extends KnownChain {
 
 export interface Starter {
   dataSources: Table[];
+  templates?: Table[];
   /** Further settings under `network`. */
   network?: Table;
   /** Comments for the manifest, each beside the value at its path. */
@@ -95,6 +96,8 @@ export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
 
   findChain(nameOrId: string): Promise<KnownChain | undefined>;
   askChainId(url: string): Promise<string>;
+  /** The newest block, for a start that is counted back from it. */
+  askHeight?(url: string): Promise<number>;
   /** The manifest's part of a new project. `template` is one of the family's, or "empty". */
   starter(chain: NewChain, template: string): Promise<Starter>;
   /** Rewrites a sibling's sources for a new chain, where `addresses` stand in for the sibling's contracts. */

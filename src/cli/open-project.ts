@@ -37,11 +37,13 @@ export async function projectLoader(
     paths[0] = await openDeployment(paths[0], flags);
   }
   return async () => {
-    const project = await loadProject(paths, {
+    const written = await loadProject(paths, {
       endpoints,
       envFiles: flags.envFile,
       endpointsOptional: endpointsOptional || primary.length > 0,
     });
+    const hasParent = written.chains.some(({ parent }) => parent);
+    const project = hasParent ? await (await import("./parents.js")).withParents(written, flags.ipfs) : written;
     if (primary.length === 0) return project;
     if (project.chains.length > 1) {
       throw new ChainloomError(

@@ -22,7 +22,7 @@ export const FAMILIES: FamilyEntry[] = [
     runner: "@subql/node-ethereum",
     typesPackage: "@subql/types-ethereum",
     blockGlobals: ["api", "client"],
-    templates: ["erc20"],
+    templates: ["erc20", "exchange"],
     load: () => import("./evm/family.js"),
   },
   {

@@ -191,10 +191,11 @@ class ChainMapping implements Mapping {
 
   #createSource(templateName: string, args: unknown, startBlock: number): void {
     try {
-      const template = this.#template(templateName);
+      const versions = this.#versionsOf(templateName);
+      const template = versions.find(({ version }) => (version?.fromBlock ?? 0) <= startBlock) ?? versions[0];
       const read = template.custom ? plainArgs(args) : this.#options.family.rules.readSourceArgs(template, args);
       const source = { templateName, args: read, startBlock };
-      if (!this.#addSource(template, source)) return;
+      if (!this.#addSource(source)) return;
       this.#newSources.push(source);
       this.#unfetchedSources = true;
     } catch (error) {
@@ -204,7 +205,7 @@ class ChainMapping implements Mapping {
 
   #restoreSource(source: DynamicSource): void {
     try {
-      this.#addSource(this.#template(source.templateName), source);
+      this.#addSource(source);
     } catch (error) {
       throw new ChainloomError(
         "template-missing",
@@ -215,7 +216,7 @@ class ChainMapping implements Mapping {
   }
 
   /** A processor tells its instances apart, so the family gives their inputs once for all of them. */
-  #addSource(template: Template, source: DynamicSource): boolean {
+  #addInstance(template: Template, source: DynamicSource): boolean {
     const processor = this.#handlers.processors.get(template);
     if (!processor) return this.#matcher.add(template, source);
     if (!processor.addInstance(source.args)) return false;
@@ -223,10 +224,23 @@ class ChainMapping implements Mapping {
     return true;
   }
 
-  #template(templateName: string): Template {
+  /** A source outlives the version of the project that created it. False for a repeat. */
+  #addSource(source: DynamicSource): boolean {
+    let isNew = false;
+    for (const template of this.#versionsOf(source.templateName)) {
+      const { version, endBlock = Infinity } = template;
+      const startBlock = Math.max(source.startBlock, version?.fromBlock ?? 0);
+      if (version && startBlock > endBlock) continue;
+      if (this.#addInstance(template, { ...source, startBlock })) isNew = true;
+    }
+    return isNew;
+  }
+
+  /** The newest first. There are several only with a parent. */
+  #versionsOf(templateName: string): Template[] {
     const { templates } = this.#options.manifest;
-    const template = templates.find(({ name }) => name === templateName);
-    if (template) return template;
+    const versions = templates.filter(({ name, version }) => (version?.of ?? name) === templateName);
+    if (versions.length > 0) return versions.filter(({ version }, at) => version || at === 0);
     const names = templates.map(({ name }) => name).join(", ") || "none";
     throw new Error(`There is no template named ${inspect(templateName)}. The manifest's templates are: ${names}.`);
   }

@@ -1,4 +1,5 @@
 import { ChainloomError } from "../common/errors.js";
+import { addSecret, secretsIn } from "../common/secrets.js";
 import { checkApiNames } from "./api-names.js";
 import { readChain } from "./checking/chain.js";
 import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
@@ -7,7 +8,7 @@ import type { Model } from "./model.js";
 import { type Manifest, placeAt, refuseAt } from "./reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId } from "./reading/files.js";
 import { expandTemplates } from "./reading/templates.js";
-import { type Environment, substituteVariables } from "./reading/variables.js";
+import { type Environment, substituteVariables, valueOfVariable } from "./reading/variables.js";
 import { parseSchema } from "./schema.js";
 import { folded, slipFor } from "./spelling.js";
 import { readText, shownPath } from "./text-file.js";
@@ -33,7 +34,25 @@ export async function checkProject(files: ProjectFiles, options: LoadOptions): P
   const model = parseSchema(schemaTextOf(chains[0], files.chains[0]), chains[0].schemaFile);
   refuseApiClashes(model, chains[0].schemaFile);
   for (const [at, chain] of chains.entries()) chain.immuneTables = immuneTablesOf(chain, files.chains[at], model);
-  return { root, ...(multiChain && { multiChainFile: multiChain.file }), chains, model, env: files.fileEnv };
+  return {
+    root,
+    ...(multiChain && { multiChainFile: multiChain.file }),
+    chains,
+    model,
+    env: handlerEnv(files, chains),
+  };
+}
+
+/** Listed variables are masked from now on, whatever their names. */
+function handlerEnv({ fileEnv, env }: ProjectFiles, chains: ChainManifest[]): Record<string, string> {
+  const given = { ...fileEnv };
+  for (const name of chains.flatMap(({ variables = [] }) => variables)) {
+    const value = valueOfVariable({ name }, env);
+    if (value === undefined) continue;
+    given[name] = value;
+    secretsIn(value, "SECRET").forEach(addSecret);
+  }
+  return given;
 }
 
 export async function checkChains(files: ProjectFiles, options: LoadOptions): Promise<ChainManifest[]> {

@@ -64,7 +64,20 @@ export interface Source {
 }
 
 export type DataSource<Of extends Source = Source> = Of & { startBlock: number };
-export type Template<Of extends Source = Source> = Of & { name: string };
+export type Template<Of extends Source = Source> = Of & {
+  name: string;
+  /** Set where a parent has been joined: the name that handlers use, and the first block of this version. */
+  version?: { of: string; fromBlock: number };
+};
+
+/** An earlier version of the project, which handles the blocks below `untilBlock`. */
+export interface Parent {
+  /** `ipfs://<cid>`, or a path. */
+  reference: string;
+  untilBlock: number;
+  /** Where the manifest says so, for messages. */
+  place: string;
+}
 
 /** An instance of a template, which a handler has created. */
 export interface DynamicSource {
@@ -106,6 +119,9 @@ export interface ChainManifest<Of extends Source = Source, Network = unknown> {
   runnerOptions: { unsafe?: boolean; unfinalizedBlocks?: boolean; skipTransactions?: boolean; historical?: boolean };
   reindex: Partial<Record<ReindexReason, ReindexAction>>;
   immuneTables: string[];
+  /** The names under `env`. */
+  variables?: string[];
+  parent?: Parent;
   /** `api.scalars`: how the API writes dates and bytes. */
   scalars?: "subquery" | "standard";
   jobs: Job[];
@@ -125,7 +141,9 @@ export interface Project {
   multiChainFile?: string;
   chains: ChainManifest[];
   model: Model;
-  /** The project's `.env`, which is all that handlers see of `process.env`. */
+  /** Set where parents have been joined: the chains without them, which are what is built. */
+  ownChains?: ChainManifest[];
+  /** The project's `.env` and the variables that its manifests list, which is all that handlers see of `process.env`. */
   env: Record<string, string>;
 }
 

@@ -12,9 +12,14 @@ const ID = 1;
 
 function ignore(): void {}
 
-/** Asks once, with no client, since a client has to be told its chain. */
 export async function askChainId(url: string, dialect: RpcDialect): Promise<string> {
-  const { call, read } = dialect.chainId;
+  const chainId = dialect.chainId.read(await askOnce(url, dialect, dialect.chainId.call));
+  if (chainId === undefined) throw new Error("its answer is not a chain id");
+  return chainId;
+}
+
+/** With no client, since a client has to be told its chain. */
+export async function askOnce(url: string, dialect: RpcDialect, call: RpcDialect["chainId"]["call"]): Promise<unknown> {
   const transport = isWebSocketUrl(url)
     ? new WebSocketTransport({ url }, { notified: ignore, disconnected: ignore })
     : createHttpTransport({ url });
@@ -25,9 +30,7 @@ export async function askChainId(url: string, dialect: RpcDialect): Promise<stri
     if (!reply) throw new Error(`no reply in ${TIMEOUT_MS} ms`);
     const [outcome] = readOutcomes({ name: publicUrl(url), dialect }, [call], ID, reply);
     if (outcome instanceof RpcError) throw outcome;
-    const chainId = read(outcome?.result);
-    if (chainId === undefined) throw new Error("its answer is not a chain id");
-    return chainId;
+    return outcome?.result;
   } finally {
     transport.close();
   }

@@ -1,4 +1,6 @@
 import type { FamilyTooling, KnownChain } from "../chain/tooling.js";
+import { ChainloomError, messageOf } from "../common/errors.js";
+import { publicUrl } from "../common/secrets.js";
 import { FAMILIES, type FamilyEntry, familyEntry, loadFamily } from "../families/index.js";
 import type { ChainManifest } from "../project/manifest.js";
 
@@ -41,4 +43,24 @@ export async function identifyEndpoint(url: string): Promise<{ family: string; c
     }
   }
   throw failures[0];
+}
+
+/** A negative `--start-block` counts back from the chain's newest block. */
+export async function resolveStartBlock(
+  given: number | undefined,
+  family: string,
+  endpoint: string | undefined,
+): Promise<number | undefined> {
+  if (given === undefined || given >= 0) return given;
+  const { askHeight } = await loadFamily(family, "tooling");
+  if (!endpoint || !askHeight) {
+    const need = askHeight ? "needs an --endpoint to ask for the head" : `is not available for ${family} chains`;
+    throw new ChainloomError("bad-setting", `A negative --start-block ${need}. Give a height instead.`);
+  }
+  try {
+    return Math.max(1, (await askHeight(endpoint)) + given);
+  } catch (error) {
+    const problem = `${publicUrl(endpoint)} did not tell its newest block: ${messageOf(error)}.`;
+    throw new ChainloomError("bad-setting", `${problem} Check the endpoint, or give --start-block a height.`);
+  }
 }

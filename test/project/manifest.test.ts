@@ -224,11 +224,7 @@ test.each<[string | RegExp, string, string]>([
   [TOPICS, `topics: [${TRANSFER}00]`, "at most 64 hex digits"],
   [TOPICS, `topics: [${TRANSFER.slice(0, -1)}]`, "An event's topic has 64 hex digits"],
   [TOPICS, "function: transfer()", "Use one of: topics"],
-  [
-    "name: sample",
-    "parent: { reference: Qm, untilBlock: 5 }",
-    ':2:1: parent: "parent" (project upgrades) is not supported',
-  ],
+  ["name: sample", "parent: { reference: Qm }", "parent.untilBlock: This is missing"],
   [
     "kind: ethereum/Runtime",
     "kind: ethereum/Custom\n    processor: { file: ./p.js }",

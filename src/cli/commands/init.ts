@@ -25,10 +25,15 @@ export function registerInit(program: Command): void {
     .argument("[name]", "the project's folder (default: the current folder)")
     .addOption(listFlag("--network <names>", "chains by name or id, with commas between (default: the endpoints')"))
     .addOption(listFlag("--endpoint <url>", "one for each chain, in order (default: the chain's public one)"))
-    .addOption(listFlag("--address <address>", "the token, one for each chain (default: every token)"))
-    .addOption(listFlag("--start-block <height>", "one for each chain (default: the token's first block, or 1)"))
+    .addOption(listFlag("--address <address>", "the token or factory, one for each chain (default: every one)"))
     .addOption(
-      choiceFlag("--template <name>", "transfers (the default), or nothing yet", [
+      listFlag(
+        "--start-block <height>",
+        "one for each chain; -100 is that far behind the head (default: the contract's first)",
+      ),
+    )
+    .addOption(
+      choiceFlag("--template <name>", "transfers (the default), an exchange with candles, or nothing yet", [
         ...FAMILIES.flatMap(({ templates }) => templates),
         "empty",
       ]),
@@ -47,8 +52,11 @@ function split(lists: string[] = []): string[] {
 
 async function init(name: string | undefined, flags: InitFlags): Promise<void> {
   const startBlocks = flags.startBlock ?? [];
-  if (!startBlocks.every((height) => /^\d{1,15}$/.test(height))) {
-    throw new ChainloomError("bad-setting", "--start-block takes a whole number, such as 18000000.");
+  if (!startBlocks.every((height) => /^-?\d{1,15}$/.test(height))) {
+    throw new ChainloomError(
+      "bad-setting",
+      "--start-block takes a whole number, such as 18000000, or -100 for near the head.",
+    );
   }
   const networks = split([...(flags.network ?? []), ...(flags.chainId ?? [])]);
   const given = { name, networks, endpoints: flags.endpoint ?? [], addresses: split(flags.address) };
@@ -84,7 +92,8 @@ async function ask(given: Answers, { template }: InitFlags): Promise<Answers> {
     for (const network of networks) {
       answers.endpoints.push(await question(`Endpoint for ${network} (its public one)`, ""));
       if (template !== "empty" && given.addresses.length === 0) {
-        answers.addresses.push(await question(`Token address on ${network} (every token)`, ""));
+        const kind = template === "exchange" ? "factory" : "token";
+        answers.addresses.push(await question(`Address of the ${kind} on ${network} (every ${kind})`, ""));
       }
     }
     return answers;

@@ -22,7 +22,13 @@ export function registerMultiChainAdd(program: Command): void {
     .option("--chain-id <id>", "for a new manifest: the chain's id or name (default: looked up by the file's name)")
     .option("--endpoint <url>", "for a new manifest: its endpoint (default: the chain's public one)")
     .addOption(listFlag("--address <address>", "for a new manifest: its contracts, in the order of the first chain's"))
-    .addOption(numberFlag("--start-block <height>", "for a new manifest: the first block to index"))
+    .addOption(
+      numberFlag(
+        "--start-block <height>",
+        "for a new manifest: the first block; -100 is that far behind the head",
+        -1e15,
+      ),
+    )
     .addOption(otherSpelling("--multichain <path>"))
     .addOption(otherSpelling("--chain-manifest-path <path>"))
     .addOption(otherSpelling("--network-endpoint <url>"))

@@ -1,7 +1,9 @@
 import type { ManifestRules } from "../../chain/manifest.js";
 import { loadFamily } from "../../families/index.js";
-import type { Asset, ChainManifest, DataSource, EndpointSettings, Job, Source, Template } from "../manifest.js";
+import type { Asset, ChainManifest, DataSource, EndpointSettings, Job, Parent, Source, Template } from "../manifest.js";
+import { deploymentIn } from "../parents.js";
 import { fileAt, type Manifest, type Path, placeAt, refuseAt } from "../reading/data.js";
+import { isVariableName } from "../reading/variables.js";
 import { check, ignoredKeys } from "./check.js";
 import { type CustomPart, withBaseSources } from "./custom-sources.js";
 import { writtenFamily } from "./family.js";
@@ -45,6 +47,8 @@ export async function readChain(
     templates: await readTemplates(checked, context),
     runnerOptions: runner?.node?.options ?? {},
     reindex: checked.reindex ?? {},
+    ...(checked.parent && { parent: readParent(checked.parent, manifest) }),
+    ...(checked.env && { variables: readVariableNames(checked.env, manifest) }),
     immuneTables: checked.immuneTables ?? [],
     ...(checked.api?.scalars && { scalars: checked.api.scalars }),
     jobs: await readJobs(checked, manifest),
@@ -58,6 +62,29 @@ function chainIdOf({ network: { chainId, genesisHash } }: CheckedManifest, manif
   }
   const fix = 'Add it, such as chainId: "1" for Ethereum.';
   return chainId ?? genesisHash ?? refuseAt(manifest, ["network", "chainId"], `This is missing. ${fix}`);
+}
+
+function readParent(
+  { reference, block, untilBlock = block }: NonNullable<CheckedManifest["parent"]>,
+  manifest: Manifest,
+): Parent {
+  if (untilBlock === undefined) {
+    refuseAt(manifest, ["parent", "untilBlock"], "This is missing. Add the first block that this manifest handles.");
+  }
+  const cid = deploymentIn(reference);
+  const place = placeAt(manifest, ["parent"]);
+  return { reference: cid ? `ipfs://${cid}` : fileAt(manifest, ["parent", "reference"]), untilBlock, place };
+}
+
+/** The text is not shown, since it may be a value. */
+function readVariableNames(names: string[], manifest: Manifest): string[] {
+  const at = names.findIndex((name) => !isVariableName(name));
+  if (at < 0) return names;
+  return refuseAt(
+    manifest,
+    ["env", at],
+    "Expected only a variable's name, such as PRICE_KEY. Set its value in the shell or in .env.",
+  );
 }
 
 function disjoint(ranges: [number, number][]): [number, number][] {

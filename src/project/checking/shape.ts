@@ -109,9 +109,16 @@ const runnerPart = { name: text.optional(), version: text.optional() };
 export function manifestShape(family: FamilyShape) {
   const sourceKeys = sourceKeysOf(family);
   return section({
-    parent: refused(
-      '"parent" (project upgrades) is not supported. Remove it, and give each data source its own blocks.',
-    ),
+    parent: section(
+      {
+        reference: text.describe("The CID of a published deployment, or the path of a manifest."),
+        untilBlock: wholeNumber(1).optional().describe("The first block that this manifest handles."),
+        block: wholeNumber(1).optional().describe("An old name for untilBlock."),
+      },
+      { closed: true },
+    )
+      .optional()
+      .describe("The earlier version of the project, which handles the blocks before untilBlock."),
     specVersion: oneOf("1.0.0").optional(),
     name: text.optional(),
     version: text.optional(),
@@ -145,6 +152,7 @@ export function manifestShape(family: FamilyShape) {
     )
       .optional()
       .describe("What to do, by reason, when the data has to be indexed again."),
+    env: oneOrMore(text).optional().describe("Names of variables that handlers get from the shell too."),
     immuneTables: oneOrMore(text).optional().describe("Entities or tables that survive a wipe."),
     jobs: z.record(z.string(), job).optional().describe("Hooks that run on a schedule, by name."),
   });

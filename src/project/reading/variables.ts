@@ -1,7 +1,7 @@
 // `${NAME}` and `${NAME:-default}`. They are replaced in parsed data, so a value can never add YAML of its own.
 
 import { folded } from "../spelling.js";
-import { type Manifest, mapText, type Path, refuseAt, type Table } from "./data.js";
+import { type Manifest, mapText, type Path, refuseAt, type Table, valueAt } from "./data.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -20,6 +20,16 @@ export function variablesIn(value: unknown): VariableUse[] {
     return text;
   });
   return uses;
+}
+
+/** Those that a manifest's text uses, and those that it lists for handlers, which may be unset. */
+export function variablesOf({ data }: Manifest): VariableUse[] {
+  const listed = [valueAt(data, "env")].flat().filter((name) => typeof name === "string" && isVariableName(name));
+  return [...variablesIn(data), ...listed.map((name) => ({ name: String(name), fallback: "" }))];
+}
+
+export function isVariableName(text: string): boolean {
+  return /^[A-Za-z_]\w*$/.test(text);
 }
 
 /** As in a shell, the default also stands in for an empty value. */

@@ -4,7 +4,7 @@ import { isSecretName, publicUrl } from "../../common/secrets.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
 import { entriesOf, mapText, type Path, type Table } from "../../project/reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles } from "../../project/reading/files.js";
-import { valueOfVariable, variablesIn, withUnsetAs } from "../../project/reading/variables.js";
+import { valueOfVariable, variablesOf, withUnsetAs } from "../../project/reading/variables.js";
 import { folded } from "../../project/spelling.js";
 import { shownPath } from "../../project/text-file.js";
 import { toYaml } from "../editing/yaml-text.js";
@@ -59,7 +59,7 @@ function maskUrls(text: string): string {
 /** The variables that the manifests use, in the form of a `.env` file. */
 export async function listVariables(paths: string[], options: ShowOptions): Promise<string> {
   const files = await readProjectFiles(paths, options);
-  const uses = files.chains.flatMap(({ data }) => variablesIn(data));
+  const uses = files.chains.flatMap(variablesOf);
   const names = new Set([...uses.map(({ name }) => name), ...Object.keys(files.scriptVariables)]);
   const lines = [...names].sort().map((name) => {
     const ofName = uses.filter((use) => use.name === name);

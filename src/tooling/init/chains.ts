@@ -5,7 +5,7 @@ import { ChainloomError, messageOf } from "../../common/errors.js";
 import { publicUrl } from "../../common/secrets.js";
 import { FAMILIES } from "../../families/index.js";
 import { endpointFlag } from "../editing/new-manifest.js";
-import { findChain, identifyEndpoint } from "../families.js";
+import { findChain, identifyEndpoint, resolveStartBlock } from "../families.js";
 
 export interface ChainChoices {
   /** Names or ids. Without any, the endpoints are asked, and without those it is Ethereum. */
@@ -41,7 +41,8 @@ export async function chooseChains(choices: ChainChoices): Promise<ChosenChain[]
       throw new ChainloomError("bad-setting", `Chain ${known.chainId} is named twice. Name it once.`);
     }
     const address = addresses[at] || undefined;
-    chains.push({ ...known, endpoint: endpoints[at], address, startBlock: choices.startBlocks[at] });
+    const startBlock = await resolveStartBlock(choices.startBlocks[at], known.family, endpoints[at]);
+    chains.push({ ...known, endpoint: endpoints[at], address, startBlock });
   }
   return chains;
 }

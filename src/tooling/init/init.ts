@@ -47,6 +47,7 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
   const values = {
     name,
     chain: first.label,
+    chainid: first.chainId,
     manifest: fileOf(first),
     variable: endpointVariable(first.label),
     uid: String(process.getuid?.() ?? IMAGE_USER_ID),
@@ -54,7 +55,14 @@ export async function initProject(options: InitOptions): Promise<Outcome> {
     schema: name === "public" ? "indexer" : name,
   };
   const texts = new Map(["common", template].flatMap((folder) => readTemplate(folder, values)));
-  texts.set("package.json", packageJson(name, options.author));
+  texts.set(
+    "package.json",
+    packageJson(
+      name,
+      options.author,
+      [...texts.keys()].some((path) => path.endsWith(".test.mjs")),
+    ),
+  );
   if (isMultiChain) texts.set("multichain.yaml", EDITOR_LINE + multiChainYaml(chains.map(fileOf)));
   else texts.set("docker-compose.yml", texts.get("docker-compose.yml")?.replace(/^ *- --multi-chain\n/m, "") ?? "");
   refuseExisting(root, [...texts.keys(), ...chains.map(fileOf), "project.ts", "project.yaml", "multichain.yaml"]);
@@ -105,10 +113,11 @@ function readTemplate(template: string, values: Record<string, string>): [path: 
   ]);
 }
 
-function packageJson(name: string, author: string | undefined): string {
+function packageJson(name: string, author: string | undefined, hasTest: boolean): string {
   const scripts = Object.fromEntries(
     ["start", "dev", "codegen", "build"].map((script) => [script, `chainloom ${script}`]),
   );
+  if (hasTest) scripts.test = "node --test";
   // A link to the copy that is running. A version would fetch whatever has this name on the registry.
   const dependencies = { chainloom: `file:${CHAINLOOM_FOLDER}` };
   const content = {
@@ -140,6 +149,7 @@ function writeManifest(
     api: { scalars: "standard" },
     network: { chainId, endpoint: endpointSetting(chain, endpoint, project.root, changes), ...starter.network },
     dataSources: starter.dataSources,
+    ...(starter.templates && { templates: starter.templates }),
   };
   changes.write(file, EDITOR_LINE + manifestYaml(data, starter.comments));
   return { file, data };

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { CID } from "multiformats/cid";
 import { loadFamily } from "../../families/index.js";
 import { writtenFamily } from "../../project/checking/family.js";
+import { deploymentIn } from "../../project/parents.js";
 import { entriesOf, type Manifest, mapText, type Path, refuseAt, valueAt } from "../../project/reading/data.js";
 import { parseYaml } from "../../project/reading/yaml.js";
 import { folded } from "../../project/spelling.js";
@@ -26,7 +27,17 @@ export const EXTRA_FILE = /^(sql\/[\w$-]+\/[^./\\:\0][^/\\:\0]*\.sql|graphql\/[^
 const MEMBER_NAME = /^\w[\w .-]*\.ya?ml$/i;
 const MULTI_CHAIN_NAME = /^(subquery-)?multichain\.ya?ml$/i;
 const MAX_MANIFEST_BYTES = 2 * 2 ** 20;
-const KEPT_KEYS = ["specVersion", "parent", "runner", "schema", "dataSources", "templates", "reindex", "immuneTables"];
+const KEPT_KEYS = [
+  "specVersion",
+  "parent",
+  "runner",
+  "schema",
+  "dataSources",
+  "templates",
+  "reindex",
+  "immuneTables",
+  "env",
+];
 
 /**
  * Fetches `ipfs://<cid>`, or one member of a directory as `ipfs://<cid>/<manifest>`, and returns the path of a local
@@ -79,6 +90,10 @@ async function saveChain(reader: IpfsReader, cid: CID, file: string): Promise<st
   const { data } = manifest;
   if (!valueAt(data, "dataSources"))
     refuseAt(manifest, [], "This is not a chain's deployment: it has no dataSources. Check the CID.");
+
+  const parent = valueAt(data, "parent", "reference");
+  if (parent !== undefined && !deploymentIn(String(parent)))
+    refuseAt(manifest, ["parent", "reference"], "A deployment can only name its parent by CID. Publish it again.");
 
   const wanted = new Map<string, CID>();
   function cidAt(path: Path): CID {

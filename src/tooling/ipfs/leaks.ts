@@ -7,9 +7,9 @@ import type { ProjectFiles } from "../../project/reading/files.js";
 import { privateVariables } from "../config/conceal.js";
 
 /** Returns a check that refuses a text with a secret of the project's in it. */
-export function leakCheck(files: ProjectFiles, { chains }: Project): (text: string, name: string) => void {
+export function leakCheck(files: ProjectFiles, { chains, env }: Project): (text: string, name: string) => void {
   const sources: [what: string, secrets: string[]][] = [
-    ...privateVariables(files, files.fileEnv).map(([name, value]): [string, string[]] => [
+    ...privateVariables(files, env).map(([name, value]): [string, string[]] => [
       `the value of ${name}`,
       secretsIn(value, name),
     ]),

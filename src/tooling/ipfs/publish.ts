@@ -8,7 +8,7 @@ import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { loadFamily } from "../../families/index.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import { assetsOf, type ChainManifest, type Project, sourcesOf } from "../../project/manifest.js";
+import { assetsOf, type ChainManifest, type Parent, type Project, sourcesOf } from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
 import {
   findMultiChainManifest,
@@ -125,6 +125,14 @@ function memberName(chain: ChainManifest, { chains }: Project): string {
   return `${nameOf(chain)}${isShared ? `-${chain.chainId}` : ""}.yaml`;
 }
 
+function publishedParent({ reference, untilBlock, place }: Parent): Table {
+  if (reference.startsWith("ipfs://")) return { reference: reference.slice("ipfs://".length), untilBlock };
+  throw new ChainloomError(
+    "bad-manifest",
+    `${place}: A deployment cannot name a path. Publish the parent, and write its CID here.`,
+  );
+}
+
 async function deploymentOf(
   chain: ChainManifest,
   manifest: Manifest,
@@ -166,8 +174,10 @@ async function deploymentOf(
       ...pick(chain.dataSources[at], "startBlock", "endBlock"),
     })),
     ...(templates.length > 0 && { templates }),
+    ...(chain.parent && { parent: publishedParent(chain.parent) }),
     // SubQuery ignores the rest.
     ...pick(manifest.data, "reindex", "immuneTables"),
+    ...(chain.variables && { env: chain.variables }),
     ...(chain.scalars && { api: { scalars: chain.scalars } }),
     ...(conceal(pick(manifest.data, "jobs"), privateVariables(files)) as Table),
     ...(extras.length > 0 && { files: Object.fromEntries(extras.map(([name, file]) => [name, reference(file)])) }),

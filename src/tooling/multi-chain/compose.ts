@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Document, isMap, isNode, isScalar, type Node, Pair, visit, YAMLMap } from "yaml";
 import { entriesOf, isTable, type Manifest, type Table, valueAt } from "../../project/reading/data.js";
-import { variablesIn } from "../../project/reading/variables.js";
+import { variablesOf } from "../../project/reading/variables.js";
 import { parseYaml, unmaskVariables } from "../../project/reading/yaml.js";
 import { shownPath } from "../../project/text-file.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
@@ -48,8 +48,8 @@ export function addComposeService(
   const path = posix.join(last.folder, inProject(root, chain));
   const data = cloneService(
     last.data,
-    { service: last.name, path: last.path, variables: variablesOf(last.manifest) },
-    { service: name, path, variables: variablesOf(chain) },
+    { service: last.name, path: last.path, variables: variableNamesOf(last.manifest) },
+    { service: name, path, variables: variableNamesOf(chain) },
   );
   const written = rewrite(nodeAt(source(), ["services", last.name]), asMember(last.data, last.path), data);
   const block = unmaskVariables(
@@ -63,8 +63,8 @@ function inProject(root: string, { file }: Manifest): string {
   return posix.normalize(pathFrom(root, file));
 }
 
-function variablesOf({ data }: Manifest): string[] {
-  return [...new Set(variablesIn(data).map(({ name }) => name))];
+function variableNamesOf(manifest: Manifest): string[] {
+  return [...new Set(variablesOf(manifest).map(({ name }) => name))];
 }
 
 function asNode(name: string, data: unknown, root: string, manifests: Manifest[]): NodeService | undefined {

@@ -12,7 +12,7 @@ import { withUnsetAs } from "../../project/reading/variables.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
 import { endpointSetting, endpointVariable, manifestYaml, runnerOf } from "../editing/new-manifest.js";
-import { findChain } from "../families.js";
+import { findChain, resolveStartBlock } from "../families.js";
 
 export interface ChainFlags {
   chainId?: string;
@@ -68,10 +68,11 @@ export async function generateManifest(
   // Another family's handlers are of no use, so the first chain of its family begins with no sources.
   const kin = project.chains.find((other) => writtenFamily(other).name === family);
   const sibling = kin ? resolveWithGaps(kin, project) : first;
+  const startBlock = (await resolveStartBlock(flags.startBlock, family, flags.endpoint)) ?? 1;
   const nameFile = (target: string): string => pathFrom(dirname(file), target);
   const sourcesOf = (key: "dataSources" | "templates"): Table[] =>
     (kin ? writtenSources(sibling, key, tooling, nameFile) : []).map(({ startBlock: _, endBlock: __, ...source }) => ({
-      ...(key === "dataSources" && { kind: source.kind, startBlock: flags.startBlock ?? 1 }),
+      ...(key === "dataSources" && { kind: source.kind, startBlock }),
       ...source,
     }));
   const copies = sourcesOf("dataSources");
@@ -91,7 +92,7 @@ export async function generateManifest(
     network: { chainId: chain?.chainId ?? GAP, endpoint, ...(kin && tooling.networkSettings?.(sibling, nameFile)) },
     dataSources,
     ...(templates.length > 0 && { templates }),
-    ...pick(sibling.data, "reindex", "immuneTables"),
+    ...pick(sibling.data, "reindex", "immuneTables", "env"),
   };
 
   const comments: [Path, string][] = [];

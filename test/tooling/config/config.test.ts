@@ -126,7 +126,7 @@ describe("manifest.schema.json", () => {
     ["topics:", "modulo:"],
     ["ethereum/LogHandler", "log"],
     ["http://127.0.0.1:8545", '{ "http://a.invalid": { sync: { interval: 1 } } }'],
-    ["name: sample", "parent: { reference: a }"],
+    ["name: sample", "parent: { untilBlock: 5 }"],
   ])("and the loader both refuse %s written as %s", async (from, to) => {
     const text = edit(MANIFEST, [from, to]);
     expect(validate(parse(text))).toBe(false);

@@ -18,6 +18,12 @@ export const tooling: FamilyTooling<EvmManifest> = {
   ],
   findChain,
   askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url, dialect),
+  async askHeight(url) {
+    const { askOnce } = await import("../../../rpc/chain-id.js");
+    const height = Number((await askOnce(url, dialect, { method: "eth_blockNumber", params: [] })) ?? undefined);
+    if (!Number.isSafeInteger(height)) throw new Error("its answer is not a number");
+    return height;
+  },
   starter: async (chain, template) => (await import("./starter.js")).starter(chain, template),
   adaptSources: replaceAddresses,
   sourceSettings(source, isTemplate) {
