@@ -1,6 +1,7 @@
 // With history by time, the state as of T is true only if no block up to T built on a block after T. A commit that
 // reads or replaces a version newer than its first block records the span of time in between, and queries refuse it.
 
+import pg from "pg";
 import type { Entity } from "../project/model.js";
 import { type Batch, type Reads, unpackIds, unpackReads } from "./batch.js";
 import { entityNamed } from "./columns.js";
@@ -170,10 +171,27 @@ async function readNewestTime(sql: Sql, layout: Layout, last: LastWrite, { ids, 
   return Math.max(...(await Promise.all([newest(byId, [ids]), ...byValue])));
 }
 
-/** The SQL condition that chains have committed apart, as they did in format 1 unless they were ordered. */
-export function committedApartSql(layout: Layout): string {
-  const chains = inSchema(layout, "_chains");
-  return `(select count(*) from ${chains} where time is not null) > 1 and exists (
-    select from ${inSchema(layout, "_commits")} where not undo and json_array_length(touched -> 'written') > 0
-      and json_array_length(advances) < (select count(*) from ${chains}))`;
+/**
+ * A query for the entities whose history format 1 may have written out of order. It noted only which entities each
+ * commit used. So a chain counts as having read another's rows if the entity has a row with two writers, or if it never
+ * wrote that entity itself. There are none if the chains always committed together, as under `--ordered`.
+ */
+export function doubtfulEntitiesSql(layout: Layout): string {
+  const [chains, commits] = [inSchema(layout, "_chains"), inSchema(layout, "_commits")];
+  const shared = layout.model.entities.map(
+    (entity) => `select ${pg.escapeLiteral(entity.name)} where exists (
+      select from (select id, _block from ${currentTable(layout, entity)}
+        union all select id, unnest(array[_block, _end_block]) from ${historyTable(layout, entity)}) writes
+      group by id having min(_block / ${STAMPS_PER_CHAIN}) < max(_block / ${STAMPS_PER_CHAIN}))`,
+  );
+  const usesOf = (use: string): string => `select distinct a ->> 'chainId' as chain, entity
+    from ${commits}, json_array_elements(advances) a, json_array_elements_text(touched -> '${use}') entity where not undo`;
+  return `with shared (entity) as (${["select null::text where false", ...shared].join(" union all ")}),
+      reads as (${usesOf("read")}), writes as (${usesOf("written")})
+    select entity from (select entity from shared union select '${EVERY_ENTITY}' from reads
+      where entity in (select entity from shared)
+        or entity in (select entity from writes) and (chain, entity) not in (select chain, entity from writes)) doubtful
+    where (select count(*) from ${chains} where time is not null) > 1 and exists (
+      select from ${commits} where not undo and json_array_length(touched -> 'written') > 0
+        and json_array_length(advances) < (select count(*) from ${chains}))`;
 }

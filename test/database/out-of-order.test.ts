@@ -2,6 +2,8 @@ import { describe, expect, test } from "vitest";
 import { rewindChain } from "../../src/database/rewind.js";
 import { orderSpans } from "../../src/database/setup/format-2/order-spans.js";
 import { wipeSchema } from "../../src/database/setup/maintenance.js";
+import { sql } from "../../src/query/sql/fragment.js";
+import { orderCheck } from "../../src/query/sql/out-of-order.js";
 import { hasPostgres } from "../support/database.js";
 import { twoChains } from "./chains.js";
 
@@ -70,6 +72,22 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
     expect(await spans()).toEqual(["Cell 10-30"]);
     await wipeSchema(connection, layout);
     expect(await spans()).toEqual([]);
+  });
+
+  const updates = (id: string) => (store) => store.get("Cell", id).then(() => set(id)(store));
+  test.each([
+    ["chains that keep to their own rows", updates("y"), []],
+    ["a row that both chains update", updates("x"), ["* 0-30", "Cell 0-30"]],
+    ["an entity that a chain only reads", copies((store) => store.get("Cell", "x")), ["* 0-30"]],
+  ])("are made for format 1 from %s", async (_, second, expected) => {
+    const { block, spans, connection, layout, rows } = await setUp();
+    await block("1", updates("x"), { time: 10 });
+    await block("2", second, { time: 30 });
+    const [check] = orderCheck({ ...layout, format: 1 }, sql`20000`, ["Copy"]);
+    const [{ refusal }] = await rows(`select ${check.text} as refusal`);
+    expect(refusal !== null).toBe(expected.length > 0);
+    await orderSpans.convert(connection, layout);
+    expect(await spans()).toEqual(expected);
   });
 
   test("cover all that format 1 may have written out of order, until every chain is back at its start", async () => {

@@ -1,6 +1,6 @@
 // Refuses a time at which an entity's history is not a true snapshot. `database/out-of-order.ts` records those times.
 
-import { committedApartSql, EVERY_ENTITY, tracksOrder } from "../../database/out-of-order.js";
+import { doubtfulEntitiesSql, EVERY_ENTITY, tracksOrder } from "../../database/out-of-order.js";
 import type { Layout } from "../../database/types.js";
 import { bookkeeping, join, literal, type Sql, sql, trusted } from "./fragment.js";
 
@@ -15,7 +15,8 @@ const REMEDY = literal(
 /** Null if the history of all these entities is true at the point, and otherwise "!" and the reason. */
 export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[] {
   if (!tracksOrder(layout) || entities.length === 0) return [];
-  if (layout.format < 2) return [unknownOrder(layout, point)];
+  const names = join([EVERY_ENTITY, ...entities].map(literal));
+  if (layout.format < 2) return [unknownOrder(layout, point, names)];
   const spans = bookkeeping(layout, "_out_of_order");
   const near = (side: Sql): Sql =>
     sql`(select during from ${spans} where entity = hit.entity and ${side} limit ${MAX_JOINED_SPANS})`;
@@ -26,14 +27,15 @@ export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[
     sql`(select concat('!History', ' of ' || nullif(hit.entity, ${literal(EVERY_ENTITY)}), ' is not a true snapshot from timestamp ', lower(span), ' to ',
         upper(span) - 1, ': there, chains did not use their shared rows in the order of time. ', ${REMEDY})
       from (select entity, during from ${spans}
-        where during @> ${point} and entity in (${join([EVERY_ENTITY, ...entities].map(literal))}) limit 1) hit, lateral (${joined}) joined
+        where during @> ${point} and entity in (${names}) limit 1) hit, lateral (${joined}) joined
       where span @> ${point})`,
   ];
 }
 
 /** For a schema that no node has upgraded yet. */
-function unknownOrder(layout: Layout, point: Sql): Sql {
+function unknownOrder(layout: Layout, point: Sql, names: Sql): Sql {
   return sql`(select concat('!History may not be a true snapshot from timestamp 0 to ', max(time) - 1,
       ': an earlier Chainloom did not record whether chains used their shared rows in the order of time. ', ${REMEDY})
-    from ${bookkeeping(layout, "_chains")} having max(time) > ${point} and ${trusted(committedApartSql(layout))})`;
+    from ${bookkeeping(layout, "_chains")} having max(time) > ${point}
+      and exists (select from (${trusted(doubtfulEntitiesSql(layout))}) found where entity in (${names})))`;
 }
