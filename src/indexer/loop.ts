@@ -236,6 +236,7 @@ export class Loop {
     const { awaited } = this.#order;
     if (!awaited || (this.#isLenient && awaited.feed.isCaughtUp)) return;
     this.#host.tell("waitingFor", [`a later block of chain ${awaited.chainId}, to keep the order of time`]);
+    if (this.#isLenient) this.#report();
   }
 
   #untilWoken(deadline: number): Promise<void> {

@@ -45,6 +45,8 @@ export class Progress {
   state: ChainStatus["state"] = "starting";
   reorgs = 0;
   conflicts = 0;
+  /** As of the loop's last report, it had a block that handlers had yet to run. */
+  hasBlockReady = false;
   failure: Pick<ChainStatus, "error" | "errorAt"> | undefined;
   limitingSetting: string | undefined;
   readonly #chainId: string;
@@ -114,13 +116,19 @@ export class Progress {
     this.#sample();
     const { hasBlockReady, ...counts } = chains[this.#chainId];
     this.#thread = { ...counts, storeHits, storeMisses };
+    this.hasBlockReady = hasBlockReady;
     if (hasBlockReady) this.#heldAt = Date.now();
+  }
+
+  hasAdvancedSince(time: number): boolean {
+    return (this.#advancedAt ?? 0) >= time;
   }
 
   /** The next handlers' thread counts from zero. */
   threadEnded(): void {
     this.#earlierThreads = add(this.#earlierThreads, this.#thread);
     this.#thread = NOTHING;
+    this.hasBlockReady = false;
   }
 
   /** `heldUpBy` is what the indexer itself waits for, if anything. */

@@ -8,6 +8,7 @@ import { log } from "../common/log.js";
 import { schemaChanged } from "../database/log.js";
 import { blame, CHAIN_STALLED, chainAtFault } from "./chain-errors.js";
 import { asksForReload, startIndexer } from "./indexer.js";
+import { OwnPace, PACE_POLL_MS } from "./own-pace.js";
 import { Progress } from "./progress.js";
 import type { Indexer, IndexerOptions } from "./types.js";
 
@@ -26,19 +27,25 @@ interface Member {
   reject(error: unknown): void;
   /** Its own indexer, while it is apart from the others. */
   own?: Indexer;
+  /** It keeps that indexer until all chains are merged again. */
+  keepsOwnPace?: boolean;
   timesApart: number;
 }
 
 export class SharedIndexer {
   /** The chains that are running or about to. */
   readonly #expected: Set<string>;
+  readonly #chainIds: string[];
   readonly #members = new Set<Member>();
   readonly #inTurn = pLimit(1);
+  readonly #pace = new OwnPace();
+  #paceTimer: NodeJS.Timeout | undefined;
   #shared: Indexer | undefined;
   /** Set while the first chains to join wait for the others. */
   #gathering: NodeJS.Timeout | undefined;
 
   constructor(chainIds: string[]) {
+    this.#chainIds = chainIds;
     this.#expected = new Set(chainIds);
   }
 
@@ -58,6 +65,7 @@ export class SharedIndexer {
     }
     this.#members.add(member);
     this.#expected.add(chainId);
+    this.#pollPace();
     void this.#regroup();
     return {
       done,
@@ -85,11 +93,13 @@ export class SharedIndexer {
     void this.#regroup();
   }
 
-  #regroup(): Promise<void> {
+  /** `change` runs while the shared loop stands still. */
+  #regroup(change?: () => void | Promise<void>): Promise<void> {
     return this.#inTurn(async () => {
       const last = this.#shared;
       this.#shared = undefined;
       await last?.stop();
+      await change?.();
       this.#dropOutdated();
       const joined = new Set([...this.#members].map(({ chainId }) => chainId));
       if (this.#gathering && joined.size > 0 && [...this.#expected].some((chainId) => !joined.has(chainId))) return;
@@ -101,7 +111,7 @@ export class SharedIndexer {
       this.#shared = shared;
       // An indexer that has been replaced has nothing left to say.
       shared.done.then(
-        () => this.#shared === shared && this.#leave(members),
+        () => this.#shared === shared && this.#end(members),
         (error: unknown) => this.#shared === shared && this.#recover(members, error),
       );
     });
@@ -112,6 +122,47 @@ export class SharedIndexer {
     const newest = Math.max(...[...this.#members].map(({ options }) => options.layout.revision));
     const outdated = [...this.#members].filter(({ options, own }) => !own && options.layout.revision < newest);
     if (outdated.length > 0) this.#leave(outdated, schemaChanged(outdated[0].options.layout));
+  }
+
+  /** While chains keep their own pace, one that has ended stays, since it may yet be rewound. */
+  #end(members: Member[]): void {
+    if (!this.#pace.isParted) this.#leave(members);
+    else for (const member of members) member.keepsOwnPace = member.own !== undefined;
+  }
+
+  #pollPace(): void {
+    if (this.#paceTimer || this.#members.size === 0) return;
+    this.#paceTimer = setTimeout(async () => {
+      // The loops report a database that is away.
+      await this.#checkPace().catch((error: unknown) => log.debug(messageOf(error)));
+      this.#paceTimer = undefined;
+      this.#pollPace();
+    }, PACE_POLL_MS);
+    if (!this.#pace.isParted) this.#paceTimer.unref();
+  }
+
+  async #checkPace(): Promise<void> {
+    const members = [...this.#members];
+    // A rewind could reach the chain of another process, which might have ended and would not replay.
+    if (!members[0]?.options.layout.chains.every((chainId) => this.#chainIds.includes(chainId))) return;
+    if (this.#pace.isParted && (await this.#pace.isOver(members))) return this.#mergeAgain(members[0].options);
+    const chosen = await this.#pace.choose(members.filter(({ own }) => !own));
+    if (!chosen) return;
+    await this.#regroup(() => {
+      if (!this.#members.has(chosen) || chosen.own) return;
+      chosen.keepsOwnPace = true;
+      chosen.own = startFor([chosen]);
+      chosen.own.done.catch((error: unknown) => this.#leave([chosen], error));
+    });
+  }
+
+  #mergeAgain(options: IndexerOptions): Promise<void> {
+    return this.#regroup(async () => {
+      const parted = (): Member[] => [...this.#members].filter(({ keepsOwnPace }) => keepsOwnPace);
+      await Promise.all(parted().map(({ own }) => own?.stop()));
+      await this.#pace.end(options);
+      for (const member of parted()) Object.assign(member, { own: undefined, keepsOwnPace: false });
+    });
   }
 
   #leave(members: Member[], error?: unknown): void {
@@ -156,7 +207,9 @@ export class SharedIndexer {
     }, REJOIN_POLL_MS);
     const ended = (error?: unknown): void => {
       clearInterval(timer);
-      if (!rejoins) this.#leave([member], error);
+      if (rejoins) return;
+      if (error) this.#leave([member], error);
+      else this.#end([member]);
     };
     own.done.then(() => ended(), ended);
   }

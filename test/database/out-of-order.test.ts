@@ -107,7 +107,7 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
       { time: 40 },
     );
     await orderSpans.convert(connection, layout);
-    expect(await spans()).toEqual(["* 0-40", "Cell 0-30"]);
+    expect(await spans()).toEqual(["* 0-40", "Cell 0-40", "Copy 0-40"]);
     await rewindChain(connection, layout, "1", 0);
     expect(await spans()).toEqual([]);
   });

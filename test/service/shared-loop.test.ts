@@ -73,6 +73,44 @@ describe.skipIf(!hasPostgres)("a node", () => {
     }
   });
 
+  test("lets a chain pass a slow one with which it shares no row, and merges them anew when they do", async () => {
+    const genesisTime = 1_700_000_000;
+    let open = () => {};
+    const gate = new Promise((resolve) => {
+      open = resolve;
+    });
+    const override = async ({ method, params }) => {
+      if (method === "eth_getLogs" && Number(params[0].fromBlock) > 10) await gate;
+    };
+    const chains = await Promise.all([
+      startChain({ chainId: 1, seed: 1, genesisTime, blockTime: 4, head: 80 }),
+      startChain({ chainId: 2, seed: 2, genesisTime, blockTime: 3, head: 80 }, { maxRange: 10, override }),
+    ]);
+    const app = await deploy({
+      ...chainFiles(chains, [{ endBlock: 60 }]),
+      "dist/index.js": `exports.handleTransfer = async (log) => {
+        const id = log.blockNumber > 30 ? "shared" : chainId;
+        const received = (await store.get("Account", id))?.received ?? 0n;
+        await store.set("Account", id, { id, received: received + log.args.value.toBigInt() });
+      };`,
+    });
+    const node = app.node();
+    await node.until(async () => (await app.height(1).catch(() => 0)) === 60);
+    open();
+    const output = expect.stringMatching(/own pace.*share rows after all/s);
+    expect(await node.ended()).toEqual({ status: 0, output });
+    expect(await app.total()).toBe(sumOf(chains.flatMap(({ chain }) => chain.transfers(1, 60))));
+    const url = await app.command(["query", "--port=0"]).apiUrl();
+    for (const time of [130, 170, 230].map((seconds) => genesisTime + seconds)) {
+      const due = chains.flatMap(({ chain }) =>
+        chain.transfers(31, 60).filter(({ height }) => chain.time(height) <= time),
+      );
+      expect(await post(url, `{ account(id: "shared", timestamp: "${time * 1000}") { received } }`)).toEqual({
+        data: { account: { received: String(sumOf(due)) } },
+      });
+    }
+  });
+
   test("goes on without a chain whose handler hangs, lets one end early, and keeps the rows right through reorgs", async () => {
     const chains = await Promise.all([1, 2].map((chainId) => startChain({ chainId, seed: chainId })));
     const short = await startChain({ chainId: 3 });
