@@ -38,7 +38,7 @@ export interface IndexingFlags extends ProjectFlags {
   blockConfirmations?: number;
   timeout: number;
   queryLimit: number;
-  storeCacheSize: number;
+  storeCacheSize?: number;
   cache: boolean;
   cacheDir?: string;
   cacheSize: number;
@@ -109,7 +109,7 @@ export function addIndexingFlags(command: Command): Command {
     .addOption(numberFlag("--block-confirmations <blocks>", "depth of finality where the chain does not tell it"))
     .addOption(numberFlag("--timeout <seconds>", "time allowed for one call of a handler or hook", 1).default(900))
     .addOption(numberFlag("--query-limit <rows>", "most rows that one query returns", 1).default(100))
-    .addOption(numberFlag("--store-cache-size <MB>", "memory for cached rows, for each chain", 1).default(128))
+    .addOption(numberFlag("--store-cache-size <MB>", "memory for cached rows (default: by the machine's memory)", 1))
     .addOption(booleanFlag("--cache", "keep final chain data on disk; --no-cache turns it off").default(true))
     .option("--cache-dir <folder>", "where to keep it (default: .chainloom/cache in the project)")
     .addOption(numberFlag("--cache-size <MB>", "most disk space for it", 1).default(10_240))
@@ -127,7 +127,7 @@ export function nodeSettings(flags: IndexingFlags, schema: string): NodeSettings
     retention: flags.historyRetention,
     timeoutSeconds: flags.timeout,
     queryLimit: flags.queryLimit,
-    storeCacheBytes: flags.storeCacheSize * MEGABYTE,
+    storeCacheBytes: flags.storeCacheSize && flags.storeCacheSize * MEGABYTE,
     // An empty folder, as from a variable that is not set, would be the current one.
     cache: flags.cache ? { folder: flags.cacheDir || undefined, maxBytes: flags.cacheSize * MEGABYTE } : undefined,
   };

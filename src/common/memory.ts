@@ -1,6 +1,7 @@
 // V8 sizes its heaps by the machine's memory, and lets dead buffers pile up in proportion. A backfill makes hundreds of
 // megabytes of garbage a second, so left alone it would hold several times the memory that it uses.
 
+import { totalmem } from "node:os";
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
@@ -10,8 +11,20 @@ const NURSERY_MB = 4;
 const GARBAGE_BYTES = 80 * 2 ** 20;
 const [LEAST_PERCENT, MOST_PERCENT] = [40, 200];
 
+/** The row caches of a schema's chains together take this share of memory. PostgreSQL may well need the rest. */
+const CACHE_SHARE = 1 / 8;
+const [MIN_CACHE_BYTES, MAX_CACHE_BYTES] = [128 * 2 ** 20, 1024 * 2 ** 20];
+
 let collect: ((options: { type: "minor" }) => void) | undefined;
 let uncollectedBytes = 0;
+
+/** The size of the row cache of a loop that runs this share of a schema's chains. A container's limit counts as its memory. */
+export function defaultCacheBytes(shareOfChains: number): number {
+  const memory = Math.min(totalmem(), process.constrainedMemory() || totalmem());
+  const room = Math.min(memory * CACHE_SHARE, MAX_CACHE_BYTES);
+  // Other chains may run on other machines, so each loop gets a useful size if it fits.
+  return Math.min(room, Math.max(room * shareOfChains, MIN_CACHE_BYTES));
+}
 
 export function keepHeapsSmall(): void {
   fitHeapGrowth();

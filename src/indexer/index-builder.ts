@@ -116,9 +116,9 @@ export class IndexBuilder {
   }
 
   /** The store is about to search the database. It does not wait for the index, which could time a handler out. */
-  noteLookup({ entity: name, filters, order }: RowQuery): void {
+  noteLookup({ entity: name, filters, bounds = [], order }: RowQuery): void {
     const entity = entityNamed(this.#layout.model, name);
-    for (const { field } of order ? [...filters, order] : filters) {
+    for (const { field } of [...filters, ...bounds, ...(order ? [order] : [])]) {
       const fieldName = entity.fields[field].name;
       if (field === 0 || this.#lookedUp.has(`${name}.${fieldName}`)) continue;
       this.#lookedUp.set(`${name}.${fieldName}`, lookupIndexes(this.#layout, entity, [fieldName], "current"));

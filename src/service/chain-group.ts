@@ -174,15 +174,16 @@ export class ChainGroup {
       layout,
       statuses: () => indexer.status(),
     });
+    const shared = layout.history === "time" ? this.#shared : undefined;
     const options: IndexerOptions = {
-      ...indexerSettings(settings, layout),
+      ...indexerSettings(settings, layout, shared ? this.#project.chains.length : this.links.length),
       chains: this.links,
       env: this.#project.env,
       target,
       layout,
       onLeading: () => hooks.onLeading(),
     };
-    const indexer = this.#shared && layout.history === "time" ? this.#shared.start(options) : startIndexer(options);
+    const indexer = shared ? shared.start(options) : startIndexer(options);
     this.#indexer = indexer;
     try {
       await unlessAborted(Promise.race([indexer.done.then(() => hooks.finish()), hooks.failed]), signal);

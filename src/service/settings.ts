@@ -1,5 +1,6 @@
 import { basename, join, resolve } from "node:path";
 import { ChainloomError } from "../common/errors.js";
+import { defaultCacheBytes } from "../common/memory.js";
 import type { HistoryMode, Layout } from "../database/types.js";
 import type { IndexerSettings } from "../indexer/types.js";
 import type { ChainManifest, Project } from "../project/manifest.js";
@@ -18,7 +19,7 @@ export interface NodeSettings {
   retention?: { amount: number; isDuration: boolean };
   timeoutSeconds: number;
   queryLimit: number;
-  storeCacheBytes: number;
+  storeCacheBytes?: number;
   cache?: { folder?: string; maxBytes: number };
   /** The schema is the dev command's, and is wiped at the start. */
   development?: boolean;
@@ -58,8 +59,17 @@ export function syncOptions(manifest: ChainManifest, settings: NodeSettings, nee
   };
 }
 
-export function indexerSettings(settings: NodeSettings, { history }: Layout): IndexerSettings {
-  const { retention, timeoutSeconds, queryLimit, storeCacheBytes } = settings;
+export function indexerSettings(
+  settings: NodeSettings,
+  { history, chains }: Layout,
+  chainsInLoop: number,
+): IndexerSettings {
+  const {
+    retention,
+    timeoutSeconds,
+    queryLimit,
+    storeCacheBytes = defaultCacheBytes(chainsInLoop / chains.length),
+  } = settings;
   if (retention?.isDuration && history === "height") {
     throw new ChainloomError(
       "bad-setting",
