@@ -33,6 +33,25 @@ export class FieldIndex {
     return this.#buckets.get(value) ?? [];
   }
 
+  /** Value by value, beginning with the one that has been here longest. */
+  *allSlots(): Generator<Slot> {
+    for (const bucket of this.#buckets.values()) yield* bucket;
+  }
+
+  /** Takes out rows that have left the cache. Only the values that keep all their rows, and have some, stay loaded. */
+  forget(dropped: Set<Slot>): void {
+    for (const [value, bucket] of this.#buckets) {
+      if (!bucket.some((slot) => dropped.has(slot))) continue;
+      this.loaded.delete(value);
+      const rest = bucket.filter((slot) => !dropped.has(slot));
+      if (rest.length > 0) this.#buckets.set(value, rest);
+      else this.#buckets.delete(value);
+    }
+    for (const value of this.loaded) if (!this.#buckets.has(value)) this.loaded.delete(value);
+    this.crowded.clear();
+    if (this.#sorted) this.#sorted.values = this.#sorted.values.filter((value) => this.#buckets.has(value));
+  }
+
   /** The rows of each value in the range, in the order of the values. */
   *within(range: Range, descending: boolean): Generator<readonly Slot[]> {
     const { compare } = range;

@@ -4,6 +4,7 @@ import { type RowChanges, VERSION_SENT, WAS_ABSENT, WAS_STORED } from "../databa
 import type { HistoryMode } from "../database/types.js";
 import { AppendedRows } from "./appended-rows.js";
 import type { BatchCounter, BlockVersion } from "./batch-counter.js";
+import { dropOldest } from "./eviction.js";
 import { FieldIndex } from "./field-index.js";
 import type { Slot } from "./id-table.js";
 import { PendingWrites } from "./pending-writes.js";
@@ -199,18 +200,11 @@ export class Table {
     return slot !== 0 && this.records.readIn(slot) > 0;
   }
 
-  /** Frees about this much memory: the indexes', and that of the rows that were read longest ago. */
+  /** Frees about this much memory: that of the rows that were read longest ago, with their entries in the indexes. */
   evict(bytes: number): void {
-    const kept = this.bytes - bytes;
-    this.#indexes.clear();
-    for (const age of [8, 2, 0]) {
-      for (const slot of this.records.slots()) {
-        if (this.records.memory <= kept) break;
-        if (this.records.readIn(slot) <= Math.max(0, this.#batches.batch - age)) this.#drop(slot);
-      }
-    }
+    dropOldest(this.records, [...this.#indexes.values()], bytes / this.bytes, this.#batches);
     this.#loseCompleteness();
-    this.#forgetLookups();
+    this.generation++;
   }
 
   /** Sending a version that this process wrote is cheaper than a search for it. Returns `VERSION_SENT`, or 0. */
