@@ -1,6 +1,5 @@
 // PostGraphile depends on a server and a browser IDE, and graphql-codegen on Relay's compiler and more, which Chainloom
-// never loads and which would double its install. polkadot.js comes in two module formats, with a light client.
-// So the package ships the parts that it uses, with their licences.
+// never loads and which would double its install. So the package ships the parts that it uses, with their licences.
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -20,16 +19,6 @@ function notice(folder) {
   );
 }
 
-/**
- * @param {string} module
- * @param {import("esbuild").Metafile} metafile
- */
-function writeLicences(module, metafile) {
-  const inputs = Object.keys(metafile.inputs);
-  const folders = new Set(inputs.flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
-  writeFileSync(`dist/${module}.licences.txt`, [...folders].sort().map(notice).join("\n\n---\n\n"));
-}
-
 for (const module of MODULES) {
   const { metafile } = await build({
     entryPoints: [`src/${module}.ts`],
@@ -42,26 +31,7 @@ for (const module of MODULES) {
     banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
     metafile: true,
   });
-  writeLicences(module, metafile);
+  const inputs = Object.keys(metafile.inputs);
+  const folders = new Set(inputs.flatMap((file) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []));
+  writeFileSync(`dist/${module}.licences.txt`, [...folders].sort().map(notice).join("\n\n---\n\n"));
 }
-
-const SUBSTRATE = "families/substrate";
-const { metafile } = await build({
-  entryPoints: ["polkadot", "tooling/libraries/util", "tooling/libraries/util-crypto"].map(
-    (name) => `src/${SUBSTRATE}/${name}.ts`,
-  ),
-  outdir: `dist/${SUBSTRATE}`,
-  // The whole API and the sample metadata then load only when they are used.
-  splitting: true,
-  chunkNames: "polkadot/[name]-[hash]",
-  bundle: true,
-  platform: "node",
-  format: "esm",
-  external: ["ws"],
-  // Its CommonJS build would be taken whole.
-  alias: { rxjs: "./node_modules/rxjs/dist/esm/index.js" },
-  // Projects bundle the libraries again, as CommonJS.
-  define: { "import.meta": "undefined" },
-  metafile: true,
-});
-writeLicences(`${SUBSTRATE}/polkadot`, metafile);

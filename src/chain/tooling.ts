@@ -24,8 +24,13 @@ export interface FamilyCodegen<Read extends ChainManifest = ChainManifest> {
 /** A package or scope that handlers may import without installing it, since Chainloom has a copy. */
 export interface Library {
   name: string;
-  /** A module of Chainloom's own that stands in for the package. It has no types. */
+  /** An empty module that stands in for a package which only declares types. */
   file?: string;
+  /**
+   * For a scope that projects often have in several versions, whose types then do not fit one another: all are read
+   * from the copy that this package of the project uses.
+   */
+  typesFrom?: string;
   /** Not every package manager shows Chainloom the dependencies of its dependencies. */
   dependencyOf?: string;
   /** For types that are slow to read, or too new for TypeScript 4: they are read only if a source file matches. */

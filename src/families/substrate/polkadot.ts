@@ -1,4 +1,4 @@
-// All that the family runs of polkadot.js. The package ships this file as a bundle: the libraries install as 100 MB.
+// All that the family runs of polkadot.js. `@polkadot/api` is no part of it, since that installs as 100 MB more.
 
 export {
   expandMetadata,
@@ -23,14 +23,6 @@ export {
 export * as util from "@polkadot/util";
 export * as crypto from "@polkadot/util-crypto";
 export { from as observableOf } from "rxjs";
-
-export const loadApi = (): Promise<typeof import("@polkadot/api")> => import("@polkadot/api");
-
-/** For made-up blocks. */
-export const SAMPLE_METADATA = {
-  polkadot: async (): Promise<string> => (await import("@polkadot/types-support/metadata/v14/polkadot-hex")).default,
-  kusama: async (): Promise<string> => (await import("@polkadot/types-support/metadata/v14/kusama-hex")).default,
-};
 
 // Each copy of polkadot.js lists itself here and warns of the others, but a project's bundle has its own by design.
 Reflect.set(globalThis, "__polkadotjs", new Proxy({}, { get: () => [] }));

@@ -24,6 +24,9 @@ export const READ_STORAGE = "chainloom_readStorage";
 /** A call with a height. It gives that block's time. */
 export const READ_TIME = "chainloom_readTime";
 
+/** A call with a height, a hash, a method and its parameters. It makes that call at that block. */
+export const AT_BLOCK = "chainloom_atBlock";
+
 /** Among the parameters of any other call, this stands for the block's hash. */
 export const THIS_BLOCK = "this block";
 

@@ -25,9 +25,8 @@ export function shippedPackages(families: ProjectFamily[]): Plugin {
         });
         build.onResolve({ filter: new RegExp(`^${library.name}(/|$)`) }, ({ path, resolveDir, kind }) => {
           const name = packageOf(path);
-          if (findPackage(name, resolveDir)) return undefined;
           if (library.file) return { path: library.file };
-          const shipped = shippedPackage({ ...library, name });
+          const shipped = findPackage(name, resolveDir) ? undefined : shippedPackage({ ...library, name });
           return shipped ? build.resolve(path, { resolveDir: shipped, kind }) : undefined;
         });
       }

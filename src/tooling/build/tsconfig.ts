@@ -130,8 +130,11 @@ function shippedPaths({ folders, families, overrides }: Settings): Paths {
     if (name !== entryPoint) paths[`${name}/*`] = paths[name];
   }
   for (const library of librariesFor(families)) {
-    const shipped = isMissing(library.name) && !library.file && shippedPackage(library);
-    if (shipped) Object.assign(paths, { [library.name]: [shipped], [`${library.name}/*`]: [join(shipped, "*")] });
+    const { name, file, typesFrom } = library;
+    const owner = typesFrom && findPackage(typesFrom, folders.source);
+    const shipped = isMissing(name) && (file?.replace(/\.js$/, ".d.ts") ?? shippedPackage(library));
+    if (owner) paths[`${name}/*`] = [join(owner, "node_modules", name, "*"), join(dirname(owner), "*")];
+    else if (shipped) Object.assign(paths, { [name]: [shipped], [`${name}/*`]: [join(shipped, "*")] });
   }
   return { ...paths, ...overrides };
 }

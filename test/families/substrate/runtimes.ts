@@ -6,9 +6,9 @@ import { createRegistry } from "../../../src/families/substrate/scale/registry.j
 const SAMPLES = {
   "v11/substrate": ["node", 254],
   "v13/polkadot": ["polkadot", 9100],
+  "v14/kusama": ["kusama", 1002000],
   "v13/kusama": ["kusama", 9100],
   "v14/polkadot": ["polkadot", 1002000],
-  "v15/polkadot": ["polkadot", 1003000],
   "v15/asset-hub-kusama": ["statemine", 1003000],
   "v16/substrate": ["node", 268],
 };

@@ -14,7 +14,7 @@ import { DESCRIBE_RUNTIME, READ_TIME, RUNTIME_PART } from "../protocol.js";
 import type { RuntimeDescription } from "../scale/registry.js";
 import { createApi } from "./api/api.js";
 import type { NamedBlock } from "./api/sections.js";
-import { createUnsafeApi } from "./api/unsafe-api.js";
+import { createUnsafeApi, type UnsafeApi } from "./api/unsafe-api.js";
 import { Decoder } from "./decoder.js";
 import { once } from "./lazy.js";
 import { BlockTriggers, type Target, type TriggerContext } from "./triggers.js";
@@ -28,7 +28,7 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
   readonly #decoders = new LRUCache<string, Decoder>({ max: MAX_DECODERS });
   readonly #triggerContext: TriggerContext;
   #current: Decoder | undefined;
-  #unsafeApi: object | undefined;
+  #unsafeApi: UnsafeApi | undefined;
 
   constructor(context: RuntimeContext<SubstrateManifest>) {
     this.#context = context;
@@ -60,11 +60,8 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
         chain.watch(template.name, undefined, startBlock);
         return true;
       },
-      open: (block, segment) => {
-        const open = (): Triggers | Promise<Triggers> =>
-          this.#open(block as BlockAccess<Item>, segment as SegmentAhead<Item>, targets);
-        return !this.#unsafeApi && needsUnsafeApi() ? this.#connectUnsafeApi().then(open) : open();
-      },
+      open: (block, segment) =>
+        this.#open(block as BlockAccess<Item>, segment as SegmentAhead<Item>, targets, needsUnsafeApi()),
     };
   }
 
@@ -74,7 +71,7 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
       if (!this.#current) throw new Error("No block is being handled yet. Use api inside a handler.");
       return this.#current;
     };
-    const unsafeApi = (): object | undefined => this.#unsafeApi;
+    const unsafeApi = (): object | undefined => this.#unsafeApi?.value;
     return {
       api: createApi(current, {
         block,
@@ -92,7 +89,12 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
     return Math.floor(Number(await this.#context.chain.request(READ_TIME, [height])) / 1000);
   }
 
-  #open(block: BlockAccess<Item>, segment: SegmentAhead<Item>, targets: Target[]): Triggers | Promise<Triggers> {
+  #open(
+    block: BlockAccess<Item>,
+    segment: SegmentAhead<Item>,
+    targets: Target[],
+    needsUnsafeApi: boolean,
+  ): Triggers | Promise<Triggers> {
     const open = (decoder: Decoder): Triggers => {
       this.#current = decoder;
       return new BlockTriggers(block, segment, decoder, targets, this.#triggerContext);
@@ -102,7 +104,8 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
       block.items[0]?.runtime ?? block.partNow(RUNTIME_PART, key).bytes.toString(),
       block,
     );
-    return decoder instanceof Decoder ? open(decoder) : decoder.then(open);
+    const opened = decoder instanceof Decoder ? open(decoder) : decoder.then(open);
+    return needsUnsafeApi ? Promise.resolve(opened).finally(() => this.#updateUnsafeApi()) : opened;
   }
 
   #decoderOf(id: string, block: NamedBlock): Decoder | Promise<Decoder> {
@@ -118,15 +121,22 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
     return decoder;
   }
 
-  /** It takes a second to set up and has to be awaited, so that is done ahead, for processors and for code that names it. */
+  /** Its runtime has to be awaited, so that is done ahead, for processors and for code that names it. */
   #needsUnsafeApi(): boolean {
     const sources = sourcesOf([this.#context.manifest]);
     const files = new Set(sources.map(({ mappingFile }) => mappingFile));
     return sources.some(({ custom }) => custom) || [...files].some((file) => readFileSync(file).includes("unsafeApi"));
   }
 
-  async #connectUnsafeApi(): Promise<void> {
-    this.#unsafeApi = await createUnsafeApi((...call) => this.#context.chain.request(...call), this.#chainTypes());
+  /** It has the runtime of the head, and so is made anew when the blocks being handled reach a later one. */
+  async #updateUnsafeApi(): Promise<void> {
+    if (this.#unsafeApi && this.#unsafeApi.specVersion >= (this.#current?.description.version.specVersion ?? 0)) return;
+    const { chain, manifest } = this.#context;
+    const request = <Result>(method: string, params: unknown[]) => chain.request(method, params) as Promise<Result>;
+    this.#unsafeApi = await createUnsafeApi(
+      { request, decoderOf: (id, ran) => this.#decoderOf(id, ran) },
+      manifest.chainId,
+    );
   }
 }
 

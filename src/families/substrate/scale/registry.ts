@@ -3,6 +3,7 @@ import type { ExtDef } from "@polkadot/types/extrinsic/signedExtensions/types";
 import type { ChainProperties } from "@polkadot/types/interfaces";
 import type { RegisteredTypes, Registry } from "@polkadot/types/types";
 import {
+  expandMetadata,
   findUnknownExtensions,
   getSpecAlias,
   getSpecExtensions,
@@ -47,6 +48,18 @@ export function createRegistry(description: RuntimeDescription, chainTypes: Regi
   const given = getSpecExtensions(registry, chain, version.specName);
   registry.setMetadata(metadata, firstExtensions(metadata), { ...unknownExtensions(metadata), ...given }, true);
   return { registry, metadata };
+}
+
+/** polkadot.js's view of the metadata: storage, calls, events, errors and constants, by name. */
+export function expand({ registry, metadata }: LoadedRegistry): ReturnType<typeof expandMetadata> {
+  // For old metadata it prints that a type of a well-known key is missing, which would break a log of JSON lines.
+  const { warn } = console;
+  console.warn = () => {};
+  try {
+    return expandMetadata(registry, metadata);
+  } finally {
+    console.warn = warn;
+  }
 }
 
 /** Version 16 lists the extensions of every version together, and signed extrinsics have those of version 0. */

@@ -4,9 +4,8 @@ import type { BlockRef } from "../../../chain/blocks.js";
 import type { CallResult, CallSource, StateCall } from "../../../chain/sync.js";
 import { RpcError } from "../../../rpc/error.js";
 import type { RequestOptions } from "../../../rpc/types.js";
-import { orphaned } from "../../../sync/errors.js";
 import { crypto } from "../polkadot.js";
-import { DESCRIBE_RUNTIME, READ_STORAGE, READ_TIME, THIS_BLOCK, toHex } from "../protocol.js";
+import { AT_BLOCK, DESCRIBE_RUNTIME, READ_STORAGE, READ_TIME, THIS_BLOCK, toHex } from "../protocol.js";
 import { bytesIn, type Requests } from "./requests.js";
 import type { Runtimes } from "./runtimes.js";
 
@@ -47,15 +46,18 @@ export class Calls implements CallSource {
     const params = Object.values(given);
     if (method === DESCRIBE_RUNTIME) {
       const [id, height, hash] = params as [string, number, string];
-      const result = await this.#at({ height, hash }, options, () => this.#runtimes.describe(id, { height, hash }));
+      const result = await this.#requests.whileCanonical({ height, hash }, options, () =>
+        this.#runtimes.describe(id, { height, hash }),
+      );
       return { outcome: { result }, lasting: false };
+    }
+    if (method === AT_BLOCK) {
+      const [height, hash, inner, innerParams] = params as [number, string, string, unknown[]];
+      return this.call({ method: inner, params: innerParams, block: { height, hash, final: false } }, options);
     }
     if (method === READ_TIME) {
       const at = { height: Number(params[0]), hash: await this.#requests.hashAt(Number(params[0]), options) };
-      return {
-        outcome: { result: await this.#at(at, options, (asked) => this.#requests.timeOf(at, asked)) },
-        lasting: false,
-      };
+      return { outcome: { result: await this.#requests.timeOf(at, options) }, lasting: false };
     }
     if (method === READ_STORAGE && block) {
       return { outcome: { result: await this.#readStorage(storageKeyOf(params), block, options) }, lasting: true };
@@ -65,7 +67,7 @@ export class Calls implements CallSource {
       result: await this.#requests.rpc.request(method, pinned, asked),
     });
     try {
-      const outcome = await (block ? this.#at(block, options, ask) : ask(options));
+      const outcome = await (block ? this.#requests.whileCanonical(block, options, ask) : ask(options));
       // Some methods give null for a block that the node lacks.
       return { outcome, lasting: outcome.result !== null };
     } catch (error) {
@@ -83,7 +85,7 @@ export class Calls implements CallSource {
       const keys: string[] = [];
       const values = new Promise(setImmediate).then(() => {
         this.#gathering.delete(name);
-        return this.#at(block, options, (asked) =>
+        return this.#requests.whileCanonical(block, options, (asked) =>
           this.#requests.storage(block, keys, asked, (all) => all.map((value) => value && toHex(value))),
         );
       });
@@ -92,15 +94,5 @@ export class Calls implements CallSource {
     }
     const position = read.keys.push(key) - 1;
     return (await read.values)[position];
-  }
-
-  async #at<Result>(
-    block: BlockRef,
-    options: RequestOptions,
-    read: (options: RequestOptions) => Promise<Result>,
-  ): Promise<Result> {
-    const result = await this.#requests.ifAvailable(block, options, read);
-    if (result === undefined) throw orphaned(block);
-    return result;
   }
 }

@@ -29,10 +29,8 @@ export class Parts implements PartSource {
   async read(place: BlockPlace, wanted: PartName[], options: RequestOptions): Promise<FetchedParts> {
     const { height, hash = await this.#requests.hashAt(height, options) } = place;
     const block = { height, hash };
-    const fetched = await this.#requests.ifAvailable(block, options, (expecting) =>
-      this.#read(block, wanted, expecting),
-    );
-    return fetched ?? { block, parts: [] };
+    const read = (expecting: RequestOptions): Promise<FetchedParts> => this.#read(block, wanted, expecting);
+    return this.#requests.whileCanonical(block, options, read);
   }
 
   /** However many extrinsics are wanted, the whole body is fetched once. */

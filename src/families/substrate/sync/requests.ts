@@ -5,6 +5,8 @@ import { describeFailure } from "../../../rpc/classify.js";
 import type { RpcMeaning } from "../../../rpc/dialect.js";
 import { RpcError } from "../../../rpc/error.js";
 import type { RequestOptions, Route, RpcClient, Send } from "../../../rpc/types.js";
+import { orphaned } from "../../../sync/errors.js";
+import { retryUntilFound } from "../../../sync/retry.js";
 import { readHash } from "../manifest/shape.js";
 import { fromHex } from "../protocol.js";
 
@@ -145,5 +147,16 @@ export class Requests {
       const need = `Block ${height} needs an archive node: a Substrate chain's events are part of its state.`;
       throw new RpcError(error.meaning, `${need} ${error.message}`);
     }
+  }
+
+  /** Waits a moment for replicas that lag, and then has the stream start over. */
+  async whileCanonical<Result extends object>(
+    block: BlockRef,
+    options: RequestOptions,
+    read: (options: RequestOptions) => Promise<Result>,
+  ): Promise<Result> {
+    const result = await retryUntilFound(() => this.ifAvailable(block, options, read), options.signal);
+    if (!result) throw orphaned(block);
+    return result;
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Entry, FamilyTooling, Library, NewChain, Starter } from "../../../chain/tooling.js";
+import type { Entry, FamilyTooling, NewChain, Starter } from "../../../chain/tooling.js";
 import { ChainloomError } from "../../../common/errors.js";
 import { fileAt, valueAt } from "../../../project/reading/data.js";
 import { readText } from "../../../project/text-file.js";
@@ -10,10 +10,6 @@ import { SubstrateDatasourceKind, SubstrateHandlerKind } from "../public.js";
 import { findChain } from "./known-chains.js";
 
 const CHAIN_TYPES = ["network", "chaintypes", "file"];
-
-function shipped(name: string, file: string): Library {
-  return { name: `@polkadot/${name}`, file: fileURLToPath(new URL(`libraries/${file}.js`, import.meta.url)) };
-}
 
 async function starter({ address, startBlock = 1 }: NewChain, template: string): Promise<Starter> {
   if (address)
@@ -41,10 +37,8 @@ export const tooling: FamilyTooling<SubstrateManifest> = {
   },
   entryPoint: "chainloom/substrate",
   libraries: [
-    shipped("util", "util"),
-    shipped("util-crypto", "util-crypto"),
-    shipped("api-augment", "types-only"),
-    shipped("types-augment", "types-only"),
+    { name: "@polkadot/api-augment", file: fileURLToPath(new URL("types-only.js", import.meta.url)) },
+    { name: "@polkadot", dependencyOf: "@polkadot/types", typesFrom: "@polkadot/api" },
   ],
   entries: (chains) => [...new Map(chains.flatMap(chainTypesEntry).map((entry) => [entry.name, entry])).values()],
   findChain,

@@ -2,7 +2,8 @@
 // polkadot.js's own takes a connection, and many times longer for a read.
 
 import type { Codec } from "@polkadot/types/types";
-import { expandMetadata, observableOf, util } from "../../polkadot.js";
+import { observableOf, util } from "../../polkadot.js";
+import { expand } from "../../scale/registry.js";
 import type { Decoder } from "../decoder.js";
 import { once } from "../lazy.js";
 import { createRpc } from "./rpc.js";
@@ -34,7 +35,7 @@ function observed(method: Method): unknown {
 
 function membersOf(decoder: Decoder, chain: PinnedChain): Record<(typeof NAMES)[number], () => unknown> {
   const { registry, loaded, description } = decoder;
-  const expanded = once(() => expandMetadata(registry, loaded.metadata));
+  const expanded = once(() => expand(loaded));
   const query = once(() => mapSections(expanded().query, (creator) => createQuery(creator, registry, chain)));
   const call = once(() => createRuntimeCalls(decoder, chain));
   const extrinsicOf = (value: unknown): Codec => registry.createTypeUnsafe("Extrinsic", [value]);

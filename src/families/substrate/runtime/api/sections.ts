@@ -1,14 +1,28 @@
 import type { BlockRef } from "../../../../chain/blocks.js";
+import { runtimeIdOf } from "../../items.js";
+import type { RuntimeVersion } from "../../scale/registry.js";
 import type { Decoder } from "../decoder.js";
 
 export type NamedBlock = Pick<BlockRef, "height" | "hash">;
 
-/** The chain as of the block that is being handled. */
+/** The chain as of one block. */
 export interface PinnedChain {
-  block(): NamedBlock;
+  /** The block that is being handled. Absent for `unsafeApi`, which may ask anything. */
+  block?(): NamedBlock;
   /** `THIS_BLOCK` among the parameters stands for the block's hash. Equal calls share an answer. */
   request<Result>(method: string, params: unknown[]): Promise<Result>;
   decoderOf(runtime: string, block: NamedBlock): Decoder | Promise<Decoder>;
+}
+
+/** A block, with the runtime that ran it. */
+export async function findBlock(chain: PinnedChain, hash: string): Promise<{ block: NamedBlock; decoder: Decoder }> {
+  const header = await chain.request<{ number: string; parentHash: string } | null>("chain_getHeader", [hash]);
+  if (!header) throw new Error(`The chain has no block ${hash}.`);
+  const block = { height: Number(header.number), hash };
+  const version = await chain.request<RuntimeVersion>("state_getRuntimeVersion", [
+    block.height > 0 ? header.parentHash : hash,
+  ]);
+  return { block, decoder: await chain.decoderOf(runtimeIdOf(version), block) };
 }
 
 export type Method = (...args: unknown[]) => Promise<unknown>;

@@ -3,9 +3,10 @@
 import type { Extrinsic } from "@polkadot/types/interfaces";
 import { choices } from "../../../../project/spelling.js";
 import { FINALIZATION, INITIALIZATION } from "../../items.js";
-import { expandMetadata, unwrapStorageSi, util } from "../../polkadot.js";
+import { unwrapStorageSi, util } from "../../polkadot.js";
 import { toHex } from "../../protocol.js";
 import type { LoadedRegistry } from "../../scale/registry.js";
+import { expand } from "../../scale/registry.js";
 import { EventScanner } from "../../scale/scanners.js";
 import type { ItemName } from "../../scale/skippers.js";
 import type { StorageMock, SubstrateBlockSpec, SubstrateCallSpec, SubstrateEventSpec } from "./specs.js";
@@ -30,12 +31,12 @@ function find<Member>(
 
 export class Encoder {
   readonly #loaded: LoadedRegistry;
-  readonly #expanded: ReturnType<typeof expandMetadata>;
+  readonly #expanded: ReturnType<typeof expand>;
   readonly #eventCodes: Record<string, Record<string, Uint8Array>> = {};
 
   constructor(loaded: LoadedRegistry) {
     this.#loaded = loaded;
-    this.#expanded = expandMetadata(loaded.registry, loaded.metadata);
+    this.#expanded = expand(loaded);
     for (const [code, { module, method }] of new EventScanner(loaded).layouts) {
       this.#eventCodes[module] ??= {};
       this.#eventCodes[module][method] = Uint8Array.of(code >> 8, code & 255);

@@ -1,12 +1,12 @@
+import { createRequire } from "node:module";
 import type { TestChainOptions } from "../../../../chain/tooling.js";
 import { ChainloomError } from "../../../../common/errors.js";
 import type { DynamicSource } from "../../../../project/manifest.js";
 import { Harness } from "../../../../tooling/testing/harness.js";
 import { loadChainTypes } from "../../chain-types.js";
 import type { SubstrateManifest } from "../../manifest/types.js";
-import { expandMetadata, SAMPLE_METADATA } from "../../polkadot.js";
 import { fromHex } from "../../protocol.js";
-import { createRegistry, type RuntimeDescription, type RuntimeVersion } from "../../scale/registry.js";
+import { createRegistry, expand, type RuntimeDescription, type RuntimeVersion } from "../../scale/registry.js";
 import { connect } from "../../sync/sync.js";
 import { findChain } from "../known-chains.js";
 import { Encoder } from "./encoder.js";
@@ -22,6 +22,16 @@ import { WholeBlocks } from "./whole-blocks.js";
 
 const FIRST_TIME_MS = 1_700_000_000_000;
 const BLOCK_MS = 6000;
+
+/** It comes with `@polkadot/api`, which most projects have. */
+function sampleMetadata(chain: string, { file }: SubstrateManifest): string {
+  try {
+    return createRequire(file)(`@polkadot/types-support/metadata/v14/${chain}-hex`).default;
+  } catch {
+    const fix = "Call useMetadata() first, or install @polkadot/types-support in the project.";
+    throw new ChainloomError("bad-test", `Made-up blocks need a runtime's metadata. ${fix}`);
+  }
+}
 
 /** One chain's handlers. Each of `event`, `call` and `block` runs a new block, and gives the number of handler calls. */
 export class SubstrateTestChain {
@@ -74,7 +84,7 @@ export class SubstrateTestChain {
 
   async block(spec: SubstrateBlockSpec = {}): Promise<number> {
     const isKusama = (await findChain(this.chainId))?.label === "kusama";
-    this.#runtime ??= this.#runtimeOf(await SAMPLE_METADATA[isKusama ? "kusama" : "polkadot"]());
+    this.#runtime ??= this.#runtimeOf(sampleMetadata(isKusama ? "kusama" : "polkadot", this.#manifest));
     const { description, encoder } = this.#runtime;
     for (const mock of this.#storage.splice(0)) this.#node.storage.set(...encoder.storage(mock));
     const height = spec.number ?? this.#nextNumber;
@@ -90,7 +100,7 @@ export class SubstrateTestChain {
     if (!metadata) throw new ChainloomError("bad-test", "useMetadata takes the result of state_getMetadata, as hex.");
     const unnamed = { chain: "Test", properties: {}, version: { specName: "test", specVersion: 0 }, metadata };
     const loaded = createRegistry(unnamed, loadChainTypes(this.#manifest));
-    const version = expandMetadata(loaded.registry, loaded.metadata).consts.system?.version?.toJSON();
+    const version = expand(loaded).consts.system?.version?.toJSON();
     const { specName, specVersion } = { ...unnamed.version, ...(version as Partial<RuntimeVersion>) };
     return { description: { ...unnamed, version: { specName, specVersion } }, encoder: new Encoder(loaded) };
   }

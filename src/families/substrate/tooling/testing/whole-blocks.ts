@@ -38,7 +38,7 @@ export class WholeBlocks implements TestEndpoint {
     const packed = await this.#connection.blocks.read(filter, place, OPTIONS);
     const fetched =
       packed && (await this.#connection.parts.read(packed, [RUNTIME_PART, BODY_PART, EVENTS_PART], OPTIONS));
-    if (!packed || !fetched?.parts.length) {
+    if (!packed || !fetched) {
       throw new ChainloomError(
         "bad-test",
         `The endpoint of chain ${this.#manifest.chainId} has no block ${place.height}.`,

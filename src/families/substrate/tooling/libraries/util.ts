@@ -1,2 +1,0 @@
-// For projects that have not installed it.
-export * from "@polkadot/util";
