@@ -1,4 +1,4 @@
-/** The pause before a retry: `firstMs` after no earlier failure, and twice as long after each, up to `maxMs`. */
-export function backoffMs(earlierFailures: number, firstMs: number, maxMs: number): number {
-  return Math.min(maxMs, firstMs * 2 ** earlierFailures);
+/** The pause before a retry: `firstMs` after no earlier failure, and `growth` times as long after each, up to `maxMs`. */
+export function backoffMs(earlierFailures: number, firstMs: number, maxMs: number, growth = 2): number {
+  return Math.min(maxMs, firstMs * growth ** earlierFailures);
 }

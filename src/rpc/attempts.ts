@@ -1,4 +1,5 @@
 // What to do after a call has failed: where and when to try again, and when to give up.
+import { backoffMs } from "../common/backoff.js";
 import { describeFailure } from "./classify.js";
 import type { Endpoint } from "./endpoint.js";
 import { RpcError, TOO_BIG } from "./error.js";
@@ -44,7 +45,7 @@ function combine(errors: RpcError[]): RpcError {
 export class Attempts {
   readonly startedAt = performance.now();
   total = 0;
-  /** It has been taken away from a slow endpoint once, so it may simply be slow. */
+  /** The call has timed out once, so it may be slow on any endpoint, and is given the full time-out. */
   patient = false;
   readonly #route: Route;
   readonly #endpoints: Endpoint[];
@@ -137,7 +138,7 @@ export class Attempts {
 
 function delayOf(endpoint: Endpoint, { meaning, hint }: RpcError, count: number): number {
   const first = meaning === "rate-limited" ? THROTTLED_DELAY_MS : FIRST_DELAY_MS;
-  const learned = Math.min(MAX_DELAY_MS, first * DELAY_GROWTH ** (count - 1));
+  const learned = backoffMs(count - 1, first, MAX_DELAY_MS, DELAY_GROWTH);
   const configured = LACKING.includes(meaning) ? undefined : endpoint.options.sync?.backoffMillis;
   return Math.max(configured ?? learned, hint.waitMs ?? 0);
 }

@@ -4,7 +4,7 @@ import type { SeenBlock } from "./dialect.js";
 const HEAD_TRUSTED_MS = 30_000;
 const LAG_TRUSTED_MS = 2000;
 const LACK_TRUSTED_MS = 300_000;
-const HASHES_KEPT = 1024;
+const MAX_HASHES = 1024;
 
 /** Which blocks and methods one endpoint has, as far as its answers have shown. */
 export class EndpointCapabilities {
@@ -23,8 +23,8 @@ export class EndpointCapabilities {
     if (!block) return;
     const { height, hash, parentHash, isHead } = block;
     this.#sawHeight(height, isHead);
-    if (!(height > this.head - HASHES_KEPT)) return;
-    if (this.#hashes.size >= HASHES_KEPT) [this.#olderHashes, this.#hashes] = [this.#hashes, new Set()];
+    if (!(height > this.head - MAX_HASHES)) return;
+    if (this.#hashes.size >= MAX_HASHES) [this.#olderHashes, this.#hashes] = [this.#hashes, new Set()];
     this.#hashes.add(hash).add(parentHash);
   }
 

@@ -40,7 +40,7 @@ export interface EndpointContext {
   /** Whether there are other endpoints. */
   hasPeers: boolean;
   checkChain?: ChainCheck;
-  /** It has been checked, or has gone out of use. */
+  /** An endpoint has been checked, or has gone out of use. */
   changed(): void;
   newHead(header: unknown): void;
 }
@@ -63,7 +63,7 @@ export class Endpoint implements EndpointHandle {
   connection = 0;
   readonly #context: EndpointContext;
   #faults = 0;
-  /** Waits since it last answered anything but a check. */
+  /** How often it has been out of use since it last answered anything but a check. */
   #outages = 0;
   #keyRefusals = 0;
   #keyChances = REFUSALS_UNTIL_DEAD_KEY.untried;
@@ -98,7 +98,7 @@ export class Endpoint implements EndpointHandle {
     return this.capabilities.head;
   }
 
-  /** Waiting for it is of no use. It is still checked now and then. */
+  /** Calls should not wait for this endpoint, though it is still checked now and then. */
   get hopeless(): boolean {
     return this.wrongChain !== undefined || this.#keyRefusals >= this.#keyChances;
   }
@@ -159,7 +159,7 @@ export class Endpoint implements EndpointHandle {
       // An endpoint that has worked may only be redirecting to a maintenance page.
       const hasMoved = error.meaning === "redirected" && this.#keyChances === REFUSALS_UNTIL_DEAD_KEY.untried;
       this.#keyRefusals = error.meaning === "unauthorized" || hasMoved ? this.#keyRefusals + 1 : 0;
-      this.#rest(error);
+      this.#takeOutOfUse(error);
     }
   }
 
@@ -168,7 +168,7 @@ export class Endpoint implements EndpointHandle {
     try {
       await this.#verifyChain();
     } catch (error) {
-      if (error instanceof RpcError && this.wrongChain && this.up) this.#rest(error);
+      if (error instanceof RpcError && this.wrongChain && this.up) this.#takeOutOfUse(error);
     }
   }
 
@@ -204,16 +204,16 @@ export class Endpoint implements EndpointHandle {
 
   #ended(failure: RpcError | undefined): void {
     if (!this.up) return;
-    if (failure && OUT_OF_USE_AT_ONCE.includes(failure.meaning)) this.#rest(failure);
+    if (failure && OUT_OF_USE_AT_ONCE.includes(failure.meaning)) this.#takeOutOfUse(failure);
     else if (failure?.meaning === "server-error" || failure?.meaning === "timeout") {
-      if (++this.#faults >= FAULTS_UNTIL_DOWN) this.#rest(failure);
+      if (++this.#faults >= FAULTS_UNTIL_DOWN) this.#takeOutOfUse(failure);
     } else {
       this.#faults = 0;
       this.#outages = 0;
     }
   }
 
-  #rest(problem: RpcError): void {
+  #takeOutOfUse(problem: RpcError): void {
     if (this.#closed) return;
     this.up = false;
     this.problem = problem;
@@ -241,6 +241,6 @@ export class Endpoint implements EndpointHandle {
 
   #disconnected(): void {
     this.connection++;
-    if (this.up) this.#rest(new RpcError("server-error", `${this.name} closed the connection`));
+    if (this.up) this.#takeOutOfUse(new RpcError("server-error", `${this.name} closed the connection`));
   }
 }

@@ -38,7 +38,7 @@ export interface WaitOptions {
   forFinality: boolean;
 }
 
-/** The newest and the final block, as the endpoints last told. It asks only while a stream does. */
+/** The newest and the final block, as the endpoints last told. They are asked only while a stream is open. */
 export class Head {
   tip: Header | undefined;
   /** When the tip last changed, in Unix ms. */
@@ -53,7 +53,7 @@ export class Head {
   #unansweredSince: number | undefined;
   #finalityAsked = { at: Number.NEGATIVE_INFINITY, tipHeight: 0 };
   #lowerHeads = 0;
-  #longestLag = 0;
+  #maxLag = 0;
   #wake: AbortController | undefined;
 
   constructor({ rpc, headerSource }: ChainAccess, headers: Headers, finality: Finality) {
@@ -74,7 +74,7 @@ export class Head {
   /** How many blocks below the tip some replica may not have yet. */
   get margin(): number {
     const byTime = Math.ceil(MARGIN_MS / (this.#timing.interval || MARGIN_MS));
-    return Math.min(MAX_MARGIN, Math.max(MIN_MARGIN, this.#longestLag * 2, this.isFast ? byTime : 0));
+    return Math.min(MAX_MARGIN, Math.max(MIN_MARGIN, this.#maxLag * 2, this.isFast ? byTime : 0));
   }
 
   /** The newest height that every replica is taken to have, so that an empty answer about it can be believed. */
@@ -94,7 +94,7 @@ export class Head {
     return this.#unansweredSince !== undefined && performance.now() - this.#unansweredSince > MAX_UNANSWERED_MS;
   }
 
-  /** Whether a stream has been kept from asking. Far behind, a few blocks more or less are not worth a call. */
+  /** Whether the head is due a poll that a busy stream has not made. Far behind, it matters less. */
   isOverdue(isFarBehind: boolean): boolean {
     const isOutage = !isFarBehind && this.#rpc.waitingFor() !== undefined;
     return performance.now() - this.#heardAt > (isOutage ? MAX_AGE_IN_OUTAGE_MS : MAX_AGE_MS);
@@ -118,15 +118,15 @@ export class Head {
     this.#offer(block, askedAt);
   }
 
-  /** Asks for the final block if that is due, which it is after every new block for one who waits for it. */
+  /** Asks for the final block if that is due, or with `eagerly` after every new block. */
   async refreshFinality(eagerly: boolean, signal: AbortSignal): Promise<void> {
     const { tip } = this;
     if (!tip) return;
     const blocks = tip.height - this.#finalityAsked.tipHeight;
-    const millis = performance.now() - this.#finalityAsked.at;
+    const ms = performance.now() - this.#finalityAsked.at;
     const due = eagerly
-      ? !this.final || blocks > 0 || millis > FINALITY_MS
-      : (blocks >= FINALITY_BLOCKS && millis > FINALITY_MS) || millis > MAX_FINALITY_MS;
+      ? !this.final || blocks > 0 || ms > FINALITY_MS
+      : (blocks >= FINALITY_BLOCKS && ms > FINALITY_MS) || ms > MAX_FINALITY_MS;
     if (!due) return;
     const [before, askedBefore] = [this.final, this.#finalityAsked];
     this.#finalityAsked = { at: performance.now(), tipHeight: tip.height };
@@ -148,32 +148,32 @@ export class Head {
   /** Returns after the next poll or push, whether or not that changed the tip `seen`. */
   async waitForNews(seen: Header, { quiet, forFinality }: WaitOptions, signal: AbortSignal): Promise<void> {
     if (quiet && this.isFast && this.#rpc.pushesHeads) await sleep(QUIET_PUSH_MS, undefined, { signal });
-    // Time that would be spent waiting anyway. A failure shows again in the poll.
+    // Finality is refreshed during the wait. A failure shows again in the poll.
     const finality = this.refreshFinality(forFinality, signal).catch(() => {});
     const { final } = this;
     if (forFinality) await finality;
     while (this.tip === seen && (!forFinality || this.final === final)) {
       const pushed = this.#rpc.pushesHeads;
-      const dueAt = pushed ? this.#heardAt + this.#patience() : this.#timing.nextPollAt(quiet);
-      const millis = dueAt - performance.now();
-      if (millis < 1) return this.poll(signal);
-      await this.#sleep(pushed ? Math.min(millis, PUSH_CHECK_MS) : millis, signal);
+      const dueAt = pushed ? this.#heardAt + this.#pushTimeoutMs() : this.#timing.nextPollAt(quiet);
+      const ms = dueAt - performance.now();
+      if (ms < 1) return this.poll(signal);
+      await this.#sleep(pushed ? Math.min(ms, PUSH_CHECK_MS) : ms, signal);
     }
   }
 
-  /** How long to do without a push, which can be lost, as when the connection is made anew. */
-  #patience(): number {
+  /** How long to wait for a push before polling. A push can be lost, as on a reconnection. */
+  #pushTimeoutMs(): number {
     const idleFor = this.#heardAt - this.#tipSince;
     return Math.min(IDLE_POLL_MS, Math.max(PUSH_CHECK_MS, idleFor, 2.5 * (this.#timing.interval ?? 0)));
   }
 
-  async #sleep(millis: number, signal: AbortSignal): Promise<void> {
+  async #sleep(ms: number, signal: AbortSignal): Promise<void> {
     const wake = new AbortController();
     const end = (): void => wake.abort();
     this.#wake = wake;
     signal.throwIfAborted();
     signal.addEventListener("abort", end);
-    await sleep(millis, undefined, { signal: wake.signal }).catch(() => {});
+    await sleep(ms, undefined, { signal: wake.signal }).catch(() => {});
     signal.removeEventListener("abort", end);
     signal.throwIfAborted();
   }
@@ -196,7 +196,7 @@ export class Head {
     const ours = this.#headers.recallHash(tip, header.height);
     if (isNew && ours !== undefined && ours !== header.hash) return true;
     const lag = tip.height - header.height;
-    if (lag < MAX_MARGIN) this.#longestLag = Math.max(this.#longestLag, lag);
+    if (lag < MAX_MARGIN) this.#maxLag = Math.max(this.#maxLag, lag);
     return ++this.#lowerHeads >= LOWER_HEADS_BELIEVED;
   }
 

@@ -22,7 +22,7 @@ export interface FollowerParts extends TargetParts, UnfinalizedChainParts {
   checkTimes: Connection["checkTimes"];
 }
 
-type Unread = Omit<FetchedRange, "blocks">;
+type UnreadRange = Omit<FetchedRange, "blocks">;
 
 interface Step extends FetchedRange, Contents {
   last: BlockRef;
@@ -130,7 +130,7 @@ export class Follower {
    * Takes one range and no headers. An item proves that the node had its block and all before it, so the segment ends at
    * the last item. The range begins at the previous segment's last item, which proves that both are on one chain.
    */
-  async #followByItems(range: Unread, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
+  async #followByItems(range: UnreadRange, top: Header, final: boolean): Promise<Step | StreamEvent | undefined> {
     const { head, linked, checkTimes } = this.#engine;
     const { from, to: limit, needs } = range;
     const previous = this.#lastFound?.height === from - 1 && this.#lastFound.count > 0 ? this.#lastFound : undefined;
@@ -159,7 +159,7 @@ export class Follower {
 
   /** Links every block to its parent, and gets its items by hash unless an unverified reading proves them. */
   async #followByHash(
-    { from, to: limit, needs, wildcard }: Unread,
+    { from, to: limit, needs, wildcard }: UnreadRange,
     top: Header,
     isLastReading: boolean,
     unverified: Promise<PackedBlock[] | undefined> | undefined,

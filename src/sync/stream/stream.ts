@@ -94,8 +94,8 @@ export class Stream implements BlockStream {
   async #backOff(failures: number, reason: string): Promise<void> {
     if (failures === FAILURES_REPORTED) this.#engine.logger.warn(`${reason} Asking again until one has it.`);
     this.waitingFor = `a block that the endpoints lack. ${reason}`;
-    const millis = failures < 3 ? 0 : backoffMs(failures, 10, MAX_RETRY_MS);
-    await sleep(millis, undefined, { signal: this.#controller.signal }).catch(() => {});
+    const ms = failures < 3 ? 0 : backoffMs(failures, 10, MAX_RETRY_MS);
+    await sleep(ms, undefined, { signal: this.#controller.signal }).catch(() => {});
   }
 
   /** Undefined after a wait. */
@@ -139,7 +139,7 @@ export class Stream implements BlockStream {
     return undefined;
   }
 
-  /** The stream runs ahead of the handlers, which may yet create a child that lives on. Undefined if they have. */
+  /** Ends the stream once the handlers have caught up. Undefined if they created a child that outlives the end. */
   async #end(): Promise<StreamEvent | undefined> {
     const { plan } = this.#engine;
     const to = this.#cursor;

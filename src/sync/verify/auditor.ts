@@ -13,7 +13,7 @@ import type { Trust } from "./trust.js";
 /** No replica is taken to lag by more blocks. */
 const MAX_LAG = 512;
 /** Every node keeps at least this many of the newest blocks. */
-const ALWAYS_KEPT = 128;
+const MIN_KEPT_BLOCKS = 128;
 const MAX_REBUILT_BLOCKS = 128;
 const LAG_RETRY_MS = [0, 50, 200, 500];
 /** Behind a balancer, so many answers must agree where none can prove itself. */
@@ -36,7 +36,7 @@ export interface AuditRequest extends RangeRequest {
   isRepeat?: boolean;
 }
 
-interface Case extends AuditRequest {
+interface DoubtedGap extends AuditRequest {
   filter: unknown;
   endpoint: string;
   gap: Gap;
@@ -77,9 +77,9 @@ export class Auditor {
   async #review(filter: unknown, claim: Claim, options: AuditRequest): Promise<Claim | undefined> {
     const gaps = this.#gaps.of(options.key, claim);
     for (const endpoint of claim.endpoints) {
-      const standing = this.#trust.of(endpoint);
-      standing.oldest = Math.min(standing.oldest, claim.blocks[0]?.height ?? Number.POSITIVE_INFINITY);
-      standing.probation--;
+      const record = this.#trust.of(endpoint);
+      record.oldest = Math.min(record.oldest, claim.blocks[0]?.height ?? Number.POSITIVE_INFINITY);
+      record.probation--;
     }
     for (const gap of gaps) {
       const shape = { gap, isEmpty: claim.blocks.length === 0, isAtEnd: gap.to === claim.to };
@@ -97,15 +97,15 @@ export class Auditor {
     return claim;
   }
 
-  #mayLag({ gap, isAtEnd }: Case): boolean {
+  #mayLag({ gap, isAtEnd }: DoubtedGap): boolean {
     return isAtEnd && gap.to > this.#tipHeight() - MAX_LAG;
   }
 
   /** Gives another answer for the gap, if that is the better one. */
-  async #examine(subject: Case): Promise<Finding | Claim> {
+  async #examine(subject: DoubtedGap): Promise<Finding | Claim> {
     const { filter, endpoint, gap, isAtEnd, isEmpty, key, signal } = subject;
-    const standing = this.#trust.of(endpoint);
-    const isSuspect = standing.probation > 0 || this.#trust.hasHole(endpoint, gap);
+    const record = this.#trust.of(endpoint);
+    const isSuspect = record.probation > 0 || this.#trust.hasHole(endpoint, gap);
     if (this.#mayLag(subject) && (isSuspect || !subject.isRepeat)) {
       const newest = { from: Math.max(gap.from, this.#tipHeight() - MAX_LAG), to: gap.to };
       const tries = AGREEING_ANSWERS[isSuspect ? "suspect" : "usual"];
@@ -113,7 +113,7 @@ export class Auditor {
       if (finding === "missing" || finding === "lagging") return finding;
     }
 
-    const mayBePruned = gap.from < Math.min(standing.oldest, this.#tipHeight() - ALWAYS_KEPT);
+    const mayBePruned = gap.from < Math.min(record.oldest, this.#tipHeight() - MIN_KEPT_BLOCKS);
     const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
     const isAffordable = this.#budget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
     if (!isSuspect && !isAffordable && !mayBePruned) return "unknown";
@@ -141,13 +141,13 @@ export class Auditor {
       this.#trust.noteHole(endpoint, gap);
       return (isUsable && second) || "missing";
     }
-    standing.oldest = Math.min(standing.oldest, gap.from);
+    record.oldest = Math.min(record.oldest, gap.from);
     if (gap.surprise !== undefined) this.#gaps.accept(key, gap);
     return finding;
   }
 
   /** Looks at the gap's first blocks until one tells. It may overdraw the budget, which later answers pay back. */
-  async #scan({ filter, endpoint, gap, signal }: Case): Promise<Finding> {
+  async #scan({ filter, endpoint, gap, signal }: DoubtedGap): Promise<Finding> {
     const length = Math.min(lengthOf(gap), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
     for (let done = 0; done < length; done += SCAN.atOnce) {
       const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => gap.from + done + i);
@@ -162,7 +162,7 @@ export class Auditor {
   }
 
   /** The claim begins with a gap in which its endpoint's index has a hole, and no other endpoint has offered more. */
-  async #repair(subject: Case, claim: Claim): Promise<Claim | undefined> {
+  async #repair(subject: DoubtedGap, claim: Claim): Promise<Claim | undefined> {
     const { filter, endpoint, gap, signal } = subject;
     this.#trust.noteHole(endpoint, gap);
     // Reading without the index takes calls for each block, so the part of the gap before the hole is passed over.

@@ -114,7 +114,9 @@ async function compareRange(
     ? await readAll(other)
     : (await evidence?.rebuild(evidence.everything, range, signal))?.blocks;
   if (!reference) {
-    const problem = `No endpoint has the receipts of blocks ${range.from} to ${range.to}.`;
+    const problem = evidence
+      ? `No endpoint has the receipts of blocks ${range.from} to ${range.to}.`
+      : "This kind of chain has no receipts to compare with.";
     throw new ChainloomError("no-receipts", `${problem} Compare with another endpoint, using --against <url>.`);
   }
   const given = new Map((await readAll(own)).map((block) => [block.height, block]));

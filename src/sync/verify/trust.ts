@@ -5,7 +5,7 @@ import type { Logger } from "../../common/log.js";
 const PROBATION_ANSWERS = 64;
 const MAX_HOLES = 16;
 
-interface Standing {
+interface EndpointRecord {
   probation: number;
   /** Its history has been seen to reach back to this height. */
   oldest: number;
@@ -16,7 +16,7 @@ interface Standing {
 export class Trust {
   /** The endpoints that have left something out of old blocks. */
   readonly caught = new Set<string>();
-  readonly #standings = new Map<string, Standing>();
+  readonly #records = new Map<string, EndpointRecord>();
   readonly #purge: (endpoint: string) => void;
   readonly #logger: Logger;
 
@@ -26,10 +26,10 @@ export class Trust {
     this.#logger = logger;
   }
 
-  of(endpoint: string): Standing {
-    const standing = this.#standings.get(endpoint) ?? { probation: 0, oldest: Number.POSITIVE_INFINITY, holes: [] };
-    this.#standings.set(endpoint, standing);
-    return standing;
+  of(endpoint: string): EndpointRecord {
+    const record = this.#records.get(endpoint) ?? { probation: 0, oldest: Number.POSITIVE_INFINITY, holes: [] };
+    this.#records.set(endpoint, record);
+    return record;
   }
 
   /** It may only be lagging, which says nothing against its earlier answers. */
@@ -49,9 +49,9 @@ export class Trust {
   }
 
   noteHole(endpoint: string, hole: HeightRange): void {
-    const standing = this.of(endpoint);
-    if (standing.holes.some(({ from, to }) => from <= hole.from && to >= hole.to)) return;
-    standing.holes = [hole, ...standing.holes].slice(0, MAX_HOLES);
+    const record = this.of(endpoint);
+    if (record.holes.some(({ from, to }) => from <= hole.from && to >= hole.to)) return;
+    record.holes = [hole, ...record.holes].slice(0, MAX_HOLES);
   }
 
   hasHole(endpoint: string, { from, to }: HeightRange): boolean {

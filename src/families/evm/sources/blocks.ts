@@ -3,13 +3,13 @@ import type { BlockRef, Header } from "../../../chain/blocks.js";
 import type { BlockLookup, HeaderSource } from "../../../chain/sync.js";
 import { ChainloomError } from "../../../common/errors.js";
 import { toQuantity } from "../../../common/quantity.js";
+import type { Ask } from "../../../rpc/dialect.js";
 import type { RequestOptions, RpcClient } from "../../../rpc/types.js";
 import { BLOCK_UNAVAILABLE } from "../../../sync/errors.js";
 import { BlockFinder } from "../../../sync/head/block-finder.js";
 import { Headers } from "../../../sync/head/headers.js";
 import { isZeroHash } from "../sync/block.js";
 import type { AnyBlock } from "../sync/types.js";
-import type { Ask } from "./logs/from-receipts.js";
 
 const MAX_REPLIES = 64;
 const MAX_BLOOMS = 512;

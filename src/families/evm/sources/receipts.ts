@@ -1,11 +1,11 @@
-import type { BlockRef } from "../../../chain/blocks.js";
+import type { BlockPlace, BlockRef } from "../../../chain/blocks.js";
 import { toQuantity } from "../../../common/quantity.js";
 import type { RpcMeaning } from "../../../rpc/dialect.js";
 import { expectRpcError } from "../../../rpc/error.js";
 import type { RequestOptions, RpcClient } from "../../../rpc/types.js";
 import { retryUntilFound } from "../../../sync/retry.js";
 import { isZeroHash } from "../sync/block.js";
-import type { RpcReceipt, RpcTransaction } from "../sync/types.js";
+import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../sync/types.js";
 import type { EvmBlocks } from "./blocks.js";
 
 /** From this many on, one call for all of a block's receipts is the cheaper way. */
@@ -28,6 +28,59 @@ export function hashOf(listed: unknown): string {
   return typeof listed === "string" ? listed : (listed as RpcTransaction).hash;
 }
 
+export type Requester = RpcClient["request"];
+
+function askReceipt(ask: Requester, hash: string, options: RequestOptions): Promise<RpcReceipt | null> {
+  return ask("eth_getTransactionReceipt", [hash], options);
+}
+
+/** By number, which every node that has the method accepts. Receipts of another block at that height are left out. */
+async function askBlockReceipts(ask: Requester, block: BlockRef, options: RequestOptions): Promise<RpcReceipt[]> {
+  const throwOn: RpcMeaning[] = [...(options.throwOn ?? []), "response-too-large"];
+  const limits = { ...options, height: block.height, attempts: 3, throwOn };
+  const receipts = await ask<RpcReceipt[] | null>("eth_getBlockReceipts", [toQuantity(block.height)], limits);
+  return Array.isArray(receipts) ? receipts.filter((receipt) => isInBlock(receipt, block)) : [];
+}
+
+/** Every log of one block, or undefined if the block or one of its receipts is not to be had just now. */
+export async function logsFromReceipts(
+  ask: Requester,
+  { height, hash }: BlockPlace,
+  options: RequestOptions,
+): Promise<RpcLog[] | undefined> {
+  const about = { ...options, height };
+  const block = await (hash === undefined
+    ? ask<RpcBlock | null>("eth_getBlockByNumber", [toQuantity(height), false], about)
+    : ask<RpcBlock | null>("eth_getBlockByHash", [hash, false], about));
+  return block && Number(block.number) === height ? logsFromBlockReceipts(ask, block, options) : undefined;
+}
+
+/** The same for a header that is in hand. A pushed one lists no transactions, and then any receipts stand for all. */
+export async function logsFromBlockReceipts(
+  ask: Requester,
+  block: RpcBlock,
+  options: RequestOptions,
+): Promise<RpcLog[] | undefined> {
+  const about = { ...options, height: Number(block.number) };
+  const ref = { height: about.height, hash: block.hash.toLowerCase() };
+  const isWhole = (receipt: RpcReceipt | null): receipt is RpcReceipt =>
+    isInBlock(receipt, ref) && Array.isArray(receipt?.logs);
+  const together = await askBlockReceipts(ask, ref, { ...options, throwOn: ["method-unsupported"] }).catch(
+    (error) => void expectRpcError(error),
+  );
+  const receipts = together?.filter(isWhole) ?? [];
+  if (!block.transactions && receipts.length === 0) {
+    const listing = await ask<RpcBlock | null>("eth_getBlockByHash", [block.hash, false], about);
+    return listing?.transactions ? logsFromBlockReceipts(ask, listing, options) : undefined;
+  }
+
+  const found = new Set(receipts.map((receipt) => receipt.transactionHash));
+  const missing = (block.transactions ?? []).filter((hash) => !found.has(hash));
+  const rest = await Promise.all(missing.map((hash) => askReceipt(ask, hash, about)));
+  return rest.every(isWhole) ? [...receipts, ...rest].flatMap((receipt) => receipt.logs) : undefined;
+}
+
+/** The receipts that handlers read. */
 export class Receipts {
   readonly #rpc: RpcClient;
   readonly #blocks: EvmBlocks;
@@ -46,21 +99,11 @@ export class Receipts {
     return Promise.all(hashes.map((hash) => byHash.get(hash) ?? this.#single(block, hash, options)));
   }
 
-  /** By number, which every node that has the method accepts. The receipts name their block. */
   async #ofBlock(block: BlockRef, options: RequestOptions): Promise<RpcReceipt[]> {
     try {
-      const receipts = await this.#rpc.request<RpcReceipt[] | null>(
-        "eth_getBlockReceipts",
-        [toQuantity(block.height)],
-        {
-          ...options,
-          height: block.height,
-          attempts: 3,
-          throwOn: ["response-too-large"],
-        },
-      );
+      const receipts = await askBlockReceipts(this.#rpc.request, block, options);
       this.#wholeBlockFailures = 0;
-      return (receipts ?? []).filter((receipt) => isInBlock(receipt, block));
+      return receipts;
     } catch (error) {
       if (expectRpcError(error).meaning !== "rate-limited") this.#wholeBlockFailures++;
       return [];
@@ -71,9 +114,9 @@ export class Receipts {
     if (isZeroHash(hash)) return null;
     let elsewhere: RpcReceipt | undefined;
     const ask = async (throwOn: RpcMeaning[] = []): Promise<RpcReceipt | undefined> => {
-      const found = await this.#rpc
-        .request<RpcReceipt | null>("eth_getTransactionReceipt", [hash], { ...options, height: block.height, throwOn })
-        .catch((error) => (throwOn.includes(expectRpcError(error).meaning) ? null : Promise.reject(error)));
+      const found = await askReceipt(this.#rpc.request, hash, { ...options, height: block.height, throwOn }).catch(
+        (error) => (throwOn.includes(expectRpcError(error).meaning) ? null : Promise.reject(error)),
+      );
       if (found && isInBlock(found, block)) return found;
       elsewhere = found ?? undefined;
       // Nodes drop their index of old transactions long before they drop the blocks, and it names one block only.

@@ -76,7 +76,7 @@ function includes(outer: LogQuery, inner: LogQuery): boolean {
   return subtract(inner, outer).length === 0;
 }
 
-export function selectorOf(query: LogQuery): (log: ChainLog) => boolean {
+export function selectorOf(query: LogQuery): (log: Pick<ChainLog, "address" | "topics">) => boolean {
   const [addresses, ...topics] = positionsOf(query).map((values) => values && new Set(values));
   return (log) =>
     (!addresses || addresses.has(log.address)) && topics.every((values, i) => !values || values.has(log.topics[i]));

@@ -5,8 +5,8 @@ import type { RpcMeaning } from "../../../../rpc/dialect.js";
 import { expectRpcError, RpcError, TOO_BIG } from "../../../../rpc/error.js";
 import type { EndpointHandle, RpcClient, Send } from "../../../../rpc/types.js";
 import type { RpcLog } from "../../sync/types.js";
+import { logsFromReceipts } from "../receipts.js";
 import { cleanLogs } from "./clean.js";
-import { logsFromReceipts } from "./from-receipts.js";
 import { type LastSeen, Probe } from "./probe.js";
 import { breadthOf, GET_LOGS, matcherOf, type Span, splitQuery } from "./query.js";
 import { firstPart, LogSource } from "./source.js";
@@ -126,7 +126,7 @@ class Fetcher implements LogFetcher {
     if (hash === undefined) await this.#requireBlock(source, planned);
     // Other ranges may have been sent or answered meanwhile.
     const to = lastOf(planned);
-    if (breadthOf(query) > source.mostAddresses) return { parts: splitQuery(query, source.mostAddresses), to };
+    if (breadthOf(query) > source.maxAddresses) return { parts: splitQuery(query, source.maxAddresses), to };
     try {
       const probe = new Probe(this.#rpc, endpoint, this.#lastSeen, signal);
       const logs = await (hash === undefined
@@ -224,7 +224,7 @@ class Fetcher implements LogFetcher {
     cause: RpcError,
   ): Promise<FetchedRange | undefined> {
     const { from, hash } = span;
-    const all = await logsFromReceipts(this.#rpc.request, span, { signal }).catch((error) => {
+    const all = await logsFromReceipts(this.#rpc.request, { height: from, hash }, { signal }).catch((error) => {
       const { meaning, message } = expectRpcError(error);
       const problem = `The logs of block ${from} cannot be read. ${cause.message}, and its receipts failed too: ${message}`;
       if (TOO_BIG.includes(cause.meaning)) throw new RpcError(meaning, problem);
@@ -266,7 +266,7 @@ class Fetcher implements LogFetcher {
 function effortOf(source: LogSource, { query, span, avoid }: Job): number {
   if (avoid?.has(source.endpoint.name)) return AVOIDED_EFFORT;
   const ranges = Math.ceil((span.to - span.from + 1) / source.width(firstPart(query, source)));
-  return ranges * Math.max(1, Math.ceil(breadthOf(query) / source.mostAddresses));
+  return ranges * Math.max(1, Math.ceil(breadthOf(query) / source.maxAddresses));
 }
 
 export function createLogFetcher(rpc: RpcClient, logger: Logger): LogFetcher {

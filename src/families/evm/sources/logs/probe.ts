@@ -2,8 +2,8 @@ import { describeFailure } from "../../../../rpc/classify.js";
 import { expectRpcError, RpcError } from "../../../../rpc/error.js";
 import type { EndpointHandle, RpcClient } from "../../../../rpc/types.js";
 import type { RpcLog } from "../../sync/types.js";
+import type { Requester } from "../receipts.js";
 import { cleanLogs } from "./clean.js";
-import type { Ask } from "./from-receipts.js";
 import { filterOf, GET_LOGS, type Span } from "./query.js";
 import type { LogQuery } from "./types.js";
 
@@ -38,7 +38,7 @@ export class Probe {
       send(method, params, { maxBytes: PROBE_BYTES }),
     );
     return reply.result;
-  }) as Ask;
+  }) as Requester;
 
   async logs(query: LogQuery, span: Span): Promise<RpcLog[]> {
     const cleaned = cleanLogs(await this.ask(GET_LOGS, [filterOf(query, span)]), span.from, span.to);

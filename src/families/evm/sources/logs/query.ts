@@ -1,4 +1,5 @@
 import { toQuantity } from "../../../../common/quantity.js";
+import { selectorOf } from "../../sync/queries.js";
 import type { RpcLog } from "../../sync/types.js";
 import type { LogQuery } from "./types.js";
 
@@ -23,12 +24,11 @@ export function filterOf({ addresses, topics }: LogQuery, { from, to, hash }: Sp
   };
 }
 
-export function matcherOf({ addresses, topics }: LogQuery): (log: RpcLog) => boolean {
-  const [wantedAddresses, ...wantedTopics] = [addresses, ...topics].map(
-    (values) => new Set(values?.map((value) => value.toLowerCase())),
-  );
-  const has = (wanted: Set<string>, value = ""): boolean => wanted.size === 0 || wanted.has(value.toLowerCase());
-  return (log) => has(wantedAddresses, log.address) && wantedTopics.every((wanted, at) => has(wanted, log.topics[at]));
+/** Like `selectorOf`, for logs as endpoints send them, whose hex may be in any case. */
+export function matcherOf(query: LogQuery): (log: RpcLog) => boolean {
+  const selects = selectorOf(JSON.parse(JSON.stringify(query).toLowerCase()));
+  return ({ address, topics }) =>
+    selects({ address: address?.toLowerCase(), topics: topics?.map((topic) => topic?.toLowerCase()) ?? [] });
 }
 
 /** The length of the query's longest list, of addresses or of topics at one position. */

@@ -7,9 +7,9 @@ import { DEFAULT_TIMEOUT_MS } from "../../../../rpc/dispatcher.js";
 import type { Hint } from "../../../../rpc/error.js";
 
 const FIRST_WIDTH = 10_000;
-const WIDEST = 10_000_000;
+const MAX_WIDTH = 10_000_000;
 const GROWTH = 4;
-const SLOWEST_GROWTH = 1.05;
+const MIN_GROWTH = 1.05;
 /** A reply emptier than this says too little about the density of logs. */
 const TELLING_FULLNESS = 0.03;
 const TARGET_BYTES = 5 * 2 ** 20;
@@ -85,10 +85,10 @@ export function afterAnswer(settings: RangeSettings, state: RangeState, answer: 
 /** Scales the range so that a reply as dense as this one would be as full as it should be. */
 function widthToFit(settings: RangeSettings, state: RangeState, answer: RangeAnswer, results = Infinity): number {
   const fullness = Math.max(answer.logs / (results * RESULTS_SHARE), answer.bytes / TARGET_BYTES);
-  const fits = fullness > TELLING_FULLNESS ? answer.width / fullness : WIDEST;
+  const fits = fullness > TELLING_FULLNESS ? answer.width / fullness : MAX_WIDTH;
   // A slow answer only slows the growth, since the endpoint may be as slow with any range.
   const timeToSpare = ((settings.queryTimeoutMillis ?? DEFAULT_TIMEOUT_MS) * TIME_SHARE) / answer.milliseconds;
-  const grown = Math.ceil(answer.width * Math.min(GROWTH, Math.max(SLOWEST_GROWTH, timeToSpare)));
+  const grown = Math.ceil(answer.width * Math.min(GROWTH, Math.max(MIN_GROWTH, timeToSpare)));
   return Math.max(1, Math.floor(Math.min(fits, Math.max(state.pace.width, grown))));
 }
 

@@ -26,7 +26,7 @@ import type { LogQuery } from "./types.js";
 const MAX_ADDRESSES = 1000;
 /** A larger reply is dropped while it can still be asked for in parts. */
 const MAX_RANGE_BYTES = 48 * 2 ** 20;
-const QUERIES_KEPT = 2000;
+const MAX_QUERIES = 2000;
 /** A range may be this much wider than what fits best, to save a call for the remainder. */
 const STRETCH = 1.15;
 
@@ -56,7 +56,7 @@ export class LogSource {
     this.#settings = endpoint.options.sync ?? {};
   }
 
-  get mostAddresses(): number {
+  get maxAddresses(): number {
     const ceiling = this.#addresses;
     const searching = ceiling && ceiling.accepted === 0 && ceiling.left > 0;
     return Math.min(MAX_ADDRESSES, searching ? Math.max(1, ceiling.refused >> 1) : allowedBy(ceiling));
@@ -186,7 +186,7 @@ export class LogSource {
   }
 
   #keep(query: LogQuery, { limits, pace }: RangeState): void {
-    if (this.#paces.size >= QUERIES_KEPT) this.#paces.clear();
+    if (this.#paces.size >= MAX_QUERIES) this.#paces.clear();
     this.#limits = limits;
     const [exact, similar] = keysOf(query);
     this.#paces.set(exact, pace).set(similar, pace);
@@ -195,7 +195,5 @@ export class LogSource {
 
 /** A query with too many addresses moves at the pace of its first part. */
 export function firstPart(query: LogQuery, source: LogSource): LogQuery {
-  return breadthOf(query) > source.mostAddresses
-    ? firstPart(splitQuery(query, source.mostAddresses)[0], source)
-    : query;
+  return breadthOf(query) > source.maxAddresses ? firstPart(splitQuery(query, source.maxAddresses)[0], source) : query;
 }

@@ -1,5 +1,5 @@
 import type { RpcLog } from "../../sync/types.js";
-import { logsFromReceipts } from "./from-receipts.js";
+import { logsFromReceipts } from "../receipts.js";
 import { type Probe, unlessRefused } from "./probe.js";
 import { matcherOf, type Span } from "./query.js";
 import type { LogQuery } from "./types.js";
@@ -77,6 +77,6 @@ async function findsMore(
     return (await hasMore(split, span.to)) || (thorough && (await hasMore(span.from, split - 1)));
   }
   if ((await hasMore(last + 1, span.to)) || (await hasMore(span.from, first - 1))) return true;
-  const all = await unlessRefused(logsFromReceipts(probe.ask, { ...span, from: first, to: first }, {}));
+  const all = await unlessRefused(logsFromReceipts(probe.ask, { height: first, hash: span.hash }, {}));
   return (all?.filter(matcherOf(query)).length ?? 0) > logs.length;
 }
