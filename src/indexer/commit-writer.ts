@@ -48,7 +48,7 @@ export class CommitWriter {
   }
 
   /** Returns the other chains' changes, or undefined on a conflict. */
-  async commit(batch: Batch, cached: string[], unlocksTables: boolean, onHeld: () => void): Promise<News | undefined> {
+  async commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined> {
     this.oldestNeeded = batch.base;
     let releases = unlocksTables;
     for (;;) {
@@ -58,7 +58,6 @@ export class CommitWriter {
         if (releases) await this.unlockTables();
         return undefined;
       }
-      onHeld();
       // The commit queues for a lock of its own, or a chain that locks again and again would shut it out.
       await this.lockTables(Object.keys(batch.changes), COMMIT_LOCK_MS, this.#watchForConflict(batch));
       releases = true;

@@ -31,8 +31,6 @@ interface Unanswered {
   answer: Promise<News | undefined>;
   /** Set once the answer has come, which is before it is taken in. */
   outcome?: "committed" | "refused";
-  /** The commit waits for another chain's table lock. */
-  isHeld?: boolean;
 }
 
 export class Committer {
@@ -62,9 +60,9 @@ export class Committer {
     return this.#unanswered ? (this.#unanswered.outcome ?? "under way") : "committed";
   }
 
-  /** When the running batch has to end: with the chain's turn, or at once if another's turn may well undo its work. */
+  /** When the running batch has to end: with the chain's turn. */
   get deadline(): number {
-    return this.#unanswered?.isHeld && !this.#unanswered.outcome ? 0 : this.#contention.deadline;
+    return this.#contention.deadline;
   }
 
   get mayWellConflict(): boolean {
@@ -127,10 +125,6 @@ export class Committer {
     };
     answer.then(note, () => note());
     this.#unanswered = unanswered;
-    if (!this.#shared) return;
-    void this.#host.call("commitIsHeld", []).then((isHeld) => {
-      unanswered.isHeld = isHeld;
-    });
   }
 
   /** Restarts from the checkpoint if the running batch has read what another chain has changed since it began. */

@@ -48,8 +48,6 @@ export interface Host {
   readChain(chainId: string): Promise<{ ordinal: number; sources: StoredSource[] }>;
   /** Returns the other chains' changes, or undefined on a conflict. */
   commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined>;
-  /** Whether the last commit has to wait for another chain's table lock, as soon as that is known. */
-  commitIsHeld(): Promise<boolean>;
   /** Waits until no other chain can write these entities. The lock runs out after `milliseconds`. */
   lockTables(entities: string[], milliseconds: number): Promise<void>;
   unlockTables(): Promise<void>;

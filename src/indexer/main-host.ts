@@ -36,7 +36,6 @@ export class MainHost {
   readonly #options: IndexerOptions;
   readonly #parts: HostParts;
   readonly #streams = new Map<string, { number: number; stream: BlockStream }>();
-  #commitIsHeld = Promise.resolve(false);
   #opened = 0;
   #closed = false;
 
@@ -58,14 +57,7 @@ export class MainHost {
         ordinal: (await readChains(reader, layout)).get(chainId)?.ordinal ?? 0,
         sources: await readSources(reader, layout, chainId),
       }),
-      commit: (...args) => {
-        let noteHeld: (isHeld: boolean) => void;
-        this.#commitIsHeld = new Promise((resolve) => {
-          noteHeld = resolve;
-        });
-        return inOrder(() => this.#commit(...args, () => noteHeld(true))).finally(() => noteHeld(false));
-      },
-      commitIsHeld: () => this.#commitIsHeld,
+      commit: (...args) => inOrder(() => this.#commit(...args)),
       lockTables: (entities, milliseconds) => writer.lockTables(entities, milliseconds),
       unlockTables: () => writer.unlockTables(),
       markFinal: (chainId, block) => inOrder(() => writer.markFinal(chainId, block)),
@@ -150,10 +142,10 @@ export class MainHost {
     return news;
   }
 
-  async #commit(batch: Batch, cached: string[], unlocksTables: boolean, onHeld: () => void): Promise<News | undefined> {
+  async #commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined> {
     this.committingSince = performance.now();
     const news = await this.#parts.indexes
-      .around(batch, () => this.#parts.writer.commit(batch, cached, unlocksTables, onHeld))
+      .around(batch, () => this.#parts.writer.commit(batch, cached, unlocksTables))
       .finally(() => {
         this.committingSince = this.heldUpBy = undefined;
       });

@@ -42,7 +42,7 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     const witness = final ? undefined : anchor;
     const advances = [{ chainId, before, after, witness, firstBlock, sources: [], atHead: false, processedBlocks: 0 }];
     const batch = { ...store.seal(), base: newest, live: false, advances };
-    return writerOf(chainId).commit(batch, store.cachedEntities(), false, () => {});
+    return writerOf(chainId).commit(batch, store.cachedEntities(), false);
   }
 
   /** The connection, and the most rows that a statement in its transactions has returned. */
