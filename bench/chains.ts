@@ -16,6 +16,8 @@ export type Workload =
   | "relations"
   /** The same, and each handler finds the sender's earlier receipts through an index. */
   | "lookups"
+  /** Each transfer is a trade, which also updates an exchange's totals and candles. */
+  | "dex"
   /** The tokens are a factory's children. */
   | "factory"
   /** The sender is read from the log's transaction. */

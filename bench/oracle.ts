@@ -2,9 +2,8 @@
 import { createHash } from "node:crypto";
 import { accountAddress, type TestChain } from "../test/support/chain.js";
 import { accountNumber, allRows, type Dataset, isRelated } from "./chains.js";
-import type { Tables } from "./contenders/types.js";
-
-export type Query = (text: string) => Promise<Record<string, unknown>[]>;
+import type { Query, Tables } from "./contenders/types.js";
+import { Candles } from "./exchange.js";
 
 class Digest {
   #count = 0;
@@ -31,14 +30,17 @@ function expectedDigests(
   chains: TestChain[],
   counts?: Map<number, number>,
 ): Record<keyof Tables, Digest> {
-  const digests = { transfers: new Digest(), accounts: new Digest() };
+  const digests = { transfers: new Digest(), accounts: new Digest(), candles: new Digest() };
+  const candles = new Candles();
   const balances = new BigInt64Array(dataset.accounts);
   const transferCounts = new Int32Array(dataset.accounts);
   const receipts = new Int32Array(dataset.accounts);
   for (const chain of chains) {
     let left = counts ? (counts.get(chain.chainId) ?? 0) : Number.POSITIVE_INFINITY;
-    for (const { id, chainId, height, time, hash, from, to, value, logIndex } of allRows(dataset, chain)) {
+    for (const row of allRows(dataset, chain)) {
       if (left-- === 0) break;
+      const { id, chainId, height, time, hash, from, to, value, logIndex } = row;
+      if (dataset.workload === "dex") candles.add(row);
       const [sender, recipient] = [accountNumber(from), accountNumber(to)];
       const details = isRelated(dataset.workload)
         ? [logIndex, dataset.workload === "lookups" ? receipts[sender] : 0]
@@ -54,6 +56,7 @@ function expectedDigests(
   transferCounts.forEach((count, account) => {
     if (count > 0) digests.accounts.add([accountAddress(account), balances[account], count]);
   });
+  for (const [id, { high, turnover, swaps }] of candles.byId) digests.candles.add([id, high, turnover, swaps]);
   return digests;
 }
 
@@ -78,9 +81,13 @@ export async function checkRows(
       `id, chain, height, time, hash, sender, recipient, value${details}`,
     ),
     accounts: await storedDigest(query, tables.accounts, "id, balance, transfers"),
+    candles:
+      dataset.workload === "dex"
+        ? await storedDigest(query, String(tables.candles), "id, high, turnover, swaps")
+        : String(new Digest()),
   };
   const expected = expectedDigests(dataset, chains, cutOff ? counts : undefined);
-  for (const table of ["transfers", "accounts"] as const) {
+  for (const table of ["transfers", "accounts", "candles"] as const) {
     if (stored[table] !== String(expected[table])) {
       throw new Error(`Wrong ${table}: found ${stored[table]}; expected ${expected[table]}.`);
     }

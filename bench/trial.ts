@@ -8,11 +8,12 @@ import { type TestChain, word } from "../test/support/chain.js";
 import { freePort, startPostgresServer } from "../test/support/postgres-server.js";
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
 import { balanceAt, type Dataset, lastRow, type TransferRow } from "./chains.js";
-import { type Contender, type Deployment, databaseUrl, type Job } from "./contenders/types.js";
-import { checkRows, type Query } from "./oracle.js";
+import { type Contender, type Deployment, databaseUrl, type Job, type Query } from "./contenders/types.js";
+import { checkRows } from "./oracle.js";
 import { type Command, Process } from "./processes.js";
 
 const PATIENCE_MS = 600_000;
+const INDEX_POLL_MS = 50;
 
 export interface Outcome {
   figures: Record<string, number>;
@@ -25,7 +26,7 @@ export interface Endpoint extends ServerOptions {
   diesAfterCalls?: number;
 }
 
-export interface Setup extends Pick<Job, "history" | "pglite" | "entities"> {
+export interface Setup extends Pick<Job, "history" | "pglite" | "oneProcess" | "entities"> {
   dataset: Dataset;
   endpoints: Endpoint[];
   webSocket?: boolean;
@@ -75,11 +76,11 @@ export class Trial {
     return this.#deployment;
   }
 
-  readonly query: Query = async (text) => (await this.#pool.query(text)).rows;
+  readonly query: Query = async (text, values) => (await this.#pool.query(text, values)).rows;
 
   /** Serves the chains, then writes and builds the contender's project. */
   async deploy(): Promise<void> {
-    const { dataset, endpoints, webSocket, history, pglite, entities } = this.setup;
+    const { dataset, endpoints, webSocket, history, pglite, oneProcess, entities } = this.setup;
     const chains: Job["chains"] = [];
     for (const chain of this.chains) {
       const servers = await Promise.all(endpoints.map((endpoint) => this.#serve(chain, endpoint)));
@@ -92,6 +93,7 @@ export class Trial {
       chains,
       history,
       pglite,
+      oneProcess,
       entities,
       ...ports,
     });
@@ -143,6 +145,13 @@ export class Trial {
     const isStored = (row: TransferRow): Promise<boolean> =>
       this.setup.pglite ? this.serves(row) : this.has(row, tables);
     return async () => (await Promise.all(rows.map(isStored))).every(Boolean);
+  }
+
+  /** Waits for the last row of every chain, and then for the indexes that the backfill has left to its end. */
+  async untilIndexed(): Promise<void> {
+    await this.until(this.caughtUp());
+    const { hasEveryIndex } = this.deployment;
+    if (hasEveryIndex && !this.setup.pglite) await this.until(() => hasEveryIndex(this.query), INDEX_POLL_MS);
   }
 
   async ask(query: string, variables?: object): Promise<unknown> {

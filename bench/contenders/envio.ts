@@ -2,18 +2,24 @@
 import { TOKEN } from "../../test/support/chain.js";
 import { freePort } from "../../test/support/postgres-server.js";
 import { CREATED_EVENT, FACTORY, isRelated, TRANSFER_EVENT } from "../chains.js";
+import { exchangeSchema } from "../exchange.js";
 import type { Command } from "../processes.js";
 import { createProject, installed } from "../workspace.js";
 import { type Contender, type Job, tables } from "./types.js";
 
-function schema(related: boolean): string {
+function schema({ workload }: Job): string {
+  const related = isRelated(workload);
+  const exchange = workload === "dex" ? exchangeSchema("", "@index") : undefined;
+  const exchangeIndex = exchange ? "@index" : "";
   const index = related ? "@index" : "";
   return `
     type Transfer {
-      id: ID! chainId: Int! blockNumber: Int! ${index} timestamp: BigInt! txHash: String! value: BigInt! ${index}
-      ${related ? "from: Account! @index to: Account! @index details: Json!" : "from_id: String! to_id: String!"}
+      id: ID! chainId: Int! blockNumber: Int! ${index} timestamp: BigInt! ${exchangeIndex} txHash: String! ${exchangeIndex} value: BigInt! ${index}
+      ${related ? "from: Account! @index to: Account! @index details: Json!" : `from_id: String! ${exchangeIndex} to_id: String!`}
+      ${exchange?.transferFields ?? ""}
     }
-    type Account { id: ID! balance: BigInt! transferCount: Int! }`;
+    type Account { id: ID! balance: BigInt! transferCount: Int! }
+    ${exchange?.types ?? ""}`;
 }
 
 function config({ workload, chains }: Job): object {
@@ -40,12 +46,12 @@ function config({ workload, chains }: Job): object {
 
 export const envio: Contender = {
   installations: ["envio"],
-  workloads: ["transfers", "relations", "lookups", "factory", "sender", "calls"],
+  workloads: ["transfers", "relations", "lookups", "dex", "factory", "sender", "calls"],
   async deploy(job) {
     const related = isRelated(job.workload);
     const files = {
       "config.yaml": config(job),
-      "schema.graphql": schema(related),
+      "schema.graphql": schema(job),
       "package.json": { name: "bench", type: "module" },
     };
     const cwd = createProject("envio", files, "envio");
@@ -66,11 +72,21 @@ export const envio: Contender = {
       folder: cwd,
       steps: { codegen: run("codegen") },
       indexers: [run("start")],
-      tables: tables(
-        'id, "chainId", "blockNumber", timestamp, "txHash", from_id, to_id, value from app."Transfer"',
-        'id, balance, "transferCount" from app."Account"',
-        related,
-      ),
+      tables: {
+        candles: 'app."Candle"',
+        ...tables(
+          'id, "chainId", "blockNumber", timestamp, "txHash", from_id, to_id, value from app."Transfer"',
+          'id, balance, "transferCount" from app."Account"',
+          related,
+        ),
+      },
+      async hasEveryIndex(query) {
+        const built = await query(
+          `select from pg_index join pg_class on oid = indrelid
+           where relnamespace = 'app'::regnamespace and relname ~ '^[A-Z]' and indisvalid and not indisunique`,
+        );
+        return built.length >= schema(job).split("@index").length - 1;
+      },
     };
   },
 };

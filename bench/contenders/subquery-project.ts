@@ -1,8 +1,10 @@
 // The project that SubQuery and Chainloom both run, unchanged.
+import { readFileSync } from "node:fs";
 import { parseAbi } from "viem";
 import { TOKEN } from "../../test/support/chain.js";
 import { freePort } from "../../test/support/postgres-server.js";
 import { CREATED_EVENT, FACTORY, isRelated, TRANSFER_EVENT, type Workload } from "../chains.js";
+import { exchangeSchema } from "../exchange.js";
 import type { Job } from "./types.js";
 
 const onTransfer = (handler: string): object => ({
@@ -15,6 +17,7 @@ const HANDLERS: Record<Workload, object> = {
   transfers: onTransfer("handleTransfer"),
   relations: onTransfer("handleRelated"),
   lookups: onTransfer("handleLookup"),
+  dex: onTransfer("handleTrade"),
   sender: onTransfer("handleSender"),
   calls: onTransfer("handleCall"),
   factory: { kind: "ethereum/LogHandler", handler: "handleCreated", filter: { topics: [CREATED_EVENT] } },
@@ -38,6 +41,8 @@ const ABI = parseAbi([
 function schema({ workload, entities = 2 }: Job): string {
   const related = isRelated(workload);
   const index = related ? "@index" : "";
+  const exchange = workload === "dex" ? exchangeSchema("@entity", "") : undefined;
+  const exchangeIndex = exchange ? "@index" : "";
   const others = Array.from(
     { length: entities - 2 },
     (_, number) =>
@@ -46,13 +51,15 @@ function schema({ workload, entities = 2 }: Job): string {
   return `
     type Details @jsonField(indexed: false) { logIndex: Int! earlier: Int! }
     type Transfer @entity {
-      id: ID! chainId: Int! blockNumber: Int! ${index} timestamp: BigInt! txHash: String! value: BigInt! ${index}
-      ${related ? "from: Account! to: Account! details: Details" : "fromId: String! toId: String!"}
+      id: ID! chainId: Int! blockNumber: Int! ${index} timestamp: BigInt! ${exchangeIndex} txHash: String! ${exchangeIndex} value: BigInt! ${index}
+      ${related ? "from: Account! to: Account! details: Details" : `fromId: String! ${exchangeIndex} toId: String!`}
+      ${exchange?.transferFields ?? ""}
     }
     type Account @entity {
       id: ID! balance: BigInt! transferCount: Int!
       ${related ? 'sent: [Transfer!]! @derivedFrom(field: "from") received: [Transfer!]! @derivedFrom(field: "to")' : ""}
     }
+    ${exchange?.types ?? ""}
     ${others.join("\n")}`;
 }
 
@@ -67,6 +74,8 @@ function source(handler: object, address?: string): object {
 
 const manifestName = ({ chains }: Job, chainId: number): string =>
   chains.length > 1 ? `project-${chainId}.yaml` : "project.yaml";
+
+export const projectName = ({ workload }: Job): string => (workload === "dex" ? "subquery-dex" : "subquery");
 
 export function projectFiles(job: Job): Record<string, unknown> {
   const query = { name: "@subql/query", version: "*" };
@@ -88,6 +97,7 @@ export function projectFiles(job: Job): Record<string, unknown> {
   return {
     ...Object.fromEntries(manifests),
     ...(job.chains.length > 1 && { "subquery-multichain.yaml": multichain }),
+    ...(job.workload === "dex" && { "src/transfers.ts": readFileSync("bench/projects/subquery/src/index.ts", "utf8") }),
     "schema.graphql": schema(job),
     "erc20.json": ABI,
     "package.json": { name: "bench", version: "1.0.0", main: "dist/index.js" },

@@ -2,7 +2,7 @@
 import { isRelated } from "../chains.js";
 import type { Command } from "../processes.js";
 import { createProject, installed } from "../workspace.js";
-import { ALL_WORKLOADS, databaseEnv, nodeFlags, projectFiles } from "./subquery-project.js";
+import { ALL_WORKLOADS, databaseEnv, nodeFlags, projectFiles, projectName } from "./subquery-project.js";
 import { type Contender, plainTables } from "./types.js";
 
 const NO_DICTIONARY = '--dictionary-registry=data:application/json,{"ethereum":{}}';
@@ -13,7 +13,7 @@ export const subquery: Contender = {
   async deploy(job) {
     // With an end block, it exits before it has written its last blocks.
     const chains = job.chains.map((chain) => ({ ...chain, endBlock: undefined }));
-    const cwd = createProject("subquery", projectFiles({ ...job, chains }), "subquery");
+    const cwd = createProject(projectName(job), projectFiles({ ...job, chains }), "subquery");
     const run = (...args: string[]): Command => ({ args, cwd, env: { ...databaseEnv(job), NODE_ENV: "production" } });
     const [cli, node] = ["subql", "subql-node-ethereum"].map((name) => installed("subquery", `.bin/${name}`));
     const logsOnly = !["sender", "transactions", "blocks"].includes(job.workload);

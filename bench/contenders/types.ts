@@ -2,6 +2,8 @@ import type { Workload } from "../chains.js";
 import type { Command } from "../processes.js";
 import type { Installation } from "../workspace.js";
 
+export type Query = <Row = Record<string, unknown>>(text: string, values?: unknown[]) => Promise<Row[]>;
+
 export interface Job {
   workload: Workload;
   chains: { chainId: number; urls: string[]; endBlock?: number }[];
@@ -10,6 +12,8 @@ export interface Job {
   apiPort: number;
   history?: boolean;
   pglite?: boolean;
+  /** Chainloom runs every chain in one process, as the peers but SubQuery always do. */
+  oneProcess?: boolean;
   /** The size of the schema, if it is to have more than the workload's two entities. */
   entities?: number;
 }
@@ -18,6 +22,8 @@ export interface Job {
 export interface Tables {
   transfers: string;
   accounts: string;
+  /** Only the dex workload has them. */
+  candles?: string;
 }
 
 export interface Deployment {
@@ -27,6 +33,8 @@ export interface Deployment {
   steps: Record<string, Command>;
   indexers: Command[];
   tables: Tables;
+  /** For a contender that builds its indexes after a backfill. */
+  hasEveryIndex?(query: Query): Promise<boolean>;
   queryService?: Command;
   dev?: { command: Command; tables: Tables };
   /** Its folder, and a file from which the PGlite that wrote it resolves. */
@@ -48,11 +56,12 @@ export function tables(transfers: string, accounts: string, withDetails = false)
 }
 
 export function plainTables(schema: string, withDetails = false, where = ""): Tables {
-  return tables(
+  const common = tables(
     `id, chain_id, block_number, timestamp, tx_hash, from_id, to_id, value from "${schema}".transfers ${where}`,
     `id, balance, transfer_count from "${schema}".accounts ${where}`,
     withDetails,
   );
+  return { ...common, candles: `"${schema}".candles ${where}` };
 }
 
 export const databaseUrl = (port: number): string => `postgres://postgres:postgres@127.0.0.1:${port}/postgres`;

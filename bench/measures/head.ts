@@ -11,7 +11,7 @@ const POLL_MS = 2;
 
 async function reachHead(trial: Trial): Promise<void> {
   trial.startIndexers();
-  await trial.until(trial.caughtUp());
+  await trial.untilIndexed();
   await sleep(1_000);
 }
 
@@ -78,7 +78,7 @@ export async function follow(trial: Trial): Promise<Outcome> {
     stopMining();
     stopListening();
   }
-  await trial.until(trial.caughtUp());
+  await trial.untilIndexed();
   const callsPerBlock = trial.traffic("calls") / minedAt.length;
   await trial.check();
   return { figures: { medianDelayMs: median(delays), p99DelayMs: percentile(delays, 0.99), callsPerBlock } };

@@ -20,7 +20,7 @@ async function checkPglite(trial: Trial): Promise<number> {
   const database = new library.PGlite(pglite.folder);
   try {
     return await trial.check({
-      query: async (text) => (await database.query<Record<string, unknown>>(text)).rows,
+      query: async <Row>(text: string) => (await database.query<Row>(text)).rows,
     });
   } finally {
     await database.close();
@@ -51,6 +51,13 @@ async function endOfRun(trial: Trial, startedAt: number): Promise<{ cutOff: bool
   return { cutOff };
 }
 
+async function storedBytes(trial: Trial): Promise<number> {
+  const [{ bytes }] = await trial.query(
+    "select sum(pg_total_relation_size(oid)) as bytes from pg_class where relnamespace = 'app'::regnamespace and relkind = 'r'",
+  );
+  return Number(bytes);
+}
+
 /** The rate runs from the first request for chain data until the last row is stored. `seconds` includes start-up. */
 export async function backfill(trial: Trial, storedBefore = 0): Promise<Outcome> {
   trial.resetTraffic();
@@ -66,12 +73,26 @@ export async function backfill(trial: Trial, storedBefore = 0): Promise<Outcome>
   const [seconds, rateSeconds] = [secondsSince(startedAt), secondsSince(trial.firstDataAt ?? startedAt)];
   const { user, system } = process.cpuUsage(cpuBefore);
   const traffic = { rpcCalls: trial.traffic("calls"), rpcRefused: trial.traffic("refused") };
+  if (!cutOff) await trial.untilIndexed();
+  const indexed: Outcome["figures"] = cutOff
+    ? {}
+    : { secondsUntilIndexed: secondsSince(trial.firstDataAt ?? startedAt) };
   if (!trial.setup.pglite) await trial.stopAll();
   const events = (await (trial.setup.pglite ? checkPglite(trial) : trial.check({ cutOff }))) - storedBefore;
+  const disk: Outcome["figures"] = trial.setup.history ? { bytesPerEvent: (await storedBytes(trial)) / events } : {};
   const harnessCpuSeconds = (user + system) / 1e6;
   return {
     cutOff,
-    figures: { eventsPerSecond: events / rateSeconds, events, seconds, peakMb, ...traffic, harnessCpuSeconds },
+    figures: {
+      eventsPerSecond: events / rateSeconds,
+      events,
+      seconds,
+      ...indexed,
+      peakMb,
+      ...disk,
+      ...traffic,
+      harnessCpuSeconds,
+    },
   };
 }
 
@@ -86,7 +107,7 @@ export async function restart(trial: Trial): Promise<Outcome> {
   chain.head -= rest;
   try {
     trial.startIndexers();
-    await trial.until(trial.caughtUp());
+    await trial.untilIndexed();
     await trial.stopAll("SIGTERM");
   } finally {
     chain.head += rest;
@@ -114,7 +135,7 @@ export async function restart(trial: Trial): Promise<Outcome> {
 /** Indexes the same range again into an empty database, keeping the project's folder. */
 export async function secondRun(trial: Trial): Promise<Outcome> {
   trial.startIndexers();
-  await trial.until(trial.caughtUp());
+  await trial.untilIndexed();
   await trial.stopAll("SIGTERM");
   await trial.query("drop schema app cascade");
   return backfill(trial);

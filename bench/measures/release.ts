@@ -14,7 +14,7 @@ export async function fork(trial: Trial): Promise<Outcome> {
     await sleep(Number(dataset.liveBlockTime) * 1000);
     const minedAt = performance.now();
     chain.mine();
-    await trial.until(trial.caughtUp());
+    await trial.untilIndexed();
     return secondsSince(minedAt);
   }
   trial.startIndexers();

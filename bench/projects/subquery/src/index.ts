@@ -27,7 +27,7 @@ async function credit(id: string, amount: bigint): Promise<void> {
   await account.save();
 }
 
-async function record(
+export async function record(
   { index, blockNumber, timestamp, txHash, from, to, value }: Movement,
   more?: object,
 ): Promise<void> {
@@ -45,10 +45,10 @@ async function record(
     toId,
     value,
     ...more,
-  }).save();
+  } as Parameters<typeof Transfer.create>[0]).save();
 }
 
-function movementOf(log: TransferLog): Movement {
+export function movementOf(log: TransferLog): Movement {
   const { from, to, value } = decoded(log);
   const { logIndex, blockNumber, transactionHash, block } = log;
   return {

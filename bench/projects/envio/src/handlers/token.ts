@@ -1,5 +1,6 @@
 import { createEffect, indexer, S } from "envio";
 import { createPublicClient, erc20Abi, http } from "viem";
+import { loadTrade } from "../exchange.ts";
 
 const { workload, chains } = JSON.parse(String(process.env.BENCH_JOB));
 const client = createPublicClient({ transport: http(chains[0].urls[0], { batch: true, timeout: 120_000 }) });
@@ -32,10 +33,11 @@ indexer.onEvent({ contract: "Token", event: "Transfer" }, async ({ event, contex
   const { chainId, block, logIndex, params, transaction } = event;
   const from = workload === "sender" ? transaction.from : params.from;
   const { to } = params;
-  const [sender, recipient, receipts] = await Promise.all([
+  const [sender, recipient, receipts, saveTrade] = await Promise.all([
     context.Account.get(from),
     context.Account.get(to),
     workload === "lookups" && context.Transfer.getWhere({ to_id: { _eq: from } }),
+    workload === "dex" ? loadTrade(context, event) : undefined,
   ]);
   const value =
     workload === "calls"
@@ -64,6 +66,7 @@ indexer.onEvent({ contract: "Token", event: "Transfer" }, async ({ event, contex
     from_id: from,
     to_id: to,
     value,
+    ...saveTrade?.(),
     ...((workload === "relations" || workload === "lookups") && {
       details: { logIndex, earlier: receipts ? receipts.length : 0 },
     }),
