@@ -1,0 +1,76 @@
+// The three calls that blocks are read with. A reply that is not of the block asked for is the endpoint's failure.
+
+import type { BlockPlace, HeightRange } from "../../../chain/blocks.js";
+import { describeFailure } from "../../../rpc/classify.js";
+import { expectRpcError, RpcError } from "../../../rpc/error.js";
+import type { RequestOptions, RpcClient, RpcMeaning } from "../../../rpc/types.js";
+import type { Head } from "../blocks/items.js";
+import { engineHash, type RpcBlock, type RpcBlockMeta, type RpcResults } from "../blocks/replies.js";
+
+/** As many as `blockchain` gives. */
+export const METAS_PER_CALL = 20;
+
+const NO_METAS: RpcMeaning[] = ["history-pruned", "block-not-yet-known", "method-unsupported", "unknown"];
+const MAX_METAS_ATTEMPTS = 8;
+
+export class CometNode {
+  readonly #rpc: RpcClient;
+
+  constructor(rpc: RpcClient) {
+    this.#rpc = rpc;
+  }
+
+  block(place: BlockPlace, options: RequestOptions): Promise<RpcBlock> {
+    return this.#checked("block", place.height, options, (reply: Partial<RpcBlock>) => {
+      if (!reply.block?.data || !isHeadOf(place.height, { ...reply, header: reply.block.header }))
+        return "no such block";
+      return place.hash && engineHash(reply.block_id?.hash ?? "") !== place.hash ? "another hash" : undefined;
+    });
+  }
+
+  results(height: number, txCount: number, options: RequestOptions): Promise<RpcResults> {
+    return this.#checked("block_results", height, options, (reply: Partial<RpcResults>) => {
+      if (Number(reply.height) !== height) return "no such block";
+      const count = reply.txs_results?.length ?? 0;
+      return count === txCount ? undefined : `${count} results for ${txCount} transactions`;
+    });
+  }
+
+  /** The headers of up to `METAS_PER_CALL` blocks, with how many transactions each has. Any may be left out. */
+  async metas({ from, to }: HeightRange, options: RequestOptions): Promise<Map<number, RpcBlockMeta>> {
+    const metas = new Map<number, RpcBlockMeta>();
+    if (this.#rpc.handles.every((endpoint) => endpoint.lacks("blockchain", from))) return metas;
+    const route = { ...options, method: "blockchain", height: to, oldest: from };
+    const reply = await this.#rpc
+      .route({ ...route, throwOn: NO_METAS, attempts: MAX_METAS_ATTEMPTS }, (_, send) =>
+        send("blockchain", { minHeight: String(from), maxHeight: String(to) }),
+      )
+      .catch((error) => void expectRpcError(error));
+    const listed: unknown = Object(reply?.result).block_metas;
+    for (const meta of Array.isArray(listed) ? (listed as RpcBlockMeta[]) : []) {
+      const height = Number(meta?.header?.height);
+      if (isHeadOf(height, Object(meta)) && /^\d+$/.test(meta.num_txs)) metas.set(height, meta);
+    }
+    return metas;
+  }
+
+  #checked<Reply>(
+    method: string,
+    height: number,
+    options: RequestOptions,
+    flawOf: (reply: Partial<Reply>) => string | undefined,
+  ): Promise<Reply> {
+    return this.#rpc.route({ ...options, method, height }, async (endpoint, send) => {
+      const { result } = await send(method, { height: String(height) });
+      const flaw = flawOf(Object(result));
+      if (!flaw) return result as Reply;
+      const detail = `its reply for block ${height} has ${flaw}`;
+      throw new RpcError("server-error", describeFailure(endpoint.name, "server-error", method, detail));
+    });
+  }
+}
+
+function isHeadOf(height: number, { block_id, header }: Partial<Head>): boolean {
+  const isWhole = /^[\da-f]{64}$/i.test(block_id?.hash ?? "") && Number.isFinite(Date.parse(header?.time ?? ""));
+  return isWhole && Number(header?.height) === height;
+}
