@@ -33,6 +33,14 @@ export const FAMILIES: FamilyEntry[] = [
     templates: ["balances"],
     load: () => import("./substrate/family.js"),
   },
+  {
+    name: "cosmos",
+    runner: "@subql/node-cosmos",
+    typesPackage: "@subql/types-cosmos",
+    blockGlobals: ["api"],
+    templates: ["ibc"],
+    load: () => import("./cosmos/family.js"),
+  },
 ];
 
 /** A command that only the EVM has. */
