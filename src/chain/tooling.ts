@@ -4,6 +4,7 @@ import type { Logger } from "../common/log.js";
 import type { MappingOptions } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { Manifest, Path, Table } from "../project/reading/data.js";
+import type { MemoryStore } from "../store/memory-store.js";
 import type { ChainReader } from "../sync/types.js";
 import type { BlockAccess } from "./blocks.js";
 
@@ -76,7 +77,7 @@ export interface TestEndpoint {
   isAnswer(error: unknown): boolean;
 }
 
-export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "store" | "logger" | "env">;
+export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "logger" | "env"> & { store: MemoryStore };
 
 export interface RealChain extends TestEndpoint {
   /** All of it is at hand, since a handler cannot block the thread that does RPC. */

@@ -44,20 +44,28 @@ export async function checkUniqueValues(sql: Sql, layout: Layout, { changes, blo
     if (!clash) return;
     const { stamp } = blocks[clash.block];
     const block = { chainId: layout.chains[Math.floor(stamp / STAMPS_PER_CHAIN)], height: stamp % STAMPS_PER_CHAIN };
-    const isOneToOne = fieldsOfIndex(entity, writes).some(({ relation }) => relation);
-    const error = new ChainloomError(
-      DUPLICATE_VALUE,
-      `In block ${block.height} of chain ${block.chainId}, handlers gave two ${entity.name} rows the same value of a ` +
-        `unique field, ${writes.fields.join(" and ")}. That block was not written. Fix the handler, or drop ` +
-        `\`unique: true\` from the schema${isOneToOne ? " and make the relation's @derivedFrom field a list" : ""}.\n` +
-        `The rows ${showValues(clash.ids, " and ")} have ${showValues(clash.key.split("\0"), ", ")}.`,
-    );
-    throw Object.assign(error, { block });
+    throw Object.assign(clashError(entity, writes, clash, block), { block });
   }
   await Promise.all(
     Object.entries(changes).flatMap(([name, { unique = [] }]) =>
       unique.map((writes) => check(entityNamed(layout.model, name), writes)),
     ),
+  );
+}
+
+export function clashError(
+  entity: Entity,
+  writes: UniqueWrites,
+  clash: Clash,
+  block: { chainId: string; height: number },
+): ChainloomError {
+  const isOneToOne = fieldsOfIndex(entity, writes).some(({ relation }) => relation);
+  return new ChainloomError(
+    DUPLICATE_VALUE,
+    `In block ${block.height} of chain ${block.chainId}, handlers gave two ${entity.name} rows the same value of a ` +
+      `unique field, ${writes.fields.join(" and ")}. That block was not written. Fix the handler, or drop ` +
+      `\`unique: true\` from the schema${isOneToOne ? " and make the relation's @derivedFrom field a list" : ""}.\n` +
+      `The rows ${showValues(clash.ids, " and ")} have ${showValues(clash.key.split("\0"), ", ")}.`,
   );
 }
 
@@ -94,7 +102,7 @@ function storedForms({ cutValues }: Layout, entity: Entity, field: Field, value:
 }
 
 /** A row that ends a block with the key that it began with is no new clash. */
-function findClash({ ids, keys, blocks }: UniqueWrites, stored: Map<string, string>): Clash | undefined {
+export function findClash({ ids, keys, blocks }: UniqueWrites, stored: Map<string, string | null>): Clash | undefined {
   const keyOf = new Map<string, string | null>(stored);
   const counts = new Map<string | null, number>();
   const count = (key: string | null, change: number): unknown => counts.set(key, (counts.get(key) ?? 0) + change);

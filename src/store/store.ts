@@ -1,7 +1,7 @@
 // Entities as handlers see them, and as the indexer commits them batch by batch.
 
 import { ChainloomError } from "../common/errors.js";
-import { type Batch, type BlockMark, type News, writtenIds } from "../database/batch.js";
+import { type Batch, type BlockMark, type News, type UniqueWrites, writtenIds } from "../database/batch.js";
 import { Footprint } from "../database/footprint.js";
 import type { RowSource } from "../database/read-rows.js";
 import type { CutValues, HistoryMode } from "../database/types.js";
@@ -129,6 +129,11 @@ export class Store {
     }
     this.#nextBatch();
     return sealed;
+  }
+
+  /** For a store that never commits: the writes to an entity's unique fields since the last call. */
+  takeUniqueWrites(entity: string): UniqueWrites[] {
+    return this.#entities.get(entity)?.keys.seal().unique ?? [];
   }
 
   /** The oldest sealed batch has been committed. Like `hear` and `discard`, it is called between blocks only. */

@@ -91,10 +91,19 @@ export function launch(args: string[], cwd: string, env: Record<string, string> 
   async function untilRunning<Result>(check: () => Result | Promise<Result>) {
     let ended = false;
     void running.exited.then(() => (ended = true));
-    const result = await until(async () => ended || (await check())).catch((cause) => {
+    // The process may end with the very output that is waited for.
+    const { result } = await until(async () => {
+      const isLastTry = ended;
+      const result = await (isLastTry
+        ? Promise.resolve()
+            .then(check)
+            .catch(() => undefined)
+        : check());
+      return (isLastTry || result) && { result };
+    }).catch((cause) => {
       throw new Error(running.output(), { cause });
     });
-    if (ended) throw new Error(`The process ended:\n${running.output()}`);
+    if (!result) throw new Error(`The process ended:\n${running.output()}`);
     return result as NonNullable<Result>;
   }
   const address = (pattern: RegExp) => untilRunning(() => pattern.exec(running.output())?.[1]);

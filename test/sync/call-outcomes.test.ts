@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { TestChain, TOKEN, word } from "../support/chain.js";
 import { Refusal, type ServerOptions } from "../support/rpc-server.js";
 import { connect, startNode } from "./harness.js";
@@ -35,19 +35,29 @@ const isHash = (block: unknown) => typeof block === "object";
 
 test.each<[string, () => (Override | undefined)[], number]>([
   ["unknown words for every call for a while", () => [refusing("hiccup", { times: 7, onlyToken: false })], 50],
+  ["unknown words for one contract for a while", () => [refusing("hiccup", { times: 7 })], 50],
   ["unknown words that another endpoint does not repeat", () => [refusing("hiccup"), undefined], 50],
   ["a low gas cap beside a higher one", () => [refusing("out of gas"), undefined], 50],
   ["a demand for gas money", () => [refusing("insufficient funds for gas * price + value", { times: 6 })], 50],
   ["a spell without old state", () => [refusing("missing trie node", { times: 6 })], 50],
   ["an endpoint that ignores the block beside one that does not", () => [atLatest(() => true), undefined], 50],
   ["an endpoint that takes a hash for its latest block", () => [atLatest(isHash)], 190],
+  ["words in place of a result", () => [({ params }) => (params[0]?.to ? "rate limited" : undefined), undefined], 50],
   ["no bytes for a hash", () => [({ params }) => (params[0]?.to && isHash(params[1]) ? "0x" : undefined)], 190],
 ])("the handler gets the true result despite %s", async (_, overrides, height) => {
   expect(await (await callerOf(...overrides()))(height)).toEqual({ result: word(height) });
 });
 
 test.each(["a halt that no known client has", "out of gas"])("'%s' from every endpoint is the EVM's", async (words) => {
-  const call = await callerOf(refusing(words), refusing(words));
+  // Each refusal takes a second and a half.
+  const [now, clock] = [performance.now.bind(performance), { skipped: 0 }];
+  const spy = vi.spyOn(performance, "now").mockImplementation(() => now() + clock.skipped);
+  onTestFinished(() => spy.mockRestore());
+  const slowly: Override = (request, honest) => {
+    if (request.params[0]?.to === TOKEN) clock.skipped += 1500;
+    return refusing(words)(request, honest);
+  };
+  const call = await callerOf(slowly, slowly);
   expect(await call(50)).toMatchObject({ failure: { message: expect.stringContaining(words) } });
 });
 

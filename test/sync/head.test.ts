@@ -42,7 +42,11 @@ describe("following", () => {
   test("a fast chain with few events costs far less than a call a block", async () => {
     const node = await startNode({ contents: erc20Transfers({ every: 777 }) });
     const run = await follow(node.server);
-    const stop = keepMining(10, () => node.chain.mine(3));
+    // The chain keeps its speed where a busy machine skips ticks.
+    const [began, first] = [performance.now(), node.chain.head];
+    const stop = keepMining(10, () =>
+      node.chain.mine(first + Math.floor(0.3 * (performance.now() - began)) - node.chain.head),
+    );
     await run.until(() => run.height > 400);
     const before = { calls: node.calls.length, height: run.height };
     await run.until(() => run.height > before.height + 500);

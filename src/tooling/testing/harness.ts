@@ -17,6 +17,7 @@ const NOTHING_AHEAD: SegmentAhead = {
 export class Harness {
   readonly sources: DynamicSource[] = [];
   readonly mapping: Mapping;
+  readonly #endBlock: (height: number) => void;
   #failure: unknown;
 
   constructor({ endpoint, ...options }: TestChainOptions & { endpoint: TestEndpoint }) {
@@ -30,6 +31,7 @@ export class Harness {
     };
     this.mapping = createMapping({ ...options, chain, onCall: () => {} });
     this.mapping.reset([], {});
+    this.#endBlock = (height) => options.store.endBlock({ chainId: options.manifest.chainId, height });
   }
 
   /** Gives the number of handler calls. A call that got no answer fails the block, even if a handler caught it. */
@@ -39,6 +41,7 @@ export class Harness {
       throw this.#failure ?? error;
     });
     if (this.#failure) throw this.#failure;
+    this.#endBlock(block.height);
     this.sources.push(...this.mapping.takeNewSources());
     return calls;
   }

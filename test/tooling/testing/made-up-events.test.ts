@@ -29,6 +29,18 @@ test("a transaction and its logs go through the manifest's filters", async () =>
   expect(await chain().log(transfer, { number: 4 })).toBe(0);
 });
 
+test("a unique value may pass from row to row, but a block that gives it to two fails", async () => {
+  const schema = projectFiles["schema.graphql"].replace("amount: BigInt", "amount: BigInt @index(unique: true)");
+  const { chain, store } = await createTestIndexer({
+    project: writeFiles({ ...projectFiles, "schema.graphql": schema }),
+  });
+  await chain().log(transfer);
+  await store.set("Note", "five", { id: "five", amount: 5n });
+  await store.set("Note", "fifteen", { id: "fifteen", amount: 15n });
+  await chain().log(transfer);
+  await expect(chain().log(transfer)).rejects.toThrow(/two Note rows the same value.*"fifteen" and "total"/s);
+});
+
 test("created sources and log lines can be read", async () => {
   const { chain, logs } = await withVault({ env: { SUFFIX: "!" } });
   expect(chain.sources).toEqual([{ templateName: "Vault", args: { address: getAddress(VAULT) }, startBlock: 5 }]);
