@@ -39,6 +39,7 @@ export interface IndexingFlags extends ProjectFlags {
   timeout: number;
   queryLimit: number;
   storeCacheSize?: number;
+  guess: boolean;
   cache: boolean;
   cacheDir?: string;
   cacheSize: number;
@@ -110,6 +111,11 @@ export function addIndexingFlags(command: Command): Command {
     .addOption(numberFlag("--timeout <seconds>", "time allowed for one call of a handler or hook", 1).default(900))
     .addOption(numberFlag("--query-limit <rows>", "most rows that one query returns", 1).default(100))
     .addOption(numberFlag("--store-cache-size <MB>", "memory for cached rows (default: by the machine's memory)", 1))
+    .addOption(
+      booleanFlag("--guess", "fetch ahead what handlers will likely read; --no-guess spends no call on that").default(
+        true,
+      ),
+    )
     .addOption(booleanFlag("--cache", "keep final chain data on disk; --no-cache turns it off").default(true))
     .option("--cache-dir <folder>", "where to keep it (default: .chainloom/cache in the project)")
     .addOption(numberFlag("--cache-size <MB>", "most disk space for it", 1).default(10_240))
@@ -128,6 +134,7 @@ export function nodeSettings(flags: IndexingFlags, schema: string): NodeSettings
     timeoutSeconds: flags.timeout,
     queryLimit: flags.queryLimit,
     storeCacheBytes: flags.storeCacheSize && flags.storeCacheSize * MEGABYTE,
+    guess: flags.guess,
     // An empty folder, as from a variable that is not set, would be the current one.
     cache: flags.cache ? { folder: flags.cacheDir || undefined, maxBytes: flags.cacheSize * MEGABYTE } : undefined,
   };

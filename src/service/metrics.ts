@@ -45,6 +45,8 @@ const METRICS: Record<string, [help: string, Reading]> = {
   conflicts_total: ["Batches run again because another chain changed their rows", (it) => it.conflicts],
   store_hits_total: ["Rows that handlers read from memory", (it) => it.storeHits],
   store_misses_total: ["Rows that handlers read from the database", (it) => it.storeMisses],
+  guessed_calls_total: ["Contract and state calls that were made ahead of a handler", (it) => it.sync.guessedCalls],
+  wasted_calls_total: ["Guessed calls that no handler then made", (it) => it.sync.wastedCalls],
   cache_hits_total: ["Reads that the chain-data cache answered", (it) => it.sync.cacheHits],
   cache_misses_total: ["Reads that the chain-data cache could not answer", (it) => it.sync.cacheMisses],
   handler_calls_total: [

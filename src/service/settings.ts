@@ -20,6 +20,7 @@ export interface NodeSettings {
   timeoutSeconds: number;
   queryLimit: number;
   storeCacheBytes?: number;
+  guess?: boolean;
   cache?: { folder?: string; maxBytes: number };
   /** The schema is the dev command's, and is wiped at the start. */
   development?: boolean;
@@ -50,11 +51,12 @@ export function wantedHistory(project: Project, settings: SchemaSettings): Histo
 }
 
 export function syncOptions(manifest: ChainManifest, settings: NodeSettings, needsTimes: boolean): SyncOptions {
-  const { cache, unfinalizedBlocks, blockConfirmations } = settings;
+  const { cache, guess, unfinalizedBlocks, blockConfirmations } = settings;
   return {
     unfinalizedBlocks: unfinalizedBlocks ?? manifest.runnerOptions.unfinalizedBlocks ?? true,
     blockConfirmations,
     needsTimes,
+    guess,
     cache: cache && { folder: resolve(cache.folder ?? stateFolder(manifest.root, "cache")), maxBytes: cache.maxBytes },
   };
 }

@@ -1,5 +1,6 @@
 // Brings an entity's rows from the database into its cache, in as few round trips as it can.
 
+import pLimit from "p-limit";
 import type { RowQuery, RowSource } from "../database/read-rows.js";
 import { IdGuesser, type Take } from "./id-guesser.js";
 import type { Row } from "./row-shape.js";
@@ -29,7 +30,7 @@ export class Loader {
   readonly #context: LoaderContext;
   readonly #guessers: IdGuesser[] = [];
   #maxGuesses = MAX_GUESSED_VALUES;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #exclusive = pLimit(1);
   #wanted = new Set<string>();
   /** What misses have cost, and at what cost to consider loading the table whole. */
   #spent = 0;
@@ -66,7 +67,7 @@ export class Loader {
     const load = async (): Promise<void> => {
       if (!(await this.loadWholeIfWorthIt())) await this.#fetchIds(ids);
     };
-    this.#queue = this.#queue.then(load).catch(() => {});
+    this.#exclusive(load).catch(() => {});
   }
 
   /** Values of a field that are likely to be asked for soon, given that `missed` was just asked for. */
@@ -84,12 +85,10 @@ export class Loader {
 
   /** Runs one load at a time, and again if the cache was cut back meanwhile. */
   inTurn(load: () => Promise<void>): Promise<void> {
-    const result = this.#queue.then(async () => {
+    return this.#exclusive(async () => {
       for (let generation = -1; generation !== this.#table.generation; await load())
         generation = this.#table.generation;
     });
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   async loadStale(): Promise<void> {

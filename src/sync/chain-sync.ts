@@ -93,6 +93,8 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
         waitingFor: failure ?? stream?.waitingFor,
         cacheHits: engine?.counts.hits ?? 0,
         cacheMisses: engine?.counts.misses ?? 0,
+        guessedCalls: engine?.guessCounts?.guessed ?? 0,
+        wastedCalls: engine?.guessCounts?.wasted ?? 0,
         endpoints: rpc?.endpoints() ?? [],
       };
     },

@@ -82,6 +82,7 @@ export function createEngine(connection: ChainConnection, genesisHash: string, s
     trust,
     parts,
     calls: new StateCalls(sources.calls, store),
+    guessCounts: options.guess === false ? undefined : { guessed: 0, wasted: 0 },
     assembler: new Assembler(plan, parts, options.needsTimes),
     deliveries: new Deliveries({ plan, ranges, cache, store, dataSources, rereads: linked.usesIndex }),
     cache,

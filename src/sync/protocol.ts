@@ -77,4 +77,6 @@ export type SyncRequest =
   /** Answered with a `CallOutcome`. */
   | { kind: "call"; call: StateCall }
   /** Answered with a `CallOutcome` for each call, or undefined where it failed. */
-  | { kind: "calls-ahead"; calls: StateCall[] };
+  | { kind: "calls-ahead"; calls: StateCall[] }
+  /** So many calls that were made ahead were never asked for. */
+  | { kind: "calls-wasted"; count: number };

@@ -9,13 +9,16 @@ import type { PartsRequest, SyncRequest } from "./protocol.js";
 export interface ServeParts extends CompletionParts {
   parts: PartFetcher;
   calls: StateCalls;
+  /** Undefined while guessing is off. The handlers' side then asks for each thing as it needs it. */
+  guessCounts: { guessed: number; wasted: number } | undefined;
 }
 
 /** A guess must not hold up the calls that went out with it. */
 const ATTEMPTS_OF_A_GUESS = 3;
 
 export async function serve(engine: ServeParts, request: SyncRequest, signal: AbortSignal): Promise<unknown> {
-  const { plan, predicted, calls, wildcards } = engine;
+  const { plan, predicted, calls, wildcards, guessCounts } = engine;
+  const mayGuess = guessCounts !== undefined;
   switch (request.kind) {
     case "watch":
       for (const child of request.children) plan.addChild(child);
@@ -24,17 +27,21 @@ export async function serve(engine: ServeParts, request: SyncRequest, signal: Ab
       wildcards.judge(request.reached);
       return plan.version;
     case "prefetch":
-      return plan.setPrefetch(request.rule, request.on);
+      return plan.setPrefetch(request.rule, mayGuess && request.on);
     case "complete":
-      return completeSegment(engine, request, signal);
+      return completeSegment(engine, mayGuess ? request : { ...request, factoryEvent: undefined, guesses: [] }, signal);
     case "parts":
-      return fetchMissed(engine, request, signal);
+      return fetchMissed(engine, mayGuess ? request : { ...request, blocks: request.blocks.slice(0, 1) }, signal);
     case "call":
       return calls.make(request.call, { signal, urgent: true });
     case "calls-ahead": {
+      if (!mayGuess) return [];
+      guessCounts.guessed += request.calls.length;
       const options = { signal, attempts: ATTEMPTS_OF_A_GUESS };
       return Promise.all(request.calls.map((call) => calls.make(call, options).catch(() => undefined)));
     }
+    case "calls-wasted":
+      if (mayGuess) guessCounts.wasted += request.count;
   }
 }
 

@@ -70,6 +70,9 @@ export interface SyncStatus {
   waitingFor?: string;
   cacheHits: number;
   cacheMisses: number;
+  /** Handlers' calls that were made ahead, and those of them that no handler then made. */
+  guessedCalls: number;
+  wastedCalls: number;
   endpoints: EndpointStatus[];
 }
 
@@ -80,6 +83,8 @@ export interface SyncOptions {
   blockConfirmations?: number;
   /** Every block will be asked for its time, as history by time and ordered mode do. */
   needsTimes: boolean;
+  /** False fetches no call, part or child that a handler has not asked for. */
+  guess?: boolean;
   /** Absent turns the cache off. */
   cache?: { folder: string; maxBytes: number };
 }

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { noWrites } from "../../src/database/batch.js";
 import { accountAddress, seededRandom } from "../support/chain.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
@@ -75,11 +75,11 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     await close();
   });
 
-  /** One event a block, and lookahead for 100 blocks. */
-  function enterBlock(store, events, height) {
+  /** One event a block, and lookahead for so many blocks. */
+  function enterBlock(store, events, height, sight = 100) {
     const upcoming = (after) => ({
-      events: events.slice(after + 1, after + 101),
-      through: Math.min(after + 100, events.length - 1),
+      events: events.slice(after + 1, after + 1 + sight),
+      through: Math.min(after + sight, events.length - 1),
     });
     store.beginBlock(
       { stamp: height, time: 0 },
@@ -88,19 +88,25 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
   }
   const events = Array.from({ length: 1000 }, (_, i) => ["0xtoken", accountAddress(i), String(i)]);
 
-  test("learns how ids are made, and loads those of coming events together and ahead of need", async () => {
+  // Each 100 blocks in sight take one round trip.
+  test.each([
+    [1000, 6],
+    [100, 6 + 10],
+  ])("learns how ids are made, and loads those of the %i coming events ahead of need", async (sight, trips) => {
+    // How long a load took decides when the table's size is asked for.
+    onTestFinished(vi.spyOn(performance, "now").mockReturnValue(0).mockRestore);
     const { store, commit, coldStore, counts, close } = await openStore(database.target, SCHEMA, { cacheBytes: 1000 });
     for (const [, holder] of events.slice(500)) await store.set("Item", `1-${holder}/balance`, {});
     await commit();
     const cold = coldStore();
     let found = 0;
     for (const [height, words] of events.entries()) {
-      enterBlock(cold, events, height);
+      enterBlock(cold, events, height, sight);
       if (await cold.forHandlers.get("Item", `1-${words[1]}/balance`)) found++;
-      if (height % 20 === 0) await counts.answered();
+      await counts.answered();
     }
     expect(found).toBe(500);
-    expect(counts.trips).toBeLessThan(20);
+    expect(counts.trips).toBeLessThan(trips);
     expect(cold.misses).toBeLessThan(4);
     await close();
   });

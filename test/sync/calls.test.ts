@@ -15,7 +15,7 @@ const contractCalls = ({ calls }) => calls.filter(({ method, params }) => method
 const upTo = (endBlock: number) => ({ dataSources: [source({ endBlock, address: undefined })] });
 
 /** Makes the call that `callOf` gives for each log, and checks each answer. */
-async function callForLogs(callOf: (log: ChainLog, height: number) => [string, string] | undefined) {
+async function callForLogs(callOf: (log: ChainLog, height: number) => [string, string] | undefined, options = {}) {
   const contents = erc20Transfers({ perBlock: 3, accounts: 1e6, tokens: [TOKEN, accountAddress(8)] });
   const node = await startNode({ head: 600, contents }, { call: echo });
   const made = new Set<string>();
@@ -28,8 +28,13 @@ async function callForLogs(callOf: (log: ChainLog, height: number) => [string, s
       made.add(expected);
     }
   };
-  await (await follow(node.server, { manifest: upTo(500), onBlock })).toEnd();
-  return { made: made.size, sent: contractCalls(node).length, requests: node.server.stats.requests };
+  const run = await (await follow(node.server, { manifest: upTo(500), onBlock, options })).toEnd();
+  return {
+    status: run.sync.status(),
+    made: made.size,
+    sent: contractCalls(node).length,
+    requests: node.server.stats.requests,
+  };
 }
 
 test.each<[string, Parameters<typeof callForLogs>[0]]>([
@@ -67,10 +72,18 @@ test("calls are made ahead into the next segment, once each, and anew when block
 });
 
 test("guessing stops when the calls do", async () => {
-  const { made, sent } = await callForLogs((log, height) =>
+  const { made, sent, status } = await callForLogs((log, height) =>
     height < 5 || height % 50 === 0 ? [log.address, `0x70a08231${log.topics[2].slice(2)}`] : undefined,
   );
-  expect(sent).toBeLessThan(made + 150);
+  expect(sent).toBeLessThan(made + 100);
+  expect(status.wastedCalls).toBeGreaterThan(0);
+  expect(status.guessedCalls).toBeGreaterThan(status.wastedCalls);
+});
+
+test("with guessing off, only the calls that handlers make are sent", async () => {
+  const callOf = (log, height) => (height < 20 ? [log.address, `0x70a08231${log.topics[2].slice(2)}`] : undefined);
+  const { made, sent, status } = await callForLogs(callOf, { guess: false });
+  expect([sent, status.guessedCalls, status.wastedCalls]).toEqual([made, 0, 0]);
 });
 
 test("calls that follow no pattern are not guessed", async () => {

@@ -182,14 +182,14 @@ test("20,000 children take few calls on an endpoint that limits addresses", asyn
 });
 
 test("children are named again when the topic turns out to be mostly strangers'", async () => {
-  const contents = factoryContents({ perBlock: 3, strangers: 100 });
-  const node = await startNode({ head: 3000, contents }, { maxRange: 50 });
+  const contents = factoryContents({ perBlock: 1, strangers: 200 });
+  const node = await startNode({ head: 3000, contents }, { maxRange: 20 });
   const run = await (await follow(node.server, factorySetup(2000))).toEnd();
   expect(deliveredFamily(run)).toEqual(canonicalFamily(node.chain, 2000));
   const strangers = run.logs.filter((log) => log.includes(STRANGER)).length;
   expect(strangers).toBeGreaterThan(0);
-  // How many ranges are under way when strangers are noticed varies. Without naming again, the share is over 0.9.
-  expect(strangers).toBeLessThan(2000 * 100 * 0.75);
+  // The topic is tried at most three times, and each try lasts for at most the few narrow ranges that are buffered.
+  expect(strangers).toBeLessThan(2000 * 200 * 0.5);
 });
 
 test("no event of a child is missed at the head, through a reorg and a restart", async () => {

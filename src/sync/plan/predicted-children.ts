@@ -1,12 +1,10 @@
 import { LRUCache } from "lru-cache";
 import type { PackedBlock } from "../../chain/blocks.js";
+import { Predictor } from "../../common/prediction/predictor.js";
 import type { Child, FactoryEvent } from "../protocol.js";
 import { announcedIn, childId } from "./factory-events.js";
 import type { SourceIndex } from "./sources.js";
 
-/** A wrong guess costs one, and a right one earns two. Without credit, a template's children are not guessed ahead. */
-const FIRST_CREDIT = 16;
-const MAX_CREDIT = 1000;
 const MAX_EVENTS = 32;
 const MAX_WRONG_GUESSES = 20_000;
 
@@ -16,18 +14,21 @@ const MAX_WRONG_GUESSES = 20_000;
  */
 export class PredictedChildren {
   readonly #sources: SourceIndex;
-  readonly #events = new LRUCache<string, FactoryEvent>({ max: MAX_EVENTS });
+  readonly #predictor = new Predictor<FactoryEvent>({
+    maxRules: MAX_EVENTS,
+    sightingsNeeded: 1,
+    keyOf: (rule) => rule,
+  });
   readonly #expected = new Map<string, Child>();
   /** A busy child that handlers pass over may well be announced again and again. */
   readonly #wrong = new LRUCache<string, true>({ max: MAX_WRONG_GUESSES });
-  readonly #credit = new Map<string, number>();
 
   constructor(sources: SourceIndex) {
     this.#sources = sources;
   }
 
   learn(factoryEvent: FactoryEvent): void {
-    this.#events.set(JSON.stringify(factoryEvent), factoryEvent);
+    this.#predictor.learn(factoryEvent);
   }
 
   /** Returns the guesses that are worth fetching for. */
@@ -41,7 +42,7 @@ export class PredictedChildren {
   }
 
   noteBlocks(packed: readonly PackedBlock[]): void {
-    const trusted = [...this.#events.values()].filter(({ template }) => this.#creditOf(template) > 0);
+    const trusted = this.#predictor.trusted();
     if (trusted.length === 0) return;
     const { model } = this.#sources;
     const blocks = packed.map((block) => ({ height: block.height, items: model.unpack(block) }));
@@ -54,18 +55,18 @@ export class PredictedChildren {
 
   /** The handlers have run up to `reached`. */
   judge(reached: number): void {
+    const rules = this.#predictor.trusted();
     for (const [id, guess] of this.#expected) {
       if (guess.from > reached) continue;
       this.#expected.delete(id);
       const isRight = this.#isWatched(guess);
       if (!isRight) this.#wrong.set(id, true);
-      const credit = this.#creditOf(guess.template) + (isRight ? 2 : -1);
-      this.#credit.set(guess.template, Math.max(-MAX_CREDIT, Math.min(MAX_CREDIT, credit)));
+      for (const { template, throttle } of rules) {
+        if (template !== guess.template) continue;
+        if (isRight) throttle.noteHit();
+        else throttle.noteMiss();
+      }
     }
-  }
-
-  #creditOf(template: string): number {
-    return this.#credit.get(template) ?? FIRST_CREDIT;
   }
 
   #isWatched({ template, key }: Child): boolean {

@@ -1,29 +1,26 @@
 import type { CallOutcome } from "../../chain/blocks.js";
 import type { StateCall } from "../../chain/sync.js";
+import { type Learned, Predictor } from "../../common/prediction/predictor.js";
 import type { Params } from "../../rpc/dialect.js";
 import type { SourceIndex } from "../plan/sources.js";
 import type { SegmentBlock } from "./block.js";
-import { foretell, type Shape, shapesOf } from "./call-patterns.js";
+import { type CallRule, foretell, rulesFor } from "./call-patterns.js";
 import type { Channel } from "./channel.js";
 
-interface Pattern extends Shape {
-  /** Calls that it would have foretold, and how many it takes to be believed. */
-  sightings: number;
-  sightingsNeeded: number;
-  /** How many guesses to have on their way, and how many are. */
-  window: number;
-  open: number;
-  used: number;
-  wasted: number;
-  /** The last block that it has guessed for. */
-  through: SegmentBlock | undefined;
-}
+type Rule = Learned<
+  CallRule & {
+    /** How many of its guesses are on their way. */
+    open: number;
+    /** The last block that it has guessed for. */
+    through?: SegmentBlock;
+  }
+>;
 
 interface Answer {
   /** Undefined if a guess has failed. */
   outcome: Promise<CallOutcome | undefined>;
   /** Set until a handler has made the call. */
-  guessedBy?: Pattern;
+  guessedBy?: Rule;
 }
 
 interface Guess {
@@ -31,16 +28,9 @@ interface Guess {
   block: SegmentBlock;
 }
 
-const FIRST_SIGHTINGS = 2;
-const FIRST_WINDOW = 8;
-const MAX_WINDOW = 4096;
-/** Each guess that a handler uses widens the window: quickly up to this size, and then slowly, as more is at stake. */
-const WIDE_WINDOW = 1024;
-const [QUICK_STEP, SLOW_STEP] = [12, 2];
 /** Guesses that are sent together are answered together, so a handler waits for no more than these. */
 const GUESSES_TOGETHER = 160;
-const GUESSES_JUDGED = 256;
-const MAX_PATTERNS = 4096;
+const MAX_RULES = 4096;
 
 /** Equal calls get equal texts, whatever the case of their hex. */
 function textOf(method: string, params: Params): string {
@@ -66,7 +56,11 @@ export class HandlerCalls {
   readonly #sources: SourceIndex;
   readonly #channel: Channel;
   readonly #answers = new Map<SegmentBlock, Map<string, Answer>>();
-  readonly #patterns = new Map<string, Pattern>();
+  readonly #predictor = new Predictor<Omit<Rule, "throttle">>({
+    maxRules: MAX_RULES,
+    sightingsNeeded: 2,
+    keyOf: ({ event, pattern }) => [event, pattern],
+  });
   #block: SegmentBlock | undefined;
 
   constructor(sources: SourceIndex, channel: Channel) {
@@ -82,8 +76,8 @@ export class HandlerCalls {
     const known = answers.get(text);
     const answer = known ?? { outcome: this.#ask(callOf(text, block)) };
     answers.set(text, answer);
-    const pattern = known ? this.#noteUse(known) : this.#learn(text, block);
-    if (pattern) this.#guessAhead(pattern, block);
+    const rule = known ? this.#noteUse(known) : this.#learn(text, block);
+    if (rule) this.#guessAhead(rule, block);
     try {
       return resultOf((await answer.outcome) ?? (await this.#ask(callOf(text, block))));
     } catch (error) {
@@ -106,83 +100,69 @@ export class HandlerCalls {
   #moveTo(block: SegmentBlock): void {
     if (block === this.#block) return;
     this.#block = block;
+    let count = 0;
     for (const [other, answers] of this.#answers) {
       if (other.height >= block.height && block.host.leadsTo(other.host)) continue;
       this.#answers.delete(other);
-      for (const { guessedBy } of answers.values()) if (guessedBy) this.#noteWaste(guessedBy);
-    }
-  }
-
-  #noteUse(answer: Answer): Pattern | undefined {
-    const pattern = answer.guessedBy;
-    if (!pattern) return undefined;
-    answer.guessedBy = undefined;
-    pattern.open--;
-    if (++pattern.used > GUESSES_JUDGED) [pattern.used, pattern.wasted] = [pattern.used / 2, pattern.wasted / 2];
-    const step = pattern.window < WIDE_WINDOW ? QUICK_STEP : SLOW_STEP;
-    if (pattern.used > pattern.wasted) pattern.window = Math.min(MAX_WINDOW, pattern.window + step);
-    return pattern;
-  }
-
-  #noteWaste(pattern: Pattern): void {
-    pattern.open--;
-    if (pattern.sightings < pattern.sightingsNeeded || ++pattern.wasted < FIRST_WINDOW + 2 * pattern.used) return;
-    const sightingsNeeded = pattern.sightingsNeeded * 6;
-    Object.assign(pattern, { sightings: 0, sightingsNeeded, window: FIRST_WINDOW, used: 0, wasted: 0 });
-  }
-
-  /** Returns the pattern that explains an unforeseen call best, if one is believed. */
-  #learn(text: string, block: SegmentBlock): Pattern | undefined {
-    if (this.#patterns.size > MAX_PATTERNS) {
-      for (const [key, { sightings, sightingsNeeded }] of this.#patterns) {
-        if (sightings < sightingsNeeded || this.#patterns.size > MAX_PATTERNS / 2) this.#patterns.delete(key);
+      for (const { guessedBy } of answers.values()) {
+        if (!guessedBy) continue;
+        count++;
+        guessedBy.open--;
+        guessedBy.throttle.noteMiss();
       }
     }
-    const sighted = new Set<Pattern>();
-    for (const shape of shapesOf(text, block, this.#sources)) {
-      const key = `${shape.event} ${shape.text}`;
-      const counts = { sightings: 0, sightingsNeeded: FIRST_SIGHTINGS, open: 0, used: 0, wasted: 0 };
-      const pattern = this.#patterns.get(key) ?? { ...shape, ...counts, window: FIRST_WINDOW, through: undefined };
-      this.#patterns.set(key, pattern);
-      // Seen with two keys, it is taken to hold for all; a block's other items say nothing about that.
-      if (!sighted.has(pattern) && pattern.key !== shape.key) pattern.key = undefined;
-      sighted.add(pattern);
-    }
-    for (const pattern of sighted) {
-      pattern.sightings++;
-      // Blocks that it has been through may have gained a new child's items.
-      pattern.through = undefined;
-    }
-    return [...sighted].find((pattern) => pattern.sightings >= pattern.sightingsNeeded);
+    if (count > 0) void this.#channel.tell({ kind: "calls-wasted", count });
   }
 
-  #guessAhead(pattern: Pattern, current: SegmentBlock): void {
-    if (pattern.sightings < pattern.sightingsNeeded || pattern.open > pattern.window * 0.75) return;
-    const { through } = pattern;
+  #noteUse(answer: Answer): Rule | undefined {
+    const rule = answer.guessedBy;
+    if (!rule) return undefined;
+    answer.guessedBy = undefined;
+    rule.open--;
+    rule.throttle.noteHit();
+    return rule;
+  }
+
+  /** Returns the trusted rule that explains an unforeseen call best, if there is one. */
+  #learn(text: string, block: SegmentBlock): Rule | undefined {
+    const sighted = rulesFor(text, block, this.#sources).map((seen) => {
+      const rule = this.#predictor.learn({ ...seen, open: 0 });
+      // Seen with two keys, a rule is taken to hold for all.
+      if (rule.key !== seen.key) rule.key = undefined;
+      // Blocks that it has been through may have gained a new child's items.
+      rule.through = undefined;
+      return rule;
+    });
+    return sighted.find(({ throttle }) => throttle.isOpen);
+  }
+
+  #guessAhead(rule: Rule, current: SegmentBlock): void {
+    const { throttle, through } = rule;
+    if (!throttle.isOpen || rule.open > throttle.window * 0.75) return;
     const resumes = through && through.height >= current.height && current.host.leadsTo(through.host);
     let guesses: Guess[] = [];
     const guessFor = (block: SegmentBlock): void => {
-      pattern.through = block;
+      rule.through = block;
       const answers = this.#answersAt(block);
-      for (const text of new Set(foretell(pattern, block, this.#sources))) {
+      for (const text of new Set(foretell(rule, block, this.#sources))) {
         if (answers.has(text)) continue;
         guesses.push({ text, block });
-        pattern.open++;
+        rule.open++;
       }
       if (guesses.length < GUESSES_TOGETHER) return;
-      this.#send(guesses, pattern);
+      this.#send(guesses, rule);
       guesses = [];
     };
 
     if (!resumes) guessFor(current);
     for (const block of current.host.comingAbove((resumes ? through : current).height)) {
-      if (pattern.open >= pattern.window) break;
+      if (rule.open >= throttle.window) break;
       guessFor(block);
     }
-    if (guesses.length > 0) this.#send(guesses, pattern);
+    if (guesses.length > 0) this.#send(guesses, rule);
   }
 
-  #send(guesses: Guess[], guessedBy: Pattern): void {
+  #send(guesses: Guess[], guessedBy: Rule): void {
     const calls = guesses.map(({ text, block }) => callOf(text, block));
     const outcomes = this.#channel.tell<CallOutcome[]>({ kind: "calls-ahead", calls });
     for (const [index, { text, block }] of guesses.entries()) {
