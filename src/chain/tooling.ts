@@ -97,6 +97,8 @@ export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
   /** The export of this package that stands in for the family's `@subql/types-*`, such as "chainloom". */
   readonly entryPoint: string;
   readonly libraries: Library[];
+  /** Set where SubQuery's types have changed under projects that still run, so that a type error only warns. */
+  readonly buildsDespiteTypeErrors?: true;
   /** What to bundle besides the handlers, the tests and what `package.json` exports. */
   entries?(chains: Read[]): Entry[];
 

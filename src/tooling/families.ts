@@ -2,7 +2,8 @@ import type { FamilyTooling, KnownChain } from "../chain/tooling.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { publicUrl } from "../common/secrets.js";
 import { FAMILIES, type FamilyEntry, familyEntry, loadFamily } from "../families/index.js";
-import type { ChainManifest } from "../project/manifest.js";
+import { type ChainManifest, type DataSource, sourcesOf } from "../project/manifest.js";
+import { valueAt } from "../project/reading/data.js";
 
 export interface ProjectFamily extends FamilyEntry {
   tooling: FamilyTooling;
@@ -10,7 +11,8 @@ export interface ProjectFamily extends FamilyEntry {
 }
 
 /** The families of these chains, each with its own. */
-export function familiesOf(chains: ChainManifest[]): Promise<ProjectFamily[]> {
+export async function familiesOf(given: ChainManifest[]): Promise<ProjectFamily[]> {
+  const chains = [...given, ...(await Promise.all(given.map(abisOfProcessors))).flat()];
   return Promise.all(
     [...new Set(chains.map(({ family }) => family))].map(async (name) => ({
       ...familyEntry(name),
@@ -18,6 +20,22 @@ export function familiesOf(chains: ChainManifest[]): Promise<ProjectFamily[]> {
       chains: chains.filter(({ family }) => family === name),
     })),
   );
+}
+
+/** A processor such as Ethermint's names an ABI, whose types its handlers import. So it counts as an EVM chain's. */
+async function abisOfProcessors(chain: ChainManifest): Promise<ChainManifest[]> {
+  const { name: family } = familyEntry();
+  const dataSources: DataSource[] = [];
+  for (const { custom, mappingFile } of sourcesOf([chain])) {
+    const name = String(valueAt(custom?.written, "processor", "options", "abi"));
+    if (!custom || !Object.hasOwn(custom.assets, name)) continue;
+    // Another machine's ABI, such as ink!'s, gets no types.
+    const asset = await (await loadFamily(family, "manifest"))
+      .readAsset?.(custom.assets[name], chain.file)
+      .catch(() => {});
+    if (asset) dataSources.push({ assets: { [name]: asset }, mappingFile, handlers: [], startBlock: 1 });
+  }
+  return dataSources.length > 0 ? [{ ...chain, family, dataSources, templates: [] }] : [];
 }
 
 /** Where several families know the name, as with a parachain that has an EVM, `preferred` wins, and then the first. */

@@ -56,7 +56,8 @@ async function prepare(
   const typescript = options.typeCheck === false ? undefined : findPackage("typescript", folders.source);
   if (typescript) {
     const { checkTypes } = await import("./type-check.js");
-    await checkTypes({ root, folders, families, sources, typescript, entries: entries.map((entry) => entry.source) });
+    const check = { root, folders, families, sources, typescript, entries: entries.map((entry) => entry.source) };
+    warnings.push(...(await checkTypes(check)));
   }
   return {
     output,

@@ -19,8 +19,15 @@ export interface TypeCheck {
   typescript: string;
 }
 
-/** Runs the project's own `tsc`: its command line is all that versions 4 to 7 have in common. */
-export async function checkTypes({ root, folders, families, entries, sources, typescript }: TypeCheck): Promise<void> {
+/** Runs the project's own `tsc`: its command line is all that versions 4 to 7 have in common. Gives warnings. */
+export async function checkTypes({
+  root,
+  folders,
+  families,
+  entries,
+  sources,
+  typescript,
+}: TypeCheck): Promise<string[]> {
   const { version, bin } = JSON.parse(readFileSync(join(typescript, "package.json"), "utf8"));
   const [major = 0, minor = 0] = String(version).split(".").map(Number);
   const scratch = join(root, ".chainloom/type-check", relative(root, folders.source).replace(/\W/g, "-"));
@@ -40,8 +47,12 @@ export async function checkTypes({ root, folders, families, entries, sources, ty
   try {
     const command = [join(typescript, bin.tsc), "--project", configFile, "--pretty", "false"];
     await promisify(execFile)(process.execPath, command, { cwd: root, maxBuffer: Number.POSITIVE_INFINITY });
+    return [];
   } catch (error) {
     const report = (error as { stdout?: string }).stdout?.trim() || messageOf(error);
+    if (families.some(({ tooling }) => tooling.buildsDespiteTypeErrors)) {
+      return [`TypeScript ${version} found errors. The handlers were built all the same.\n\n${report}`];
+    }
     const advice = /node_modules.*\.d\.ts\(.*error TS1\d{3}:/.test(report)
       ? "It is too old to read these packages' types. Install a newer typescript"
       : "Correct them, run `chainloom codegen` if the schema or an ABI has changed";

@@ -40,6 +40,7 @@ export const tooling: FamilyTooling<CosmosManifest> = {
   },
   entryPoint: "chainloom/cosmos",
   libraries: [],
+  buildsDespiteTypeErrors: true,
   findChain: async (nameOrId) => findChain(nameOrId),
   async askChainId(url) {
     const [{ askChainId }, { dialect }] = await Promise.all([
