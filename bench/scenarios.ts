@@ -41,6 +41,7 @@ const DENSE: Dataset = {
   logTimestamps: true,
 };
 const LARGE = { blocks: 50_000, accounts: 500_000 };
+const LONG = { ...LARGE, blocks: 500_000 };
 const SMALL = { blocks: 100, accounts: 1_000 };
 const HALF = { blocks: 2_500 };
 const LIVE = { liveBlockTime: 0.25 };
@@ -63,12 +64,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   multi: scenario("Two chains, shared accounts", ["envio"], { ...HALF, chainIds: [1, 137] }),
   history: scenario("History on", [], {}, { history: true, baseline: "dense" }),
   large: scenario("2 million transfers", [], LARGE, { baseline: "dense" }),
-  long: scenario(
-    "20 million transfers, on the accounts of large",
-    [],
-    { ...LARGE, blocks: 500_000 },
-    { baseline: "dense", slow: true },
-  ),
+  long: scenario("20 million transfers, on the accounts of large", [], LONG, { baseline: "dense", slow: true }),
   restart: scenario(
     "Cold restart on 2 million rows",
     [],
@@ -175,6 +171,18 @@ export const SCENARIOS: Record<string, Scenario> = {
   "queries-indexing": scenario("Queries while following the head", ["subquery"], QUERIED, {
     measure: (trial) => queries(trial, { whileIndexing: true }),
   }),
+  "queries-long": scenario(
+    "Queries on 20 million rows",
+    [],
+    { ...QUERIED, ...LONG },
+    { measure: queries, baseline: "queries", slow: true },
+  ),
+  "queries-long-history": scenario(
+    "Queries on 20 million rows, with history",
+    [],
+    { ...QUERIED, ...LONG },
+    { measure: queries, history: true, baseline: "queries-history", slow: true },
+  ),
   "queries-large": scenario(
     "Queries on 2 million rows",
     ["subquery"],

@@ -106,7 +106,7 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   } = trial;
   await loadReference(trial);
   trial.startIndexers();
-  await (options.isPeer ? fillSubquery(trial) : trial.until(trial.caughtUp()));
+  await (options.isPeer ? fillSubquery(trial) : trial.untilIndexed());
   await trial.stopAll("SIGTERM");
   await trial.check();
 
@@ -152,5 +152,6 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   }
   await trial.stopAll();
   if (whileIndexing) await trial.check({ cutOff: true });
-  return { figures: { requestsPerSecond: geometricMean(Object.values(rates)), ...rates } };
+  const usual = shapes.flatMap(([name, { isExtra }]) => (isExtra ? [] : rates[`${name}PerSecond`]));
+  return { figures: { requestsPerSecond: geometricMean(usual), ...rates } };
 }

@@ -10,6 +10,8 @@ export interface Shape {
   /** The values are pasted into the text, so that every document is new. */
   inlined?: boolean;
   needsHistory?: boolean;
+  /** Its rate is shown, but stays out of the mean, which is compared with earlier runs. */
+  isExtra?: boolean;
 }
 
 const FIELDS = "id blockNumber txHash toId value";
@@ -82,6 +84,24 @@ export const SHAPES: Record<string, Shape> = {
       height,
     }) => `json_build_object('transfers', json_build_object('aggregates', json_build_object('sum', json_build_object(
       'value', (select sum(value)::text from reference.transfers where height > ${height - 25} and height <= ${height})))))`,
+  },
+  count: {
+    query: "{ transfers { totalCount } }",
+    variables: () => ({}),
+    answer: () =>
+      "json_build_object('transfers', json_build_object('totalCount', (select count(*) from reference.transfers)))",
+    isExtra: true,
+  },
+  pageAsOf: {
+    query: `query ($id: String!, $height: String!) {
+      accounts(first: 20, blockHeight: $height, filter: { id: { greaterThan: $id } }) { nodes { id balance } }
+    }`,
+    variables: ({ from, height }) => ({ id: from, height: String(height) }),
+    answer: ({ from, height }) => `json_build_object('accounts', json_build_object('nodes', (
+      select coalesce(json_agg(json_build_object('id', id, 'balance', balance::text)), '[]') from (select * from reference.versions
+        where id > '${from}' and height <= ${height} and (until > ${height}) is not false order by id limit 20) v)))`,
+    needsHistory: true,
+    isExtra: true,
   },
   asOf: {
     query: `query ($id: String!, $height: String!) { account(id: $id, blockHeight: $height) { ${ACCOUNT_FIELDS} } }`,

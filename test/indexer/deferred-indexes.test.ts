@@ -10,10 +10,13 @@ type Account @entity { id: ID!  received: BigInt! }
 type Item @entity { id: ID!  kind: Int! @index  code: Int! @index(unique: true) }
 `;
 const EVERY_INDEX = [
+  "_history_accounts (_end_block)",
   "_history_accounts (id, _end_block)",
+  "_history_items (_end_block)",
   "_history_items (code, id)",
   "_history_items (id, _end_block)",
   "_history_items (kind, id)",
+  "_history_transfers (_end_block)",
   "_history_transfers (height, id)",
   "_history_transfers (id, _end_block)",
   "items (code, id)",
@@ -35,7 +38,7 @@ async function start(sources, third?: string) {
   const app = await deploy({ ...project, "dist/index.js": handlers(third) });
   async function indexes() {
     const rows = await app.rows(
-      `select relname || ' ' || substring(pg_get_indexdef(indexrelid) from '\\(.*') as name
+      `select relname || ' ' || substring(pg_get_indexdef(indexrelid) from '\\([^)]*\\)') as name
        from pg_index join pg_class on oid = indrelid
        where indisvalid and not indisprimary and relname ~ '(items|transfers|accounts)$'`,
     );
@@ -51,7 +54,7 @@ describe.skipIf(!hasPostgres)("a long backfill", () => {
     const first = app.node();
     await first.until(async () => (await indexes()).join() === "items (code, id),items (kind, id)");
     const unbuilt = "select (status ->> 'unbuiltIndexes')::int as count from app._leases";
-    await first.until(async () => (await app.rows(unbuilt))[0].count === 7);
+    await first.until(async () => (await app.rows(unbuilt))[0].count === 10);
     const answer = await fetch(`${await first.monitorUrl()}/synced`);
     expect(await answer.text()).toContain("Indexes of transfers, accounts, items are not built yet");
     await first.stop("SIGKILL");

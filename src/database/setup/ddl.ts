@@ -79,6 +79,13 @@ export function versionsIndex(layout: Layout, entity: Entity): TableIndex {
   return { ...index, deferrable: layout.history !== "off" };
 }
 
+/** The index that finds the versions which ended after a recent point. They lie together, at the table's end. */
+function endsIndexes(layout: Layout, entity: Entity): TableIndex[] {
+  if (layout.history === "off" || layout.format < 2) return [];
+  const definition = `brin (${versionColumns(layout).to}) with (pages_per_range = 16, autosummarize = on)`;
+  return [plainIndex(layout, entity, "past", indexName(entity, "ends"), definition)];
+}
+
 export function searchIndexes(layout: Layout, entity: Entity): TableIndex[] {
   const tables = entity.fullText ? (["current", "past"] as const) : [];
   return tables.map((of, position) =>
@@ -107,7 +114,12 @@ export function declaredIndexes(layout: Layout, entity: Entity): TableIndex[] {
 }
 
 export function tableIndexes(layout: Layout, entity: Entity): TableIndex[] {
-  return [versionsIndex(layout, entity), ...searchIndexes(layout, entity), ...declaredIndexes(layout, entity)];
+  return [
+    versionsIndex(layout, entity),
+    ...endsIndexes(layout, entity),
+    ...searchIndexes(layout, entity),
+    ...declaredIndexes(layout, entity),
+  ];
 }
 
 function plainIndex(

@@ -106,7 +106,7 @@ export class Page {
     const order = orderClause(this.backwards ? reversed(this.keys) : this.keys);
     const limit = this.size === undefined ? NOTHING : sql` limit ${this.size + (this.numbered ? 1 : 0)}`;
     const offset = this.offset ? sql` offset ${this.offset}` : NOTHING;
-    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.between())} ${order}${limit}${offset}) ${alias}`;
+    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.candidates(order))} ${order}${limit}${offset}) ${alias}`;
     if (!this.numbered) return rows;
     return sql`(select *, row_number() over () as ${PLACE}, count(*) over () as ${FETCHED} from ${rows}) ${alias}`;
   }
@@ -135,6 +135,21 @@ export class Page {
   private between(): Rows {
     const { rows, keys, after, before } = this;
     return where(rows, after && beyond(keys, after), before && beyond(reversed(keys), before));
+  }
+
+  /**
+   * A merge of the two tables' indexes needs a first row from each, and near the present reads all of history to find one.
+   * So a root list in history takes a page from each table, for which the planner chooses the index apart.
+   */
+  private candidates(order: Sql): Rows {
+    const rows = this.between();
+    const { table, alias, parts } = rows;
+    if (!parts || this.size === undefined || this.scope.path.length > 1) return rows;
+    const limit = sql`${this.size + 1}${this.offset ? sql`::bigint + ${this.offset}` : NOTHING}`;
+    const pages = parts.map(
+      (source) => sql`(select ${alias}.* ${fromClause({ ...rows, source })} ${order} limit ${limit})`,
+    );
+    return { table, alias, source: sql`(${join(pages, " union all ")}) ${alias}`, conditions: [] };
   }
 
   private hasMore(): Sql | undefined {

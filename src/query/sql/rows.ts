@@ -17,6 +17,8 @@ export interface Rows {
   conditions: Sql[];
   /** They are all of the table's current rows. */
   isWhole?: boolean;
+  /** In history: what `source` unites, each with the same alias. */
+  parts?: Sql[];
 }
 
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
@@ -61,14 +63,18 @@ function versionsOf(scope: Scope, table: Table): Rows {
   const { current, past, columns, from, to } = storageOf(scope, table);
   if (!point) return { table, alias, source: sql`${scope.sourceOf?.(table) ?? current} ${alias}`, conditions: [] };
   // With no `where` inside the union, the planner treats it as one table: it can merge the two indexes in order.
-  const source = sql`(select ${columns}, ${trusted(PRESENT)} as ${to} from ${current}
-    union all select ${columns}, ${to} from ${past}) ${alias}`;
+  const selects = [
+    sql`select ${columns}, ${trusted(PRESENT)} as ${to} from ${current}`,
+    sql`select ${columns}, ${to} from ${past}`,
+  ];
+  const source = sql`(${join(selects, " union all ")}) ${alias}`;
+  const parts = selects.map((select) => sql`(${select}) ${alias}`);
   const { layout } = statement.environment;
   const isCommitted = (stamp: Sql): Sql => trusted(isCommittedSql(layout, sql`${alias}.${stamp}`.text, point.text));
   const begun = countsFirstChain(layout)
     ? sql`${isCommitted(from)} and not ${isCommitted(to)}`
     : sql`${alias}.${from} <= ${point}`;
-  return { table, alias, source, conditions: [begun, sql`${alias}.${to} > ${point}`] };
+  return { table, alias, source, parts, conditions: [begun, sql`${alias}.${to} > ${point}`] };
 }
 
 /** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */
