@@ -22,7 +22,7 @@ const ALLOWED = {
   service: [...BELOW_INDEXER, "indexer", "query", "tooling"],
   cli: [...BELOW_INDEXER, "indexer", "query", "tooling", "service", "release"],
 };
-const TYPES_ONLY = { mapping: ["sync"], chain: ["project", "rpc", "sync", "store", "mapping"] };
+const TYPES_ONLY = { mapping: ["sync", "database"], chain: ["project", "rpc", "sync", "store", "mapping"] };
 /** They pass on each family's `public.ts` to users' code. */
 const ENTRY_POINTS = ["index.ts", "tooling/testing/index.ts"];
 const IMPORT = /^(?:import|export) (type )?[^;]*?from "(\.[^"]+)"|\bimport\(?\s*"(\.[^"]+)"/gm;

@@ -4,10 +4,14 @@ import { existsSync } from "node:fs";
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { hideSecrets } from "../common/secrets.js";
 import { dryRun } from "../database/dry-run.js";
+import { forgetEffects } from "../database/effects.js";
 import { resolveName } from "../database/promotions.js";
 import { rewindChain } from "../database/rewind.js";
+import { upgradeFormat } from "../database/setup/format.js";
 import { removeSchema, requireLayout, wipeSchema } from "../database/setup/maintenance.js";
+import { changeSchema } from "../database/setup/transaction.js";
 import { namesPostgres } from "../database/target.js";
+import { joinTransaction } from "../database/transaction-scope.js";
 import type { Connection } from "../database/types.js";
 import type { ChainStatus } from "../indexer/types.js";
 import { loadProject } from "../project/load.js";
@@ -29,6 +33,7 @@ export interface MaintenanceFlags extends ProjectFlags {
   targetHeight?: number;
   chainId?: string;
   wipe?: boolean;
+  forgetEffect?: string[];
   immune?: boolean;
   dryRun?: boolean;
 }
@@ -103,7 +108,7 @@ export async function reindex(flags: MaintenanceFlags): Promise<void> {
   }
   const subject = await findSubject(flags);
   const { schema, chains } = subject;
-  await destroy(flags, subject, async (connection) => {
+  async function takeBack(connection: Connection): Promise<string> {
     if (targetHeight === undefined) {
       await wipeSchema(connection, { schema }, immuneTablesOf(subject));
       return `Wiped "${schema}". Its chains are indexed again from their first blocks.`;
@@ -117,6 +122,16 @@ export async function reindex(flags: MaintenanceFlags): Promise<void> {
     const chainId = flags.chainId ?? candidates[0];
     const reached = await rewindChain(connection, layout, chainId, targetHeight);
     return `Took chain ${chainId} in "${schema}" back to block ${reached}. Its node goes on from there.`;
+  }
+  const names = flags.forgetEffect ?? [];
+  await destroy(flags, subject, (connection) => {
+    if (names.length === 0) return takeBack(connection);
+    // In one transaction, so that a running node cannot replay a block with an answer that is about to go.
+    return changeSchema(connection, schema, async (sql) => {
+      await upgradeFormat(sql, schema);
+      const count = await forgetEffects(sql, await requireLayout(sql, schema), names);
+      return `${await takeBack(joinTransaction(connection, sql))} Stored answers dropped: ${count}.`;
+    });
   });
 }
 

@@ -3,6 +3,7 @@
 import { log } from "../common/log.js";
 import type { Batch, BlockMark, Checkpoint, StoredSource } from "../database/batch.js";
 import { STAMPS_PER_CHAIN } from "../database/names.js";
+import type { Effects } from "../mapping/effects/effects.js";
 import { createMapping } from "../mapping/mapping.js";
 import type { Mapping, MappingFamily } from "../mapping/types.js";
 import { type ChainManifest, firstHeight } from "../project/manifest.js";
@@ -17,6 +18,7 @@ import type { Stopwatch } from "./time-use.js";
 export interface RunnerParts {
   host: RemoteHost;
   store: Store;
+  effects: Effects;
   watch: CallWatch;
   stopwatch: Stopwatch;
   env: Record<string, string>;
@@ -62,6 +64,7 @@ export class ChainRunner {
       family,
       store: store.forHandlers,
       storeReads,
+      effects: parts.effects,
       chain: this.reader,
       logger,
       env,

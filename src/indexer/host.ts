@@ -2,6 +2,7 @@
 
 import type { BridgeEnd, PlainError, Remote } from "../common/bridge.js";
 import type { Anchor, Batch, News, StoredSource } from "../database/batch.js";
+import type { EffectTable } from "../database/effects.js";
 import type { RowQuery, WalkPlace, WalkStep } from "../database/read-rows.js";
 import type { Layout } from "../database/types.js";
 import type { HandlerTiming } from "../mapping/types.js";
@@ -66,6 +67,8 @@ export interface Host {
   findRows(query: RowQuery): Promise<string>;
   walkRows(entity: string, from?: WalkPlace): Promise<WalkStep>;
   tableBytes(entity: string): Promise<number>;
+  readEffects: EffectTable["read"];
+  writeEffects: EffectTable["write"];
 
   /** Replaces the chain's stream with one that goes on after this height, and returns its number. */
   openStream(chainId: string, after: Resume["after"]): Promise<number>;

@@ -2,8 +2,10 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { fromPlainError, toPlainError } from "../common/bridge.js";
+import { log } from "../common/log.js";
 import { fitHeapGrowth } from "../common/memory.js";
 import type { Checkpoint } from "../database/batch.js";
+import { Effects } from "../mapping/effects/effects.js";
 import type { MappingFamily } from "../mapping/types.js";
 import { Store } from "../store/store.js";
 import { BlockOrder } from "./block-order.js";
@@ -15,6 +17,7 @@ import { Committer, RestartFromCheckpoint } from "./committer.js";
 import { ContentionPolicy } from "./contention.js";
 import { Feeds } from "./feeds.js";
 import type { Halt, LoopEnd, RemoteHost, WorkerSetup } from "./host.js";
+import { runAhead } from "./run-ahead.js";
 import { Stopwatch } from "./time-use.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
@@ -29,6 +32,8 @@ const IDLE_POLL_MS = 200;
 export class Loop {
   readonly #host: RemoteHost;
   readonly #store: Store;
+  readonly #effects: Effects;
+  readonly #watch: CallWatch;
   readonly #chains: ChainRunner[];
   readonly #committer: Committer;
   readonly #feeds: Feeds;
@@ -64,10 +69,16 @@ export class Loop {
         cutValues: layout.cutValues,
       },
     );
+    this.#effects = new Effects(log, {
+      read: (keys) => host.call("readEffects", [keys]),
+      write: (rows) => host.call("writeEffects", [rows]),
+    });
+    this.#watch = new CallWatch(callWatch);
     const parts = {
       host,
       store: this.#store,
-      watch: new CallWatch(callWatch),
+      effects: this.#effects,
+      watch: this.#watch,
       stopwatch,
       env,
       wake: () => this.#wake(),
@@ -104,6 +115,7 @@ export class Loop {
     const isUndone = this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]));
     // After a build, a rewind is how the new handlers are given the old blocks.
     if (isUndone && forked.length === 0) await this.#host.call("requireSameHandlers", []);
+    if (isUndone) this.#effects.clearMemory();
     if (!this.#halt && this.#reloads.needsNewThread(isUndone || forked.length > 0)) return false;
     await this.#resume(checkpoints, [...newStreams, ...forked]);
     return true;
@@ -148,6 +160,7 @@ export class Loop {
         await sleep(IDLE_POLL_MS);
       } else {
         this.#sayWhoIsAwaited();
+        this.#effects.runAhead.noteIdle();
         await this.#untilWoken(Math.min(pollAt, this.#order.retryAt));
       }
     }
@@ -162,6 +175,7 @@ export class Loop {
     if (advanced.length === 0) return;
     // The strict order also relies on the blocks that it has only looked at.
     await this.#stopwatch.awaitDatabase(this.#committer.commitBatch(this.#isLenient ? advanced : this.#chains));
+    this.#effects.runAhead.allow();
     this.#report();
     fitHeapGrowth();
     this.#feeds.committed();
@@ -211,8 +225,14 @@ export class Loop {
     } catch (error) {
       thrown = { error };
     }
-    const databaseFailure = this.#store.takeFailure();
+    const ranAhead = this.#effects.runAhead.isOn;
+    if (ranAhead) {
+      const parts = { chains: this.#chains, feeds: this.#feeds, order: this.#order, watch: this.#watch };
+      await runAhead(this.#effects.runAhead, parts, !thrown);
+    }
+    const databaseFailure = this.#store.takeFailure() ?? this.#effects.takeFailure();
     if (databaseFailure) throw databaseFailure;
+    if (ranAhead) throw new RestartFromCheckpoint();
     const fetchFailure = chain.reader.takeFailure();
     if (fetchFailure) await this.#feeds.waitOutOrphan(chain, fetchFailure);
     if (!fetchFailure && !thrown) return;

@@ -3,6 +3,7 @@
 import { log, writeLogLine } from "../common/log.js";
 import type { Batch, News } from "../database/batch.js";
 import { deploymentName } from "../database/deployments.js";
+import { createEffectTable } from "../database/effects.js";
 import { readKnownBlocks } from "../database/finality.js";
 import { readChains, readSources } from "../database/log.js";
 import { createRowSource } from "../database/read-rows.js";
@@ -45,6 +46,7 @@ export class MainHost {
     const { layout } = options;
     const { reader, writer, indexes, progress, abort } = parts;
     const rows = createRowSource(reader, layout);
+    const effects = createEffectTable(reader, layout);
     // Finality is recorded after the commits that were sent before it, and before those sent after it.
     const inOrder = <Result>(work: () => Promise<Result>): Promise<Result> => {
       const result = this.lastCommit.then(work);
@@ -84,6 +86,8 @@ export class MainHost {
       },
       walkRows: rows.walk,
       tableBytes: rows.tableBytes,
+      readEffects: effects.read,
+      writeEffects: effects.write,
       openStream: (chainId, after) => inOrder(() => this.#openStream(chainId, after)),
       nextEvent: async (chainId, number) => {
         const open = this.#streams.get(chainId);

@@ -9,6 +9,7 @@ import type { ChainManifest, DynamicSource, Template } from "../project/manifest
 import { plainArgs } from "../project/processor.js";
 import type { Lookahead } from "../store/types.js";
 import type { SegmentAhead } from "../sync/types.js";
+import { type EffectCall, Effects } from "./effects/effects.js";
 import { createGlobals, type Globals, useGlobals } from "./globals.js";
 import { type BoundHandler, Handlers } from "./handlers.js";
 import { PendingWork } from "./pending-work.js";
@@ -36,6 +37,7 @@ class ChainMapping implements Mapping {
 
   readonly #options: MappingOptions;
   readonly #work: PendingWork;
+  readonly #effects: Effects;
   readonly #handlers: Handlers;
   readonly #runtime: ChainRuntime;
   #matcher: Matcher;
@@ -56,6 +58,8 @@ class ChainMapping implements Mapping {
     const { manifest, family, chain, logger, env } = options;
     this.#options = options;
     this.#work = new PendingWork(() => options.storeReads?.());
+    this.#effects = options.effects ?? new Effects(logger);
+    this.#effects.runAhead.silences(logger);
     this.#handlers = new Handlers(manifest, env);
     this.#runtime = family.runtime.forChain({
       manifest,
@@ -94,6 +98,7 @@ class ChainMapping implements Mapping {
   async runBlock(block: BlockAccess, segment: SegmentAhead): Promise<number> {
     useGlobals(this.#globals);
     this.#block = block;
+    const { runAhead } = this.#effects;
     let calls = 0;
     try {
       if (this.#lateSources.length > 0 || this.#handlers.cursors.size > 0) await this.#prepare(block, segment);
@@ -108,13 +113,13 @@ class ChainMapping implements Mapping {
         this.#options.onCall(handler.spec.key);
         const started = handler.sampled ? performance.now() : undefined;
         try {
-          await handler.call(argument);
+          await (runAhead.isArmed ? this.#callArmed(handler, argument) : handler.call(argument));
           if (this.#work.usesChain) await this.#work.finish();
           if (this.#refusal) throw this.#refusal;
         } catch (error) {
           // Work that outlived the block would write into the next batch.
           await this.#work.finish().catch(() => {});
-          throw this.#failure(error, handler, triggers);
+          if (!runAhead.isOn) throw this.#failure(error, handler, triggers);
         }
         if (started !== undefined) handler.addSample(performance.now() - started);
         calls++;
@@ -129,6 +134,10 @@ class ChainMapping implements Mapping {
     }
   }
 
+  settle(): Promise<void> {
+    return this.#work.finish().catch(() => {});
+  }
+
   takeNewSources(): DynamicSource[] {
     return this.#newSources.splice(0);
   }
@@ -139,6 +148,11 @@ class ChainMapping implements Mapping {
 
   timings(): Record<string, HandlerTiming> {
     return this.#handlers.timings();
+  }
+
+  /** Apart from `runBlock`, where a closure would cost every call an allocation. */
+  #callArmed(handler: BoundHandler, argument: object): Promise<unknown> {
+    return this.#effects.runAhead.call(() => handler.call(argument));
   }
 
   async #prepare(block: BlockAccess, segment: SegmentAhead): Promise<void> {
@@ -185,7 +199,9 @@ class ChainMapping implements Mapping {
       else this.#lateSources.push([name, args]);
       return DONE;
     };
-    const common = { store, logger, chainId: manifest.chainId, createDynamicDatasource };
+    const effect = (name: string, input: unknown, fetcher: EffectCall["fetcher"], options?: object): Promise<unknown> =>
+      this.#effects.call({ name, input, fetcher, options }, this.#work);
+    const common = { store, logger, chainId: manifest.chainId, createDynamicDatasource, effect };
     return createGlobals(common, this.#runtime.createGlobals());
   }
 

@@ -52,6 +52,28 @@ export type HandlerLogger = Record<"trace" | "debug" | "info" | "warn" | "error"
 
 export type DynamicDatasourceCreator = (name: string, args?: Record<string, unknown>) => Promise<void>;
 
+export interface EffectOptions {
+  /** Fetches under way at once. 32 unless given. */
+  concurrency?: number;
+  /** Fetches started in a second. 1,000 unless given. */
+  rateLimit?: number;
+  /** Further tries after a failure. 10 unless given, with about two minutes of pauses. */
+  retries?: number;
+  /** The time allowed for one try. 30 seconds unless given. */
+  timeoutMs?: number;
+}
+
+/** `signal` aborts when the try has run out of time. */
+export type EffectFetcher<Input, Answer> = (input: Input, context: { signal: AbortSignal }) => Answer | Promise<Answer>;
+
+/** Fetches data from outside the chain, once for each name and input. The answer may depend on nothing else. */
+export type Effect = <Input, Answer>(
+  name: string,
+  input: Input,
+  fetcher: EffectFetcher<Input, Answer>,
+  options?: EffectOptions,
+) => Promise<Answer>;
+
 /** The globals of mapping code, besides those of its chain family. */
 export interface CommonGlobals {
   store: Store;
@@ -60,4 +82,5 @@ export interface CommonGlobals {
   /** In memory, and emptied whenever the handlers are loaded afresh. */
   cache: Cache;
   createDynamicDatasource: DynamicDatasourceCreator;
+  effect: Effect;
 }

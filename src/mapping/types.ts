@@ -6,6 +6,7 @@ import type { Logger } from "../common/log.js";
 import type { ChainManifest, DynamicSource } from "../project/manifest.js";
 import type { HandlerStore, Lookahead } from "../store/types.js";
 import type { ChainReader, SegmentAhead } from "../sync/types.js";
+import type { Effects } from "./effects/effects.js";
 import type { HandlerTiming } from "./handlers.js";
 
 /** What mapping needs again after a restart besides its sources, such as cron cursors. Small, and plain JSON. */
@@ -26,6 +27,8 @@ export interface MappingOptions {
   /** Defined while the store is reading for a handler, and resolves when it no longer is. */
   storeReads?(): Promise<void> | undefined;
   chain: Pick<ChainReader, "watch" | "request">;
+  /** By default, answers are kept in memory alone. */
+  effects?: Effects;
   logger: Logger;
   env: Record<string, string>;
   /** Called just before each handler call, so that another thread can tell which one does not return. */
@@ -44,6 +47,8 @@ export interface Mapping {
    * `ChainloomError` of code `handler-failed` that names the handler and its item, with a source-mapped stack.
    */
   runBlock(block: BlockAccess, segment: SegmentAhead): Promise<number>;
+  /** Resolves when the requests and store reads that handlers have started are over, however they ended. */
+  settle(): Promise<void>;
   /** The sources created since the last call or reset. */
   takeNewSources(): DynamicSource[];
   state(): MappingState;

@@ -12,7 +12,8 @@ export const SYSTEM_COLUMNS = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid
 export const OWN_COLUMN = /^_(block|end_block|since|until|tsv|row|key|stamp|time)$/;
 
 /** Chainloom's own tables, whose names no entity may take. */
-export const OWN_TABLE = /^_((schema|tasks|log|chains|leases|commits|changes|sources|rollbacks)$|history_|metadata)/;
+export const OWN_TABLE =
+  /^_((schema|tasks|log|chains|leases|commits|changes|sources|rollbacks|effects)$|history_|metadata)/;
 
 /** Each capital starts a word: `volumeUSD` is `volume_u_s_d`. One leading underscore is dropped. */
 export function columnName(property: string): string {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { booleanFlag, numberFlag } from "../flags.js";
+import { booleanFlag, listFlag, numberFlag } from "../flags.js";
 import { addProjectFlags } from "../node-flags.js";
 import type { MaintenanceFlags } from "../run-maintenance.js";
 
@@ -19,6 +19,7 @@ export function registerMaintenance(program: Command): void {
   add("reindex", "reindex", "take a chain back to a block, or wipe the schema, so that it is indexed again")
     .addOption(numberFlag("--targetHeight <height>", "the last block to keep"))
     .option("--chain-id <id>", "the chain to take back, where there are several")
+    .addOption(listFlag("--forget-effect <name>", "drop the stored answers of this effect; may be repeated"))
     .addOption(booleanFlag("--wipe", "empty every table but the immune ones, and start all chains again"));
   add("force-clean", "forceClean", "remove the schema, but nothing that Chainloom did not create").addOption(
     booleanFlag("--immune", "remove the immune tables too"),

@@ -9,7 +9,8 @@ import { block } from "./syntax.js";
 
 type IsInstalled = (name: string) => boolean;
 
-const COMMON_GLOBALS: (keyof CommonGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
+const CORE_GLOBALS: (keyof CommonGlobals)[] = ["store", "logger", "chainId", "cache", "createDynamicDatasource"];
+const COMMON_GLOBALS: (keyof CommonGlobals)[] = [...CORE_GLOBALS, "effect"];
 
 const SHARED_TYPES = `
 export type Condition<Row> = core.FieldsExpression<Row> | [field: keyof Row, operator: "<" | "<=" | ">" | ">=", value: Row[keyof Row]];
@@ -35,9 +36,9 @@ export function runtimeFile(families: ProjectFamily[], isInstalled: IsInstalled,
   const declarers = [
     ...installed.map(({ typesPackage, tooling }) => ({
       name: typesPackage,
-      globals: [...COMMON_GLOBALS, ...tooling.codegen.globals.subquery],
+      globals: [...CORE_GLOBALS, ...tooling.codegen.globals.subquery],
     })),
-    ...(hasCore && installed.length > 0 ? [{ name: "@subql/types-core", globals: COMMON_GLOBALS }] : []),
+    ...(hasCore && installed.length > 0 ? [{ name: "@subql/types-core", globals: CORE_GLOBALS }] : []),
   ];
   const declarer = declarers.find(({ globals }) => !globals.some((global) => own.has(global)));
   // A global that several families have, such as `api`, gets all of their types.

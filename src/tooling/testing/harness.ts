@@ -3,7 +3,7 @@
 import type { BlockAccess } from "../../chain/blocks.js";
 import type { TestChainOptions, TestEndpoint } from "../../chain/tooling.js";
 import { createMapping } from "../../mapping/mapping.js";
-import type { Mapping } from "../../mapping/types.js";
+import type { Mapping, MappingOptions } from "../../mapping/types.js";
 import type { DynamicSource } from "../../project/manifest.js";
 import type { Params } from "../../rpc/dialect.js";
 import type { SegmentAhead } from "../../sync/types.js";
@@ -18,9 +18,13 @@ export class Harness {
   readonly sources: DynamicSource[] = [];
   readonly mapping: Mapping;
   readonly #endBlock: (height: number) => void;
+  readonly #effects: MappingOptions["effects"];
   #failure: unknown;
 
-  constructor({ endpoint, ...options }: TestChainOptions & { endpoint: TestEndpoint }) {
+  constructor({
+    endpoint,
+    ...options
+  }: TestChainOptions & Pick<MappingOptions, "effects"> & { endpoint: TestEndpoint }) {
     const chain = {
       watch: () => {},
       request: (method: string, params: Params, block?: BlockAccess) =>
@@ -29,6 +33,7 @@ export class Harness {
           throw error;
         }),
     };
+    this.#effects = options.effects;
     this.mapping = createMapping({ ...options, chain, onCall: () => {} });
     this.mapping.reset([], {});
     this.#endBlock = (height) => options.store.endBlock({ chainId: options.manifest.chainId, height });
@@ -38,8 +43,9 @@ export class Harness {
   async run(block: BlockAccess): Promise<number> {
     this.#failure = undefined;
     const calls = await this.mapping.runBlock(block, NOTHING_AHEAD).catch((error) => {
-      throw this.#failure ?? error;
+      throw this.#effects?.takeFailure() ?? this.#failure ?? error;
     });
+    this.#failure ??= this.#effects?.takeFailure();
     if (this.#failure) throw this.#failure;
     this.#endBlock(block.height);
     this.sources.push(...this.mapping.takeNewSources());

@@ -10,6 +10,7 @@ import type { HandlerStore } from "../../store/types.js";
 import { buildProject } from "../build/build.js";
 import { generateCode } from "../codegen/generate.js";
 import { loadWholeProject } from "../whole-project.js";
+import { MockedEffects } from "./mocked-effects.js";
 
 export type * from "../../families/evm/tooling/testing/public.js";
 export type * from "../../families/substrate/tooling/testing/public.js";
@@ -23,11 +24,15 @@ export interface TestOptions {
   env?: Record<string, string>;
 }
 
+type Answer = object | string | number | bigint | boolean | null | undefined;
+
 export interface TestIndexer {
   /** The rows that all chains share. Use it to arrange them and to read them. */
   store: HandlerStore;
   /** What has been logged, as pino's objects, with the text in `msg`. */
   logs: Record<string, unknown>[];
+  /** Answers an effect on every chain, with a value or by a function of the input. `fetch` runs the real fetcher. */
+  mockEffect<Input>(name: string, answer: ((input: Input, fetch: () => unknown) => unknown) | Answer): void;
   /** The id can be left out when the project has one chain. `Chain` is the test chain of its family. */
   chain<Chain = TestChain>(chainId?: string | number): Chain;
 }
@@ -42,11 +47,20 @@ export async function createTestIndexer(options: TestOptions = {}): Promise<Test
   const store = createMemoryStore(project.model);
   const logs: Record<string, unknown>[] = [];
   const logger = pino({ base: undefined, level: "trace" }, { write: (line) => void logs.push(JSON.parse(line)) });
+  const effects = new MockedEffects(logger);
   const env = { ...project.env, ...options.env };
   const chains = await Promise.all(
     project.chains.map(async (manifest) => {
       const testing = await (await loadFamily(manifest.family, "tooling")).testing();
-      return testing.createTestChain({ manifest, family: await loadMappingFamily(manifest), store, logger, env });
+      const given = {
+        manifest,
+        family: await loadMappingFamily(manifest),
+        store,
+        effects,
+        logger,
+        env,
+      };
+      return testing.createTestChain(given);
     }),
   );
 
@@ -56,5 +70,5 @@ export async function createTestIndexer(options: TestOptions = {}): Promise<Test
     const ids = chains.map((each) => each.chainId).join(", ");
     throw new ChainloomError("bad-test", `Give chain() one of the project's chain ids: ${ids}.`);
   }
-  return { store, logs, chain };
+  return { store, logs, chain, mockEffect: (name, answer) => effects.mock(name, answer) };
 }

@@ -1,5 +1,6 @@
 import { byteOrder } from "./byte-order.js";
 import { chainPositions } from "./chain-positions.js";
+import { effects } from "./effects.js";
 import { feed } from "./feed.js";
 import { initialGrants } from "./initial-grants.js";
 import { orderSpans } from "./order-spans.js";
@@ -21,4 +22,5 @@ export const FORMAT_2_STEPS: FormatStep[] = [
   chainPositions,
   servedErrors,
   feed,
+  effects,
 ];

@@ -1,0 +1,41 @@
+import type { RunAhead } from "../mapping/effects/run-ahead.js";
+import type { BlockOrder } from "./block-order.js";
+import type { CallWatch } from "./call-watch.js";
+import type { ChainRunner } from "./chain-runner.js";
+import type { Feeds } from "./feeds.js";
+
+interface LoopParts {
+  chains: ChainRunner[];
+  feeds: Feeds;
+  order: BlockOrder<ChainRunner>;
+  watch: CallWatch;
+}
+
+/** Runs the blocks at hand only to start their effects, and waits for those. The batch must then be discarded. */
+export async function runAhead(
+  run: RunAhead,
+  { chains, feeds, order, watch }: LoopParts,
+  canGoOn: boolean,
+): Promise<void> {
+  try {
+    while (canGoOn && run.wantsMore) {
+      await feeds.advance();
+      const chain = order.next();
+      if (
+        !chain ||
+        !(await chain.runBlock().then(
+          () => true,
+          () => false,
+        ))
+      )
+        break;
+    }
+  } finally {
+    // The wait counts as a handler call, so that it is reported and has a time limit.
+    watch.enterCall(watch.lastCall().handlerKey);
+    await run.end(() => Promise.all(chains.map(({ mapping }) => mapping.settle())));
+    watch.leaveBlock();
+    // A request that is really needed will be made again.
+    for (const { reader } of chains) reader.takeFailure();
+  }
+}
