@@ -90,7 +90,7 @@ export function addEndpointFlags(command: Command): Command {
     .addOption(listFlag("--network-endpoint-config <json>", "settings of the endpoint in the same position"))
     .option("--primary-network-endpoint <url>", "a further endpoint, preferred while it is healthy")
     .option("--primary-network-endpoint-config <json>", "its settings")
-    .option("--ipfs <url>", "for -f ipfs://<cid>: the API of an IPFS node, or a CAR file")
+    .option("--ipfs <url>", "for -f ipfs://<cid> or a parent: the API of an IPFS node, or a CAR file")
     .addOption(booleanFlag("--trust-deployment", "for -f ipfs://<cid>: run its code without asking"))
     .addOption(booleanFlag("--multi-chain", "share the schema with other chains"));
 }
