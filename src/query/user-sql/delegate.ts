@@ -1,5 +1,6 @@
 // Answers a root field of the project's own SQL by running it on PostGraphile's schema.
 
+import { execute, isSafeError } from "grafast";
 import {
   type ArgumentNode,
   type DocumentNode,
@@ -29,7 +30,6 @@ import type { Context } from "../request/engine.js";
 import type { QuerySettings } from "../settings.js";
 import { fieldsOf, type Input, itemsOf, writtenInput } from "../sql/input.js";
 import { BadInput, nullCondition } from "../sql/refusal.js";
-import { execute, isSafeError } from "./postgraphile.js";
 import { type Reflection, withPgClientOf } from "./reflect.js";
 import { type RootField, refuseRepeatedRow } from "./repeated-rows.js";
 

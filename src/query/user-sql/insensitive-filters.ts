@@ -1,7 +1,7 @@
 // A view's text column has the collation of the entity's, "C", under which only ASCII letters have a case.
 
-import type { PgCondition } from "postgraphile/@dataplan/pg";
-import type { GrafastInputFieldConfig } from "postgraphile/grafast";
+import type { PgCondition } from "@dataplan/pg";
+import type { GrafastInputFieldConfig } from "grafast";
 
 /** Makes the `…Insensitive` operators compare under a collation that knows all letters, as they do for entities. */
 export function insensitiveFiltersPlugin(caseCollation: string | undefined): GraphileConfig.Plugin {

@@ -1,11 +1,14 @@
-// Has PostGraphile describe the project's own views and functions.
+// Has PostGraphile describe the project's own views and functions. It is used through its parts, since the
+// `postgraphile` package adds a server and a browser IDE that would double the install.
 
+import { defaultPreset, makeSchema, SwallowErrorsPlugin } from "graphile-build";
+import { defaultPreset as postgresPreset } from "graphile-build-pg";
 import type { GraphQLSchema } from "graphql";
+import { PostGraphileConnectionFilterPreset } from "postgraphile-plugin-connection-filter";
 import type { Reader } from "../../database/reader-types.js";
 import type { Layout } from "../../database/types.js";
 import type { UserSql } from "../../database/user-sql.js";
 import { insensitiveFiltersPlugin } from "./insensitive-filters.js";
-import { makeSchema, PostGraphileAmberPreset, PostGraphileConnectionFilterPreset } from "./postgraphile.js";
 import { scalarBehaviours } from "./scalars.js";
 import { TieBreaksPlugin } from "./tie-breaks.js";
 
@@ -107,11 +110,16 @@ export async function reflect(reader: Reader, layout: Layout, own: UserSql): Pro
   const adaptor = { createWithPgClient: () => withPgClientOf(({ text, values }) => reader.query(text, values)) };
   const service = { name: "main", schemas: [layout.schema], withPgClientKey: "withPgClient", adaptor };
   const { schema, resolvedPreset } = await makeSchema({
-    extends: [PostGraphileAmberPreset, PostGraphileConnectionFilterPreset],
+    extends: [defaultPreset, postgresPreset, PostGraphileConnectionFilterPreset],
     // As for entities, so that an operand may be a variable that is not given.
     schema: { connectionFilterAllowEmptyObjectInput: true },
-    plugins: [projectPlugin(layout, own, rootFields), TieBreaksPlugin, insensitiveFiltersPlugin(layout.caseCollation)],
-    disablePlugins: ["NodePlugin", "QueryQueryPlugin", "MutationPlugin", "PgIndexBehaviorsPlugin"],
+    plugins: [
+      SwallowErrorsPlugin,
+      projectPlugin(layout, own, rootFields),
+      TieBreaksPlugin,
+      insensitiveFiltersPlugin(layout.caseCollation),
+    ],
+    disablePlugins: ["NodePlugin", "MutationPlugin", "PgIndexBehaviorsPlugin"],
     // Its type knows only the adaptors that PostGraphile ships.
     pgServices: [service as never],
   });

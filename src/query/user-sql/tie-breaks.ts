@@ -1,6 +1,6 @@
 // A cursor needs a total order, and a view has no primary key to settle ties. So its columns do, in their order.
 
-import type { PgCodecAttributes, PgSelectQueryBuilder, PgSelectStep } from "postgraphile/@dataplan/pg";
+import type { PgCodecAttributes, PgSelectQueryBuilder, PgSelectStep } from "@dataplan/pg";
 
 /** A constant that ends such an order. With a value on either side of it, a cursor stands just before or after its row. */
 export const LAST_KEY = { before: "#a", value: "#m", after: "#z" };
