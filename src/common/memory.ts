@@ -36,6 +36,12 @@ export function keepHeapsSmall(): void {
   setFlagsFromString("--no-expose-gc");
 }
 
+/** Optimizing one function of PGlite takes V8 over 600 MB. Without that tier its statements take a third longer. */
+export function keepWasmSmall(): void {
+  setFlagsFromString("--no-wasm-dynamic-tiering");
+  setFlagsFromString("--no-wasm-tier-up");
+}
+
 /** The setting holds for every thread of the process, so the one with the largest heap calls this as it grows. */
 export function fitHeapGrowth(): void {
   const percent = Math.round((100 * GARBAGE_BYTES) / getHeapStatistics().used_heap_size);

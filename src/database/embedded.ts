@@ -5,6 +5,7 @@ import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
 import { openBridge, Remote } from "../common/bridge.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
+import { keepWasmSmall } from "../common/memory.js";
 import type { EmbeddedService } from "./embedded-worker.js";
 import { STATEMENT_CANCELLED } from "./reader-types.js";
 import type { DatabaseTarget, EmbeddedDatabase, EmbeddedRunner, StatementResult } from "./types.js";
@@ -96,6 +97,7 @@ class PgliteThread implements EmbeddedDatabase {
 export async function openEmbedded(
   folder: string,
 ): Promise<DatabaseTarget & { kind: "embedded"; close(): Promise<void> }> {
+  keepWasmSmall();
   let thread = new PgliteThread(folder);
   let isClosed = false;
   await thread.exec("select");
