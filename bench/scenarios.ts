@@ -44,6 +44,8 @@ const LARGE = { blocks: 50_000, accounts: 500_000 };
 const LONG = { ...LARGE, blocks: 500_000 };
 const SMALL = { blocks: 100, accounts: 1_000 };
 const HALF = { blocks: 2_500 };
+const DEX = { workload: "dex", blocks: 20_000, perBlock: 10 } as const;
+const DEX_MULTI = { ...DEX, blocks: 5_000, chainIds: [1, 10, 137, 8453] };
 const LIVE = { liveBlockTime: 0.25 };
 const QUERIED = { workload: "relations", ...LIVE } as const;
 const RPC_PEERS: ContenderName[] = ["envio", "ponder", "squid"];
@@ -62,7 +64,13 @@ export const SCENARIOS: Record<string, Scenario> = {
   dense: scenario("200,000 transfers", ["envio", "subquery"]),
   "old-node": scenario("Logs without timestamps", ["envio"], { logTimestamps: false }, { readsBlocks: true }),
   multi: scenario("Two chains, shared accounts", ["envio"], { ...HALF, chainIds: [1, 137] }),
-  history: scenario("History on", [], {}, { history: true, baseline: "dense" }),
+  history: scenario("History on", ["envio"], {}, { history: true, baseline: "dense" }),
+  dex: scenario("An exchange's totals and candles, with history", ["envio"], DEX, { history: true }),
+  "dex-multi": scenario("The same on four chains, in one process", ["envio"], DEX_MULTI, {
+    history: true,
+    oneProcess: true,
+  }),
+  "dex-processes": scenario("The same, with a process for each chain", ["envio"], DEX_MULTI, { history: true }),
   large: scenario("2 million transfers", [], LARGE, { baseline: "dense" }),
   long: scenario("20 million transfers, on the accounts of large", [], LONG, { baseline: "dense", slow: true }),
   restart: scenario(
