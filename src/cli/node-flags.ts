@@ -40,6 +40,7 @@ export interface IndexingFlags extends ProjectFlags {
   queryLimit: number;
   storeCacheSize?: number;
   guess: boolean;
+  deferIndexes?: boolean;
   cache: boolean;
   cacheDir?: string;
   cacheSize: number;
@@ -116,6 +117,7 @@ export function addIndexingFlags(command: Command): Command {
         true,
       ),
     )
+    .addOption(booleanFlag("--defer-indexes", "build indexes at the end of a fast backfill (on unless false)"))
     .addOption(booleanFlag("--cache", "keep final chain data on disk; --no-cache turns it off").default(true))
     .option("--cache-dir <folder>", "where to keep it (default: .chainloom/cache in the project)")
     .addOption(numberFlag("--cache-size <MB>", "most disk space for it", 1).default(10_240))
@@ -135,6 +137,7 @@ export function nodeSettings(flags: IndexingFlags, schema: string): NodeSettings
     queryLimit: flags.queryLimit,
     storeCacheBytes: flags.storeCacheSize && flags.storeCacheSize * MEGABYTE,
     guess: flags.guess,
+    deferIndexes: flags.deferIndexes,
     // An empty folder, as from a variable that is not set, would be the current one.
     cache: flags.cache ? { folder: flags.cacheDir || undefined, maxBytes: flags.cacheSize * MEGABYTE } : undefined,
   };

@@ -11,6 +11,8 @@ export interface IndexerSettings {
   queryLimit: number;
   /** The memory for cached rows. */
   storeCacheBytes: number;
+  /** A backfill drops its indexes at the first commit of so many rows. */
+  minBulkRows?: number;
   /** How much history to keep, in blocks or in seconds as the history is. Absent keeps all of it. */
   retention?: number;
 }
@@ -31,8 +33,6 @@ export interface IndexerOptions extends IndexerSettings {
   env: Record<string, string>;
   target: DatabaseTarget;
   layout: Layout;
-  /** A backfill drops its indexes at the first commit of so many rows. */
-  minBulkRows?: number;
   /** Awaited each time this process has become the leader, before it indexes. */
   onLeading?(): Promise<void>;
   /** Called after each change of `state` or `height`. */

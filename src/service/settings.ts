@@ -21,6 +21,8 @@ export interface NodeSettings {
   queryLimit: number;
   storeCacheBytes?: number;
   guess?: boolean;
+  /** False keeps every index up to date during a backfill. */
+  deferIndexes?: boolean;
   cache?: { folder?: string; maxBytes: number };
   /** The schema is the dev command's, and is wiped at the start. */
   development?: boolean;
@@ -78,5 +80,6 @@ export function indexerSettings(
       "--history-retention is a duration, but this schema's history is by height. Give a number of blocks.",
     );
   }
-  return { timeoutSeconds, queryLimit, storeCacheBytes, retention: retention?.amount };
+  const minBulkRows = settings.deferIndexes === false ? Number.POSITIVE_INFINITY : undefined;
+  return { timeoutSeconds, queryLimit, storeCacheBytes, minBulkRows, retention: retention?.amount };
 }
