@@ -35,33 +35,38 @@ function settingsSql(timeoutMs: number, scope: "session" | "transaction"): strin
 
 /** Messages that are sent together, and the rows of their last statement. pg's own class would describe and parse them. */
 class Exchange implements pg.Submittable {
-  private rows: TextRow[] = [];
-  private lastRows: TextRow[] = [];
+  #rows: TextRow[] = [];
+  #lastRows: TextRow[] = [];
+  readonly #write: (connection: pg.Connection) => void;
+  readonly #resolve: (rows: TextRow[]) => void;
 
   constructor(
-    private readonly write: (connection: pg.Connection) => void,
-    private readonly resolve: (rows: TextRow[]) => void,
+    write: (connection: pg.Connection) => void,
+    resolve: (rows: TextRow[]) => void,
     readonly handleError: (error: unknown) => void,
-  ) {}
+  ) {
+    this.#write = write;
+    this.#resolve = resolve;
+  }
 
   submit(connection: pg.Connection): void {
     connection.stream.cork();
-    this.write(connection);
+    this.#write(connection);
     connection.sync();
     connection.stream.uncork();
   }
 
   handleDataRow({ fields }: { fields: TextRow }): void {
-    this.rows.push(fields);
+    this.#rows.push(fields);
   }
 
   handleCommandComplete(): void {
-    this.lastRows = this.rows;
-    this.rows = [];
+    this.#lastRows = this.#rows;
+    this.#rows = [];
   }
 
   handleReadyForQuery(): void {
-    this.resolve(this.lastRows);
+    this.#resolve(this.#lastRows);
   }
 }
 

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 
-const MOST_STATEMENTS = 200;
+const MAX_STATEMENTS = 200;
 /** PostgreSQL's memory for a statement grows with its text. */
-const MOST_TEXT = 1_000_000;
+const MAX_TEXT = 1_000_000;
 
 let count = 0;
 
@@ -19,23 +19,23 @@ const TAILORED_RUNS_PER_SLOW_MS = 10;
  */
 export class PreparedStatement {
   readonly name = `chainloom_${++count}`;
-  private runs = 0;
-  private firstRunsMs = 0;
-  private wasSlow = false;
-  private tailoredRunsLeft = 0;
+  #runs = 0;
+  #firstRunsMs = 0;
+  #wasSlow = false;
+  #tailoredRunsLeft = 0;
 
   get needsTailoredPlan(): boolean {
-    return this.tailoredRunsLeft > 0;
+    return this.#tailoredRunsLeft > 0;
   }
 
   noteRun(ms: number): void {
-    if (this.runs++ < TAILORED_RUNS) this.firstRunsMs += ms;
-    else if (this.needsTailoredPlan) this.tailoredRunsLeft--;
+    if (this.#runs++ < TAILORED_RUNS) this.#firstRunsMs += ms;
+    else if (this.needsTailoredPlan) this.#tailoredRunsLeft--;
     else {
-      const isSlow = ms > SLOW_MS + (SLOWDOWN * this.firstRunsMs) / TAILORED_RUNS;
+      const isSlow = ms > SLOW_MS + (SLOWDOWN * this.#firstRunsMs) / TAILORED_RUNS;
       // Once may be chance.
-      if (isSlow && this.wasSlow) this.tailoredRunsLeft = ms * TAILORED_RUNS_PER_SLOW_MS;
-      this.wasSlow = isSlow;
+      if (isSlow && this.#wasSlow) this.#tailoredRunsLeft = ms * TAILORED_RUNS_PER_SLOW_MS;
+      this.#wasSlow = isSlow;
     }
   }
 }
@@ -43,9 +43,9 @@ export class PreparedStatement {
 /** One session's prepared statements, by their text. The names of those that were pushed out go into `dropped`. */
 export function statementCache(dropped: string[]): LRUCache<string, PreparedStatement> {
   return new LRUCache<string, PreparedStatement>({
-    max: MOST_STATEMENTS,
-    maxSize: MOST_TEXT,
-    sizeCalculation: (_statement, text) => Math.min(text.length, MOST_TEXT),
+    max: MAX_STATEMENTS,
+    maxSize: MAX_TEXT,
+    sizeCalculation: (_statement, text) => Math.min(text.length, MAX_TEXT),
     dispose: ({ name }) => void dropped.push(name),
   });
 }

@@ -1,5 +1,6 @@
 // How the query service reads: never a write, never for long, and again after the server has restarted.
 
+import pLimit from "p-limit";
 import { ChainloomError, codeOf } from "../common/errors.js";
 import { openEmbeddedSession, TIME_CHECK } from "./reader-embedded.js";
 import { SessionPool } from "./reader-pool.js";
@@ -10,6 +11,7 @@ import {
   type ReadSession,
   type RunStatement,
   STATEMENT_CANCELLED,
+  type TextRow,
 } from "./reader-types.js";
 import type { DatabaseTarget } from "./types.js";
 
@@ -33,23 +35,27 @@ export function createReader(target: DatabaseTarget, settings: ReaderSettings): 
   };
 }
 
-/** Statements take turns. One that fails leaves the others alone, unless it was cancelled. */
+/** Statements run one at a time. One that fails leaves the others alone, unless it was cancelled. */
 function snapshot<Result>(session: ReadSession, work: (run: RunStatement) => Promise<Result>): Promise<Result> {
   return session.transaction(async (run, exec) => {
     await exec("savepoint intact");
-    let turn: Promise<unknown> = Promise.resolve();
+    const queue = pLimit(1);
+    let ending: unknown;
+    async function runAlone(text: string, values: unknown[]): Promise<TextRow[]> {
+      if (ending) throw ending;
+      try {
+        return await run(text, values);
+      } catch (error) {
+        if (codeOf(error) === STATEMENT_CANCELLED) ending = error;
+        else await exec("rollback to intact");
+        throw error;
+      }
+    }
     try {
-      return await work((text, values) => {
-        const rows = turn.then(() => run(text, values));
-        turn = rows.catch((error) => (codeOf(error) === STATEMENT_CANCELLED ? rows : exec("rollback to intact")));
-        turn.catch(() => {});
-        return rows;
-      });
+      return await work((text, values) => queue(runAlone, text, values));
     } finally {
       // Work that has been abandoned must not reach the session once it is someone else's.
-      const last = turn;
-      turn = Promise.reject(new ChainloomError(STATEMENT_CANCELLED, "The transaction has ended."));
-      await Promise.allSettled([last, turn]);
+      await queue(() => (ending = new ChainloomError(STATEMENT_CANCELLED, "The transaction has ended.")));
     }
   });
 }

@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { GraphQLSchema } from "graphql";
+import pLimit from "p-limit";
 import { codeOf, messageOf } from "../common/errors.js";
 import type { Logger } from "../common/log.js";
 import { VERSION } from "../common/version.js";
@@ -38,7 +39,7 @@ interface Marks {
 }
 
 const POLL_MS = 250;
-const LONGEST_WAIT_MS = 5_000;
+const MAX_WAIT_MS = 5_000;
 const NO_SUCH_TABLE_OR_SCHEMA = ["42P01", "3F000"];
 const UNREACHABLE = "The database cannot be reached.";
 
@@ -46,17 +47,24 @@ export class Catalog {
   served: Served | undefined;
   /** Why the last look failed, fit to show to anyone. */
   problem: string | undefined = "The service is starting.";
-  private readonly stopping = new AbortController();
-  private lastLook: Promise<void> = Promise.resolve();
-  private extraLook: Promise<void> | undefined;
-  private lastLogged = "";
+  readonly #stopping = new AbortController();
+  readonly #looks = pLimit(1);
+  #extraLook: Promise<void> | undefined;
+  #lastLogged = "";
+  readonly #reader: Reader;
+  readonly #settings: QuerySettings;
+  readonly #logger: Logger;
 
   constructor(
     readonly schemaName: string,
-    private readonly reader: Reader,
-    private readonly settings: QuerySettings,
-    private readonly logger: Logger,
-  ) {}
+    reader: Reader,
+    settings: QuerySettings,
+    logger: Logger,
+  ) {
+    this.#reader = reader;
+    this.#settings = settings;
+    this.#logger = logger;
+  }
 
   /** Throws what a client should be told while there is nothing to serve. */
   require(): Served {
@@ -66,55 +74,54 @@ export class Catalog {
 
   /** Never rejects. */
   refresh(): Promise<void> {
-    this.lastLook = this.lastLook.then(() => this.look()).catch((error) => this.noteFailure(error));
-    return this.lastLook;
+    return this.#looks(() => this.#look().catch((error) => this.#noteFailure(error)));
   }
 
   /** While there is nothing to serve, looks again, so that a request right after the schema's creation is answered. */
   async awaitSchema(): Promise<void> {
     if (this.problem === UNREACHABLE) return;
-    this.extraLook ??= Promise.race([this.refresh(), sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
-    await this.extraLook;
-    this.extraLook = undefined;
+    this.#extraLook ??= Promise.race([this.refresh(), sleep(MAX_WAIT_MS, undefined, { ref: false })]);
+    await this.#extraLook;
+    this.#extraLook = undefined;
   }
 
   async follow(): Promise<void> {
-    const { signal } = this.stopping;
+    const { signal } = this.#stopping;
     while (await sleep(POLL_MS, true, { signal }).catch(() => false)) await this.refresh();
   }
 
   stop(): void {
-    this.stopping.abort();
+    this.#stopping.abort();
   }
 
-  private async look(): Promise<void> {
+  async #look(): Promise<void> {
     const serving = this.served?.layout.schema;
     // A stable name can move at any time. The old deployment is served until the new one's API is built.
-    const schema = serving === this.schemaName ? serving : await resolveName(this.reader, this.schemaName);
-    const exists = schema === serving || (await readLayout(this.reader, schema));
-    const marks = exists && (await this.readMarks(schema));
+    const schema = serving === this.schemaName ? serving : await resolveName(this.#reader, this.schemaName);
+    const exists = schema === serving || (await readLayout(this.#reader, schema));
+    const marks = exists && (await this.#readMarks(schema));
     if (!marks) {
       this.served = undefined;
       this.problem = `No node has created the schema "${this.schemaName}" yet.`;
-      this.logOnce("info", `${this.problem} Waiting for one.`);
+      this.#logOnce("info", `${this.problem} Waiting for one.`);
       return;
     }
     const isCurrent =
       marks.generation === this.served?.generation && String(marks.chains) === String(this.served.layout.chains);
-    if (!isCurrent) await this.load(schema, marks);
+    if (!isCurrent) await this.#load(schema, marks);
     if (!this.served) return;
     this.problem = undefined;
     const { layout } = this.served;
-    this.logOnce(
+    this.#logOnce(
       "info",
       `Serving the schema "${layout.schema}" (revision ${layout.revision}; chains ${layout.chains.join(", ")})`,
     );
   }
 
-  private async readMarks(schema: string): Promise<Marks | undefined> {
+  async #readMarks(schema: string): Promise<Marks | undefined> {
     const place = { schema };
     try {
-      const [[generation, chains]] = await this.reader.run(
+      const [[generation, chains]] = await this.#reader.run(
         `select tableoid || '.' || revision || case when ${standardScalarsSql(place)} then 's' else '' end,
            array_to_json(array(select chain_id from ${inSchema(place, "_chains")} order by ordinal))::text
          from ${inSchema(place, "_schema")}`,
@@ -128,8 +135,8 @@ export class Catalog {
   }
 
   /** The marks were read first, so a change that comes in between is noticed at the next look. */
-  private async load(deployment: string, { generation }: Marks): Promise<void> {
-    const { reader, settings, logger } = this;
+  async #load(deployment: string, { generation }: Marks): Promise<void> {
+    const [reader, settings, logger] = [this.#reader, this.#settings, this.#logger];
     const layout = await readLayout(reader, deployment);
     if (!layout) return;
     const [{ named_queries, user_sql }] = await reader.query<{
@@ -153,17 +160,17 @@ export class Catalog {
     this.served = { layout, generation, api, schema, userFields, documents, namedQueries: named_queries };
   }
 
-  private noteFailure(error: unknown): void {
-    if (this.stopping.signal.aborted || codeOf(error) === "overloaded") return;
+  #noteFailure(error: unknown): void {
+    if (this.#stopping.signal.aborted || codeOf(error) === "overloaded") return;
     this.problem =
       codeOf(error) === "database-unreachable"
         ? UNREACHABLE
         : "The schema cannot be read. The service's log has the cause.";
-    this.logOnce("error", messageOf(error));
+    this.#logOnce("error", messageOf(error));
   }
 
-  private logOnce(level: "info" | "error", message: string): void {
-    if (message !== this.lastLogged) this.logger[level](message);
-    this.lastLogged = message;
+  #logOnce(level: "info" | "error", message: string): void {
+    if (message !== this.#lastLogged) this.#logger[level](message);
+    this.#lastLogged = message;
   }
 }

@@ -24,8 +24,11 @@ export class MemoryPool {
   /** Oldest first. */
   readonly #holdings = new Map<Holder, { bytes: number; since: number }>();
   #used = 0;
+  readonly #limits: Limits;
 
-  constructor(private readonly limits: Limits) {}
+  constructor(limits: Limits) {
+    this.#limits = limits;
+  }
 
   get used(): number {
     return this.#used;
@@ -37,7 +40,7 @@ export class MemoryPool {
   }
 
   get #capacity(): number {
-    return this.limits.maxMemoryBytes / 2;
+    return this.#limits.maxMemoryBytes / 2;
   }
 
   /** Sets how much `holder` has. False if there is no room for that, and then it keeps what it had. */
@@ -61,7 +64,7 @@ export class MemoryPool {
   }
 
   refusal(): GraphQLError {
-    return overLimit("maxMemoryBytes", this.limits, 503);
+    return overLimit("maxMemoryBytes", this.#limits, 503);
   }
 
   #makeRoom(asker: Holder, bytes: number, share: number): boolean {

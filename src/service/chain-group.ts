@@ -12,7 +12,7 @@ import type { ChainStatus, IndexedChain, Indexer, IndexerOptions } from "../inde
 import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { createChainSync } from "../sync/chain-sync.js";
-import { patiently, unlessAborted, withConnection } from "./database.js";
+import { unlessAborted, withConnection, withConnectionRetries } from "./database.js";
 import { Hooks } from "./hooks/hooks.js";
 import { readUserFiles } from "./project-files.js";
 import { type ChainReport, startingStatus } from "./report.js";
@@ -159,7 +159,7 @@ export class ChainGroup {
   #prepare(): Promise<Layout> {
     const { settings, target, signal } = this.#options;
     const request = { ...schemaRequest(this.#project, settings, this.links), reloaded: true };
-    return patiently(target, (connection) => prepareSchema(connection, request), signal);
+    return withConnectionRetries(target, (connection) => prepareSchema(connection, request), signal);
   }
 
   /** False if indexing is to begin again, with the project as it now is on disk. */
@@ -222,8 +222,8 @@ export class ChainGroup {
     const reason = code === "reorg-too-deep" ? "rollback" : code === "reindex-asked" ? "manual" : undefined;
     const action = reason ? actionFor(reason, manifests) : "exception";
     if (action === "exception") throw error;
-    if (action === "wipe") await patiently(target, (connection) => wipeSchema(connection, layout), signal);
-    else await patiently(target, (connection) => forgetOrphans(connection, layout, this.#chainIds), signal);
+    if (action === "wipe") await withConnectionRetries(target, (connection) => wipeSchema(connection, layout), signal);
+    else await withConnectionRetries(target, (connection) => forgetOrphans(connection, layout, this.#chainIds), signal);
     log.warn(`${messageOf(error)}\nThe manifest sets reindex.${reason} to ${action}, which has now been done.`);
   }
 }

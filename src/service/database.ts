@@ -28,7 +28,7 @@ export function isPassing(error: unknown): boolean {
 }
 
 /** Like `withConnection`, but waits out other sessions' locks and a database that is away. `work` must be repeatable. */
-export async function patiently<Result>(
+export async function withConnectionRetries<Result>(
   target: DatabaseTarget,
   work: (connection: Connection) => Promise<Result>,
   signal: AbortSignal,

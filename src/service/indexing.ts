@@ -12,7 +12,7 @@ import { SharedIndexer } from "../indexer/shared-indexer.js";
 import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { ChainGroup, type IndexingOptions, schemaRequest } from "./chain-group.js";
-import { isPassing, patiently, withConnection } from "./database.js";
+import { isPassing, withConnection, withConnectionRetries } from "./database.js";
 import { mappingFiles } from "./project-files.js";
 import type { ChainReport } from "./report.js";
 import { wantedHistory } from "./settings.js";
@@ -90,7 +90,7 @@ async function prepare(
   // A database that is away at the start is taken for a wrong setting, and is not waited for.
   const layout = await withConnection(target, attempt, signal).catch((error: unknown) => {
     if (!isServerBusy(error) && (!reached || !isPassing(error))) throw error;
-    return patiently(target, attempt, signal);
+    return withConnectionRetries(target, attempt, signal);
   });
   const wanted = wantedHistory(project, settings);
   const history = layout.history === "off" ? "no history" : `history by ${layout.history}`;

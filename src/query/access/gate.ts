@@ -46,12 +46,17 @@ function compileTrust(proxies: string[]): (address: string, hop: number) => bool
 
 export class Gate {
   readonly #quotas = new LRUCache<string, Quota>({ max: MAX_CLIENTS });
+  readonly #limits: QuotaLimits | undefined;
+  readonly #isTrusted: (address: string, hop: number) => boolean;
 
   constructor(
     readonly keys: ApiKeys | undefined,
-    private readonly limits: QuotaLimits | undefined,
-    private readonly isTrusted: (address: string, hop: number) => boolean,
-  ) {}
+    limits: QuotaLimits | undefined,
+    isTrusted: (address: string, hop: number) => boolean,
+  ) {
+    this.#limits = limits;
+    this.#isTrusted = isTrusted;
+  }
 
   /** Counts a request against its key, or else its address. Throws a refusal. A socket counts by its operations. */
   admit(request: IncomingMessage, authorization = request.headers.authorization, count = 1): Client {
@@ -65,7 +70,7 @@ export class Gate {
 
   /** For what needs no key. */
   admitAddress(request: IncomingMessage, count = 1): Quota | undefined {
-    return this.limits && this.#count(networkOf(proxyAddress(request, this.isTrusted) ?? ""), count);
+    return this.#limits && this.#count(networkOf(proxyAddress(request, this.#isTrusted) ?? ""), count);
   }
 
   /** Calls `end` if the client's key is revoked before the returned function is called. */
@@ -74,10 +79,10 @@ export class Gate {
   }
 
   #count(name: string, count: number): Quota | undefined {
-    if (!this.limits) return undefined;
+    if (!this.#limits) return undefined;
     let quota = this.#quotas.get(name);
     if (!quota) {
-      quota = new Quota(this.limits);
+      quota = new Quota(this.#limits);
       this.#quotas.set(name, quota);
     }
     quota.admit(count);

@@ -22,20 +22,21 @@ const COST_PER_MS = 100;
 class Bucket {
   #tokens: number;
   #filledAt = performance.now();
+  readonly #perSecond: number;
+  readonly #capacity: number;
 
-  constructor(
-    private readonly perSecond: number,
-    private readonly capacity: number,
-  ) {
+  constructor(perSecond: number, capacity: number) {
+    this.#perSecond = perSecond;
+    this.#capacity = capacity;
     this.#tokens = capacity;
   }
 
   /** Until there is a whole token. */
   secondsToWait(): number {
     const now = performance.now();
-    this.#tokens = Math.min(this.capacity, this.#tokens + ((now - this.#filledAt) * this.perSecond) / 1000);
+    this.#tokens = Math.min(this.#capacity, this.#tokens + ((now - this.#filledAt) * this.#perSecond) / 1000);
     this.#filledAt = now;
-    return Math.max(0, Math.ceil((1 - this.#tokens) / this.perSecond));
+    return Math.max(0, Math.ceil((1 - this.#tokens) / this.#perSecond));
   }
 
   take(tokens: number): void {
@@ -58,8 +59,10 @@ export class Quota {
   readonly #cost: Bucket;
   /** Its statements wait here, and not in the queue that all clients share. */
   readonly #limit: LimitFunction;
+  readonly #limits: QuotaLimits;
 
-  constructor(private readonly limits: QuotaLimits) {
+  constructor(limits: QuotaLimits) {
+    this.#limits = limits;
     this.#requests = new Bucket(limits.requestsPerSecond, limits.requestsPerSecond);
     this.#cost = new Bucket(limits.costPerSecond, limits.costPerSecond * COST_BURST_SECONDS);
     this.#limit = pLimit(Math.ceil(limits.maxConnections / 2));
@@ -68,7 +71,7 @@ export class Quota {
 
   /** Counts a request, or throws its refusal. */
   admit(count = 1): void {
-    const { requestsPerSecond, maxQueue } = this.limits;
+    const { requestsPerSecond, maxQueue } = this.#limits;
     this.#checkCost();
     const seconds = this.#requests.secondsToWait();
     if (seconds > 0) throw tooMany(`${requestsPerSecond} requests a second (--rate-limit)`, seconds);
@@ -105,6 +108,6 @@ export class Quota {
 
   #checkCost(): void {
     const seconds = this.#cost.secondsToWait();
-    if (seconds > 0) throw tooMany(`${this.limits.costPerSecond} rows of cost a second (--rate-limit-cost)`, seconds);
+    if (seconds > 0) throw tooMany(`${this.#limits.costPerSecond} rows of cost a second (--rate-limit-cost)`, seconds);
   }
 }

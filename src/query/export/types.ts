@@ -1,6 +1,6 @@
 import type { TextRow } from "../../database/reader-types.js";
 import type { Column } from "../../project/api/catalog.js";
-import type { Sql } from "../sql/fragment.js";
+import type { SqlFragment } from "../sql/fragment.js";
 import type { Value } from "../sql/value-kinds.js";
 
 export interface TableFile {
@@ -11,6 +11,6 @@ export interface TableFile {
 
 export interface Format {
   /** The SQL for the text from which a value is written. It is null for a null. */
-  select(value: Value): Sql;
+  select(value: Value): SqlFragment;
   create(path: string, columns: Column[]): Promise<TableFile>;
 }

@@ -6,8 +6,8 @@ import type { GraphQLError } from "graphql";
 import { createYoga, type Plugin } from "graphql-yoga";
 import type { Quota } from "../access/quota.js";
 import { badRequest, overLimit, reword } from "../errors.js";
+import { type Answer, newRequestContext, type RequestContext } from "../request/context.js";
 import type { Engine, Setback } from "../request/engine.js";
-import { type Answer, newVisit, type Visit } from "../request/visit.js";
 import type { Limits } from "../settings.js";
 import {
   JSON_TYPE,
@@ -22,7 +22,7 @@ import {
 
 /** What Yoga is handed beside the request. */
 interface Passage {
-  visit: Visit;
+  context: RequestContext;
   /** Already parsed, unless it is in a form that only Yoga reads. */
   given?: unknown;
   setback?: Setback;
@@ -64,9 +64,9 @@ export type GraphqlHandler = (
 export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHandler {
   async function answer(params: unknown, passage: Passage): Promise<Answer | { data: object; stringify(): string }> {
     const isBatch = Array.isArray(passage.given);
-    const fast = isBatch ? await engine.answerFast(params, passage.visit) : passage.setback;
+    const fast = isBatch ? await engine.answerFast(params, passage.context) : passage.setback;
     if (typeof fast === "string") return { data: {}, stringify: () => fast };
-    const result = await engine.answer(params, passage.visit, fast);
+    const result = await engine.answer(params, passage.context, fast);
     if (Symbol.asyncIterator in result) {
       passage.streams.push(result);
       return isBatch ? engine.refuse(badRequest("A subscription cannot be part of a batch.")) : result;
@@ -86,8 +86,8 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
       const { given } = passage;
       if (given !== undefined) setRequestParser(() => (Array.isArray(given) ? given.map(wrap) : wrap(given)));
     },
-    onParams({ params, setParamsHandler, context }) {
-      const { passage } = context as unknown as { passage: Passage };
+    onParams({ params, setParamsHandler, context: yogaContext }) {
+      const { passage } = yogaContext as unknown as { passage: Passage };
       setParamsHandler(() => answer(passage.given === undefined ? params : params.extensions?.given, passage));
     },
   };
@@ -133,7 +133,7 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
           reply.status,
           replyType,
           await reply.text(),
-          succeeded ? successHeaders(request, passage.visit.complexity) : [...NOT_CACHED, ...retry],
+          succeeded ? successHeaders(request, passage.context.complexity) : [...NOT_CACHED, ...retry],
         );
       }
       writeHead(response, reply.status, ["content-type", replyType, "x-accel-buffering", "no", ...NOT_CACHED]);
@@ -155,7 +155,7 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
     if (method !== "POST") given = paramsOf(new URLSearchParams(search));
     else if (JSON_BODY.test(headers["content-type"] ?? "")) given = parseJson(body, "The body");
 
-    const visit = newVisit(request.socket, quota);
+    const context = newRequestContext(request.socket, quota);
     const type = responseType(headers.accept);
     let setback: Setback | undefined;
     if (Array.isArray(given)) {
@@ -163,12 +163,12 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
       if (given.length === 0) throw badRequest("The batch is empty.");
       quota?.addRequests(given.length - 1);
     } else if (given !== undefined && type) {
-      const fast = await engine.answerFast(given, visit);
-      if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(request, visit.complexity));
+      const fast = await engine.answerFast(given, context);
+      if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(request, context.complexity));
       setback = fast;
     }
     const isPlainJson = headers.accept === "application/json";
-    await passToYoga(request, response, body, { visit, given, setback, isPlainJson, hasErrors: false, streams: [] });
+    await passToYoga(request, response, body, { context, given, setback, isPlainJson, hasErrors: false, streams: [] });
   };
 }
 

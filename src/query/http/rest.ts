@@ -24,10 +24,10 @@ import { folded } from "../../project/spelling.js";
 import type { Quota } from "../access/quota.js";
 import type { Catalog, Served } from "../catalog.js";
 import { badRequest, requestError, statusOf } from "../errors.js";
+import { newRequestContext } from "../request/context.js";
 import type { Engine } from "../request/engine.js";
 import { namedDefinitions } from "../request/named-queries.js";
 import { isRecord } from "../request/params.js";
-import { newVisit } from "../request/visit.js";
 import type { QuerySettings } from "../settings.js";
 import { parseJson, readBody, sendErrors, sendJson, successHeaders } from "./exchange.js";
 
@@ -166,13 +166,13 @@ export function createRestHandler(
     if (id) search.append("id", id);
     const body = request.method === "POST" ? await readBody(response, settings) : "";
     const params = { query: endpoint.query, variables: variablesOf(endpoint, search, body) };
-    const visit = newVisit(request.socket, quota);
-    const fast = await engine.answerFast(params, visit);
+    const context = newRequestContext(request.socket, quota);
+    const fast = await engine.answerFast(params, context);
     const { data, errors, extensions }: ExecutionResult =
-      typeof fast === "string" ? JSON.parse(fast) : await engine.answer(params, visit, fast);
+      typeof fast === "string" ? JSON.parse(fast) : await engine.answer(params, context, fast);
     if (errors) return sendErrors(response, errors, failureStatus(errors[0]));
     if (endpoint.isEntity && !data?.[endpoint.name])
       throw requestError(`There is no ${endpoint.name} with this id.`, "NOT_FOUND", 404);
-    sendJson(response, 200, { ...data, _extensions: extensions }, successHeaders(request, visit.complexity));
+    sendJson(response, 200, { ...data, _extensions: extensions }, successHeaders(request, context.complexity));
   };
 }

@@ -13,7 +13,7 @@ export interface HttpServer {
 }
 
 const IDLE_MS = 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 const DRAIN_MS = 3_000;
 /** Besides one for each subscription. */
 const MAX_OTHER_CONNECTIONS = 10_000;
@@ -30,7 +30,7 @@ const HTTP_SETTINGS = {
 export function createHttpServer(listener: RequestListener, settings: QuerySettings, memory: Memory): HttpServer {
   const server = createServer(HTTP_SETTINGS, listener);
   // A client that stops reading would hold its response in memory for ever.
-  server.timeout = Math.min(IDLE_MS + 2 * settings.timeoutMs, LONGEST_TIMER_MS);
+  server.timeout = Math.min(IDLE_MS + 2 * settings.timeoutMs, MAX_TIMER_MS);
   server.maxConnections = settings.maxSubscriptions + MAX_OTHER_CONNECTIONS;
   trackConnections(server, settings, memory);
   const sockets = new Set<Socket>();

@@ -9,14 +9,14 @@ import type { Client, Gate } from "../access/gate.js";
 import { REFUSAL_DELAY_MS } from "../access/quota.js";
 import { requestError, statusOf } from "../errors.js";
 import { MAX_UNCOUNTED_BYTES, type Memory, REQUEST_EXPANSION } from "../memory.js";
+import { type Answer, newRequestContext } from "../request/context.js";
 import type { Engine } from "../request/engine.js";
 import { isRecord } from "../request/params.js";
-import { type Answer, newVisit } from "../request/visit.js";
 import type { QuerySettings } from "../settings.js";
 import { allowsOrigin } from "./connections.js";
 import { publicErrors, sendErrors } from "./exchange.js";
 
-const MOST_OPERATIONS_PER_SOCKET = 500;
+const MAX_OPERATIONS_PER_SOCKET = 500;
 const GOING_AWAY = 1001;
 const TRY_AGAIN_LATER = 1013;
 
@@ -81,14 +81,17 @@ function createProtocol({ engine, gate }: WebSocketParts): Protocol<Peer> {
     onSubscribe({ extra: { request, socket, client }, subscriptions }, _id, payload) {
       try {
         client?.quota?.admit();
-        if (Object.keys(subscriptions).length > MOST_OPERATIONS_PER_SOCKET) {
+        if (Object.keys(subscriptions).length > MAX_OPERATIONS_PER_SOCKET) {
           throw requestError(
-            `Over the limit of ${MOST_OPERATIONS_PER_SOCKET} operations on one socket.`,
+            `Over the limit of ${MAX_OPERATIONS_PER_SOCKET} operations on one socket.`,
             "LIMIT_EXCEEDED",
           );
         }
         const prepared = engine.prepare(payload);
-        return { ...prepared.args, contextValue: () => engine.run(prepared, newVisit(request.socket, client?.quota)) };
+        return {
+          ...prepared.args,
+          contextValue: () => engine.run(prepared, newRequestContext(request.socket, client?.quota)),
+        };
       } catch (error) {
         const { errors } = engine.refuse(error);
         if (statusOf(errors[0]) === 429 && !socket.isPaused) {

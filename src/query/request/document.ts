@@ -42,7 +42,7 @@ export class InvalidRequest extends Error {
   }
 }
 
-export const MOST_ERRORS = 10;
+export const MAX_ERRORS = 10;
 
 /** Cheap, and once they pass, measuring the operations covers the whole document. */
 const FIRST_RULES = [
@@ -82,7 +82,7 @@ export function parseRequest(text: string, limits: Limits): DocumentNode {
 export function checkDocument(text: string, schema: GraphQLSchema, limits: Limits): CheckedDocument {
   const ast = parseRequest(text, limits);
   function check(rules: readonly ValidationRule[]): void {
-    const errors = validate(schema, ast, rules, { maxErrors: MOST_ERRORS });
+    const errors = validate(schema, ast, rules, { maxErrors: MAX_ERRORS });
     if (errors.length > 0) throw new InvalidRequest(errors, "GRAPHQL_VALIDATION_FAILED");
   }
   check(FIRST_RULES);

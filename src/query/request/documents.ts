@@ -13,52 +13,54 @@ export interface Equivalent {
   lifted?: Variables;
 }
 
-const MOST_ENTRIES = 1_000;
+const MAX_ENTRIES = 1_000;
 /** A syntax tree takes about a hundred times the memory of its text. */
-const MOST_TEXT = 500_000;
+const MAX_TEXT = 500_000;
 
 export function textCache<Value extends object>(): LRUCache<string, Value> {
-  return new LRUCache({ max: MOST_ENTRIES, maxSize: MOST_TEXT, sizeCalculation: (_value, text) => text.length + 1 });
+  return new LRUCache({ max: MAX_ENTRIES, maxSize: MAX_TEXT, sizeCalculation: (_value, text) => text.length + 1 });
 }
 
 /** The documents of one schema, each checked once. */
 export class Documents {
-  private readonly byText = textCache<Equivalent>();
-  private readonly byOutline = textCache<Template>();
+  readonly #byText = textCache<Equivalent>();
+  readonly #byOutline = textCache<Template>();
+  readonly #schema: GraphQLSchema;
+  readonly #limits: Limits;
 
-  constructor(
-    private readonly schema: GraphQLSchema,
-    private readonly limits: Limits,
-  ) {}
+  constructor(schema: GraphQLSchema, limits: Limits) {
+    this.#schema = schema;
+    this.#limits = limits;
+  }
 
   /** Its errors point at the right places in `text`. */
   exact(text: string): Equivalent {
-    let known = this.byText.get(text);
+    let known = this.#byText.get(text);
     if (!known) {
-      const document = checkDocument(text, this.schema, this.limits);
+      const document = checkDocument(text, this.#schema, this.#limits);
       known = { document, original: document };
-      this.byText.set(text, known);
+      this.#byText.set(text, known);
     }
     return known;
   }
 
   /** Spares parsing if a text that differs only in its literals has been seen. */
   equivalent(text: string): Equivalent {
-    const known = this.byText.get(text);
+    const known = this.#byText.get(text);
     if (known) return known;
     const outline = outlineOf(text);
     if (!outline) return this.exact(text);
 
-    let template = this.byOutline.get(outline.key);
+    let template = this.#byOutline.get(outline.key);
     if (!template) {
       const exact = this.exact(text);
-      this.byOutline.set(outline.key, newTemplate(exact.document, outline));
+      this.#byOutline.set(outline.key, newTemplate(exact.document, outline));
       return exact;
     }
     if (!fits(template, outline)) {
-      template = widen(template, outline, this.schema);
+      template = widen(template, outline, this.#schema);
       if (!template) return this.exact(text);
-      this.byOutline.set(outline.key, template);
+      this.#byOutline.set(outline.key, template);
     }
     const lifted = liftedValues(template, outline);
     return lifted ? { document: template.document, original: template.original, lifted } : this.exact(text);

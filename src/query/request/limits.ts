@@ -20,7 +20,7 @@ import { LIMITS, type Limits } from "../settings.js";
 const OPENING = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
 const CLOSING = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
 /** Finding an error's line reads the text from its start, and an error may point at every token. */
-const MOST_LINES_TIMES_TOKENS = 2_000_000;
+const MAX_LINES_TIMES_TOKENS = 2_000_000;
 /**
  * Introspection is exempt from depth and complexity, so that tight limits do not break GraphiQL. It is answered without
  * a pause, so it has a budget of its own, of which the query that tools send takes two thirds.
@@ -67,7 +67,7 @@ export function parseWithinLimits(text: string, limits: Limits): DocumentNode {
     if (OPENING.includes(kind) && ++nesting > limits.maxNesting) throw overLimit("maxNesting", limits);
     if (CLOSING.includes(kind)) nesting--;
   }
-  return parse(source, { noLocation: lexer.token.line * tokens > MOST_LINES_TIMES_TOKENS });
+  return parse(source, { noLocation: lexer.token.line * tokens > MAX_LINES_TIMES_TOKENS });
 }
 
 export function checkNesting(value: unknown, limits: Limits, level = 0): void {

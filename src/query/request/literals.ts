@@ -38,14 +38,14 @@ export interface Template {
 
 const VARIABLE_PREFIX = "__literal";
 /** Outlining comes before the limits are checked. */
-const LONGEST_TEXT = 50_000;
+const MAX_TEXT_LENGTH = 50_000;
 /** A comment, a string, or a number that is not part of a name. */
 const TOKEN = /#[^\n\r]*|"[^"\n\r]*"|(?<![\w.-])-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\w.])/g;
 /** With these, two literals can be written differently and still be equal, or a string may not be what it seems. */
 const UNUSUAL = /[\\\0\ud800-\udfff]|"""|__literal/;
 
 export function outlineOf(text: string): Outline | undefined {
-  if (text.length > LONGEST_TEXT || UNUSUAL.test(text)) return undefined;
+  if (text.length > MAX_TEXT_LENGTH || UNUSUAL.test(text)) return undefined;
   const literals: string[] = [];
   const firstPlaces = new Map<string, number>();
   const key = text.replace(TOKEN, (token) => {

@@ -10,8 +10,8 @@ export interface Params {
   variables?: Record<string, unknown> | null;
 }
 
-const MOST_PERSISTED = 5_000;
-const MOST_PERSISTED_TEXT = 10_000_000;
+const MAX_PERSISTED = 5_000;
+const MAX_PERSISTED_TEXT = 10_000_000;
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -19,8 +19,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 export function createParamsReader(): (given: unknown) => Params {
   const persisted = new LRUCache<string, string>({
-    max: MOST_PERSISTED,
-    maxSize: MOST_PERSISTED_TEXT,
+    max: MAX_PERSISTED,
+    maxSize: MAX_PERSISTED_TEXT,
     sizeCalculation: (text) => text.length + 1,
   });
 

@@ -5,7 +5,7 @@ import type { Quota } from "../access/quota.js";
 import type { Subscriptions } from "../subscriptions/subscriptions.js";
 import type { EventResult } from "../subscriptions/types.js";
 import type { SubscriptionContext } from "../types.js";
-import type { Answer, Prepared } from "./visit.js";
+import type { Answer, Prepared } from "./context.js";
 
 /** `mask` makes a result's errors fit to show. */
 export async function openStream(

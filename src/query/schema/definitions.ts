@@ -52,13 +52,13 @@ function mapValues<From, To>(record: Record<string, From>, change: (value: From)
 }
 
 export class Definitions {
-  private readonly builder: Builder = new SchemaBuilder<Types>({});
-  private readonly names = new Set<string>();
-  private hasSubscription = false;
-  private readonly references = new Map<string, Reference>();
+  readonly #builder: Builder = new SchemaBuilder<Types>({});
+  readonly #names = new Set<string>();
+  #hasSubscription = false;
+  readonly #references = new Map<string, Reference>();
 
   has(name: string): boolean {
-    return this.names.has(name);
+    return this.#names.has(name);
   }
 
   /** `name`, or if a project has taken that, one like it. */
@@ -67,44 +67,44 @@ export class Definitions {
   }
 
   scalar(type: GraphQLScalarType): void {
-    this.builder.addScalarType(this.claim(type.name) as "AnyScalar", type);
+    this.#builder.addScalarType(this.#claim(type.name) as "AnyScalar", type);
   }
 
   enum(name: string, values: string[], description?: string): void {
-    this.builder.enumType(this.claim(name), { values, description });
+    this.#builder.enumType(this.#claim(name), { values, description });
   }
 
   input(name: string, fields: InputFields, description?: string): void {
-    this.builder.inputType(this.claim(name), {
+    this.#builder.inputType(this.#claim(name), {
       description,
-      fields: (t) => mapValues(fields, (field) => t.field(this.inputOptions(field))),
+      fields: (t) => mapValues(fields, (field) => t.field(this.#inputOptions(field))),
     });
   }
 
   object(name: string, fields: OutputFields, options: { description?: string; isNode?: boolean } = {}): void {
-    this.builder.objectType(this.claim(name) as "Any", {
+    this.#builder.objectType(this.#claim(name) as "Any", {
       description: options.description,
       interfaces: options.isNode ? ["Node"] : [],
-      fields: (t) => mapValues(fields, (field) => t.field(this.outputOptions(field, t.arg))),
+      fields: (t) => mapValues(fields, (field) => t.field(this.#outputOptions(field, t.arg))),
     });
   }
 
   nodeInterface(fields: OutputFields, description: string): void {
-    this.builder.interfaceType(this.claim("Node") as "Node", {
+    this.#builder.interfaceType(this.#claim("Node") as "Node", {
       description,
       resolveType: (source) => String(source[TYPE_KEY]),
-      fields: (t) => mapValues(fields, (field) => t.field(this.outputOptions(field, t.arg))),
+      fields: (t) => mapValues(fields, (field) => t.field(this.#outputOptions(field, t.arg))),
     });
   }
 
   subscription(fields: Record<string, Required<Pick<OutputField, "type" | "args" | "subscribe">>>): void {
-    this.hasSubscription = true;
-    this.builder.subscriptionType({
-      name: this.claim(this.spare("Subscription")),
+    this.#hasSubscription = true;
+    this.#builder.subscriptionType({
+      name: this.#claim(this.spare("Subscription")),
       fields: (t) =>
         mapValues(fields, (field) =>
           t.field({
-            ...this.outputOptions(field, t.arg),
+            ...this.#outputOptions(field, t.arg),
             subscribe: (_root, _args, context, info) => field.subscribe(context, info),
             resolve: (event) => event,
           }),
@@ -113,38 +113,38 @@ export class Definitions {
   }
 
   toSchema(): GraphQLSchema {
-    const schema = this.builder.toSchema({ sortSchema: false });
+    const schema = this.#builder.toSchema({ sortSchema: false });
     // Pothos takes any type called Mutation or Subscription for a root, and an entity may have that name.
-    const subscription = this.hasSubscription ? schema.getSubscriptionType() : undefined;
+    const subscription = this.#hasSubscription ? schema.getSubscriptionType() : undefined;
     if (!schema.getMutationType() && subscription === schema.getSubscriptionType()) return schema;
     return new GraphQLSchema({ ...schema.toConfig(), mutation: undefined, subscription });
   }
 
-  private claim(name: string): string {
-    this.names.add(name);
+  #claim(name: string): string {
+    this.#names.add(name);
     return name;
   }
 
-  private reference(notation: string): Reference {
-    const reference = this.references.get(notation) ?? parseReference(notation);
-    this.references.set(notation, reference);
+  #reference(notation: string): Reference {
+    const reference = this.#references.get(notation) ?? parseReference(notation);
+    this.#references.set(notation, reference);
     return reference;
   }
 
-  private inputOptions(field: InputField): { type: "AnyScalar"; required: boolean } {
-    const { type, required } = this.reference(typeof field === "string" ? field : field.type);
+  #inputOptions(field: InputField): { type: "AnyScalar"; required: boolean } {
+    const { type, required } = this.#reference(typeof field === "string" ? field : field.type);
     return typeof field === "string" ? { type, required } : { ...field, type, required };
   }
 
-  private outputOptions<Argument>(
+  #outputOptions<Argument>(
     field: string | OutputField,
     argument: (options: { type: "AnyScalar"; required: boolean }) => Argument,
   ): Pick<OutputField, "description" | "deprecationReason"> &
     Pick<Reference, "type" | "nullable"> & { args: Record<string, Argument>; resolve: Resolve } {
     const options: OutputField = typeof field === "string" ? { type: field } : field;
     const { description, deprecationReason, args = {}, resolve = byAlias } = options;
-    const { type, nullable } = this.reference(options.type);
-    const declared = mapValues(args, (input) => argument(this.inputOptions(input)));
+    const { type, nullable } = this.#reference(options.type);
+    const declared = mapValues(args, (input) => argument(this.#inputOptions(input)));
     return { type, nullable, description, deprecationReason, resolve, args: declared };
   }
 }

@@ -3,7 +3,7 @@
 
 import { GraphQLError, type GraphQLResolveInfo, responsePathAsArray } from "graphql";
 import type { Table } from "../../project/api/catalog.js";
-import type { Sql } from "../sql/fragment.js";
+import type { SqlFragment } from "../sql/fragment.js";
 import { compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
 import { cutPaths, failureOf, isFailure, withoutMarks } from "../sql/response.js";
 import { selectColumns } from "../sql/size-guard.js";
@@ -23,7 +23,7 @@ export const TYPE_KEY = "#type";
 export const byAlias: Resolve = (source, _args, _context, info) => source[info.path.key];
 
 /** Each column's value, or the error that it reports. */
-async function run(statement: Statement, columns: Sql[], context: ApiContext): Promise<unknown[]> {
+async function run(statement: Statement, columns: SqlFragment[], context: ApiContext): Promise<unknown[]> {
   if (columns.length === 0) return [];
   const { settings } = statement.environment;
   const { text, bind, cost } = statement.finish(selectColumns(statement, columns));

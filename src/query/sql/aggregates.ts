@@ -4,7 +4,18 @@ import type { Aggregate } from "../../project/api/aggregates.js";
 import { groupings, groupOrderings } from "../../project/api/choices.js";
 import { sortable } from "./collation.js";
 import { compileHaving } from "./filter.js";
-import { asText, isConstant, type Json, join, jsonList, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
+import {
+  asText,
+  isConstant,
+  type Json,
+  join,
+  jsonList,
+  literal,
+  NOTHING,
+  orNull,
+  type SqlFragment,
+  sql,
+} from "./fragment.js";
 import { endOrder, GroupEnds } from "./group-ends.js";
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
@@ -19,7 +30,7 @@ import type { Scope } from "./statement.js";
 import { KINDS, type Value, writeValue } from "./value-kinds.js";
 
 /** Gives the JSON of the one row that there may be. Rows hold aggregates in their turn, so it is handed in. */
-type SelectRow = (scope: Scope, field: Selected, rows: Rows) => Sql;
+type SelectRow = (scope: Scope, field: Selected, rows: Rows) => SqlFragment;
 
 /** Without groups, these come from the kept count or an index, where there is one. */
 const ANSWERED_APART = ["__typename", "keys", "count", "first", "last"];
@@ -27,9 +38,9 @@ const ANSWERED_APART = ["__typename", "keys", "count", "first", "last"];
 interface Group {
   rows: Rows;
   keys: Json;
-  count: Sql;
+  count: SqlFragment;
   /** The JSON of the row that `first` or `last` asks for. */
-  selectEnd(scope: Scope, field: Selected): Sql;
+  selectEnd(scope: Scope, field: Selected): SqlFragment;
 }
 
 function writeMeasures(outer: Scope, field: Selected, { rows, keys, count, selectEnd }: Group): Json {
@@ -71,7 +82,7 @@ function groupKeys(scope: Scope, rows: Rows, args: Arguments): Value[] {
 }
 
 /** Groups come in no order unless one is asked for or they are paged. Their keys settle ties. */
-function groupOrder(scope: Scope, rows: Rows, args: Arguments, keys: Value[]): Sql {
+function groupOrder(scope: Scope, rows: Rows, args: Arguments, keys: Value[]): SqlFragment {
   const asked = [...new Set(namesOf(args.orderBy))];
   if (keys.length === 0 || (asked.length === 0 && !args.first && !args.offset)) return NOTHING;
   const sortKeys = [...asked, "KEYS_ASC"].flatMap((value): SortKey[] => {

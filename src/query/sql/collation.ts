@@ -1,15 +1,15 @@
 // Keeps the database's own collation out of answers. Text columns see to that themselves; these are the other places.
 
 import type { Layout } from "../../database/types.js";
-import { identifier, literal, type Sql, sql } from "./fragment.js";
+import { identifier, literal, type SqlFragment, sql } from "./fragment.js";
 import { KINDS, type Value } from "./value-kinds.js";
 
 /** For `ilike`: under a text column's own collation, only ASCII letters have a case. */
-export function withCases({ caseCollation }: Layout, text: Sql): Sql {
+export function withCases({ caseCollation }: Layout, text: SqlFragment): SqlFragment {
   return caseCollation ? sql`(${text} collate ${identifier(caseCollation)})` : text;
 }
 
-export function lowerCase(layout: Layout, text: Sql): Sql {
+export function lowerCase(layout: Layout, text: SqlFragment): SqlFragment {
   const lower = sql`lower(${withCases(layout, text)})`;
   return layout.caseCollation ? sql`(${lower} collate "C")` : lower;
 }

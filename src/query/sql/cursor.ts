@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import type { Table } from "../../project/api/catalog.js";
-import { combine, join, type Sql, sql, trusted } from "./fragment.js";
+import { combine, join, type SqlFragment, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import type { Key } from "./order.js";
 import { BadInput } from "./refusal.js";
@@ -10,7 +10,7 @@ import type { Statement } from "./statement.js";
 import { encodeFromToken, readToken } from "./tokens.js";
 
 /** A value for each key; undefined for a null. */
-export type Position = (Sql | undefined)[];
+export type Position = (SqlFragment | undefined)[];
 
 const NOT_A_CURSOR = "It is not a cursor of this list under this ordering. Take one from `edges` or `pageInfo`.";
 
@@ -32,13 +32,13 @@ export function positionOf(statement: Statement, cursor: Input, purpose: string,
   );
 }
 
-function compareRows(keys: Key[], position: Position, orEqual: boolean): Sql {
+function compareRows(keys: Key[], position: Position, orEqual: boolean): SqlFragment {
   const operator = trusted((keys[0].descending ? "<" : ">") + (orEqual ? "=" : ""));
   const values = keys.flatMap((_, i) => position[i] ?? []);
   return sql`(${join(keys.map((key) => key.sql))}) ${operator} (${join(values)})`;
 }
 
-function keyByKey([key, ...keys]: Key[], [value, ...values]: Position, orEqual: boolean): Sql | undefined {
+function keyByKey([key, ...keys]: Key[], [value, ...values]: Position, orEqual: boolean): SqlFragment | undefined {
   if (!key) return orEqual ? sql`true` : undefined;
   const isNull = sql`${key.sql} is null`;
   const later = value
@@ -50,7 +50,7 @@ function keyByKey([key, ...keys]: Key[], [value, ...values]: Position, orEqual: 
 }
 
 /** Holds for the rows that come after `position` in the order of `keys`. */
-export function beyond(keys: Key[], position: Position, orEqual = false): Sql {
+export function beyond(keys: Key[], position: Position, orEqual = false): SqlFragment {
   // Leading keys that go one way, with no nulls still to come, compare as one row: a bound for an index scan.
   const firstOdd = keys.findIndex(
     (key, i) => key.descending !== keys[0].descending || !position[i] || (key.nullable && !key.nullsFirst),

@@ -3,7 +3,7 @@
 import { cutFormsOf, hasCutValues } from "../../database/cut-values.js";
 import type { Layout } from "../../database/types.js";
 import type { Entity, Field } from "../../project/model.js";
-import { type Sql, sql } from "./fragment.js";
+import { type SqlFragment, sql } from "./fragment.js";
 import { encodeBytes, encodeText } from "./operands.js";
 import type { Operator, Operators } from "./operators.js";
 import { listOf } from "./value-kinds.js";
@@ -16,7 +16,7 @@ export function cutValueOperators({ cutValues }: Layout, entity: Entity, field: 
     const whole = field.type.name === "Bytes" ? `0x${encodeBytes(value).toLowerCase()}` : encodeText(value);
     return [whole, ...cutFormsOf(cutValues, entity, field, whole)];
   }
-  const operator = (operand: Operator["operand"], conclude: (isListed: Sql) => Sql): Operator => ({
+  const operator = (operand: Operator["operand"], conclude: (isListed: SqlFragment) => SqlFragment): Operator => ({
     operand,
     build(value, input, statement) {
       const { type, encode } = listOf(value.kind);

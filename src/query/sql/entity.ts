@@ -3,7 +3,7 @@
 import type { ManyToMany } from "../../project/api/catalog.js";
 import { writeAggregates, writeGroups } from "./aggregates.js";
 import { filtered } from "./filter.js";
-import { asText, type Json, NOTHING, orNull, type Sql, sql } from "./fragment.js";
+import { asText, type Json, NOTHING, orNull, type SqlFragment, sql } from "./fragment.js";
 import { enter } from "./history.js";
 import { writeFields, writeObject, writeOutput } from "./output.js";
 import { Page } from "./page.js";
@@ -55,7 +55,7 @@ function writeRow(scope: Scope, field: Selected, row: Rows): Json {
 }
 
 /** Null if there is no such row. */
-export function selectRow(scope: Scope, field: Selected, rows: Rows): Sql {
+export function selectRow(scope: Scope, field: Selected, rows: Rows): SqlFragment {
   return selectOne(asText(writeRow(scope, field, rows)), rows);
 }
 

@@ -5,7 +5,7 @@ import type { Aggregate } from "../../project/api/aggregates.js";
 import type { Relation } from "../../project/api/catalog.js";
 import { type Condition, conditions } from "../../project/api/choices.js";
 import { cutValueOperators } from "./cut-values.js";
-import { combine, type Sql, sql } from "./fragment.js";
+import { combine, type SqlFragment, sql } from "./fragment.js";
 import { fieldsOf, type Input, itemsOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { isQuick, type Operators, operatorsFor } from "./operators.js";
@@ -14,17 +14,19 @@ import { columnValue, exists, fromClause, joined, type Rows, referring, timeChec
 import type { Scope } from "./statement.js";
 import type { Value } from "./value-kinds.js";
 
-type Filter = Sql | undefined;
+type Filter = SqlFragment | undefined;
 
-const DEEPEST_FILTER = 100;
+const MAX_FILTER_DEPTH = 100;
 /** In characters of SQL. */
-const LONGEST_QUICK_FILTER = 1_000;
+const MAX_QUICK_FILTER_LENGTH = 1_000;
 
 /** All the fields of `input` must hold. In `having`, a null is left out unless it is an operand. */
 function allOf(scope: Scope, input: Input, compile: (name: string, part: Input) => Filter): Filter {
   scope.statement.countPart();
-  if (input.label.split(".").length > DEEPEST_FILTER) {
-    throw new OverLimit(`A filter is nested more than ${DEEPEST_FILTER} levels deep. Put its conditions in one list.`);
+  if (input.label.split(".").length > MAX_FILTER_DEPTH) {
+    throw new OverLimit(
+      `A filter is nested more than ${MAX_FILTER_DEPTH} levels deep. Put its conditions in one list.`,
+    );
   }
   const parts = fieldsOf(input).map(([name, part]) => {
     if (part.value !== null) return compile(name, part);
@@ -106,7 +108,7 @@ function compileFilter(scope: Scope, rows: Rows, input: Input): Filter {
     const negated = compileFilter(scope, rows, part);
     return negated && sql`not (${negated})`;
   });
-  return filter && filter.text.length > LONGEST_QUICK_FILTER ? watched(scope, rows, filter) : filter;
+  return filter && filter.text.length > MAX_QUICK_FILTER_LENGTH ? watched(scope, rows, filter) : filter;
 }
 
 export function filtered(scope: Scope, rows: Rows, filter: Input | undefined): Rows {

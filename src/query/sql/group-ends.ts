@@ -1,13 +1,13 @@
 // `first` and `last` of a group: the rows at its two ends under an ordering.
 
-import { identifier, join, NOTHING, type Sql, sql } from "./fragment.js";
+import { identifier, join, NOTHING, type SqlFragment, sql } from "./fragment.js";
 import { orderClause, orderOf, reversed } from "./order.js";
 import { fromClause, idOf, type Rows, rowWithId } from "./rows.js";
 import { argumentsOf, type Selected } from "./selection.js";
 import type { Scope } from "./statement.js";
 
 /** The ordering in which the row that `first` or `last` asks for comes first. */
-export function endOrder(scope: Scope, rows: Rows, field: Selected): Sql {
+export function endOrder(scope: Scope, rows: Rows, field: Selected): SqlFragment {
   const { keys } = orderOf(scope, rows, argumentsOf(scope.statement, field));
   return orderClause(field.name === "last" ? reversed(keys) : keys);
 }
@@ -15,10 +15,10 @@ export function endOrder(scope: Scope, rows: Rows, field: Selected): Sql {
 /** A window marks each row with the id at its group's end. Unlike `array_agg`, it holds no whole group in memory. */
 export class GroupEnds {
   readonly #rows: Rows;
-  readonly #partition: Sql;
-  readonly #columns: Sql[] = [];
+  readonly #partition: SqlFragment;
+  readonly #columns: SqlFragment[] = [];
 
-  constructor(rows: Rows, keys: Sql[]) {
+  constructor(rows: Rows, keys: SqlFragment[]) {
     this.#rows = rows;
     this.#partition = keys.length > 0 ? sql`partition by ${join(keys)} ` : NOTHING;
   }

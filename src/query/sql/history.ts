@@ -1,7 +1,7 @@
 // Reading as of a height or a time.
 
 import type { Layout } from "../../database/types.js";
-import { bookkeeping, type Sql, sql } from "./fragment.js";
+import { bookkeeping, type SqlFragment, sql } from "./fragment.js";
 import { orderCheck } from "./out-of-order.js";
 import { BadInput, shown } from "./refusal.js";
 import { type Arguments, argumentsOf, type Selected } from "./selection.js";
@@ -35,7 +35,7 @@ export function enter(outer: Scope, field: Selected): { scope: Scope; args: Argu
   return { scope: { ...outer, point }, args };
 }
 
-function notReached(layout: Layout, point: Sql): Sql {
+function notReached(layout: Layout, point: SqlFragment): SqlFragment {
   const chains = bookkeeping(layout, "_chains");
   if (layout.history === "height") {
     return sql`(select concat('!Block ', ${point}, ' is not indexed yet. The newest is ', c.height, '.')
@@ -53,7 +53,7 @@ function notReached(layout: Layout, point: Sql): Sql {
 }
 
 /** Each is null if history can answer for the point, and otherwise "!" and the reason. */
-export function pointChecks(layout: Layout, point: Sql, entities: string[]): Sql[] {
+export function pointChecks(layout: Layout, point: SqlFragment, entities: string[]): SqlFragment[] {
   const noun = layout.history === "time" ? sql`'timestamp '` : sql`'block '`;
   const notKept = sql`(select concat('!History is no longer kept for ', ${noun}, ${point}, '. The oldest is ', history_from, '.')
     from ${bookkeeping(layout, "_log")} where history_from > greatest(${point}, 0))`;

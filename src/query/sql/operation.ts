@@ -4,7 +4,7 @@ import { assertObjectType, GraphQLError, type OperationDefinitionNode } from "gr
 import { newestCommit } from "../../database/change-feed.js";
 import type { Table } from "../../project/api/catalog.js";
 import { selectRow, writeConnection } from "./entity.js";
-import { asText, join, type Sql, sql, trusted } from "./fragment.js";
+import { asText, join, type SqlFragment, sql, trusted } from "./fragment.js";
 import { enter, pointChecks } from "./history.js";
 import type { Input } from "./input.js";
 import { meter } from "./limits.js";
@@ -25,7 +25,7 @@ const NOT_A_NODE_ID = "It is not a node id of this API. Take one from a row's `n
 const NO_ROW = sql`null`;
 
 export interface CompiledOperation {
-  columns: Sql[];
+  columns: SqlFragment[];
   /** The JSON of `data`, with numbers standing for columns. */
   template: (string | number)[];
   /** By path, each root field's column, or the reason why it has none. */
@@ -38,11 +38,11 @@ function idKind({ statement }: Scope, table: Table): ValueKind {
   return kindOf(statement.environment.layout, table.columns[0].field);
 }
 
-function selectById(scope: Scope, field: Selected, table: Table, id: Input): Sql {
+function selectById(scope: Scope, field: Selected, table: Table, id: Input): SqlFragment {
   return selectRow(scope, field, rowWithId(scope, table, scope.statement.parameter(id, idKind(scope, table))));
 }
 
-function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): Sql {
+function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): SqlFragment {
   scope.statement.countValues(String(nodeId.value).length);
   const token = readToken(nodeId.value);
   const table = scope.statement.environment.tables.get(String(token[0]));
@@ -52,13 +52,13 @@ function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?:
   return selectRow(scope, field, rowWithId(scope, table, id));
 }
 
-function selectCursor({ statement }: Scope): Sql {
+function selectCursor({ statement }: Scope): SqlFragment {
   const { layout } = statement.environment;
   return layout.format < 2 ? NO_ROW : sql`to_json(${trusted(newestCommit(layout))})::text`;
 }
 
 /** Null where the field is. */
-function selectRoot(outer: Scope, field: Selected): Sql {
+function selectRoot(outer: Scope, field: Selected): SqlFragment {
   if (field.name === "_metadata") return asText(writeMetadata(outer, field));
   if (field.name === "_metadatas") return asText(writeMetadatas(outer, field));
   if (field.name === "_cursor") return selectCursor(outer);
@@ -71,7 +71,7 @@ function selectRoot(outer: Scope, field: Selected): Sql {
   return asText(writeConnection(scope, field, args, root.isSearch ? matching(scope, rows, args.search) : rows));
 }
 
-function column(statement: Statement, path: string[], select: (scope: Scope) => Sql): Sql {
+function column(statement: Statement, path: string[], select: (scope: Scope) => SqlFragment): SqlFragment {
   const scope: Scope = { statement, path, times: 1, points: new Map() };
   const value = select(scope);
   const checks = [...scope.points].flatMap(([point, entities]) =>
@@ -81,7 +81,7 @@ function column(statement: Statement, path: string[], select: (scope: Scope) => 
 }
 
 /** `_entity` of a subscription's event. */
-export function compileEntity(statement: Statement, path: string[], field: Selected, row: Rows): Sql {
+export function compileEntity(statement: Statement, path: string[], field: Selected, row: Rows): SqlFragment {
   return column(statement, path, (scope) => selectRow(scope, field, row));
 }
 

@@ -1,7 +1,7 @@
 // The operators of filters. The schema offers what is listed here.
 
 import { lowerCase, sortable, withCases } from "./collation.js";
-import { type Sql, sql, trusted } from "./fragment.js";
+import { type SqlFragment, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Encode, encodeText } from "./operands.js";
 import { BadInput, shown } from "./refusal.js";
@@ -11,7 +11,7 @@ import { KINDS, listOf, type Value, type ValueKind } from "./value-kinds.js";
 export interface Operator {
   /** `same` is the type of the field; `item` is that of an item of a list. */
   operand: "same" | "sameList" | "item" | "Boolean" | "String" | "[String!]";
-  build(value: Value, operand: Input, statement: Statement): Sql;
+  build(value: Value, operand: Input, statement: Statement): SqlFragment;
 }
 
 export type Operators = Record<string, Operator>;

@@ -2,7 +2,7 @@
 
 import { distinctColumns, type Ordering, orderings } from "../../project/api/choices.js";
 import { sortable } from "./collation.js";
-import { join, NOTHING, type Sql, sql } from "./fragment.js";
+import { join, NOTHING, type SqlFragment, sql } from "./fragment.js";
 import { namesOf } from "./input.js";
 import { measureValue } from "./measures.js";
 import { columnValue, fromClause, type Rows, referenced, referring, selectOne } from "./rows.js";
@@ -74,7 +74,7 @@ export function reversed<Sort extends SortKey>(keys: Sort[]): Sort[] {
   return keys.map((key) => ({ ...key, descending: !key.descending, nullsFirst: !key.nullsFirst }));
 }
 
-export function orderClause(keys: SortKey[]): Sql {
+export function orderClause(keys: SortKey[]): SqlFragment {
   const terms = keys.map(({ sql: value, descending, nullable, nullsFirst }) => {
     // Only where it matters: any other than the default placement keeps an index from being used.
     const placement = nullsFirst ? sql` nulls first` : sql` nulls last`;

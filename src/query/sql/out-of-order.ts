@@ -2,7 +2,7 @@
 
 import { doubtfulEntitiesSql, EVERY_ENTITY, tracksOrder } from "../../database/out-of-order.js";
 import type { Layout } from "../../database/types.js";
-import { bookkeeping, join, literal, type Sql, sql, trusted } from "./fragment.js";
+import { bookkeeping, join, literal, type SqlFragment, sql, trusted } from "./fragment.js";
 
 /** How many spans on either side are joined, where they touch, into the one that the message names. */
 const MAX_JOINED_SPANS = 1000;
@@ -13,12 +13,12 @@ const REMEDY = literal(
 );
 
 /** Null if the history of all these entities is true at the point, and otherwise "!" and the reason. */
-export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[] {
+export function orderCheck(layout: Layout, point: SqlFragment, entities: string[]): SqlFragment[] {
   if (!tracksOrder(layout) || entities.length === 0) return [];
   const names = join([EVERY_ENTITY, ...entities].map(literal));
   if (layout.format < 2) return [unknownOrder(layout, point, names)];
   const spans = bookkeeping(layout, "_out_of_order");
-  const near = (side: Sql): Sql =>
+  const near = (side: SqlFragment): SqlFragment =>
     sql`(select during from ${spans} where entity = hit.entity and ${side} limit ${MAX_JOINED_SPANS})`;
   const joined = sql`select unnest(range_agg(during)) as span from (select hit.during
     union all ${near(sql`upper(during) > ${point} order by upper(during)`)}
@@ -33,7 +33,7 @@ export function orderCheck(layout: Layout, point: Sql, entities: string[]): Sql[
 }
 
 /** For a schema that no node has upgraded yet. */
-function unknownOrder(layout: Layout, point: Sql, names: Sql): Sql {
+function unknownOrder(layout: Layout, point: SqlFragment, names: SqlFragment): SqlFragment {
   return sql`(select concat('!History may not be a true snapshot from timestamp 0 to ', max(time) - 1,
       ': an earlier Chainloom did not record whether chains used their shared rows in the order of time. ', ${REMEDY})
     from ${bookkeeping(layout, "_chains")} having max(time) > ${point}

@@ -1,7 +1,7 @@
 // One page of a connection: which rows it has, and what `pageInfo` says of it.
 
 import { beyond, cursorPurpose, type Position, positionOf } from "./cursor.js";
-import { combine, identifier, type Json, join, literal, NOTHING, orNull, type Sql, sql } from "./fragment.js";
+import { combine, identifier, type Json, join, literal, NOTHING, orNull, type SqlFragment, sql } from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Key, orderClause, orderOf, reversed } from "./order.js";
 import { BadInput } from "./refusal.js";
@@ -32,108 +32,105 @@ export class Page {
   /** Absent if there is no limit. It is written into the SQL, so that a generic plan knows it. */
   readonly size?: number;
   /** Whether the size is the server's limit and not the client's wish. */
-  private readonly limited: boolean;
-  private readonly backwards: boolean;
-  private readonly keys: Key[];
-  private readonly purpose: string;
-  private readonly after?: Position;
-  private readonly before?: Position;
-  private readonly offset?: Sql;
+  readonly #limited: boolean;
+  readonly #backwards: boolean;
+  readonly #keys: Key[];
+  readonly #purpose: string;
+  readonly #after?: Position;
+  readonly #before?: Position;
+  readonly #offset?: SqlFragment;
   /** Whether rows are numbered, and one more is fetched to see if there are more. */
-  private readonly numbered: boolean;
-  private hasCursors = false;
+  readonly #numbered: boolean;
+  #hasCursors = false;
+  readonly #scope: Scope;
 
-  constructor(
-    private readonly scope: Scope,
-    filtered: Rows,
-    args: Arguments,
-    hasPageInfo: boolean,
-  ) {
+  constructor(scope: Scope, filtered: Rows, args: Arguments, hasPageInfo: boolean) {
+    this.#scope = scope;
     const { statement } = scope;
     const { queryLimit, unsafe } = statement.environment.settings;
     if (args.last && args.first) throw new BadInput("Give `first` or `last`, not both.");
     const asked = sizeOf(args.first ?? args.last);
-    this.limited = asked === undefined ? !unsafe : asked > queryLimit;
-    this.size = this.limited ? queryLimit : asked;
-    this.backwards = args.last !== undefined;
-    this.numbered = hasPageInfo || this.limited || this.backwards;
+    this.#limited = asked === undefined ? !unsafe : asked > queryLimit;
+    this.size = this.#limited ? queryLimit : asked;
+    this.#backwards = args.last !== undefined;
+    this.#numbered = hasPageInfo || this.#limited || this.#backwards;
 
     const { keys, tieBreaks } = orderOf(scope, filtered, args);
-    this.keys = keys;
+    this.#keys = keys;
     this.rows = tieBreaks ? distinctRows(filtered, keys, tieBreaks) : filtered;
-    this.purpose = cursorPurpose(filtered.table, keys);
+    this.#purpose = cursorPurpose(filtered.table, keys);
     const position = (cursor?: Input): Position | undefined =>
-      cursor?.value ? positionOf(statement, cursor, this.purpose, keys) : undefined;
-    this.after = position(args.after);
-    this.before = position(args.before);
+      cursor?.value ? positionOf(statement, cursor, this.#purpose, keys) : undefined;
+    this.#after = position(args.after);
+    this.#before = position(args.before);
     if (args.offset && args.last) statement.parameter(args.offset, { ...KINDS.Int, encode: encodeNoOffset });
-    else if (args.offset) this.offset = statement.offset(args.offset, scope.times);
+    else if (args.offset) this.#offset = statement.offset(args.offset, scope.times);
   }
 
   /** An aggregate over `source()`: the JSON list of an item for each row. */
-  list(item: Sql): Json {
-    const order = this.backwards ? sql` order by ${this.column(PLACE)} desc` : NOTHING;
-    const onPage = this.numbered && this.size !== undefined;
-    const filter = onPage ? sql` filter (where ${this.column(PLACE)} <= ${this.size})` : NOTHING;
+  list(item: SqlFragment): Json {
+    const order = this.#backwards ? sql` order by ${this.#column(PLACE)} desc` : NOTHING;
+    const onPage = this.#numbered && this.size !== undefined;
+    const filter = onPage ? sql` filter (where ${this.#column(PLACE)} <= ${this.size})` : NOTHING;
     return ["[", sql`string_agg(${item}, ','${order})${filter}`, "]"];
   }
 
   /** Of the row at hand, in quotes. */
   cursor(): Json {
-    return ['"', this.token(), '"'];
+    return ['"', this.#token(), '"'];
   }
 
   /** An aggregate over `source()`: a field of `pageInfo`. */
   info(name: string): Json {
     if (name === "startCursor" || name === "endCursor")
-      return this.outerCursor((name === "endCursor") !== this.backwards);
-    const conditions = name === "truncated" ? [this.limited ? this.hasMore() : undefined] : this.neighbours(name);
+      return this.#outerCursor((name === "endCursor") !== this.#backwards);
+    const conditions = name === "truncated" ? [this.#limited ? this.#hasMore() : undefined] : this.#neighbours(name);
     const holds = combine("or", conditions);
     return [holds ? sql`(${holds})::text` : "false"];
   }
 
   /** An aggregate over `source()`: a mark if the limit left rows out, for the response's `extensions`. */
   mark(): Json {
-    if (!this.limited || this.size === undefined) return [];
-    const index = this.scope.statement.limitedPages.push(this.scope.path) - 1;
+    if (!this.#limited || this.size === undefined) return [];
+    const index = this.#scope.statement.limitedPages.push(this.#scope.path) - 1;
     return [sql`case when count(*) > ${this.size} then ${literal(cutMark(index))} end`];
   }
 
   /** The page's rows, under the same alias as `rows`. Call it last, when it is known what they must carry. */
-  source(): Sql {
+  source(): SqlFragment {
     const { alias } = this.rows;
-    const keys = this.hasCursors ? this.keys.map((key, i) => sql`${key.sql} as ${keyColumn(i)}`) : [];
-    const order = orderClause(this.backwards ? reversed(this.keys) : this.keys);
-    const limit = this.size === undefined ? NOTHING : sql` limit ${this.size + (this.numbered ? 1 : 0)}`;
-    const offset = this.offset ? sql` offset ${this.offset}` : NOTHING;
-    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.candidates(order))} ${order}${limit}${offset}) ${alias}`;
-    if (!this.numbered) return rows;
+    const keys = this.#hasCursors ? this.#keys.map((key, i) => sql`${key.sql} as ${keyColumn(i)}`) : [];
+    const order = orderClause(this.#backwards ? reversed(this.#keys) : this.#keys);
+    const limit = this.size === undefined ? NOTHING : sql` limit ${this.size + (this.#numbered ? 1 : 0)}`;
+    const offset = this.#offset ? sql` offset ${this.#offset}` : NOTHING;
+    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.#candidates(order))} ${order}${limit}${offset}) ${alias}`;
+    if (!this.#numbered) return rows;
     return sql`(select *, row_number() over () as ${PLACE}, count(*) over () as ${FETCHED} from ${rows}) ${alias}`;
   }
 
-  private column(name: Sql): Sql {
+  #column(name: SqlFragment): SqlFragment {
     return sql`${this.rows.alias}.${name}`;
   }
 
-  private token(): Sql {
-    this.hasCursors = true;
+  #token(): SqlFragment {
+    this.#hasCursors = true;
     return writeToken(
-      this.purpose,
-      this.keys.map((key, i) => ({ ...key, sql: this.column(keyColumn(i)) })),
+      this.#purpose,
+      this.#keys.map((key, i) => ({ ...key, sql: this.#column(keyColumn(i)) })),
     );
   }
 
   /** Of the row that travel reaches first, or last. */
-  private outerCursor(last: boolean): Json {
+  #outerCursor(last: boolean): Json {
     if (this.size === 0) return ["null"];
-    const fetched = this.column(FETCHED);
+    const fetched = this.#column(FETCHED);
     const final = this.size === undefined ? fetched : sql`least(${fetched}, ${this.size})`;
-    const token = sql`max(${this.token()}) filter (where ${this.column(PLACE)} = ${last ? final : 1})`;
+    const token = sql`max(${this.#token()}) filter (where ${this.#column(PLACE)} = ${last ? final : 1})`;
     return orNull(sql`'"' || ${token} || '"'`);
   }
 
-  private between(): Rows {
-    const { rows, keys, after, before } = this;
+  #between(): Rows {
+    const [rows, keys, after, before] = [this.rows, this.#keys, this.#after, this.#before];
     return where(rows, after && beyond(keys, after), before && beyond(reversed(keys), before));
   }
 
@@ -141,40 +138,40 @@ export class Page {
    * A merge of the two tables' indexes needs a first row from each, and near the present reads all of history to find one.
    * So a root list in history takes a page from each table, for which the planner chooses the index apart.
    */
-  private candidates(order: Sql): Rows {
-    const rows = this.between();
+  #candidates(order: SqlFragment): Rows {
+    const rows = this.#between();
     const { table, alias, parts } = rows;
-    if (!parts || this.size === undefined || this.scope.path.length > 1) return rows;
-    const limit = sql`${this.size + 1}${this.offset ? sql`::bigint + ${this.offset}` : NOTHING}`;
+    if (!parts || this.size === undefined || this.#scope.path.length > 1) return rows;
+    const limit = sql`${this.size + 1}${this.#offset ? sql`::bigint + ${this.#offset}` : NOTHING}`;
     const pages = parts.map(
       (source) => sql`(select ${alias}.* ${fromClause({ ...rows, source })} ${order} limit ${limit})`,
     );
     return { table, alias, source: sql`(${join(pages, " union all ")}) ${alias}`, conditions: [] };
   }
 
-  private hasMore(): Sql | undefined {
+  #hasMore(): SqlFragment | undefined {
     return this.size === undefined ? undefined : sql`count(*) > ${this.size}`;
   }
 
   /** The ways in which there may be rows after the page, or before it. */
-  private neighbours(name: string): (Sql | undefined)[] {
+  #neighbours(name: string): (SqlFragment | undefined)[] {
     const next = name === "hasNextPage";
-    const [keys, bound] = next ? [this.keys, this.before] : [reversed(this.keys), this.after];
-    const skipped = !next && this.offset;
+    const [keys, bound] = next ? [this.#keys, this.#before] : [reversed(this.#keys), this.#after];
+    const skipped = !next && this.#offset;
     return [
-      next !== this.backwards ? this.hasMore() : undefined,
+      next !== this.#backwards ? this.#hasMore() : undefined,
       skipped ? sql`${skipped} > 0` : undefined,
       bound && anyOf(where(this.rows, beyond(keys, bound, true)), keys),
     ];
   }
 }
 
-function keyColumn(index: number): Sql {
+function keyColumn(index: number): SqlFragment {
   return identifier(`#${index}`);
 }
 
 /** Unlike `exists`, which may settle for a scan of the table, this goes the way of the page's own index. */
-function anyOf(rows: Rows, keys: Key[]): Sql {
+function anyOf(rows: Rows, keys: Key[]): SqlFragment {
   return sql`(select 1 ${fromClause(rows)} ${orderClause(keys)} limit 1) is not null`;
 }
 

@@ -4,28 +4,28 @@ import { countsFirstChain, isCommittedSql } from "../../database/first-chain.js"
 import { currentTable, historyTable, versionColumns } from "../../database/names.js";
 import { rowCountSql } from "../../database/row-counts.js";
 import type { Column, Relation, Table } from "../../project/api/catalog.js";
-import { identifier, join, NOTHING, type Sql, sql, trusted } from "./fragment.js";
+import { identifier, join, NOTHING, type SqlFragment, sql, trusted } from "./fragment.js";
 import { PRESENT } from "./history.js";
 import type { Scope } from "./statement.js";
 import { kindOf, type Value } from "./value-kinds.js";
 
 export interface Rows {
   table: Table;
-  alias: Sql;
+  alias: SqlFragment;
   /** What follows `from`, with the alias. */
-  source: Sql;
-  conditions: Sql[];
+  source: SqlFragment;
+  conditions: SqlFragment[];
   /** They are all of the table's current rows. */
   isWhole?: boolean;
   /** In history: what `source` unites, each with the same alias. */
-  parts?: Sql[];
+  parts?: SqlFragment[];
 }
 
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
 function storageOf(
   { statement, point, points }: Scope,
   { entity }: Table,
-): Record<"current" | "past" | "columns" | "from" | "to", Sql> {
+): Record<"current" | "past" | "columns" | "from" | "to", SqlFragment> {
   const { layout } = statement.environment;
   // Every read at a point comes by here, so no relation, filter or aggregate escapes that point's checks.
   if (point) points.get(point)?.add(entity.name);
@@ -41,7 +41,7 @@ function storageOf(
 }
 
 /** Without `row`, the time is checked each time that the scan begins, and with it for each row. */
-export function timeCheck({ statement }: Scope, row?: Rows): Sql | undefined {
+export function timeCheck({ statement }: Scope, row?: Rows): SqlFragment | undefined {
   const name = statement.environment.settings.timeCheck;
   // As `is not null`, it leaves the planner's estimates alone.
   return name === undefined ? undefined : sql`${trusted(name)}(${row ? idOf(row) : 0}) is not null`;
@@ -51,7 +51,7 @@ export function rowsOf(scope: Scope, table: Table): Rows {
   return { ...where(versionsOf(scope, table), timeCheck(scope)), isWhole: !scope.point && !scope.sourceOf };
 }
 
-export function countOf({ statement }: Scope, rows: Rows): Sql {
+export function countOf({ statement }: Scope, rows: Rows): SqlFragment {
   const { layout } = statement.environment;
   const isKept = rows.isWhole && layout.format >= 2;
   return isKept ? trusted(rowCountSql(layout, rows.table.entity)) : sql`(select count(*) ${fromClause(rows)})`;
@@ -70,7 +70,8 @@ function versionsOf(scope: Scope, table: Table): Rows {
   const source = sql`(${join(selects, " union all ")}) ${alias}`;
   const parts = selects.map((select) => sql`(${select}) ${alias}`);
   const { layout } = statement.environment;
-  const isCommitted = (stamp: Sql): Sql => trusted(isCommittedSql(layout, sql`${alias}.${stamp}`.text, point.text));
+  const isCommitted = (stamp: SqlFragment): SqlFragment =>
+    trusted(isCommittedSql(layout, sql`${alias}.${stamp}`.text, point.text));
   const begun = countsFirstChain(layout)
     ? sql`${isCommitted(from)} and not ${isCommitted(to)}`
     : sql`${alias}.${from} <= ${point}`;
@@ -78,7 +79,7 @@ function versionsOf(scope: Scope, table: Table): Rows {
 }
 
 /** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */
-export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
+export function rowWithId(scope: Scope, table: Table, id: SqlFragment): Rows {
   const { statement, point } = scope;
   if (!point || countsFirstChain(statement.environment.layout)) return withId(versionsOf(scope, table), id);
   const alias = statement.alias();
@@ -88,20 +89,20 @@ export function rowWithId(scope: Scope, table: Table, id: Sql): Rows {
   return { table, alias, source, conditions: [sql`${alias}.${from} <= ${point}`] };
 }
 
-export function where(rows: Rows, ...conditions: (Sql | undefined)[]): Rows {
+export function where(rows: Rows, ...conditions: (SqlFragment | undefined)[]): Rows {
   const added = conditions.filter((condition) => condition !== undefined);
   return added.length === 0 ? rows : { ...rows, conditions: [...rows.conditions, ...added], isWhole: false };
 }
 
-export function fromClause({ source, conditions }: Rows): Sql {
+export function fromClause({ source, conditions }: Rows): SqlFragment {
   return sql`from ${source}${conditions.length > 0 ? sql` where ${join(conditions, " and ")}` : NOTHING}`;
 }
 
-export function columnOf({ alias }: Rows, { field }: Column): Sql {
+export function columnOf({ alias }: Rows, { field }: Column): SqlFragment {
   return sql`${alias}.${identifier(field.column)}`;
 }
 
-export function idOf(rows: Rows): Sql {
+export function idOf(rows: Rows): SqlFragment {
   return columnOf(rows, rows.table.columns[0]);
 }
 
@@ -110,7 +111,7 @@ export function columnValue({ statement }: Scope, rows: Rows, column: Column): V
   return { sql: columnOf(rows, column), kind, nullable: column.field.nullable };
 }
 
-function withId(rows: Rows, id: Sql): Rows {
+function withId(rows: Rows, id: SqlFragment): Rows {
   return where(rows, sql`${idOf(rows)} = ${id}`);
 }
 
@@ -130,7 +131,7 @@ export function referring(scope: Scope, relation: Relation, parent: Rows): Rows 
   return where(rows, sql`${columnOf(rows, relation.column)} = ${idOf(parent)}`);
 }
 
-export function firstRow(rows: Rows, order: Sql): Rows {
+export function firstRow(rows: Rows, order: SqlFragment): Rows {
   const { table, alias } = rows;
   return {
     table,
@@ -140,11 +141,11 @@ export function firstRow(rows: Rows, order: Sql): Rows {
   };
 }
 
-export function exists(rows: Rows): Sql {
+export function exists(rows: Rows): SqlFragment {
   return sql`exists (select ${fromClause(rows)})`;
 }
 
 /** A value of the one row that there may be. */
-export function selectOne(value: Sql, rows: Rows): Sql {
+export function selectOne(value: SqlFragment, rows: Rows): SqlFragment {
   return sql`(select ${value} ${fromClause(rows)} limit 1)`;
 }

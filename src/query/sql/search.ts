@@ -8,7 +8,7 @@ import { BadInput } from "./refusal.js";
 import { type Rows, where } from "./rows.js";
 import type { Scope } from "./statement.js";
 
-const LONGEST_SEARCH = 1000;
+const MAX_SEARCH_LENGTH = 1000;
 
 // By default the parser takes the start of "orders" and "android" for an operator.
 const parser = new tsquery.Tsquery({
@@ -27,7 +27,7 @@ function printTerm({ type, left, right, value, prefix, negated }: Term): string 
 
 function encodeSearch(value: unknown): string {
   const text = encodeText(value);
-  if (text.length > LONGEST_SEARCH) throw new BadInput(`It is longer than ${LONGEST_SEARCH} characters.`);
+  if (text.length > MAX_SEARCH_LENGTH) throw new BadInput(`It is longer than ${MAX_SEARCH_LENGTH} characters.`);
   const term = parser.parse(text);
   return term ? printTerm(term) : "";
 }

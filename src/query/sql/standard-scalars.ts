@@ -1,11 +1,11 @@
 // Dates and bytes as most clients expect them. Only responses differ: cursors keep the stored form, and input takes both.
 
 import type { Layout } from "../../database/types.js";
-import { type Sql, sql } from "./fragment.js";
+import { type SqlFragment, sql } from "./fragment.js";
 import { KINDS, type Value, type ValueKind } from "./value-kinds.js";
 
 /** As JavaScript's `toISOString`, which gives a year outside 1 to 9999 a sign, except that microseconds are kept. */
-function isoDate(value: Sql): Sql {
+function isoDate(value: SqlFragment): SqlFragment {
   const isAd = sql`${value} >= '0001-01-01'`;
   const longYear = sql`to_char(extract(year from ${value}) + (not ${isAd})::int, 'SG000000')`;
   const year = sql`case when ${isAd} and ${value} < '10000-01-01' then to_char(${value}, 'YYYY') else ${longYear} end`;

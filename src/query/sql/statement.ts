@@ -4,7 +4,7 @@ import type { FragmentDefinitionNode, GraphQLSchema } from "graphql";
 import type { Layout } from "../../database/types.js";
 import type { Table } from "../../project/api/catalog.js";
 import type { ApiSettings, Plan, Variables } from "../types.js";
-import { type Sql, sql, trusted } from "./fragment.js";
+import { type SqlFragment, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import { checkCost, meter } from "./limits.js";
 import type { Encode } from "./operands.js";
@@ -39,11 +39,11 @@ export interface Scope {
   /** How often this place may be reached. */
   times: number;
   /** The height or time to read at. Absent for the present. */
-  point?: Sql;
+  point?: SqlFragment;
   /** Stands in for a table, where a subscription's filter must see it as it was at some commit. */
-  sourceOf?(table: Table): Sql;
+  sourceOf?(table: Table): SqlFragment;
   /** The root field's points in history, all of which must be checked, each with the entities that are read at it. */
-  points: Map<Sql, Set<string>>;
+  points: Map<SqlFragment, Set<string>>;
 }
 
 interface Parameter extends Pick<Input, "label" | "read"> {
@@ -96,56 +96,59 @@ export class Statement {
   readonly countPart = meter("parts");
   readonly countRead = meter("reads");
   readonly countValues = meter("values");
-  private readonly parameters: Parameter[] = [];
-  private rows = 0;
+  readonly #parameters: Parameter[] = [];
+  #rows = 0;
+  /** Whether to try each parameter as it is met, so that a bad value fails its own field and no other. */
+  readonly #checksValues: boolean;
 
   constructor(
     readonly environment: Environment,
     readonly request: Request,
-    /** Whether to try each parameter as it is met, so that a bad value fails its own field and no other. */
-    private readonly checksValues: boolean,
-  ) {}
+    checksValues: boolean,
+  ) {
+    this.#checksValues = checksValues;
+  }
 
-  alias(): Sql {
+  alias(): SqlFragment {
     return sql`t${this.countRead()}`;
   }
 
   countRows(rows: number): void {
-    this.rows += rows;
-    checkCost(this.rows, this.environment.settings.maxCost, "Ask for smaller pages with `first`");
+    this.#rows += rows;
+    checkCost(this.#rows, this.environment.settings.maxCost, "Ask for smaller pages with `first`");
   }
 
-  parameter({ label, read }: Input, { type, encode }: Pick<ValueKind, "type" | "encode">): Sql {
-    return this.add({ label, read, encode }, type);
+  parameter({ label, read }: Input, { type, encode }: Pick<ValueKind, "type" | "encode">): SqlFragment {
+    return this.#add({ label, read, encode }, type);
   }
 
-  offset({ label, read }: Input, lists: number): Sql {
-    return this.add({ label, read, encode: encodeOffset, lists }, sql`integer`);
+  offset({ label, read }: Input, lists: number): SqlFragment {
+    return this.#add({ label, read, encode: encodeOffset, lists }, sql`integer`);
   }
 
   /** Returns a function that forgets the parameters met since, as is needed after a field has failed. */
   mark(): () => void {
-    const { length } = this.parameters;
-    return () => void this.parameters.splice(length);
+    const { length } = this.#parameters;
+    return () => void this.#parameters.splice(length);
   }
 
-  finish(query: Sql): Pick<Plan, "text" | "bind" | "cost"> {
+  finish(query: SqlFragment): Pick<Plan, "text" | "bind" | "cost"> {
     const numbers = new Map<Parameter, number>();
     const pieces = query.text.split("\0").map((piece, i) => {
       if (i % 2 === 0) return piece;
-      const parameter = this.parameters[Number(piece)];
+      const parameter = this.#parameters[Number(piece)];
       if (!numbers.has(parameter)) numbers.set(parameter, numbers.size + 1);
       return `$${numbers.get(parameter)}`;
     });
-    const parameters = [...new Set([...numbers.keys(), ...this.parameters])];
-    const bind = binder(parameters, numbers.size, this.rows, this.environment.settings.maxCost);
-    return { text: pieces.join(""), bind, cost: this.rows };
+    const parameters = [...new Set([...numbers.keys(), ...this.#parameters])];
+    const bind = binder(parameters, numbers.size, this.#rows, this.environment.settings.maxCost);
+    return { text: pieces.join(""), bind, cost: this.#rows };
   }
 
-  private add(parameter: Parameter, type: Sql): Sql {
+  #add(parameter: Parameter, type: SqlFragment): SqlFragment {
     this.countPart();
-    if (this.checksValues) textOf(parameter, this.request.variables, this.countValues);
+    if (this.#checksValues) textOf(parameter, this.request.variables, this.countValues);
     // Numbered in `finish`, when it is known which are used. SQL cannot hold a NUL, so nothing else looks like this.
-    return sql`${trusted(`\0${this.parameters.push(parameter) - 1}\0`)}::${type}`;
+    return sql`${trusted(`\0${this.#parameters.push(parameter) - 1}\0`)}::${type}`;
   }
 }

@@ -1,12 +1,12 @@
 // Cursors and node ids: a JSON list in base64, whose first item says what it is for.
 
-import { asText, type Json, jsonList, type Sql, sql } from "./fragment.js";
+import { asText, type Json, jsonList, type SqlFragment, sql } from "./fragment.js";
 import type { Encode } from "./operands.js";
 import { BadInput } from "./refusal.js";
 import { type Value, writeValue } from "./value-kinds.js";
 
 /** The token as text, without quotes. */
-export function writeToken(purpose: string, values: Value[]): Sql {
+export function writeToken(purpose: string, values: Value[]): SqlFragment {
   const list: Json = jsonList([[JSON.stringify(purpose)], ...values.map(writeValue)]);
   return sql`replace(encode(convert_to(${asText(list)}, 'utf8'), 'base64'), chr(10), '')`;
 }

@@ -4,7 +4,7 @@ import { storedIdOf } from "../../database/cut-values.js";
 import { sqlType } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
 import { type Field, isHexId, type ScalarType } from "../../project/model.js";
-import { asText, type Json, literal, orNull, type Sql, sql, trusted } from "./fragment.js";
+import { asText, type Json, literal, orNull, type SqlFragment, sql, trusted } from "./fragment.js";
 import {
   type Encode,
   encodeBoolean,
@@ -20,30 +20,30 @@ import {
 } from "./operands.js";
 
 export interface ValueKind {
-  type: Sql;
+  type: SqlFragment;
   /** Takes the value as `write` writes it, or as a filter gives it. */
   encode: Encode;
   /** The JSON of a value that is not null. If it is one piece of SQL, that is null for a null. */
-  write(value: Sql): Json;
+  write(value: SqlFragment): Json;
   /** As PostgreSQL prints it with its default settings. */
-  print(value: Sql): Sql;
+  print(value: SqlFragment): SqlFragment;
   /** Of an SQL array. */
   item?: ValueKind;
 }
 
 /** An SQL expression, and what is known of its values. */
 export interface Value {
-  sql: Sql;
+  sql: SqlFragment;
   kind: ValueKind;
   nullable: boolean;
 }
 
-const cast = (value: Sql): Sql => sql`${value}::text`;
-const bare = (value: Sql): Json => [value];
-const quoted = (value: Sql): Json => ['"', value, '"'];
-const converted = (value: Sql): Json => [sql`to_json(${value})`];
+const cast = (value: SqlFragment): SqlFragment => sql`${value}::text`;
+const bare = (value: SqlFragment): Json => [value];
+const quoted = (value: SqlFragment): Json => ['"', value, '"'];
+const converted = (value: SqlFragment): Json => [sql`to_json(${value})`];
 /** A sum has as many decimal places as its longest term. */
-const trimmed = (value: Sql): Sql => sql`trim_scale(${value})`;
+const trimmed = (value: SqlFragment): SqlFragment => sql`trim_scale(${value})`;
 
 function kind(type: string, encode: Encode, write: ValueKind["write"], print = cast): ValueKind {
   return { type: trusted(type), encode, write, print };

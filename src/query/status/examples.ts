@@ -9,10 +9,10 @@ export interface Example {
   query: string;
 }
 
-const MOST_COLUMNS = 6;
+const MAX_COLUMNS = 6;
 const ORDERED_TYPES = ["Date", "Int", "BigInt"];
 
-function someColumns({ columns }: Table, most = MOST_COLUMNS): string {
+function someColumns({ columns }: Table, most = MAX_COLUMNS): string {
   return columns
     .slice(0, most)
     .map(({ name }) => name)
@@ -56,7 +56,7 @@ function ofView({ schema }: Served, name: string): Example[] {
   const columns = Object.values(row.getFields()).filter(({ type }) => isLeafType(getNamedType(type)));
   const selection =
     columns
-      .slice(0, MOST_COLUMNS)
+      .slice(0, MAX_COLUMNS)
       .map((column) => column.name)
       .join(" ") || "__typename";
   return [{ title: `${name}, from the project's own SQL`, query: `{ ${name}(first: 10) { nodes { ${selection} } } }` }];

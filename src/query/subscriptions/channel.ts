@@ -55,12 +55,12 @@ export class Channel {
   #head: number;
   #newest: number;
   readonly #isBusy = { head: false, behind: false };
+  readonly #plan: Pick<SubscriptionPlan, "layout" | "entity" | "filter">;
+  readonly #reads: FeedReads;
 
-  constructor(
-    private readonly plan: Pick<SubscriptionPlan, "layout" | "entity" | "filter">,
-    private readonly reads: FeedReads,
-    newest: number,
-  ) {
+  constructor(plan: Pick<SubscriptionPlan, "layout" | "entity" | "filter">, reads: FeedReads, newest: number) {
+    this.#plan = plan;
+    this.#reads = reads;
     this.#head = newest;
     this.#newest = newest;
   }
@@ -111,7 +111,7 @@ export class Channel {
       const quotas = served.map(({ quota }) => quota);
       if (commits.some(this.#isUnrecorded)) for (const subscriber of served) subscriber.skip();
       else if (served.length > 0)
-        await inShortestQueue(quotas, () => this.reads.deliveries(() => this.#deliver(commits, served)));
+        await inShortestQueue(quotas, () => this.#reads.deliveries(() => this.#deliver(commits, served)));
       for (const subscriber of served) subscriber.position = reached;
       return reached;
     } catch (error) {
@@ -125,12 +125,12 @@ export class Channel {
   }
 
   readonly #isUnrecorded = ({ unrecorded }: FeedCommit): boolean =>
-    unrecorded.some((name) => name === this.plan.entity || this.plan.filter?.related?.entities.includes(name));
+    unrecorded.some((name) => name === this.#plan.entity || this.#plan.filter?.related?.entities.includes(name));
 
   /** The commits that follow `after` without a gap. Either all of them have their rows on record, or none has. */
   async #readCommits(after: number): Promise<FeedCommit[]> {
-    const { layout, entity, filter } = this.plan;
-    const page = await this.#retrying(() => this.reads.page(layout, entity, after));
+    const { layout, entity, filter } = this.#plan;
+    const page = await this.#retrying(() => this.#reads.page(layout, entity, after));
     if (page.revision !== layout.revision) throw interrupted("The schema has changed.");
     // Another connection may lead to a replica that lags.
     if (page.newest <= after) return sleep(REPLICA_WAIT_MS, []);
@@ -143,7 +143,7 @@ export class Channel {
   }
 
   async #deliver(commits: FeedCommit[], members: Subscriber[]): Promise<void> {
-    const { filter } = this.plan;
+    const { filter } = this.#plan;
     const changes = commits.flatMap(changesOf);
     if (!filter) {
       const events = changes.map((change) => ({ change, type: typeOf(change.existed, change.exists) }));
@@ -156,7 +156,7 @@ export class Channel {
   }
 
   async #readAffected(text: string, { number, digest, changes }: FeedCommit): Promise<Change[]> {
-    const rows = await this.#retrying(() => this.reads.run(text, [number]));
+    const rows = await this.#retrying(() => this.#reads.run(text, [number]));
     if (rows.length > MAX_AFFECTED_ROWS) throw interrupted("A change to a related row concerns too many rows.");
     const changed = new Set(changes.map(([, id]) => id));
     return rows
@@ -172,7 +172,7 @@ export class Channel {
     let found: number;
     let pairs: number[];
     try {
-      const [row] = await this.#retrying(() => this.reads.run(filter.matching, values));
+      const [row] = await this.#retrying(() => this.#reads.run(filter.matching, values));
       [found, pairs] = row.map((column) => JSON.parse(String(column)));
       if (pairs.length > 2 * MAX_MATCHES) throw interrupted("One commit changed too many rows.");
     } catch (error) {

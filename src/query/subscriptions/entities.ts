@@ -24,11 +24,13 @@ export class EntityLoader {
   #isLoading = false;
   /** Of the clients that wait for rows. */
   readonly #quotas = new Set<Quota | undefined>();
+  readonly #plan: EntityPlan;
+  readonly #run: RunStatement;
 
-  constructor(
-    private readonly plan: EntityPlan,
-    private readonly run: RunStatement,
-  ) {}
+  constructor(plan: EntityPlan, run: RunStatement) {
+    this.#plan = plan;
+    this.#run = run;
+  }
 
   /** How many rows one subscriber should ask for at once. */
   get batchRows(): number {
@@ -59,7 +61,7 @@ export class EntityLoader {
   async #loadBatch(batch: [string, Wanted][]): Promise<void> {
     const keys = encodeKeys(batch.map(([, { change }]) => [change, change.exists]));
     try {
-      const rows = await this.run(this.plan.text, [...this.plan.values, keys]);
+      const rows = await this.#run(this.#plan.text, [...this.#plan.values, keys]);
       this.#batchRows =
         rows.length < batch.length ? rows.length : Math.min(MAX_BATCH_ROWS, this.#batchRows + rows.length);
       for (const [i, [found, ...columns]] of rows.entries()) {

@@ -3,7 +3,7 @@
 
 import type { Table } from "../../project/api/catalog.js";
 import { filtered } from "../sql/filter.js";
-import { combine, join, type Sql, sql } from "../sql/fragment.js";
+import { combine, join, type SqlFragment, sql } from "../sql/fragment.js";
 import { fieldsOf, type Input, itemsOf } from "../sql/input.js";
 import { type Environment, type Request, Statement } from "../sql/statement.js";
 import type { ValueKind } from "../sql/value-kinds.js";
@@ -16,9 +16,9 @@ export const MAX_MATCHES = 250_000;
 const MAX_ALTERNATIVES = 4;
 
 class FilterStatement extends Statement {
-  readonly operands: { type: Sql; value: string }[] = [];
+  readonly operands: { type: SqlFragment; value: string }[] = [];
 
-  override parameter(input: Input, kind: Pick<ValueKind, "type" | "encode">): Sql {
+  override parameter(input: Input, kind: Pick<ValueKind, "type" | "encode">): SqlFragment {
     // For its checks and limits.
     super.parameter(input, kind);
     return sql`_filter.p${this.operands.push({ type: kind.type, value: kind.encode(input.value) }) - 1}`;
@@ -26,7 +26,7 @@ class FilterStatement extends Statement {
 }
 
 /** Conditions of which one must hold. PostgreSQL joins by hash on an equality, but tries every pair for an `or`. */
-function alternativesOf(input: Input, compile: (filter: Input) => Sql | undefined): Sql[] {
+function alternativesOf(input: Input, compile: (filter: Input) => SqlFragment | undefined): SqlFragment[] {
   const { or: _or, ...others } = input.value as Record<string, unknown>;
   const items = fieldsOf(input).flatMap(([name, part]) => (name === "or" ? itemsOf(part) : []));
   const isSplit = items.length > 1 && items.length <= MAX_ALTERNATIVES;
@@ -48,7 +48,7 @@ export function planFilter(
   const { layout } = environment;
   const statement = new FilterStatement(environment, request, true);
   // An old version is judged beside the other tables as the commit found them.
-  const sourceOf = (other: Table): Sql => tableAfter(layout, other, sql`$3::bigint - (not _row._is_new)::int`);
+  const sourceOf = (other: Table): SqlFragment => tableAfter(layout, other, sql`$3::bigint - (not _row._is_new)::int`);
   const scope = { statement, path: [], times: 1, points: new Map(), sourceOf };
   const row = { table, alias: sql`_row`, source: sql`_row`, conditions: [] };
   const conditions = alternativesOf(input, (part) => combine("and", filtered(scope, row, part).conditions));

@@ -38,16 +38,15 @@ export class FeedReads {
   readonly #limit: LimitFunction;
   readonly #waiting = new Map<string, Promise<TextRow[]>>();
   readonly #pages = new Map<string, Promise<FeedPage>>();
+  readonly #reader: Reader;
 
-  constructor(
-    private readonly reader: Reader,
-    maxConnections: number,
-  ) {
+  constructor(reader: Reader, maxConnections: number) {
+    this.#reader = reader;
     this.#limit = pLimit(Math.ceil(maxConnections / 2));
     this.deliveries = pLimit(maxConnections);
   }
 
-  readonly run: RunStatement = (text, values) => this.#limit(() => this.reader.run(text, values));
+  readonly run: RunStatement = (text, values) => this.#limit(() => this.#reader.run(text, values));
 
   /** Those who ask the same before it begins share one statement. */
   readonly runShared: RunStatement = (text, values) => {
@@ -57,7 +56,7 @@ export class FeedReads {
       this.#limit(() => {
         // Whoever asks from now on may know of a commit that this statement does not see.
         this.#waiting.delete(key);
-        return this.reader.run(text, values);
+        return this.#reader.run(text, values);
       });
     this.#waiting.set(key, read);
     return read;

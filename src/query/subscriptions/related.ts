@@ -4,7 +4,7 @@ import { getNamedType } from "graphql";
 import type { Layout } from "../../database/types.js";
 import type { Column, Relation, Table } from "../../project/api/catalog.js";
 import { conditions } from "../../project/api/choices.js";
-import { identifier, join, type Sql, sql } from "../sql/fragment.js";
+import { identifier, join, type SqlFragment, sql } from "../sql/fragment.js";
 import { fieldsOf, type Input, itemsOf } from "../sql/input.js";
 import type { FilterPlan } from "./types.js";
 import { feedRows, parsedRow, tableAfter } from "./versions.js";
@@ -45,12 +45,12 @@ function explore(reach: Reach, input: Input): Reach {
   return reach;
 }
 
-function named({ field }: Column): Sql {
+function named({ field }: Column): SqlFragment {
   return identifier(field.column);
 }
 
 /** The values of `column` in the rows of which the commit changed something that is read, on either side of it. */
-function changedValues(layout: Layout, { table, columns }: Reach, column: Column): Sql {
+function changedValues(layout: Layout, { table, columns }: Reach, column: Column): SqlFragment {
   const read = sql`row(${join([...columns].map(named))})::text`;
   return sql`select unnest(array_agg(${named(column)}))
     from (select place as _place, version as _version from ${feedRows(layout, table)} and number = ${COMMIT}) _sides,
@@ -59,7 +59,7 @@ function changedValues(layout: Layout, { table, columns }: Reach, column: Column
 }
 
 /** The values of `column` in the rows from which a changed row is reached. */
-function reachingValues(layout: Layout, { table, links }: Reach, column: Column): Sql[] {
+function reachingValues(layout: Layout, { table, links }: Reach, column: Column): SqlFragment[] {
   return links.map(({ relation, isForward, reach }) => {
     const [near, far] = isForward ? [relation.column, reach.table.columns[0]] : [table.columns[0], relation.column];
     const values = join([changedValues(layout, reach, far), ...reachingValues(layout, reach, far)], " union ");

@@ -41,14 +41,17 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
   readonly #afterGaps = new Set<RowEvent>();
   #ending: { error?: unknown } | undefined;
   #wake: (() => void) | undefined;
+  readonly #parts: SubscriberParts;
 
   constructor(
     readonly plan: SubscriptionPlan,
-    private readonly parts: SubscriberParts,
-  ) {}
+    parts: SubscriberParts,
+  ) {
+    this.#parts = parts;
+  }
 
   get quota(): Quota | undefined {
-    return this.parts.quota;
+    return this.#parts.quota;
   }
 
   resumeAt(cursor: Cursor): void {
@@ -70,7 +73,7 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
     if (events.length === 0) return;
     const bytes = isShared && events === all ? 0 : events.length * BYTES_PER_EVENT;
     this.#listBytes += bytes;
-    if (this.#backlog > this.parts.limits.maxBacklog) this.end(overLimit("maxBacklog", this.parts.limits));
+    if (this.#backlog > this.#parts.limits.maxBacklog) this.end(overLimit("maxBacklog", this.#parts.limits));
     else if (!this.#hold()) this.evict();
     else {
       this.#lists.push({ events, bytes });
@@ -88,7 +91,7 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
   }
 
   evict(): void {
-    this.end(this.parts.memory.refusal());
+    this.end(this.#parts.memory.refusal());
   }
 
   end(error?: unknown): void {
@@ -96,8 +99,8 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
     this.#ending = { error };
     this.#lists = [];
     this.#ready = [];
-    this.parts.memory.release(this);
-    this.parts.onEnd();
+    this.#parts.memory.release(this);
+    this.#parts.onEnd();
     this.#wake?.();
   }
 
@@ -133,11 +136,11 @@ export class Subscriber implements AsyncIterableIterator<EventResult> {
   }
 
   #hold(): boolean {
-    return this.parts.memory.hold(this, this.#listBytes + this.#readyBytes);
+    return this.#parts.memory.hold(this, this.#listBytes + this.#readyBytes);
   }
 
   async #readAhead(): Promise<void> {
-    const { loader, quota } = this.parts;
+    const { loader, quota } = this.#parts;
     const [list] = this.#lists;
     const count = Math.min(MAX_READ_AHEAD, loader?.batchRows ?? MAX_READ_AHEAD);
     const events = list.events.slice(this.#offset, this.#offset + count);

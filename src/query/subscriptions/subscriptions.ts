@@ -37,8 +37,11 @@ function sizeOf({ filter, operands, entityPlan }: SubscriptionPlan): number {
 /** Values that subscribers share by key, each for as long as one of them uses it. */
 class Shared<Key, Value> {
   readonly entries = new Map<Key, { value: Value; users: number }>();
+  readonly #onUnused: ((value: Value) => void) | undefined;
 
-  constructor(private readonly onUnused?: (value: Value) => void) {}
+  constructor(onUnused?: (value: Value) => void) {
+    this.#onUnused = onUnused;
+  }
 
   /** Adds to `endings` what gives the value back. */
   use(key: Key, make: () => Value, endings: (() => void)[]): Value {
@@ -48,7 +51,7 @@ class Shared<Key, Value> {
     endings.push(() => {
       if (--entry.users > 0) return;
       this.entries.delete(key);
-      this.onUnused?.(entry.value);
+      this.#onUnused?.(entry.value);
     });
     return entry.value;
   }
@@ -58,17 +61,20 @@ export class Subscriptions {
   readonly #subscribers = new Set<Subscriber>();
   readonly #channels = new Shared<string, { channel: Channel; generation: string }>();
   readonly #loaders = new Shared<string, EntityLoader>();
-  readonly #documents = new Shared<object, object>((holder) => this.memory.input.release(holder));
+  readonly #documents = new Shared<object, object>((holder) => this.#memory.input.release(holder));
   readonly #reads: FeedReads;
   #opening = 0;
   #isPolling = false;
+  readonly #reader: Reader;
+  readonly #catalog: Catalog;
+  readonly #limits: Limits;
+  readonly #memory: Memory;
 
-  constructor(
-    private readonly reader: Reader,
-    private readonly catalog: Catalog,
-    private readonly limits: Limits,
-    private readonly memory: Memory,
-  ) {
+  constructor(reader: Reader, catalog: Catalog, limits: Limits, memory: Memory) {
+    this.#reader = reader;
+    this.#catalog = catalog;
+    this.#limits = limits;
+    this.#memory = memory;
     this.#reads = new FeedReads(reader, limits.maxConnections);
   }
 
@@ -84,7 +90,7 @@ export class Subscriptions {
     quota: Quota | undefined,
   ): Promise<Subscriber> {
     const { layout, entity, filter, entityPlan } = plan;
-    const { limits, memory } = this;
+    const [limits, memory] = [this.#limits, this.#memory];
     if (layout.format < 2) throw unavailable("Subscriptions need a newer format of the database. Upgrade the nodes.");
     const cursor = plan.after === undefined ? undefined : readCursor(entity, plan.after);
     const free = limits.maxSubscriptions - this.count - this.#opening;
@@ -153,12 +159,12 @@ export class Subscriptions {
   async #poll(): Promise<void> {
     this.#isPolling = true;
     while (this.count > 0) {
-      const { served } = this.catalog;
+      const { served } = this.#catalog;
       // The catalog reports a database that is away.
-      const newest = served && (await readNewest(this.reader.run, served.layout).catch(() => undefined));
+      const newest = served && (await readNewest(this.#reader.run, served.layout).catch(() => undefined));
       for (const { value } of this.#channels.entries.values()) {
         const { channel, generation } = value;
-        if (generation !== this.catalog.served?.generation)
+        if (generation !== this.#catalog.served?.generation)
           for (const subscriber of channel.subscribers) subscriber.end(interrupted("The schema has changed."));
         else if (newest !== undefined && generation === served?.generation) channel.advance(newest);
       }

@@ -7,20 +7,20 @@ const RETRY_MS = 100;
 /** The embedded database has one session, which would grant itself any lock. */
 const heldHere = new Set<string>();
 
-export interface Turn {
+export interface HookLock {
   target: DatabaseTarget;
   /** Names what only one may do at a time, among all nodes. */
   key: string;
-  /** Whether to wait for another's turn to end, or to do nothing. */
+  /** Whether to wait for its holder to finish, or to do nothing. */
   wait: boolean;
-  /** After this long without a statement, as when its process is paused, the server ends the turn. */
+  /** After this long without a statement, as when its process is paused, the server releases the lock. */
   idleSeconds: number;
   signal: AbortSignal;
 }
 
-/** Runs `work` on a connection of its own, which holds the turn until it closes. */
-export function exclusively(turn: Turn, work: (connection: Connection) => Promise<void>): Promise<void> {
-  const { target, key, wait, idleSeconds, signal } = turn;
+/** Runs `work` on a connection of its own, which holds the lock until it closes. */
+export function exclusively(lock: HookLock, work: (connection: Connection) => Promise<void>): Promise<void> {
+  const { target, key, wait, idleSeconds, signal } = lock;
   async function take(connection: Connection): Promise<boolean> {
     if (connection.embedded) return !heldHere.has(key) && Boolean(heldHere.add(key));
     const [{ held }] = await connection.query<{ held: boolean }>(
@@ -30,12 +30,12 @@ export function exclusively(turn: Turn, work: (connection: Connection) => Promis
     );
     return held;
   }
-  async function inTurn(connection: Connection): Promise<void> {
+  async function underLock(connection: Connection): Promise<void> {
     while (!(await take(connection))) {
       if (!wait) return;
       await sleep(RETRY_MS, undefined, { signal });
     }
     await work(connection).finally(() => heldHere.delete(key));
   }
-  return withConnection(target, inTurn, signal);
+  return withConnection(target, underLock, signal);
 }

@@ -8,7 +8,7 @@ import { actionFor } from "../../database/setup/plan.js";
 import type { Connection, DatabaseTarget, Layout } from "../../database/types.js";
 import type { ChainStatus } from "../../indexer/types.js";
 import type { ChainManifest, Job } from "../../project/manifest.js";
-import { patiently } from "../database.js";
+import { withConnectionRetries } from "../database.js";
 import { exclusively } from "./exclusive.js";
 import { findHooks, type Hook, runHook } from "./hook.js";
 import * as tasks from "./tasks.js";
@@ -108,7 +108,7 @@ export class Hooks {
         for (const name of due) if (caughtUp || name !== "on_synchronized") this.#launch(name);
       }
     };
-    await patiently(target, poll, signal).catch((error: unknown) => {
+    await withConnectionRetries(target, poll, signal).catch((error: unknown) => {
       if (!signal.aborted) this.#fail(error);
     });
   }

@@ -7,7 +7,7 @@ import type { Served } from "../catalog.js";
 import type { CheckedOperation } from "./document.js";
 
 /** One request, or one batch of them. */
-export interface Visit {
+export interface RequestContext {
   caller: Caller;
   /** With `--rate-limit`. */
   quota: Quota | undefined;
@@ -26,10 +26,14 @@ export interface Prepared {
 
 export type Answer = ExecutionResult | AsyncIterableIterator<ExecutionResult>;
 
-export function newVisit(caller: Caller, quota?: Quota): Visit {
+export function newRequestContext(caller: Caller, quota?: Quota): RequestContext {
   return { caller, quota, size: 0, complexity: 0, introspection: 0 };
 }
 
-export function withinQuota<Result>({ quota }: Visit, cost: number, work: () => Promise<Result>): Promise<Result> {
+export function withinQuota<Result>(
+  { quota }: RequestContext,
+  cost: number,
+  work: () => Promise<Result>,
+): Promise<Result> {
   return quota ? quota.run(cost, work) : work();
 }
