@@ -3,6 +3,7 @@
 import { workerData } from "node:worker_threads";
 import { Remote, toPlainError } from "../common/bridge.js";
 import { log, setLogSink } from "../common/log.js";
+import { watchFetch } from "../mapping/background-work.js";
 import { Bundle } from "../mapping/bundle.js";
 import { loadMappingFamily } from "../mapping/mapping.js";
 import { sourcesOf } from "../project/manifest.js";
@@ -13,6 +14,7 @@ const setup: WorkerSetup = workerData;
 const host = new Remote<Host>(setup.bridge);
 log.level = setup.logLevel;
 setLogSink((line) => host.tell("log", [line]));
+watchFetch();
 
 // An error that a handler leaves uncaught ends this thread. On its way out, its stack is told in terms of the sources.
 process.on("uncaughtExceptionMonitor", (error: unknown) => {

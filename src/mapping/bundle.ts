@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { constants, Script } from "node:vm";
 import { ChainloomError, messageOf } from "../common/errors.js";
+import { watchedGlobals } from "./background-work.js";
 import { StackMapper } from "./stack.js";
 
 type Exports = Record<string, unknown>;
@@ -24,7 +25,7 @@ export class Bundle {
     const ownRequire = (name: string): unknown => (/^(node:)?process$/.test(name) ? ownProcess : require(name));
     this.#require = Object.assign(ownRequire, require);
     this.#stacks = new StackMapper(file, code);
-    this.#body = this.#explaining(() => compile(file, code)(ownProcess));
+    this.#body = this.#explaining(() => compile(file, code)(ownProcess, watchedGlobals));
   }
 
   evaluate(): Exports {
@@ -63,9 +64,9 @@ function readCode(file: string): string {
   }
 }
 
-/** `process` is a scope further out than the module's own, so that the code may declare that name too. */
-function compile(file: string, code: string): (process: object) => ModuleBody {
-  const wrapped = `(process) => function (exports, require, module, __filename, __dirname) {\n${code}\n}`;
+/** The globals that differ are a scope further out than the module's own, so that the code may declare their names too. */
+function compile(file: string, code: string): (process: object, watched: object) => ModuleBody {
+  const wrapped = `(process, { ${Object.keys(watchedGlobals)} }) => function (exports, require, module, __filename, __dirname) {\n${code}\n}`;
   return new Script(wrapped, {
     filename: file,
     lineOffset: -1,

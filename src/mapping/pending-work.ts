@@ -1,6 +1,7 @@
-// What a handler has started and not awaited: contract calls, receipts, store reads, and all that is chained to them.
+// What a handler has started and not awaited: contract calls, receipts, store reads, timers, and all that is chained to them.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { backgroundWork } from "./background-work.js";
 
 export class PendingWork {
   /** Whether the handlers have ever asked the chain for anything. */
@@ -26,8 +27,11 @@ export class PendingWork {
   async finish(): Promise<void> {
     // A tick comes after every promise callback that is ready, and costs far less than a turn of the event loop.
     await new Promise(process.nextTick);
-    for (let reads = this.#storeReads(); reads || this.#listening; reads = this.#storeReads()) {
-      await Promise.allSettled([reads, ...this.#requests]);
+    for (let round = 0; ; ) {
+      const [reads, background] = [this.#storeReads(), backgroundWork(round)];
+      if (!reads && !background && !this.#listening) break;
+      if (background) round++;
+      await Promise.allSettled([reads, background, ...this.#requests]);
       // Node reports unhandled rejections before the next turn.
       await nextTurn();
       if (this.#requests.size === 0) this.#listen(false);
