@@ -52,6 +52,7 @@ function newFolder(): string {
 describe("history", () => {
   test.each([
     ["a hole in a busy contract's logs", 1, 1100, 1200],
+    ["one block of a busy contract", 1, 1150, 1150],
     ["a hole across ranges in a quiet one's", 20, 900, 1600],
     ["pruned logs", 10, 1, 300],
   ])("receipts make up for %s", async (_, every, from, to) => {
@@ -60,6 +61,13 @@ describe("history", () => {
     expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 2000, isToken));
     expect(run.warnings.join()).toMatch(/left events out of its answer for blocks/);
     expect(node.count("eth_getBlockReceipts")).toBeLessThan(to - from + 200);
+  });
+
+  test("a small hole is found before a larger one in the same answer", async () => {
+    const override = losing((height) => within(110, 112)(height) || within(150, 170)(height));
+    const node = await startNode(chainOf(3000, 1), { override });
+    const run = await (await follow(node.server, upTo(400))).toEnd();
+    expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 400, isToken));
   });
 
   test("a hole is found on a chain whose other blocks have no logs to sample", async () => {

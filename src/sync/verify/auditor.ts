@@ -7,7 +7,7 @@ import type { Claim, Evidence, Finding, RangeRequest, RangeSource } from "../../
 import { ChainloomError } from "../../common/errors.js";
 import { BLOCK_UNAVAILABLE } from "../errors.js";
 import { Budget } from "./budget.js";
-import { type Gap, Gaps, lengthOf } from "./gaps.js";
+import { type Gap, Gaps, lengthOf, MIN_DOUBTED_SURPRISE } from "./gaps.js";
 import type { Trust } from "./trust.js";
 
 /** No replica is taken to lag by more blocks. */
@@ -24,7 +24,7 @@ const CALLS_PER_CHECK = 3;
 /** A gap this surprising may spend the budget down to this level, so that lesser doubts leave calls for greater ones. */
 const DOUBTS = [
   { surprise: 16, level: 0 },
-  { surprise: 4, level: 0.5 },
+  { surprise: MIN_DOUBTED_SURPRISE, level: 0.5 },
 ];
 /** Any range with nothing in it is checked out of what has been earned. */
 const SPARE_LEVEL = 1.1;
@@ -89,7 +89,14 @@ export class Auditor {
         if (finding === "complete" || finding === "unknown") continue;
         if (this.#mayLag(subject)) this.#trust.suspect(endpoint);
         else this.#trust.catch(endpoint, gap);
-        if (gap.from > claim.from) return cutBefore(claim, gap.from);
+        if (gap.from > claim.from) {
+          const before = cutBefore(claim, gap.from);
+          // Only the longest gap was looked at, and a hole seldom comes alone.
+          const isDoubtful = this.#gaps
+            .of(options.key, before)
+            .some(({ from, surprise = 0 }) => from > claim.from && surprise >= MIN_DOUBTED_SURPRISE);
+          return isDoubtful && !this.#mayLag(subject) ? this.#review(filter, before, options) : before;
+        }
         if (finding === "lagging") return undefined;
         return finding === "missing" ? this.#repair(subject, claim) : this.#review(filter, finding, options);
       }

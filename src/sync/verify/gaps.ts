@@ -14,6 +14,9 @@ const MAX_FILTERS = 256;
 const MAX_DENSITY = 0.95;
 /** A gap that has held up counts as this many usual distances, so that the next one as long is no surprise. */
 const USUAL_DISTANCES = 2;
+/** Where this many blocks have something for each gap between them, even a gap of one is worth a doubt. */
+const MIN_BLOCKS_PER_RARE_GAP = 50;
+export const MIN_DOUBTED_SURPRISE = 4;
 
 export function lengthOf({ from, to }: HeightRange): number {
   return to - from + 1;
@@ -28,8 +31,10 @@ export class Gaps {
     const first = blocks[0]?.height ?? to + 1;
     const last = blocks.at(-1)?.height ?? to;
     let inner = { from: 0, to: -1 };
+    let innerGaps = 0;
     for (let i = 1; i < blocks.length; i++) {
       const length = blocks[i].height - blocks[i - 1].height - 1;
+      if (length > 0) innerGaps++;
       if (length > lengthOf(inner)) inner = { from: blocks[i - 1].height + 1, to: blocks[i].height - 1 };
     }
     // A few blocks in a row are one burst, and say little about the rest of the range.
@@ -37,9 +42,14 @@ export class Gaps {
     const own = blocks.length / spread;
     const density = Math.min(MAX_DENSITY, Math.max(own, this.#densities.get(key) ?? 0));
     if (own > 0) this.#densities.set(key, own);
-    // The longest of many is long by chance.
-    const surpriseOf = (gap: HeightRange): number | undefined =>
-      density > 0 ? -lengthOf(gap) * Math.log1p(-density) - (gap === inner ? Math.log1p(blocks.length) : 0) : undefined;
+    const surpriseOf = (gap: HeightRange): number | undefined => {
+      if (density === 0) return undefined;
+      const surprise = -lengthOf(gap) * Math.log1p(-density);
+      if (gap !== inner) return surprise;
+      const isRare = blocks.length >= innerGaps * MIN_BLOCKS_PER_RARE_GAP;
+      // The longest of many is long by chance.
+      return Math.max(surprise - Math.log1p(blocks.length), isRare ? MIN_DOUBTED_SURPRISE : Number.NEGATIVE_INFINITY);
+    };
     return [{ from, to: first - 1 }, inner, { from: last + 1, to }]
       .filter((gap) => gap.from <= gap.to)
       .map((gap) => ({ ...gap, surprise: surpriseOf(gap), usualDistance: 1 / density }));
