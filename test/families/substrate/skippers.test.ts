@@ -1,13 +1,15 @@
 // Values are generated here from the metadata's shapes, and polkadot.js says how many of the bytes are one value.
-import { getTypeDef, TypeDefInfo } from "@polkadot/types";
-import { compactToU8a } from "@polkadot/util";
+
 import { expect, test } from "vitest";
+import { crypto, getTypeDef, TypeDefInfo, TypeRegistry, util } from "../../../src/families/substrate/polkadot.js";
+import { AccountId } from "../../../src/families/substrate/scale/address.js";
 import { CallScanner, EventScanner } from "../../../src/families/substrate/scale/scanners.js";
 import { advance, readCount } from "../../../src/families/substrate/scale/skip.js";
 import { Skippers } from "../../../src/families/substrate/scale/skippers.js";
 import { Encoder } from "../../../src/families/substrate/tooling/testing/encoder.js";
 import { loadRuntime } from "./runtimes.js";
 
+const { compactToU8a } = util;
 const SEED = Number(process.env.SEED ?? 1);
 const MAX_DEPTH = 6;
 const TRAILER = Array(40).fill(0xff);
@@ -159,6 +161,19 @@ test.each(["v11/substrate", "v13/kusama", "v14/polkadot", "v15/asset-hub-kusama"
     }
     expect(wrong).toEqual([]);
     expect(compared / cases).toBeGreaterThan(0.95);
+  },
+);
+
+test.each([0, 2, 42, 63, 64, 1284])(
+  "an address with the prefix %d is printed as polkadot.js prints it",
+  (ss58Format) => {
+    const registry = new TypeRegistry();
+    registry.setChainProperties(registry.createType("ChainProperties", { ss58Format }));
+    const values = new Values(registry);
+    for (let zeros = 0; zeros <= 32; zeros++) {
+      const key = Uint8Array.from(values.bytes(32)).fill(0, 0, zeros);
+      expect(new AccountId(registry, key).toString()).toBe(crypto.encodeAddress(key, ss58Format));
+    }
   },
 );
 

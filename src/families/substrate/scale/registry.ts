@@ -13,6 +13,7 @@ import {
   TypeRegistry,
   util,
 } from "../polkadot.js";
+import { AccountId } from "./address.js";
 
 /** As `state_getRuntimeVersion` answers. */
 export interface RuntimeVersion {
@@ -39,6 +40,7 @@ export interface LoadedRegistry {
 export function createRegistry(description: RuntimeDescription, chainTypes: RegisteredTypes): LoadedRegistry {
   const { chain, version } = description;
   const registry = new TypeRegistry();
+  registry.register({ GenericAccountId: AccountId, GenericAccountId32: AccountId });
   const metadata = new Metadata(registry, description.metadata);
   registry.setChainProperties(registry.createTypeUnsafe<ChainProperties>("ChainProperties", [description.properties]));
   registry.setKnownTypes({ ...chainTypes });

@@ -17,7 +17,7 @@ import { type FoundEvents, Selection, selected } from "./selection.js";
 
 export const EVENTS_KEY = "0x26aa394eea5630e07c48ae0c9558cef780d41e5e16056765bc8461851072c9d7";
 const NO_EVENTS = Buffer.of(0);
-const MAX_SELECTIONS = 4;
+const MAX_SELECTIONS = 2;
 /** An odd answer may be one node's fault, so each endpoint is asked this often before it is put down to the chain. */
 const MAX_DOUBTS = 3;
 
@@ -60,7 +60,7 @@ export class Blocks implements BlockSource<Filter> {
           selection.calls(filter, extrinsics.map(bytesIn)),
         );
       const [{ found, timeMs }, calls] = await Promise.all([
-        this.#events(filter, block, selection, expecting),
+        this.#events(filter, block, selection, expecting, (found, timeMs) => ({ found, timeMs })),
         filter.some(({ kind }) => kind === "call") ? this.body(block, expecting, callsIn) : [],
       ]);
       const items = selected(filter, found, calls);
@@ -69,7 +69,13 @@ export class Blocks implements BlockSource<Filter> {
   }
 
   async allEvents(block: BlockRef, options: RequestOptions): Promise<Buffer> {
-    return (await this.#events([], block, await this.#selectionFor(block, options), options)).bytes;
+    return this.#events(
+      [],
+      block,
+      await this.#selectionFor(block, options),
+      options,
+      (_found, _timeMs, bytes) => bytes,
+    );
   }
 
   body<Result>(block: BlockRef, options: RequestOptions, read: (body: Body) => Result): Promise<Result> {
@@ -77,16 +83,20 @@ export class Blocks implements BlockSource<Filter> {
       const { header, extrinsics } = Object(Object(present(signedBlock)).block);
       checkHeader(header, block);
       if (!Array.isArray(extrinsics)) throw new BadAnswer("its block has no extrinsics");
-      return read({ signedBlock, extrinsics });
+      const kept = read({ signedBlock, extrinsics });
+      // As with storage, the answer is not left to the promises that have carried it.
+      extrinsics.length = 0;
+      return kept;
     });
   }
 
-  #events(
+  #events<Kept>(
     filter: Filter,
     block: BlockRef,
     selection: Selection,
     options: RequestOptions,
-  ): Promise<{ bytes: Buffer; found: FoundEvents; timeMs: number }> {
+    keep: (found: FoundEvents, timeMs: number, bytes: Buffer) => Kept,
+  ): Promise<Kept> {
     const doubt = this.#doubter();
     return this.#requests.storage(block, [EVENTS_KEY, TIME_KEY], options, ([events, time]) => {
       // Nearly every block has an inherent, and so an event.
@@ -95,7 +105,7 @@ export class Blocks implements BlockSource<Filter> {
       const found = decode(doubt, `The events of block ${block.height}`, selection, () =>
         selection.events(filter, bytes),
       );
-      return { bytes, found, timeMs: timeIn(time) };
+      return keep(found, timeIn(time), bytes);
     });
   }
 

@@ -45,7 +45,8 @@ export class Selection {
       if (code === this.#events.successCode) found.succeeded.add(phaseAt(events, starts[index]));
       const layout = wanted.get(code);
       if (!layout) continue;
-      const bytes = events.subarray(starts[index], starts[index + 1]);
+      // A copy, so that the rest need not be kept.
+      const bytes = Buffer.from(events.subarray(starts[index], starts[index + 1]));
       found.items.push(this.#item("event", layout, bytes, eventStart(bytes, 0), index, phaseAt(bytes, 0)));
     }
     return found;

@@ -2,7 +2,8 @@
 // polkadot.js's own takes a connection, and many times longer for a read.
 
 import type { Codec } from "@polkadot/types/types";
-import { observableOf, util } from "../../polkadot.js";
+import { lazyRequire } from "../../../../common/lazy-require.js";
+import { util } from "../../polkadot.js";
 import { expand } from "../../scale/registry.js";
 import type { Decoder } from "../decoder.js";
 import { once } from "../lazy.js";
@@ -10,6 +11,8 @@ import { createRpc } from "./rpc.js";
 import { createRuntimeCalls } from "./runtime-calls.js";
 import { type Method, mapSections, type PinnedChain } from "./sections.js";
 import { createQuery, queryMulti } from "./storage.js";
+
+const loadRxjs = lazyRequire<typeof import("rxjs")>("rxjs");
 
 type Members = Record<string, () => unknown>;
 
@@ -30,7 +33,7 @@ const NAMES = [
 ] as const;
 
 function observed(method: Method): unknown {
-  return (...args: unknown[]) => observableOf(method(...args));
+  return (...args: unknown[]) => loadRxjs().from(method(...args));
 }
 
 function membersOf(decoder: Decoder, chain: PinnedChain): Record<(typeof NAMES)[number], () => unknown> {

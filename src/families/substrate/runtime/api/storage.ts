@@ -114,7 +114,7 @@ function keyTypesOf({ meta: { type } }: StorageEntry, registry: Registry): strin
   return keys.map((each) => registry.createLookupType(each));
 }
 
-/** A key without a value has the item's default, or `None`. A value must encode back to the same bytes. */
+/** A key without a value has the item's default, or `None`. A value must account for all of its bytes. */
 function decoderOf({ meta, section, method }: StorageEntry, registry: Registry): (value: string | null) => Codec {
   const type = registry.createLookupType(unwrapStorageSi(meta.type));
   const { isOptional } = meta.modifier;
@@ -124,7 +124,11 @@ function decoderOf({ meta, section, method }: StorageEntry, registry: Registry):
   return (value) => {
     try {
       if (value === null) return registry.createTypeUnsafe(type, [fallback.slice()], { isFallback: true, isOptional });
-      const decoded = registry.createTypeUnsafe(type, [util.hexToU8a(value)], { isPedantic: true });
+      const bytes = util.hexToU8a(value);
+      const read = registry.createTypeUnsafe(type, [bytes]);
+      // Encoding it again costs as much as decoding it, so that is left for values of a doubtful length.
+      const decoded =
+        read.initialU8aLength === bytes.length ? read : registry.createTypeUnsafe(type, [bytes], { isPedantic: true });
       return isOptional ? registry.createTypeUnsafe(type, [decoded], { isOptional }) : decoded;
     } catch (error) {
       throw new Error(`The value of ${section}.${method} cannot be decoded: ${messageOf(error)}`);

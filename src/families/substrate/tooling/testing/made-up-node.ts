@@ -40,7 +40,7 @@ export class MadeUpNode implements Endpoints {
     this.#hash = hash;
     this.storage.set(EVENTS_KEY, events).set(TIME_KEY, toHex(util.bnToU8a(timeMs, { bitLength: 64 })));
     this.#methods = {
-      chain_getBlock: () => ({ block: { header, extrinsics } }),
+      chain_getBlock: () => ({ block: { header, extrinsics: [...extrinsics] } }),
       chain_getBlockHash: () => hash,
       chain_getHeader: () => header,
       rpc_methods: () => ({ methods: [...Object.keys(this.#methods), ...this.mocks.keys()] }),
