@@ -28,31 +28,37 @@ function version(folder: string, number: number, endpoint: string, parent?: obje
   };
 }
 
-test.skipIf(!hasPostgres)("each version of a project handles its own blocks, also after a restart", async () => {
-  const { endpoint } = await startChain({ contents, head: 20 });
-  const app = await deploy(version("v1/", 1, endpoint));
-  const published = await runCli(["publish", "-f", "v1", "-o", "v1.car", "--no-type-check"], { cwd: app.folder });
-  const reference = /Qm\w{44}/.exec(published.output)?.[0];
-  expect(reference, published.output).toBeDefined();
-  app.write({
-    ...version("v2/", 2, endpoint, { reference, block: 3 }),
-    ...version("", 3, endpoint, { reference: "./v2", untilBlock: 5 }),
-  });
-  for (const folder of ["v2", "."]) {
-    expect(await runCli(["build", "-f", folder, "--no-type-check"], { cwd: app.folder })).toMatchObject({ status: 0 });
-  }
+test.skipIf(!hasPostgres)(
+  "each version of a project handles its own blocks, and takes over its parent's database",
+  async () => {
+    const { endpoint } = await startChain({ contents, head: 20 });
+    const app = await deploy(version("v1/", 1, endpoint));
+    const published = await runCli(["publish", "-f", "v1", "-o", "v1.car", "--no-type-check"], { cwd: app.folder });
+    const reference = /Qm\w{44}/.exec(published.output)?.[0];
+    expect(reference, published.output).toBeDefined();
+    app.write({
+      ...version("v2/", 2, endpoint, { reference, block: 3 }),
+      ...version("", 3, endpoint, { reference: "./v2", untilBlock: 5 }),
+    });
+    for (const folder of ["v2", "."]) {
+      expect(await runCli(["build", "-f", folder, "--no-type-check"], { cwd: app.folder })).toMatchObject({
+        status: 0,
+      });
+    }
 
-  const expected = [1, 1, 2, 2, 3, 3].flatMap((number, at) =>
-    ["child", "token"].map((source) => `${at + 1} v${number} ${source}`),
-  );
-  for (const _ of ["from the start", "from block 4"]) {
-    expect(await app.node("--ipfs=v1.car").ended()).toMatchObject({ status: 0 });
-    expect((await app.rows("select id from app.calls order by id")).map(({ id }) => id)).toEqual(expected);
+    const expected = [1, 1, 2, 2, 3, 3].flatMap((number, at) =>
+      ["child", "token"].map((source) => `${at + 1} v${number} ${source}`),
+    );
+    const run = (folder: string) => app.node("-f", folder, "--ipfs=v1.car").ended();
+    expect(await run("v2")).toMatchObject({ status: 0 });
+    expect((await run(".")).output).toContain("up to block 4 of chain 1");
     await app.command(["reindex", "--targetHeight=3"]).ended();
-  }
+    expect(await run(".")).toMatchObject({ status: 0 });
+    expect((await app.rows("select id from app.calls order by id")).map(({ id }) => id)).toEqual(expected);
 
-  app.write({ "schema.graphql": "type Call @entity { id: ID! note: String! }" });
-  expect((await app.node().ended()).output).toMatch(
-    /parent: The parent's rows do not fit the schema: Call.note is new and required/,
-  );
-});
+    app.write({ "schema.graphql": "type Call @entity { id: ID! note: String! }" });
+    expect((await app.node().ended()).output).toMatch(
+      /parent: The parent's rows do not fit the schema: Call.note is new and required/,
+    );
+  },
+);

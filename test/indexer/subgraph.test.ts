@@ -1,7 +1,9 @@
 // A subgraph's schema, from generated code to the API.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { createClient } from "graphql-ws";
 import { expect, test } from "vitest";
+import WebSocket from "ws";
 import { ask, deploy, manifest, startChain } from "../service/support.js";
 import { TOKEN, transferLog } from "../support/chain.js";
 import { runCli } from "../support/cli.js";
@@ -98,4 +100,14 @@ test.skipIf(!hasPostgres)("decimals are exact, and Bytes ids join, through a reo
 
   expect(await app.command(["export", "--out=out"]).ended()).toMatchObject({ status: 0 });
   expect(readFileSync(join(app.folder, "out/holders.csv"), "utf8")).toContain(tokens(5, 215));
+
+  const subscription = `subscription { holders(filter: { total: { greaterThan: "${tokens(5, 215)}" } }) { id _entity { total } } }`;
+  const client = createClient({ url: url.replace("http", "ws"), webSocketImpl: WebSocket });
+  const event = client.iterate({ query: subscription }).next();
+  const miner = setInterval(() => chain.mine(), 300);
+  const { value } = await event.finally(() => clearInterval(miner));
+  await client.dispose();
+  expect(value).toMatchObject({
+    data: { holders: { id: HOLDER, _entity: { total: expect.stringMatching(/^\d{41,}\.0{14}\d+$/) } } },
+  });
 });

@@ -46,7 +46,11 @@ export async function chainConfig(manifest: ChainManifest, genesisHash?: string)
     family,
     genesisHash,
     sources: dataSources.map((source) => ({ startBlock: source.startBlock, ...configOf(source) })),
-    templates: templates.map((template) => ({ name: template.name, ...configOf(template) })),
+    templates: templates.map((template) => ({
+      name: template.version?.of ?? template.name,
+      startBlock: template.version?.fromBlock || undefined,
+      ...configOf(template),
+    })),
     bypassBlocks,
     scalars,
   };
@@ -88,7 +92,7 @@ function describePast(config: ChainConfig, height: number, usedTemplates: string
     ...config.sources.filter(({ startBlock }) => startBlock <= height).flatMap((source) => describe("source", source)),
     ...usedTemplates.flatMap((name) =>
       config.templates
-        .filter((template) => template.name === name)
+        .filter((template) => template.name === name && (template.startBlock ?? 0) <= height)
         .flatMap((used) => describe(`template ${name},`, used)),
     ),
     ...config.bypassBlocks.filter(([from]) => from <= height).map(([from, to]) => `bypassed ${blocks(from, to)}`),
