@@ -36,7 +36,7 @@ export class MainHost {
   lastCommit: Promise<unknown> = Promise.resolve();
   readonly #options: IndexerOptions;
   readonly #parts: HostParts;
-  readonly #streams = new Map<string, { number: number; stream: BlockStream }>();
+  readonly #streams = new Map<string, { number: number; stream: BlockStream; isReplay?: boolean }>();
   #opened = 0;
   #closed = false;
 
@@ -69,7 +69,7 @@ export class MainHost {
           const undone = writer
             .undoReorg(chainId, ancestor)
             .catch((error: unknown) => Promise.reject(blame(chainId, error)));
-          if (!(await undone) || !chain) return;
+          if (!(await undone) || !chain || this.#streams.get(chainId)?.isReplay) return;
           chain.reorgs++;
           log.info(
             { chain: chainId },
@@ -91,7 +91,10 @@ export class MainHost {
       openStream: (chainId, after) => inOrder(() => this.#openStream(chainId, after)),
       nextEvent: async (chainId, number) => {
         const open = this.#streams.get(chainId);
-        return open?.number === number ? open.stream.next() : undefined;
+        if (open?.number !== number) return undefined;
+        const event = await open.stream.next();
+        if (event?.kind === "reorg") open.isReplay = event.isReplay;
+        return event;
       },
       targetHeight: (chainId) => this.#chain(chainId).sync.status().target,
       askSync: (chainId, request) => this.#chain(chainId).sync.serve(request),

@@ -34,8 +34,11 @@ export type StreamEvent =
   | { kind: "segment"; segment: PackedSegment }
   /** `block`, one of `known` or a delivered segment's `last`, is canonical and now final, and so are those before it. */
   | { kind: "final"; block: BlockRef }
-  /** Ends the stream. `ancestor` is the newest of those blocks that is still canonical, if any is. */
-  | { kind: "reorg"; ancestor?: BlockRef }
+  /**
+   * Ends the stream. `ancestor` is the newest of those blocks that is still canonical, if any is. With `isReplay` there
+   * was no fork: the blocks after it were delivered without some of their events.
+   */
+  | { kind: "reorg"; ancestor?: BlockRef; isReplay?: true }
   /** Ends the stream: every source has an end block, and the last has been delivered and is final. */
   | { kind: "end" };
 

@@ -102,7 +102,7 @@ export class UnfinalizedChain {
     if (missed !== undefined) {
       logger.warn(`An endpoint left out events when they were new. The blocks from ${missed} on are indexed again.`);
       linked.distrust();
-      return this.#undoAfter(this.#newestUpTo(missed - 1));
+      return { ...this.#undoAfter(this.#newestUpTo(missed - 1)), isReplay: true };
     }
     this.#finalizeThrough(index);
     return { kind: "final", block: refOf(block) };
@@ -164,7 +164,7 @@ export class UnfinalizedChain {
     return this.#undoAfter(canonical);
   }
 
-  #undoAfter(index: number): StreamEvent {
+  #undoAfter(index: number): Extract<StreamEvent, { kind: "reorg" }> {
     return { kind: "reorg", ancestor: this.#refs[index] && refOf(this.#refs[index]) };
   }
 }
