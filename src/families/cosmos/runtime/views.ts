@@ -8,6 +8,7 @@ import type { RpcBlock, RpcResults, RpcTxResult } from "../blocks/replies.js";
 import type { CosmosBlock, CosmosEvent, CosmosMessage, CosmosTransaction, Log, TxData } from "./arguments.js";
 import type { Decoder } from "./decoder.js";
 import { blockIdOf, bytesEventOf, bytesOf, commitOf, eventOf, headerOf, textEventOf, txHashOf } from "./formats.js";
+import { lazyFields } from "./lazy-fields.js";
 
 export interface ViewContext {
   decoder: Decoder;
@@ -21,27 +22,61 @@ interface TxView {
   logs: Log[];
 }
 
-/** Gives the same object as SubQuery does, whose getters show in `Object.keys` and in copies. */
-function withGetters<Value extends object>(
-  fields: Partial<Value>,
-  getters: { [Key in keyof Value]?: () => Value[Key] },
-): Value {
-  for (const key in getters) {
-    let read: (() => unknown) | undefined = getters[key];
-    let value: unknown;
-    Object.defineProperty(fields, key, {
-      enumerable: true,
-      configurable: true,
-      get() {
-        if (read) [value, read] = [read(), undefined];
-        return value;
-      },
-      set(given) {
-        [value, read] = [given, undefined];
-      },
-    });
-  }
-  return fields as Value;
+const makeBody = lazyFields<CosmosBlock["block"], BlockView>({
+  lastCommit: (view) => commitOf(view.reply().block.last_commit),
+  txs: (view) => (view.reply().block.data.txs ?? []).map((raw) => bytesOf(raw, "base64")),
+  evidence: (view) => view.reply().block.evidence?.evidence ?? [],
+});
+
+const makeBlock = lazyFields<CosmosBlock, BlockView>({
+  txs: (view) => (view.results().txs_results ?? []).map((result, idx) => txDataOf(view, idx, summaryOf(result))),
+  transactions: (view) => view.every("transaction").map((item) => view.transaction(item)),
+  messages: (view) => view.every("message").map((item) => view.message(item)),
+  events: (view) => inListOrder(view.every("event")).map((item) => view.event(item)),
+});
+
+const makeTransaction = lazyFields<CosmosTransaction, [Decoder, raw: string]>({
+  hash: ([, raw]) => txHashOf(raw),
+  decodedTx: ([decoder, raw]) => decoder.transaction(bytesOf(raw, "base64")),
+});
+
+const makeTxData = lazyFields<TxData, [BlockView, idx: number]>({
+  log: ([view, idx]) => view.result(idx).log,
+  data([view, idx]) {
+    const { data } = view.result(idx);
+    return typeof data === "string" ? bytesOf(data, "base64") : undefined;
+  },
+  events([view, idx]) {
+    const format = areBase64(eventListsOf(view.results())) ? bytesEventOf : eventOf<string>;
+    return (view.result(idx).events ?? []).map((event) => format(event.type, flatAttributes(event, false)));
+  },
+});
+
+const makeMsg = lazyFields<CosmosMessage["msg"], [Decoder, CosmosTransaction, idx: number]>({
+  decodedMsg: ([decoder, { decodedTx }, idx], { typeUrl }) => decoder.message(typeUrl, decodedTx.body.messages[idx]),
+});
+
+const makeLog = lazyFields<Log, [BlockView, tx: number]>({
+  events: ([view, tx], { msg_index }) =>
+    (loggedEvents(view.result(tx))?.[msg_index] ?? []).map((event) => textEventOf(event, false)),
+});
+
+function txDataOf(view: BlockView, idx: number, { code, codespace, gasWanted, gasUsed }: Summary): TxData {
+  const data = makeTxData({ code, codespace }, [view, idx]);
+  data.gasWanted = BigInt(gasWanted);
+  data.gasUsed = BigInt(gasUsed);
+  return data;
+}
+
+/** Leaves out the lists, which lead back to the block. */
+function toJSON(this: CosmosBlock): object {
+  return { blockId: this.blockId, block: this.block, header: this.header, txs: this.txs };
+}
+
+/** `block.events` has a transaction's events as the node lists them, with the fee first. */
+function inListOrder(events: Item[]): Item[] {
+  const rank = ({ event }: Item): number => (event?.origin === "begin_block" ? -1 : (event?.idx ?? 0));
+  return events.sort((a, b) => rank(a) - rank(b));
 }
 
 export class BlockView {
@@ -51,65 +86,44 @@ export class BlockView {
   readonly #txs: TxView[] = [];
   readonly #events = new Map<number, CosmosEvent>();
   #all: Item[] | undefined;
-  #base64: boolean | undefined;
 
   constructor(access: BlockAccess, head: Head, context: ViewContext) {
     this.#access = access;
     this.#context = context;
     const header = headerOf(head.header);
-    const block = withGetters<CosmosBlock["block"]>(
-      { id: head.block_id.hash.toUpperCase(), header },
-      {
-        lastCommit: () => commitOf(this.#reply().block.last_commit),
-        txs: () => (this.#reply().block.data.txs ?? []).map((raw) => bytesOf(raw, "base64")),
-        evidence: () => this.#reply().block.evidence?.evidence ?? [],
-      },
-    );
-    this.block = withGetters<CosmosBlock>(
-      { blockId: blockIdOf(head.block_id), block, header },
-      {
-        txs: () => (this.#results().txs_results ?? []).map((result, idx) => this.#txData(idx, summaryOf(result))),
-        transactions: () => this.#every("transaction").map((item) => this.#txOf(item).transaction),
-        messages: () => this.#every("message").map((item) => this.message(item)),
-        events: () => inListOrder(this.#every("event")).map((item) => this.#event(item)),
-      },
-    );
-    // The lists lead back to the block.
-    Object.assign(this.block, { toJSON: () => ({ blockId: this.block.blockId, block, header, txs: this.block.txs }) });
+    const block = makeBody({ id: head.block_id.hash.toUpperCase(), header }, this);
+    this.block = Object.assign(makeBlock({ blockId: blockIdOf(head.block_id), block, header }, this), { toJSON });
   }
 
   argument(item: Item): object {
-    if (item.kind === "event") return this.#event(item);
+    if (item.kind === "event") return this.event(item);
     if (item.kind === "message") return this.message(item);
-    return item.kind === "block" ? this.block : this.#txOf(item).transaction;
+    return item.kind === "block" ? this.block : this.transaction(item);
+  }
+
+  transaction(item: Item): CosmosTransaction {
+    return this.#txOf(item).transaction;
   }
 
   message(item: Item): CosmosMessage {
-    const { transaction, messages } = this.#txOf(item);
+    const { transaction: tx, messages } = this.#txOf(item);
     const idx = item.message;
     const typeUrl = (item.tx as Tx).types[idx];
-    messages[idx] ??= {
-      idx,
-      tx: transaction,
-      block: this.block,
-      msg: withGetters<CosmosMessage["msg"]>(
-        { typeUrl },
-        { decodedMsg: () => this.#context.decoder.message(typeUrl, transaction.decodedTx.body.messages[idx]) },
-      ),
-    };
+    messages[idx] ??= { idx, tx, block: this.block, msg: makeMsg({ typeUrl }, [this.#context.decoder, tx, idx]) };
     return messages[idx];
   }
 
-  #event(item: Item): CosmosEvent {
+  event(item: Item): CosmosEvent {
     const { idx, origin, type, attributes } = item.event as ItemEvent;
     let made = this.#events.get(idx);
     if (made) return made;
     const { block } = this;
     const event = origin === "bytes" ? bytesEventOf(type, attributes) : eventOf(type, attributes);
     if (item.tx) {
+      const { transaction: tx, logs } = this.#txOf(item);
       const msg = item.message < 0 ? undefined : this.message(item);
-      const log = origin === "log" ? this.#log(item) : { events: [], log: "", msg_index: -1 };
-      const { transaction: tx } = this.#txOf(item);
+      if (origin === "log") logs[item.message] ??= makeLog({ msg_index: item.message, log: "" }, [this, tx.idx]);
+      const log = origin === "log" ? logs[item.message] : { events: [], log: "", msg_index: -1 };
       made = { idx, block, tx, msg, event, log, kind: msg ? "message" : "transaction" } as CosmosEvent;
     } else {
       made = { idx, event, block, msg: null, tx: null, log: null, kind: origin } as unknown as CosmosEvent;
@@ -118,68 +132,35 @@ export class BlockView {
     return made;
   }
 
-  #log(item: Item): Log {
-    const { logs, transaction } = this.#txOf(item);
-    const events = (): Log["events"] =>
-      (loggedEvents(this.#result(transaction.idx))?.[item.message] ?? []).map((event) => textEventOf(event, false));
-    logs[item.message] ??= withGetters<Log>({ msg_index: item.message, log: "" }, { events });
-    return logs[item.message];
+  /** Whether or not a filter selects them. */
+  every(kind: Item["kind"]): Item[] {
+    this.#all ??= allItemsOf(this.reply(), this.results());
+    return this.#all.filter((item) => item.kind === kind);
+  }
+
+  reply(): RpcBlock {
+    return this.#access.partNow(BLOCK_PART, this.#context.handlerKey).json();
+  }
+
+  results(): RpcResults {
+    return this.#access.partNow(RESULTS_PART, this.#context.handlerKey).json();
+  }
+
+  result(idx: number): RpcTxResult {
+    return this.results().txs_results?.[idx] ?? {};
   }
 
   #txOf(item: Item): TxView {
     const tx = item.tx as Tx;
-    this.#txs[tx.idx] ??= {
-      transaction: withGetters<CosmosTransaction>(
-        { idx: tx.idx, block: this.block, tx: this.#txData(tx.idx, tx) },
-        { hash: () => txHashOf(tx.raw), decodedTx: () => this.#context.decoder.transaction(bytesOf(tx.raw, "base64")) },
-      ),
+    const { idx, raw } = tx;
+    this.#txs[idx] ??= {
+      transaction: makeTransaction({ idx, block: this.block, tx: txDataOf(this, idx, tx) }, [
+        this.#context.decoder,
+        raw,
+      ]),
       messages: [],
       logs: [],
     };
-    return this.#txs[tx.idx];
+    return this.#txs[idx];
   }
-
-  #txData(idx: number, { code, codespace, gasWanted, gasUsed }: Summary): TxData {
-    const data = withGetters<TxData>(
-      { code, codespace },
-      {
-        log: () => this.#result(idx).log,
-        data: () => {
-          const text = this.#result(idx).data;
-          return typeof text === "string" ? bytesOf(text, "base64") : undefined;
-        },
-        events: () => {
-          this.#base64 ??= areBase64(eventListsOf(this.#results()));
-          const format = this.#base64 ? bytesEventOf : eventOf<string>;
-          return (this.#result(idx).events ?? []).map((event) => format(event.type, flatAttributes(event, false)));
-        },
-      },
-    );
-    data.gasWanted = BigInt(gasWanted);
-    data.gasUsed = BigInt(gasUsed);
-    return data;
-  }
-
-  #every(kind: Item["kind"]): Item[] {
-    this.#all ??= allItemsOf(this.#reply(), this.#results());
-    return this.#all.filter((item) => item.kind === kind);
-  }
-
-  #reply(): RpcBlock {
-    return this.#access.partNow(BLOCK_PART, this.#context.handlerKey).json();
-  }
-
-  #results(): RpcResults {
-    return this.#access.partNow(RESULTS_PART, this.#context.handlerKey).json();
-  }
-
-  #result(idx: number): RpcTxResult {
-    return this.#results().txs_results?.[idx] ?? {};
-  }
-}
-
-/** `block.events` has a transaction's events as the node lists them, with the fee first. */
-function inListOrder(events: Item[]): Item[] {
-  const rank = ({ event }: Item): number => (event?.origin === "begin_block" ? -1 : (event?.idx ?? 0));
-  return events.sort((a, b) => rank(a) - rank(b));
 }
