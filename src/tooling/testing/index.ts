@@ -12,6 +12,7 @@ import { generateCode } from "../codegen/generate.js";
 import { loadWholeProject } from "../whole-project.js";
 import { MockedEffects } from "./mocked-effects.js";
 
+export type * from "../../families/cosmos/tooling/testing/public.js";
 export type * from "../../families/evm/tooling/testing/public.js";
 export type * from "../../families/substrate/tooling/testing/public.js";
 
