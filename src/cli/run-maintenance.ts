@@ -42,7 +42,7 @@ interface Subject {
   schema: string;
   /** None where the schema is named and there is no project to read. */
   chains: ChainManifest[];
-  /** Of the embedded database, if `start` has made one and the environment names no other. */
+  /** The folder of the embedded database, if `start` has made one and the environment names no other. */
   folder?: string;
 }
 

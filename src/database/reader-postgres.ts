@@ -163,7 +163,7 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
         resolve(rows);
       }
       function fail(error: unknown): void {
-        // It may have failed before it was prepared.
+        // The statement may have failed before it was prepared.
         statements.delete(text);
         reject(explain(error));
       }

@@ -10,7 +10,7 @@ let count = 0;
 const TAILORED_RUNS = 5;
 const SLOW_MS = 20;
 const SLOWDOWN = 4;
-/** So that the next try of the kept plan is a small part of the time spent. */
+/** Enough tailored runs that the next try of the generic plan is a small part of the time spent. */
 const TAILORED_RUNS_PER_SLOW_MS = 10;
 
 /**

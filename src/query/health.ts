@@ -14,7 +14,7 @@ export interface ChainReport {
   finalizedHeight?: number;
   /** In blocks. Absent while nobody knows where the head is. */
   lag?: number;
-  /** Of the newest indexed block, in Unix ms. */
+  /** The time of the newest indexed block, in Unix ms. */
   blockTime?: number;
   eventsPerSecond: number;
   blocksPerSecond: number;

@@ -34,7 +34,7 @@ export class MemoryPool {
     return this.#used;
   }
 
-  /** What lasts must stop here, or it would leave no room for what passes. */
+  /** Subscriptions are refused from here on, or they would leave no room for requests. */
   get isNearlyFull(): boolean {
     return this.#used > this.#capacity * SHARE_FOR_LASTING;
   }
@@ -68,7 +68,7 @@ export class MemoryPool {
   }
 
   #makeRoom(asker: Holder, bytes: number, share: number): boolean {
-    // What passes the limits for one request always fits into an empty pool.
+    // A request or answer within its own limits always fits into an empty pool.
     const fits = (): boolean => this.#used === 0 || this.#used + bytes <= this.#capacity * share;
     if (fits()) return true;
     for (const [holder, { since }] of this.#holdings) {

@@ -49,7 +49,7 @@ export async function startQueryService(options: QueryServiceOptions): Promise<Q
   const { target, schema, host = "127.0.0.1", port, logger = log, ...chosen } = options;
   const given = Object.entries(chosen).filter(([, value]) => value !== undefined);
   const settings: QuerySettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
-  // It needs introspection.
+  // The playground needs introspection.
   if (settings.namedQueriesOnly) settings.playground = false;
 
   const gate = await openGate(settings, logger);

@@ -152,7 +152,7 @@ export class ChainGroup {
     });
     const connecting = this.links.map((link) => connectLink(link, signal));
     this.connected = unlessAborted(Promise.all(connecting), signal);
-    // It is awaited later.
+    // The promise is awaited later.
     this.connected.catch(() => {});
   }
 

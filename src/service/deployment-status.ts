@@ -13,7 +13,11 @@ export async function readDeploymentStatus(sql: Sql, schema: string): Promise<Ch
   return rows.map(({ chainId, config, height, ended, held, status }) => {
     if (held && status) return { ...status, height };
     const startHeight = firstHeight({ dataSources: config.sources });
-    const idle = { ...idleStatus(chainId, startHeight, height), targetHeight: status?.targetHeight };
+    const idle = {
+      ...idleStatus(chainId, startHeight, height),
+      targetHeight: status?.targetHeight,
+      headUnknown: !ended,
+    };
     if (status?.state === "failed") return { ...idle, state: "failed", error: status.error, errorAt: status.errorAt };
     return ended ? { ...idle, state: "ended", healthy: true } : { ...idle, waitingFor: "a node to be started" };
   });

@@ -12,7 +12,7 @@ import { ApiKeys, digestOf } from "./keys.js";
 import { Quota, type QuotaLimits } from "./quota.js";
 
 export interface Client {
-  /** Of its key. */
+  /** The digest of the client's key. */
   digest?: string;
   quota?: Quota;
 }
@@ -68,7 +68,7 @@ export class Gate {
     throw unauthenticated(key ? "The API key is not valid." : 'Send an API key, as "Authorization: Bearer <key>".');
   }
 
-  /** For what needs no key. */
+  /** Counts a request that needs no key. */
   admitAddress(request: IncomingMessage, count = 1): Quota | undefined {
     return this.#limits && this.#count(networkOf(proxyAddress(request, this.#isTrusted) ?? ""), count);
   }

@@ -57,7 +57,7 @@ export class Quota {
   #subscriptions = 0;
   readonly #requests: Bucket;
   readonly #cost: Bucket;
-  /** Its statements wait here, and not in the queue that all clients share. */
+  /** The client's statements wait here, and not in the queue that all clients share. */
   readonly #limit: LimitFunction;
   readonly #limits: QuotaLimits;
 
@@ -79,7 +79,7 @@ export class Quota {
     this.#requests.take(count);
   }
 
-  /** For the further operations of a batch that was admitted. */
+  /** Counts the further operations of a batch that was admitted. */
   addRequests(count: number): void {
     this.#requests.take(count);
   }

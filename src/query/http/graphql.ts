@@ -7,7 +7,7 @@ import { createYoga, type Plugin } from "graphql-yoga";
 import type { Quota } from "../access/quota.js";
 import { badRequest, overLimit, reword } from "../errors.js";
 import { type Answer, newRequestContext, type RequestContext } from "../request/context.js";
-import type { Engine, Setback } from "../request/engine.js";
+import type { Engine, FastPathMiss } from "../request/engine.js";
 import type { Limits } from "../settings.js";
 import {
   JSON_TYPE,
@@ -21,11 +21,11 @@ import {
 } from "./exchange.js";
 
 /** What Yoga is handed beside the request. */
-interface Passage {
+interface YogaRequest {
   context: RequestContext;
   /** Already parsed, unless it is in a form that only Yoga reads. */
   given?: unknown;
-  setback?: Setback;
+  miss?: FastPathMiss;
   /** The standard gives status 200 to an invalid query if the client accepts plain JSON alone. */
   isPlainJson: boolean;
   hasErrors: boolean;
@@ -62,36 +62,39 @@ export type GraphqlHandler = (
 ) => Promise<void>;
 
 export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHandler {
-  async function answer(params: unknown, passage: Passage): Promise<Answer | { data: object; stringify(): string }> {
-    const isBatch = Array.isArray(passage.given);
-    const fast = isBatch ? await engine.answerFast(params, passage.context) : passage.setback;
+  async function answer(
+    params: unknown,
+    forwarded: YogaRequest,
+  ): Promise<Answer | { data: object; stringify(): string }> {
+    const isBatch = Array.isArray(forwarded.given);
+    const fast = isBatch ? await engine.answerFast(params, forwarded.context) : forwarded.miss;
     if (typeof fast === "string") return { data: {}, stringify: () => fast };
-    const result = await engine.answer(params, passage.context, fast);
+    const result = await engine.answer(params, forwarded.context, fast);
     if (Symbol.asyncIterator in result) {
-      passage.streams.push(result);
+      forwarded.streams.push(result);
       return isBatch ? engine.refuse(badRequest("A subscription cannot be part of a batch.")) : result;
     }
     if (!result.errors) return result;
-    passage.hasErrors = true;
-    return passage.isPlainJson ? { ...result, errors: result.errors.map(asStatus200) } : result;
+    forwarded.hasErrors = true;
+    return forwarded.isPlainJson ? { ...result, errors: result.errors.map(asStatus200) } : result;
   }
 
-  const useEngine: Plugin<object, { passage: Passage }> = {
-    onRequestParse({ serverContext: { passage }, setRequestParser }) {
+  const useEngine: Plugin<object, { forwarded: YogaRequest }> = {
+    onRequestParse({ serverContext: { forwarded }, setRequestParser }) {
       // Yoga would refuse what the fast way takes, such as an unknown parameter or a persisted query.
       const wrap = (given: unknown): { query: string; extensions: { given: unknown } } => ({
         query: "",
         extensions: { given },
       });
-      const { given } = passage;
+      const { given } = forwarded;
       if (given !== undefined) setRequestParser(() => (Array.isArray(given) ? given.map(wrap) : wrap(given)));
     },
     onParams({ params, setParamsHandler, context: yogaContext }) {
-      const { passage } = yogaContext as unknown as { passage: Passage };
-      setParamsHandler(() => answer(passage.given === undefined ? params : params.extensions?.given, passage));
+      const { forwarded } = yogaContext as unknown as { forwarded: YogaRequest };
+      setParamsHandler(() => answer(forwarded.given === undefined ? params : params.extensions?.given, forwarded));
     },
   };
-  const yoga = createYoga<{ passage: Passage }>({
+  const yoga = createYoga<{ forwarded: YogaRequest }>({
     plugins: [useEngine],
     graphqlEndpoint: "/",
     batching: { limit: limits.maxBatch },
@@ -111,7 +114,7 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
     request: IncomingMessage,
     response: ServerResponse,
     body: string,
-    passage: Passage,
+    forwarded: YogaRequest,
   ): Promise<void> {
     const { accept, "content-type": contentType = "" } = request.headers;
     const type = responseType(accept);
@@ -119,27 +122,27 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
       accept: type ? `${type.split(";")[0]}, text/event-stream` : String(accept),
       "content-type": contentType,
     };
-    const endStreams = (): Promise<unknown> => Promise.all(passage.streams.map((stream) => stream.return?.()));
+    const endStreams = (): Promise<unknown> => Promise.all(forwarded.streams.map((stream) => stream.return?.()));
     try {
-      const init = { method: "POST", headers, body: passage.given === undefined ? body : "" };
-      const reply = await yoga.fetch("http://yoga/", init, { passage });
+      const init = { method: "POST", headers, body: forwarded.given === undefined ? body : "" };
+      const reply = await yoga.fetch("http://yoga/", init, { forwarded });
       const replyType = reply.headers.get("content-type");
       if (!replyType) throw refusalFor(reply.status);
       if (replyType.includes("json")) {
         const retry = reply.status === 429 ? ["retry-after", reply.headers.get("retry-after") ?? 1] : [];
-        const succeeded = reply.ok && !passage.hasErrors;
+        const succeeded = reply.ok && !forwarded.hasErrors;
         return send(
           response,
           reply.status,
           replyType,
           await reply.text(),
-          succeeded ? successHeaders(request, passage.context.complexity) : [...NOT_CACHED, ...retry],
+          succeeded ? successHeaders(request, forwarded.context.complexity) : [...NOT_CACHED, ...retry],
         );
       }
       writeHead(response, reply.status, ["content-type", replyType, "x-accel-buffering", "no", ...NOT_CACHED]);
       if (request.socket.destroyed) await endStreams();
       response.on("close", endStreams);
-      // It fails when the client leaves.
+      // The pipeline fails when the client leaves.
       await pipeline(reply.body as AsyncIterable<Uint8Array>, response).catch(() => {});
     } finally {
       await endStreams();
@@ -157,7 +160,7 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
 
     const context = newRequestContext(request.socket, quota);
     const type = responseType(headers.accept);
-    let setback: Setback | undefined;
+    let miss: FastPathMiss | undefined;
     if (Array.isArray(given)) {
       if (given.length > limits.maxBatch) throw overLimit("maxBatch", limits);
       if (given.length === 0) throw badRequest("The batch is empty.");
@@ -165,10 +168,10 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
     } else if (given !== undefined && type) {
       const fast = await engine.answerFast(given, context);
       if (typeof fast === "string") return send(response, 200, type, fast, successHeaders(request, context.complexity));
-      setback = fast;
+      miss = fast;
     }
     const isPlainJson = headers.accept === "application/json";
-    await passToYoga(request, response, body, { context, given, setback, isPlainJson, hasErrors: false, streams: [] });
+    await passToYoga(request, response, body, { context, given, miss, isPlainJson, hasErrors: false, streams: [] });
   };
 }
 

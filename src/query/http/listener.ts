@@ -28,7 +28,7 @@ export interface ListenerParts {
 }
 
 const METHODS = ["GET", "POST", "HEAD"];
-/** They need no key and are never limited. */
+/** Probes need no key and are never limited. */
 const PROBES = ["/ready", "/health", "/synced", "/.well-known/apollo/server-health"];
 
 function pageFor({ method, headers }: IncomingMessage, path: string, routes: Routes): Page | undefined {
@@ -41,7 +41,7 @@ function pageFor({ method, headers }: IncomingMessage, path: string, routes: Rou
 
 /** Throws a refusal, or says whether the page may show its details. */
 function admitToPage(gate: Gate, request: IncomingMessage, page: Page, { pages, playground }: Routes): boolean {
-  // These hold no data, and ask for a key themselves.
+  // These two pages hold no data, and ask for a key themselves.
   if (page === playground || page === pages["/status"]) gate.admitAddress(request);
   else {
     try {

@@ -187,7 +187,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
     }, settings.keepAliveMs);
     socket.on("pong", () => (isAlive = true));
     socket.on("ping", holdUnsent);
-    // Such as a message over the limit. The socket closes itself, with a code that says why.
+    // On an error, such as a message over the limit, the socket closes itself, with a code that says why.
     socket.on("error", () => {});
     socket.on("close", (code, reason) => {
       clearInterval(keepAlive);

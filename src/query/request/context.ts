@@ -11,7 +11,7 @@ export interface RequestContext {
   caller: Caller;
   /** With `--rate-limit`. */
   quota: Quota | undefined;
-  /** Of its results so far, in characters. */
+  /** The size of its results so far, in characters. */
   size: number;
   /** The fields that it asked for. */
   complexity: number;

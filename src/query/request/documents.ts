@@ -33,7 +33,7 @@ export class Documents {
     this.#limits = limits;
   }
 
-  /** Its errors point at the right places in `text`. */
+  /** The document of this very text, whose errors point at the right places. */
   exact(text: string): Equivalent {
     let known = this.#byText.get(text);
     if (!known) {

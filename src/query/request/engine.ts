@@ -27,7 +27,7 @@ import { createParamsReader, type Params } from "./params.js";
 import { openStream } from "./stream.js";
 
 /** Why the fast way gave up, so that the ordinary way need not find out again. */
-export interface Setback {
+export interface FastPathMiss {
   refusal?: unknown;
   failure?: unknown;
   /** A statement whose row was too large, or had a failed field in it. */
@@ -35,7 +35,7 @@ export interface Setback {
 }
 
 /** The resolvers of the project's own SQL read any number of rows. */
-export interface Context extends ApiContext {
+export interface ResolverContext extends ApiContext {
   runRows: RunStatement;
 }
 
@@ -69,7 +69,7 @@ export class Engine {
   }
 
   /** The response's text, if all goes well. Never rejects. */
-  async answerFast(given: unknown, context: RequestContext): Promise<string | Setback> {
+  async answerFast(given: unknown, context: RequestContext): Promise<string | FastPathMiss> {
     let params: Params;
     let served: Served;
     let equivalent: Equivalent;
@@ -103,10 +103,10 @@ export class Engine {
   }
 
   /** Never rejects, and its errors are fit to show. */
-  async answer(given: unknown, context: RequestContext, setback: Setback = {}): Promise<Answer> {
+  async answer(given: unknown, context: RequestContext, miss: FastPathMiss = {}): Promise<Answer> {
     try {
-      if (setback.refusal) throw setback.refusal;
-      return await this.run(this.prepare(given), context, setback);
+      if (miss.refusal) throw miss.refusal;
+      return await this.run(this.prepare(given), context, miss);
     } catch (error) {
       return this.refuse(error);
     }
@@ -128,7 +128,7 @@ export class Engine {
     };
   }
 
-  async run(prepared: Prepared, context: RequestContext, { failure, ran }: Setback = {}): Promise<Answer> {
+  async run(prepared: Prepared, context: RequestContext, { failure, ran }: FastPathMiss = {}): Promise<Answer> {
     const { reader } = this.#parts;
     const { fields, introspection } = prepared.operation.size;
     context.complexity += fields;
@@ -143,7 +143,7 @@ export class Engine {
         text === ran?.text ? ran.rows : withinQuota(context, cost, () => reader.run(text, values, context.caller)),
       );
     }
-    // These are statements of their own, and still must see the same rows as the other fields.
+    // The project's views are read by statements of their own, and still must see the same rows as the other fields.
     const work = (run: RunStatement): Promise<ExecutionResult> => this.#execute(prepared.args, context, run);
     return withinQuota(context, 0, () => reader.snapshot(work, context.caller)).catch((error) => this.refuse(error));
   }
@@ -186,7 +186,11 @@ export class Engine {
       if (context.size > settings.maxResponseBytes) throw overLimit("maxResponseBytes", settings, 200);
       return rows;
     };
-    const contextValue: Context = { runRows, run: async (...given) => (await runRows(...given))[0], cutPages: [] };
+    const contextValue: ResolverContext = {
+      runRows,
+      run: async (...given) => (await runRows(...given))[0],
+      cutPages: [],
+    };
     const result = await execute({ ...args, contextValue });
     const { cutPages } = contextValue;
     if (cutPages.length > 0) result.extensions = cutPagesNote(cutPages, settings);

@@ -26,7 +26,7 @@ const MAX_LINES_TIMES_TOKENS = 2_000_000;
  * a pause, so it has a budget of its own, of which the query that tools send takes two thirds.
  */
 const INTROSPECTION_BUDGET = 500;
-/** These go through the members of every type. */
+/** These introspection fields go through the members of every type. */
 const MEMBER_LISTS = ["fields", "inputFields", "enumValues", "interfaces", "possibleTypes"];
 const HEAVY_FIELD = 20;
 /** Validation compares each pair of fields that have one name in one place. This many comparisons for each field allowed. */

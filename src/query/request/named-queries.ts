@@ -12,7 +12,7 @@ import { textCache } from "./documents.js";
 
 const parsed = new WeakMap<Served, DefinitionNode[]>();
 
-/** Those of all files together, so that they share fragments. */
+/** The definitions of all files together, so that they share fragments. */
 export function namedDefinitions(served: Served, logger: Logger): DefinitionNode[] {
   const definitions = parsed.get(served) ?? parseFiles(served.namedQueries, logger);
   parsed.set(served, definitions);

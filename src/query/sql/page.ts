@@ -75,7 +75,7 @@ export class Page {
     return ["[", sql`string_agg(${item}, ','${order})${filter}`, "]"];
   }
 
-  /** Of the row at hand, in quotes. */
+  /** The cursor of the row at hand, in quotes. */
   cursor(): Json {
     return ['"', this.#token(), '"'];
   }
@@ -120,7 +120,7 @@ export class Page {
     );
   }
 
-  /** Of the row that travel reaches first, or last. */
+  /** The cursor of the first or the last row, in the direction of paging. */
   #outerCursor(last: boolean): Json {
     if (this.size === 0) return ["null"];
     const fetched = this.#column(FETCHED);

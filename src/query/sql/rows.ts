@@ -15,7 +15,7 @@ export interface Rows {
   /** What follows `from`, with the alias. */
   source: SqlFragment;
   conditions: SqlFragment[];
-  /** They are all of the table's current rows. */
+  /** Whether these are all of the table's current rows. */
   isWhole?: boolean;
   /** In history: what `source` unites, each with the same alias. */
   parts?: SqlFragment[];

@@ -19,7 +19,7 @@ import { ROOT_NODE_ID } from "./operation.js";
 import type { Environment } from "./statement.js";
 import { readToken } from "./tokens.js";
 
-/** Of a value that is neither null nor absent. */
+/** The shape of a value that is neither null nor absent. */
 type Describe = (value: unknown) => string;
 
 const exactly: Describe = (value) => JSON.stringify(value);

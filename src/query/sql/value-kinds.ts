@@ -27,7 +27,7 @@ export interface ValueKind {
   write(value: SqlFragment): Json;
   /** As PostgreSQL prints it with its default settings. */
   print(value: SqlFragment): SqlFragment;
-  /** Of an SQL array. */
+  /** The kind of an SQL array's items. */
   item?: ValueKind;
 }
 

@@ -83,7 +83,7 @@ export class Channel {
       const members = [...this.subscribers].filter(({ position }) => position >= this.#head);
       const isDue = members.some(({ position }) => position < this.#newest);
       this.#head = isDue ? await this.#step(members) : this.#newest;
-      // Some may have joined during the step.
+      // Subscribers may have joined during the step.
       void this.#serveBehind();
     }
     this.#isBusy.head = false;

@@ -22,7 +22,7 @@ export class EntityLoader {
   /** Shrinks when rows are so large that a statement holds most of them back. */
   #batchRows = MAX_BATCH_ROWS;
   #isLoading = false;
-  /** Of the clients that wait for rows. */
+  /** The quotas of the clients that wait for rows. */
   readonly #quotas = new Set<Quota | undefined>();
   readonly #plan: EntityPlan;
   readonly #run: RunStatement;

@@ -33,7 +33,7 @@ export function inShortestQueue<Result>(quotas: (Quota | undefined)[], work: () 
 }
 
 export class FeedReads {
-  /** For work that holds a copy of a page while it waits for statements. */
+  /** Bounds the deliveries under way, each of which holds a copy of a page while it waits for statements. */
   readonly deliveries: LimitFunction;
   readonly #limit: LimitFunction;
   readonly #waiting = new Map<string, Promise<TextRow[]>>();
@@ -48,7 +48,7 @@ export class FeedReads {
 
   readonly run: RunStatement = (text, values) => this.#limit(() => this.#reader.run(text, values));
 
-  /** Those who ask the same before it begins share one statement. */
+  /** Callers of the same statement share it, until it begins. */
   readonly runShared: RunStatement = (text, values) => {
     const key = JSON.stringify([text, values]);
     const read =

@@ -16,7 +16,7 @@ interface Reach {
   links: { relation: Relation; isForward: boolean; reach: Reach }[];
 }
 
-/** Past this many in one commit, subscribers are told to query again. */
+/** Past this many rows in one commit, subscribers are told to query again. */
 export const MAX_AFFECTED_ROWS = 20_000;
 
 const COMMIT = sql`$1::bigint`;

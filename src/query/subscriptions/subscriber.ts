@@ -26,7 +26,7 @@ const WAIT_FOR_MEMORY_MS = 100;
 const UNRECORDED = "A backfill or a rewind has changed rows without events.";
 
 export class Subscriber implements AsyncIterableIterator<EventResult> {
-  /** It has been given every event up to and including this commit's. */
+  /** The number of the last commit whose events the subscriber has been given. */
   position = 0;
   #resumedAt: Cursor | undefined;
   /** A list that other subscribers hold too has no `bytes`: the backlog limit bounds all of those together. */

@@ -20,7 +20,7 @@ const POLL_MS = 10;
 const POLL_AFTER_FAILURE_MS = 500;
 /** How long a replica may take to reach a cursor that came from another. */
 const MAX_REPLICA_LAG_MS = 2_000;
-/** Of a syntax tree. */
+/** The memory of a syntax tree, for each token. */
 const BYTES_PER_TOKEN = 300;
 
 function sizeOf({ filter, operands, entityPlan }: SubscriptionPlan): number {

@@ -37,7 +37,7 @@ export interface EntityPlan {
 
 export interface EventResult {
   result: ExecutionResult;
-  /** It may hold a float that JSON has no number for, which graphql-js must report. */
+  /** The result may hold a float that JSON has no number for, which graphql-js must report. */
   needsChecking: boolean;
 }
 
@@ -47,7 +47,7 @@ export interface SubscriptionPlan {
   ids?: Set<string>;
   mutations?: MutationType[];
   after?: string;
-  /** It uses neither a cursor nor a filter, like a SubQuery front end, which would not subscribe again after an error. */
+  /** True without a cursor or a filter, as in a SubQuery front end, which would not subscribe again after an error. */
   survivesGaps: boolean;
   filter?: FilterPlan;
   /** This filter's values, as the JSON of a list. */

@@ -26,7 +26,7 @@ import {
 } from "graphql";
 import { requestError } from "../errors.js";
 import { textCache } from "../request/documents.js";
-import type { Context } from "../request/engine.js";
+import type { ResolverContext } from "../request/engine.js";
 import type { QuerySettings } from "../settings.js";
 import { fieldsOf, type Input, itemsOf, writtenInput } from "../sql/input.js";
 import { BadInput, nullCondition } from "../sql/refusal.js";
@@ -98,11 +98,11 @@ function failureOf({ message, originalError, extensions }: GraphQLError): unknow
 export function createDelegate(
   { schema, preset }: Reflection,
   settings: QuerySettings,
-): GraphQLFieldResolver<unknown, Context> {
+): GraphQLFieldResolver<unknown, ResolverContext> {
   // PostGraphile keeps its plans by the identity of the document.
   const documents = textCache<DocumentNode>();
 
-  async function run(field: RootField, context: Context): Promise<Page | undefined> {
+  async function run(field: RootField, context: ResolverContext): Promise<Page | undefined> {
     const { variableValues } = field;
     const types = new TypeInfo(schema);
     const isPage = (): boolean => String(types.getType()).replace("!", "").endsWith("Connection");

@@ -32,7 +32,7 @@ export interface HookRun {
 
 const NOT_EXPORTED: HookOutcome = { exported: false, wantsReindex: false };
 
-/** Those of `names` that the project may have. */
+/** The hooks among `names` that the project may have. */
 export function findHooks(manifests: ChainManifest[], names: string[]): Map<string, Hook> {
   const bundles = mappingFiles(manifests)
     .filter((file) => existsSync(file))

@@ -21,7 +21,7 @@ export interface HookOutcome {
   wantsReindex: boolean;
 }
 
-/** What the main thread does for a hook's. */
+/** What the main thread does for a hook's thread. */
 export interface HookHost {
   log(line: string): void;
   execute(text: string, values?: unknown[]): Promise<StatementResult<unknown>>;

@@ -19,6 +19,7 @@ const TYPICAL = {
     nodes { id } pageInfo { hasNextPage hasPreviousPage endCursor } } }`,
   groups: `{ trades(filter: { block: { greaterThan: 1, lessThan: 9 } }) {
     groupedAggregates(groupBy: TRADER_ID, orderBy: SUM_AMOUNT_DESC, first: 10) { keys sum { amount } } } }`,
+  "page-as-of": '{ traders(first: 5, blockHeight: "5", filter: { id: { greaterThan: "x" } }) { nodes { id } } }',
   counts: "{ trades { totalCount aggregates { count } } }",
   metadata: "{ _metadata { chain lastProcessedHeight } }",
 };
