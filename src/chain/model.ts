@@ -29,6 +29,11 @@ export interface DataModel<Of extends Source = Source, Filter = unknown, Item = 
    * fetched for each such block, and may be "time".
    */
   heightsOf(handler: Of["handlers"][number]): { step: number; part: string } | undefined;
+  /**
+   * For a data source's handler of every height, a filter that selects an item in each block that has work for it. A
+   * backfill then skips the other blocks, unless the range sources reject that filter.
+   */
+  locatorOf?(handler: Of["handlers"][number], source: Of): Filter | undefined;
   /** Gives `BlockContents.items`. */
   unpack(block: PackedBlock): Item[];
   /** Whether a handler's filter takes an item, whatever its key. It only guides fetching ahead. */

@@ -26,6 +26,8 @@ export interface Connection<Filter = unknown> {
   readonly bulk?: BulkSource<Filter>[];
   /** Present where ranges come from an index, which can leave things out. Their gaps are then checked. */
   readonly evidence?: Evidence<Filter>;
+  /** Called once the endpoints are known. Rejects if none offers what the project needs. */
+  checkEndpoints?(signal: AbortSignal | undefined): Promise<void>;
   /** Further keys for `_metadata`, such as the chain's name. */
   metadata?(signal: AbortSignal | undefined): Promise<Record<string, string>>;
   /** Removes the blocks' times if they cannot be believed. */

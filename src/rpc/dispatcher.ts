@@ -205,7 +205,9 @@ export class Dispatcher {
     // A node that answers with an error of its own is up, whatever it thinks of that call.
     const nodeSpoke =
       response?.status === 200 && errors[0]?.rpcCode !== undefined && FAULTS.includes(errors[0].meaning);
-    if (resent.length === 0 && !(nodeSpoke && answered === 0)) this.#events.ended(answered > 0 ? undefined : errors[0]);
+    const isOfMethod = calls.every(({ options }) => options.optional) && MAYBE_THE_BATCH.includes(errors[0]?.meaning);
+    if (resent.length === 0 && !((nodeSpoke || isOfMethod) && answered === 0))
+      this.#events.ended(answered > 0 ? undefined : errors[0]);
     const slowedBy = paused ? throttled : errors.find(({ notDelivered }) => notDelivered);
     if (slowedBy) this.#events.slowed(slowedBy);
   }

@@ -71,6 +71,8 @@ export interface SendOptions {
   maxBytes?: number;
   /** It asks for more than the endpoint has ever answered, so a refusal need not be about the rate that it names. */
   trial?: boolean;
+  /** A plan may lack the method, so a refusal of the key or the quota does not take the endpoint out of use. */
+  optional?: boolean;
 }
 
 /** One try of one call. */

@@ -42,6 +42,7 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
       ]);
       chains.keepChecking(rpc, lifetime.signal);
       await rpc.connect(signal);
+      await sources.checkEndpoints?.(signal);
       const genesisHash = await readGenesisHash(connection, signal);
       if (genesisHash) genesis = { height: 0, hash: genesisHash };
       engine = createEngine(connection, genesisHash, lifetime.signal);

@@ -10,6 +10,7 @@ export enum EthereumHandlerKind {
   Block = "ethereum/BlockHandler",
   Call = "ethereum/TransactionHandler",
   Event = "ethereum/LogHandler",
+  Trace = "ethereum/TraceHandler",
 }
 
 type OtherKeys = Record<string, unknown>;

@@ -15,6 +15,10 @@ export interface FilterNeed {
 export interface BlockNeed extends HeightRange {
   step: number;
   part: string;
+  /** See `DataModel.locatorOf`. */
+  locator?: unknown;
+  /** The range lists the blocks that the locator found, and no other height is wanted for this need. */
+  isLocated?: boolean;
 }
 
 export interface Needs {
@@ -35,7 +39,8 @@ export function partsAt({ blocks }: Needs, height: number): string[] {
 /** The first height from `height` on that a handler is given for its own sake. */
 export function nextWantedHeight({ blocks }: Needs, height: number): number {
   let first = Number.POSITIVE_INFINITY;
-  for (const { from, to, step } of blocks) {
+  for (const { from, to, step, isLocated } of blocks) {
+    if (isLocated) continue;
     const next = Math.ceil(Math.max(from, height) / step) * step;
     if (next <= to) first = Math.min(first, next);
   }

@@ -139,10 +139,13 @@ export class Plan {
     return keys ? this.#combine(this.model.filtersOf(template).map((filter) => keys.withKeys(filter, childKeys))) : [];
   }
 
-  #blockNeeds({ handlers, endBlock = NEVER }: Source, from: number): BlockNeed[] {
+  #blockNeeds(source: Source, from: number): BlockNeed[] {
+    const { handlers, endBlock = NEVER } = source;
     return handlers.flatMap((handler) => {
       const heights = this.model.heightsOf(handler);
-      return heights ? { ...heights, from, to: endBlock } : [];
+      if (!heights) return [];
+      const locator = "startBlock" in source ? this.model.locatorOf?.(handler, source) : undefined;
+      return { ...heights, from, to: endBlock, locator };
     });
   }
 

@@ -10,6 +10,7 @@ import type { PackedSegment } from "../types.js";
 import type { Trust } from "../verify/trust.js";
 import { childController, mayBeDropped } from "./abort.js";
 import type { Assembler, FetchedRange, SegmentPlan } from "./assembler.js";
+import { LocatedRanges } from "./located-ranges.js";
 import { RangeQueue, type RangeQueueParts } from "./range-queue.js";
 
 export interface BackfillParts extends RangeQueueParts, TargetParts {
@@ -47,6 +48,7 @@ export class Backfill {
   readonly #engine: BackfillParts;
   readonly #controller: AbortController;
   readonly #ranges: RangeQueue;
+  readonly #located: LocatedRanges;
   readonly #ahead: Promise<Started | undefined>[] = [];
   readonly #caughtBefore: number;
   #uncut: FetchedRange | undefined;
@@ -56,6 +58,7 @@ export class Backfill {
     this.#caughtBefore = engine.trust.caught.size;
     this.#controller = childController(signal);
     this.#ranges = new RangeQueue(engine, after, this.#controller.signal);
+    this.#located = new LocatedRanges(engine.plan.model, engine.ranges, this.#ranges, this.#controller.signal);
   }
 
   /** An endpoint has been caught lying since it began, so what it has fetched ahead was not checked enough. */
@@ -81,7 +84,7 @@ export class Backfill {
   }
 
   async #start(): Promise<Started | undefined> {
-    const range = this.#uncut ?? (await this.#ranges.take());
+    const range = this.#uncut ?? (await this.#located.take());
     if (!range) return undefined;
     const planned = this.#engine.assembler.cut(range);
     const rest = { ...range, from: planned.to + 1, blocks: range.blocks.slice(planned.blocks.length) };

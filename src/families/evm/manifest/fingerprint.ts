@@ -3,7 +3,7 @@
 import type { Abi, AbiParameter } from "viem";
 import type { SourceFingerprint } from "../../../chain/manifest.js";
 import { choosesVersion } from "./event-versions.js";
-import { namedValues } from "./matching.js";
+import { namedValues, SELECTOR_END } from "./matching.js";
 import { componentsOf, hashSignature, signatureOf } from "./signatures.js";
 import type { EvmHandler, EvmSource } from "./types.js";
 
@@ -14,7 +14,6 @@ interface Entry {
   text: string;
 }
 
-const SELECTOR_END = 10;
 const entriesByAbi = new WeakMap<Abi, Entry[]>();
 
 export function fingerprint(source: EvmSource): SourceFingerprint {

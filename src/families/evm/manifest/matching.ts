@@ -1,6 +1,11 @@
 // Whether a handler's filter takes an item. Sync asks this to fetch ahead, and mapping to call the handler.
 
-import type { EvmHandler, TopicFilter, TransactionHandler } from "./types.js";
+import { type ChainManifest, sourcesOf } from "../../../project/manifest.js";
+import type { ChainTrace } from "../sync/types.js";
+import type { EvmHandler, TopicFilter, TraceHandler, TransactionHandler } from "./types.js";
+
+/** Where a selector ends in the hex of an input. */
+export const SELECTOR_END = 10;
 
 /** A transaction as an endpoint gives it. */
 type Transaction = Record<string, unknown>;
@@ -8,6 +13,10 @@ type Transaction = Record<string, unknown>;
 /** Whether a handler's filter allows a height. Log handlers are not tied to heights. */
 export function takesHeight(handler: EvmHandler, height: number): boolean {
   return handler.kind === "transaction" || (handler.kind === "block" && height % (handler.modulo || 1) === 0);
+}
+
+export function isTraced(manifest: ChainManifest): boolean {
+  return sourcesOf([manifest]).some(({ handlers }) => handlers.some(({ kind }) => kind === "trace"));
 }
 
 const setsByList = new WeakMap<string[], Set<string | null>>();
@@ -44,15 +53,29 @@ export function usesSourceAddress({ filter }: TransactionHandler): boolean {
   return filter !== undefined && filter.to === undefined;
 }
 
-/** Checks all but the source's address: see `usesSourceAddress`. */
+/** Checks all but the outcome, and the source's address: see `usesSourceAddress`. */
 export function transactionFits({ filter }: TransactionHandler, transaction: Transaction): boolean {
   if (!filter) return true;
   if (filter.to !== undefined && filter.to !== recipientOf(transaction)) return false;
   if (filter.from !== undefined && filter.from !== lowerCaseAddress(transaction.from)) return false;
   if (filter.type !== undefined && Number(filter.type) !== Number(transaction.type)) return false;
-  if (filter.inputPrefix === undefined) return true;
-  const input = inputOf(transaction);
-  return filter.inputPrefix === null ? input === "0x" : input.startsWith(filter.inputPrefix);
+  return filter.inputPrefix === undefined || inputFits(filter.inputPrefix, inputOf(transaction));
+}
+
+function inputFits(prefix: string | null, input: string): boolean {
+  return prefix === null ? input === "0x" : input.startsWith(prefix);
+}
+
+/** Checks all but the source's address: see `sourceIs`. */
+export function traceFits({ filter }: TraceHandler, trace: ChainTrace): boolean {
+  return (
+    (filter.success === undefined || filter.success === trace.success) &&
+    (filter.withValue === undefined || filter.withValue === (trace.value !== "0x0")) &&
+    (filter.from === undefined || isAmong(trace.from, filter.from)) &&
+    (filter.to === undefined || isAmong(trace.to, filter.to)) &&
+    (filter.type === undefined || isAmong(trace.type, filter.type)) &&
+    (filter.inputPrefix === undefined || inputFits(filter.inputPrefix, trace.input))
+  );
 }
 
 /** Lower case, or null for a contract creation. */

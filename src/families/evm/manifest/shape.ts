@@ -6,6 +6,7 @@ import { blockFilterKeys } from "../../../project/checking/shape.js";
 import {
   flag,
   normalChainId,
+  oneOf,
   oneOrMore,
   refused,
   scalar,
@@ -39,6 +40,21 @@ const chainId = scalar(
 
 const topic = z.union([z.null(), z.literal(""), z.array(text), text]);
 
+/** In a trace filter, it stands for the address of the source or of the template's instance. */
+export const THE_SOURCE = "source";
+
+const party = scalar(
+  `an address (0x and 40 hex digits) or "${THE_SOURCE}"`,
+  [{ type: "string", pattern: `^(0[xX][0-9a-fA-F]{40}|${THE_SOURCE})$` }, { type: "number" }],
+  (value) => (value.toLowerCase() === THE_SOURCE ? THE_SOURCE : readAddress(value)),
+);
+
+const outcome = scalar("true, false or any", [{ type: "boolean" }, { enum: ["any"] }], (value) =>
+  value.toLowerCase() === "any" ? ("any" as const) : flag.safeParse(value).data,
+);
+
+const calledFunction = text.nullable().optional().describe("A signature, or hex that the input starts with.");
+
 export const filterShapes = {
   "ethereum/LogHandler": section(
     {
@@ -53,7 +69,21 @@ export const filterShapes = {
       from: address.optional(),
       to: address.nullable().optional().describe("The source's address unless given. Null selects creations."),
       type: wholeNumber(0).optional().describe("The type of transaction, such as 0x2."),
-      function: text.nullable().optional().describe("A signature, or hex that the input starts with."),
+      function: calledFunction,
+      success: outcome.optional().describe("True leaves out reverted transactions, which are handled by default."),
+    },
+    { closed: true },
+  ),
+  "ethereum/TraceHandler": section(
+    {
+      from: oneOrMore(party)
+        .optional()
+        .describe(`The caller. "${THE_SOURCE}" selects the frames that the source makes.`),
+      to: oneOrMore(party).optional().describe("The source's address unless given."),
+      function: calledFunction,
+      type: oneOrMore(oneOf("call", "delegatecall", "staticcall", "callcode", "create", "selfdestruct")).optional(),
+      withValue: flag.optional().describe("Whether the frame moves the chain's coin."),
+      success: outcome.optional().describe("True by default. False selects reverted frames, and any selects both."),
     },
     { closed: true },
   ),

@@ -1,16 +1,15 @@
 // Data sources and templates, with every filter turned into hex.
 
 import type { WrittenHandler, WrittenSource } from "../../../chain/manifest.js";
-import { toQuantity } from "../../../common/quantity.js";
 import { check } from "../../../project/checking/check.js";
 import { readBlockFilter } from "../../../project/checking/schedule.js";
 import { type Manifest, type Path, refuseAt } from "../../../project/reading/data.js";
 import { choices, folded } from "../../../project/spelling.js";
+import { readTraceFilter, readTransactionFilter } from "./call-filters.js";
 import { oneOrSorted } from "./matching.js";
 import { filterShapes, type SourceKeys } from "./shape.js";
-import { hashSignature, readSignature } from "./signatures.js";
 import { checkEventVersions, type FilterContext, readAt, readTopics } from "./topics.js";
-import type { EvmHandler, EvmSource, TransactionHandler } from "./types.js";
+import type { EvmHandler, EvmSource } from "./types.js";
 
 export async function readSource(written: WrittenSource<EvmSource, SourceKeys>): Promise<EvmSource> {
   const { manifest, path, keys, common } = written;
@@ -20,7 +19,7 @@ export async function readSource(written: WrittenSource<EvmSource, SourceKeys>):
   const abi = abiName ? common.assets[abiName].abi : undefined;
   const handlers: EvmHandler[] = [];
   for (const handler of written.handlers) {
-    handlers.push(await readHandler(handler, { manifest, path: [...handler.path, "filter"], abi }));
+    handlers.push(await readHandler(handler, { manifest, path: [...handler.path, "filter"], abi }, address));
   }
   for (const [at, handler] of handlers.entries()) {
     if (abi) readAt(manifest, written.handlers[at].path, () => checkEventVersions(handler, handlers, abi));
@@ -55,6 +54,7 @@ function findAsset(wanted: string, names: string[], manifest: Manifest, path: Pa
 async function readHandler(
   { key, name, kind, hasFilter }: WrittenHandler,
   context: FilterContext,
+  address: EvmSource["address"],
 ): Promise<EvmHandler> {
   const { manifest, path } = context;
   switch (kind) {
@@ -62,26 +62,11 @@ async function readHandler(
       return { key, name, kind: "log", ...(hasFilter ? readTopics(context) : { topics: [] }) };
     case "ethereum/TransactionHandler":
       return { key, name, kind: "transaction", ...(hasFilter && { filter: readTransactionFilter(context) }) };
+    case "ethereum/TraceHandler":
+      return { key, name, kind: "trace", filter: readTraceFilter(context, hasFilter, address) };
     default: {
       const filter = hasFilter ? check(filterShapes["ethereum/BlockHandler"], manifest, path) : {};
       return { key, name, ...(await readBlockFilter(filter, manifest, path)) };
     }
   }
-}
-
-function readTransactionFilter(context: FilterContext): TransactionHandler["filter"] {
-  const shape = filterShapes["ethereum/TransactionHandler"];
-  const { type, function: called, ...parties } = check(shape, context.manifest, context.path);
-  return {
-    ...parties,
-    ...(type !== undefined && { type: toQuantity(type) }),
-    ...(called !== undefined && { inputPrefix: inputPrefixOf(called, context) }),
-  };
-}
-
-function inputPrefixOf(called: string | null, { manifest, path, abi }: FilterContext): string | null {
-  if (called === null || called.toLowerCase() === "0x") return null;
-  if (/^0x[\da-f]+$/i.test(called)) return called.toLowerCase();
-  const { text } = readAt(manifest, [...path, "function"], () => readSignature(called, "function", abi));
-  return hashSignature(text).slice(0, "0x12345678".length);
 }

@@ -36,10 +36,28 @@ export interface TransactionHandler extends Handler {
     type?: string;
     /** Hex that the input starts with; null selects an empty input. */
     inputPrefix?: string | null;
+    success?: boolean;
   };
 }
 
-export type EvmHandler = LogHandler | TransactionHandler | BlockHandler;
+export type Party = "from" | "to";
+
+export interface TraceHandler extends Handler {
+  kind: "trace";
+  /** What is absent takes any frame. A list is sorted. */
+  filter: {
+    from?: string | string[];
+    to?: string | string[];
+    /** The party that must have the source's address, if it has one. */
+    sourceIs?: Party;
+    type?: string | string[];
+    inputPrefix?: string | null;
+    withValue?: boolean;
+    success?: boolean;
+  };
+}
+
+export type EvmHandler = LogHandler | TransactionHandler | TraceHandler | BlockHandler;
 
 export interface EvmAsset extends Asset {
   abi: Abi;

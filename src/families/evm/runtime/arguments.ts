@@ -3,6 +3,7 @@
 import type { providers, utils } from "ethers";
 import type { PublicClient } from "viem";
 import type { CommonGlobals } from "../../../mapping/public.js";
+import type { TraceType } from "../sync/types.js";
 
 /** Decoded parameters as ethers v5 gives them: by position and by name. */
 export type EthereumResult = utils.Result;
@@ -62,6 +63,36 @@ export interface EthereumTransaction<Args extends EthereumResult = EthereumResul
   logs?: EthereumLog[];
   /** The type parameter is for chains whose receipts have more fields. */
   receipt: <Receipt extends EthereumReceipt = EthereumReceipt>() => Promise<Receipt>;
+}
+
+/** A call frame: a transaction's own call, or one that a contract made. */
+export interface EthereumTrace<Args extends EthereumResult = EthereumResult, Params = unknown> {
+  type: TraceType;
+  /** Checksummed. In a `selfdestruct`, the contract. */
+  from: string;
+  /** Checksummed: the callee, the new contract or the beneficiary. At run time it is null when a creation failed. */
+  to: string;
+  /** What moves from `from` to `to`. It is 0 in a `delegatecall`, a `callcode` and a `staticcall`. */
+  value: bigint;
+  input: string;
+  /** What was returned, or the new contract's code. */
+  output: string;
+  /** False if it or a parent was reverted. */
+  success: boolean;
+  /** The way to it from the top frame, which has `[]`. */
+  traceAddress: number[];
+  /** Its place among the frames of its transaction, from 0. */
+  traceIndex: number;
+  transactionHash: string;
+  transactionIndex: number;
+  blockHash: string;
+  blockNumber: number;
+  /** The call's parameters in ethers v5's shapes. Undefined when the source's ABI cannot decode the input. */
+  args?: Args;
+  /** The call's parameters as viem's `decodeFunctionData` gives them: an array, in order. */
+  params: Params;
+  transaction: EthereumTransaction;
+  block: EthereumBlock;
 }
 
 export interface EthereumBlock {

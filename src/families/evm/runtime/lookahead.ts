@@ -1,6 +1,7 @@
 import type { EventKeys, Lookahead } from "../../../store/types.js";
 import type { SegmentAhead } from "../../../sync/types.js";
-import type { ChainLog } from "../sync/types.js";
+import { logsOf } from "../sync/items.js";
+import type { ChainItem, ChainLog } from "../sync/types.js";
 import { checksumAddress } from "./abi/keccak.js";
 import type { Sources, Target } from "./sources.js";
 import type { BlockWalk } from "./walk.js";
@@ -14,7 +15,7 @@ const LIKELY_ADDRESS = /^0x0{24}(?!0{8})/;
 export function upcomingLogs(
   name: string,
   after: number,
-  { sources, segment, walk }: { sources: Sources; segment: SegmentAhead<ChainLog>; walk: BlockWalk },
+  { sources, segment, walk }: { sources: Sources; segment: SegmentAhead<ChainItem>; walk: BlockWalk },
 ): ReturnType<Lookahead["upcoming"]> {
   const upcoming = { events: [] as EventKeys[], through: after };
   let seen = 0;
@@ -29,7 +30,7 @@ export function upcomingLogs(
   if (walk.block.height > after) add(walk.block.height, walk.logsFromHere());
   for (const block of segment.comingAbove(after)) {
     if (seen >= MAX_LOGS_AHEAD) break;
-    add(block.height, block.items);
+    add(block.height, logsOf(block.items));
   }
   return upcoming;
 }

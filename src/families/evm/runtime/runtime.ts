@@ -7,7 +7,7 @@ import { sourcesOf } from "../../../project/manifest.js";
 import type { SegmentAhead } from "../../../sync/types.js";
 import type { EvmManifest } from "../manifest/types.js";
 import { EvmBlock } from "../sync/block.js";
-import type { ChainLog, RpcBlock } from "../sync/types.js";
+import type { ChainItem, RpcBlock } from "../sync/types.js";
 import { createClient } from "./globals/client.js";
 import { createApi, createUnsafeApi } from "./globals/providers.js";
 import { Sources } from "./sources.js";
@@ -38,8 +38,8 @@ function forChain({
         },
         open: (opened, segment) =>
           new BlockTriggers(
-            new EvmBlock(opened as BlockAccess<ChainLog>),
-            segment as SegmentAhead<ChainLog>,
+            new EvmBlock(opened as BlockAccess<ChainItem>),
+            segment as SegmentAhead<ChainItem>,
             sources,
             context,
           ),

@@ -1,7 +1,6 @@
 // The data sources, static and dynamic, indexed so that matching does not slow down as they grow in number.
 
 import type { Abi, AbiEvent } from "viem";
-import { addTo } from "../../../common/lists.js";
 import type { BoundHandler, Handlers } from "../../../mapping/handlers.js";
 import type { BlockHandler, DynamicSource } from "../../../project/manifest.js";
 import { abiForHandler } from "../manifest/event-versions.js";
@@ -10,6 +9,7 @@ import {
   recipientOf,
   takesHeight,
   topicsFit,
+  traceFits,
   transactionFits,
   usesSourceAddress,
 } from "../manifest/matching.js";
@@ -21,11 +21,13 @@ import type {
   EvmManifest,
   EvmTemplate,
   LogHandler,
+  TraceHandler,
   TransactionHandler,
 } from "../manifest/types.js";
 import type { EvmBlock } from "../sync/block.js";
-import type { ChainLog, RpcTransaction } from "../sync/types.js";
+import type { ChainLog, ChainTrace, RpcTransaction } from "../sync/types.js";
 import { Contract } from "./abi/contract.js";
+import { AddressIndex } from "./address-index.js";
 
 /** A handler, with the ABI that decodes its arguments. */
 export interface Target<Spec extends EvmHandler = EvmHandler> {
@@ -38,6 +40,7 @@ interface Targets {
   owner: EvmDataSource | EvmTemplate;
   log: Target<LogHandler>[];
   transaction: Target<TransactionHandler>[];
+  trace: Target<TraceHandler>[];
   block: Target<BlockHandler>[];
   /** The addresses that have an instance; undefined stands for every contract. */
   instances: Set<Instance["address"]>;
@@ -49,6 +52,8 @@ interface Instance {
   address: string | string[] | undefined;
   startBlock: number;
   endBlock: number;
+  /** Of its template. */
+  isFirst: boolean;
   targets: Targets;
 }
 
@@ -59,24 +64,6 @@ export interface EarlierLog {
   target: Target;
 }
 
-/** Sources by the address that they wait for. Null is the recipient of a contract creation. */
-class AddressIndex {
-  readonly #byAddress = new Map<string | null, Instance[]>();
-  readonly #anywhere: Instance[] = [];
-
-  add(source: Instance, addresses: (string | null | undefined)[]): void {
-    if (addresses.includes(undefined)) this.#anywhere.push(source);
-    else for (const address of new Set(addresses)) addTo(this.#byAddress, address ?? null, source);
-  }
-
-  /** In order of rank. */
-  at(address: string | null): Instance[] {
-    const here = this.#byAddress.size === 0 ? undefined : this.#byAddress.get(address);
-    if (!here) return this.#anywhere;
-    return this.#anywhere.length === 0 ? here : [...here, ...this.#anywhere].sort((a, b) => a.rank - b.rank);
-  }
-}
-
 const contracts = new WeakMap<object, Contract>();
 const NO_ABI = new Contract([]);
 
@@ -85,8 +72,9 @@ export class Sources {
   readonly #all: Instance[] = [];
   readonly #handlers: Pick<Handlers, "of">;
   readonly #targets = new Map<EvmDataSource | EvmTemplate, Map<string | undefined, Targets>>();
-  readonly #forLogs = new AddressIndex();
-  readonly #forTransactions = new AddressIndex();
+  readonly #forLogs = new AddressIndex<Instance>();
+  readonly #forTransactions = new AddressIndex<Instance>();
+  readonly #forTraces = new AddressIndex<Instance>();
   readonly #forBlocks: Instance[] = [];
   /** The static sources with transaction handlers, and the first such instance of each template. */
   readonly #transactionReaders: Instance[] = [];
@@ -146,6 +134,21 @@ export class Sources {
     return matches;
   }
 
+  matchTrace(trace: ChainTrace, height: number, fromRank: number): Target[] {
+    const matches: Target[] = [];
+    for (const source of this.#forTraces.atEither(trace.from, trace.to)) {
+      if (!isOffered(source, height, fromRank)) continue;
+      for (const target of source.targets.trace) {
+        const { spec } = target.handler;
+        const { sourceIs } = spec.filter;
+        // A handler that names its own addresses is the same in every instance of a template, and is called once.
+        const isOwn = sourceIs ? !source.address || isAmong(trace[sourceIs], source.address) : source.isFirst;
+        if (isOwn && traceFits(spec, trace)) matches.push(target);
+      }
+    }
+    return matches;
+  }
+
   /** What the dynamic sources from a rank on would take of the first `count` logs, in the order of those logs. */
   matchEarlierLogs(logs: readonly ChainLog[], count: number, height: number, fromRank: number): EarlierLog[] {
     const addresses = new Set(this.#all.slice(fromRank).map(({ address }) => address));
@@ -182,14 +185,19 @@ export class Sources {
     const targets = this.#targetsOf(owner, abiName);
     if (targets.instances.has(address)) return false;
     targets.instances.add(address);
-    const source = { rank: this.count, address, startBlock: start, endBlock: owner.endBlock ?? Infinity, targets };
+    const [endBlock, isFirst] = [owner.endBlock ?? Infinity, targets.instances.size === 1];
+    const source = { rank: this.count, address, startBlock: start, endBlock, isFirst, targets };
     this.#all.push(source);
     if (targets.log.length > 0) this.#forLogs.add(source, [address].flat());
+    if (targets.trace.length > 0) {
+      const isKeyed = !isFirst || targets.trace.every(({ handler }) => handler.spec.filter.sourceIs);
+      this.#forTraces.add(source, [isKeyed ? address : undefined].flat());
+    }
     if (targets.block.length > 0) this.#forBlocks.push(source);
     if (targets.transaction.length > 0) {
       const recipients = targets.transaction.flatMap(({ handler }) => wantedRecipient(handler.spec, source));
       this.#forTransactions.add(source, recipients);
-      if (targets.instances.size === 1) this.#transactionReaders.push(source);
+      if (isFirst) this.#transactionReaders.push(source);
     }
     return true;
   }
@@ -198,7 +206,7 @@ export class Sources {
     const known = this.#targets.get(owner)?.get(abiName);
     if (known) return known;
     const abi = abiName === undefined ? undefined : owner.assets[abiName]?.abi;
-    const targets: Targets = { owner, log: [], transaction: [], block: [], instances: new Set() };
+    const targets: Targets = { owner, log: [], transaction: [], trace: [], block: [], instances: new Set() };
     for (const handler of this.#handlers.of(owner)) {
       const contract = abi ? contractOf(abiForHandler(abi, handler.spec, owner.handlers), handler.spec) : NO_ABI;
       (targets[handler.spec.kind] as Target[]).push({ handler, contract });

@@ -4,11 +4,12 @@ import type { Lookahead } from "../../../store/types.js";
 import type { SegmentAhead } from "../../../sync/types.js";
 import { inputOf } from "../manifest/matching.js";
 import type { EvmBlock } from "../sync/block.js";
-import type { ChainLog } from "../sync/types.js";
+import type { ChainItem, RpcTransaction } from "../sync/types.js";
 import { LogKeys, upcomingLogs } from "./lookahead.js";
 import type { Sources, Target } from "./sources.js";
 import { BlockView } from "./views/block.js";
 import { Log } from "./views/log.js";
+import { Trace } from "./views/trace.js";
 import type { ViewContext } from "./views/types.js";
 import { BlockWalk } from "./walk.js";
 
@@ -22,7 +23,7 @@ export interface TriggerContext extends ViewContext {
 /** Gives each match of a `BlockWalk` its decoded argument. */
 export class BlockTriggers implements Triggers {
   readonly #walk: BlockWalk;
-  readonly #segment: SegmentAhead<ChainLog>;
+  readonly #segment: SegmentAhead<ChainItem>;
   readonly #sources: Sources;
   readonly #context: TriggerContext;
   readonly #views: BlockView[] = [];
@@ -30,26 +31,41 @@ export class BlockTriggers implements Triggers {
   /** One for all of the block's calls. */
   #trigger: Trigger | undefined;
 
-  constructor(block: EvmBlock, segment: SegmentAhead<ChainLog>, sources: Sources, context: TriggerContext) {
+  constructor(block: EvmBlock, segment: SegmentAhead<ChainItem>, sources: Sources, context: TriggerContext) {
     this.#walk = new BlockWalk(block, sources);
     this.#segment = segment;
     this.#sources = sources;
     this.#context = context;
   }
 
-  next(): Trigger | undefined {
+  next(): Trigger | undefined | Promise<Trigger | undefined> {
     for (let target = this.#walk.next(); target; target = this.#walk.next()) {
-      const argument = this.#argumentFor(target);
-      if (!argument) continue;
-      const { handler } = target;
-      this.#target = target;
-      this.#context.handlerKey = handler.spec.key;
-      this.#trigger ??= { handler, argument };
-      this.#trigger.handler = handler;
-      this.#trigger.argument = argument;
-      return this.#trigger;
+      const { transaction } = this.#walk;
+      const { spec } = target.handler;
+      if (transaction && spec.kind === "transaction" && spec.filter?.success !== undefined)
+        return this.#nextIf(spec.filter.success, transaction, target);
+      const trigger = this.#triggerFor(target);
+      if (trigger) return trigger;
     }
     return undefined;
+  }
+
+  /** A transaction's outcome is in its receipt. */
+  async #nextIf(success: boolean, transaction: RpcTransaction, target: Target): Promise<Trigger | undefined> {
+    const fits = (await this.#walk.block.succeeded(transaction, target.handler.spec.key)) === success;
+    return (fits && this.#triggerFor(target)) || this.next();
+  }
+
+  #triggerFor(target: Target): Trigger | undefined {
+    const argument = this.#argumentFor(target);
+    if (!argument) return undefined;
+    const { handler } = target;
+    this.#target = target;
+    this.#context.handlerKey = handler.spec.key;
+    this.#trigger ??= { handler, argument };
+    this.#trigger.handler = handler;
+    this.#trigger.argument = argument;
+    return this.#trigger;
   }
 
   place(): string {
@@ -87,7 +103,7 @@ export class BlockTriggers implements Triggers {
 
   /** Undefined for an item that begins like an event or function of the ABI, but does not decode as it. */
   #argumentFor(target: Target): object | undefined {
-    const { log, transaction } = this.#walk;
+    const { log, trace, transaction } = this.#walk;
     const { contract, handler } = target;
     const view = this.#viewOf(target);
     if (log) {
@@ -99,11 +115,12 @@ export class BlockTriggers implements Triggers {
       if (decoded) Log.listArgs(argument, decoded);
       return argument;
     }
-    if (!transaction) return view.value;
-    const input = inputOf(transaction);
-    const decoded = contract.decodeCall(input);
-    const wantsFunction = handler.spec.kind === "transaction" && handler.spec.filter?.inputPrefix;
+    const input = trace ? trace.input : transaction && inputOf(transaction);
+    if (input === undefined) return view.value;
+    const decoded = trace?.type === "create" ? undefined : contract.decodeCall(input);
+    const wantsFunction = "filter" in handler.spec && handler.spec.filter?.inputPrefix;
     if (!decoded && wantsFunction && contract.hasFunction(input)) return this.#skip(target, "function");
+    if (!transaction) return trace && new Trace(view, trace, decoded);
     const argument = view.transaction(transaction);
     argument.listArgs(decoded);
     return argument.value;
@@ -126,7 +143,8 @@ export class BlockTriggers implements Triggers {
   }
 }
 
-function placeOf({ block, log, transaction }: Pick<BlockWalk, "block"> & Partial<BlockWalk>): string {
+function placeOf({ block, log, trace, transaction }: Pick<BlockWalk, "block"> & Partial<BlockWalk>): string {
   if (log) return `block ${block.height}, transaction ${log.transactionHash}, log ${log.logIndex}`;
+  if (trace) return `block ${block.height}, transaction ${trace.transactionHash}, trace [${trace.traceAddress}]`;
   return transaction ? `block ${block.height}, transaction ${transaction.hash}` : `block ${block.height}`;
 }

@@ -1,19 +1,22 @@
 import type { EvmBlock } from "../sync/block.js";
-import type { ChainLog, RpcTransaction } from "../sync/types.js";
+import { positionOf } from "../sync/items.js";
+import type { ChainItem, ChainLog, ChainTrace, RpcTransaction } from "../sync/types.js";
 import type { EarlierLog, Sources, Target } from "./sources.js";
 
 /**
- * Goes through a block in SubQuery's order: the block, then each transaction followed by its logs. Each of these
+ * Goes through a block in SubQuery's order: the block, then each transaction followed by its logs and its call frames. Each of these
  * items is offered to the sources in turn, and a source created on the way is offered the item that created it.
  * With `wholeBlock` it first gets its earlier logs: see `catchUp`.
  */
 export class BlockWalk {
   readonly block: EvmBlock;
-  /** The item being handled is one of these two, or else the block. */
+  /** The item being handled is one of these three, or else the block. */
   log: ChainLog | undefined;
+  trace: ChainTrace | undefined;
   transaction: RpcTransaction | undefined;
   /** Where the walk stands. It differs from the item being handled while earlier logs are caught up on. */
   #log: ChainLog | undefined;
+  #trace: ChainTrace | undefined;
   #transaction: RpcTransaction | undefined;
   /** Still to be handled before the walk goes on, the next one last. */
   readonly #earlier: EarlierLog[] = [];
@@ -22,6 +25,8 @@ export class BlockWalk {
   readonly #sources: Sources;
   #logs: readonly ChainLog[];
   #nextLog = 0;
+  #traces: readonly ChainTrace[];
+  #nextTrace = 0;
   /** Undefined while no transaction handler is active, since then the block's body is not needed. */
   #transactions: RpcTransaction[] | undefined;
   #nextTransaction = 0;
@@ -36,6 +41,7 @@ export class BlockWalk {
     this.#sources = sources;
     this.#caughtUp = sources.count;
     this.#logs = block.logs;
+    this.#traces = block.traces;
     this.#fetchTransactions();
   }
 
@@ -45,6 +51,7 @@ export class BlockWalk {
     if (earlier) {
       this.log = earlier.log;
       this.transaction = undefined;
+      this.trace = undefined;
       return earlier.target;
     }
     while (this.#nextMatch >= this.#matches.length) {
@@ -55,6 +62,7 @@ export class BlockWalk {
       this.#offered = this.#sources.count;
     }
     this.log = this.#log;
+    this.trace = this.#trace;
     this.transaction = this.#transaction;
     return this.#matches[this.#nextMatch++];
   }
@@ -62,10 +70,14 @@ export class BlockWalk {
   /** Takes in what has been fetched for new sources, without moving back to what lies before the walk's place. */
   widen(): void {
     this.#fetchTransactions();
-    const { logs } = this.block;
+    const { logs, traces } = this.block;
+    const trace = this.#trace;
+    this.#traces = traces;
+    this.#nextTrace = traces.findLastIndex((each) => this.#hasPassed(each)) + 1;
     if (logs === this.#logs && logs[this.#nextLog - 1] === this.#log && this.#log) return;
     this.#logs = logs;
     if (this.#log) this.#nextLog = logs.indexOf(this.#log) + 1;
+    else if (trace) this.#nextLog = logs.findLastIndex((log) => log.transactionIndex <= trace.transactionIndex) + 1;
     else if (this.#transaction) this.#nextLog = logs.findLastIndex((log) => this.#precedesTransaction(log)) + 1;
   }
 
@@ -93,35 +105,49 @@ export class BlockWalk {
 
   #match(): Target[] {
     if (this.#log) return this.#sources.matchLog(this.#log, this.block.height, this.#offered);
+    if (this.#trace) return this.#sources.matchTrace(this.#trace, this.block.height, this.#offered);
     if (this.#transaction) return this.#sources.matchTransaction(this.#transaction, this.block.height, this.#offered);
     return this.#sources.matchBlock(this.block, this.#offered);
   }
 
   #advance(): boolean {
     const log = this.#logs.at(this.#nextLog);
+    const trace = this.#traces.at(this.#nextTrace);
+    const traceIsNext = trace !== undefined && (!log || trace.transactionIndex < log.transactionIndex);
+    const item = traceIsNext ? trace : log;
     const transaction = this.#transactions?.at(this.#nextTransaction);
-    const transactionIsNext = transaction !== undefined && (!log || this.#nextTransaction <= this.#positionOf(log));
+    const transactionIsNext = transaction !== undefined && (!item || this.#nextTransaction <= this.#positionOf(item));
     this.#transaction = transactionIsNext ? transaction : undefined;
-    this.#log = transactionIsNext ? undefined : log;
+    this.#trace = traceIsNext && !transactionIsNext ? trace : undefined;
+    this.#log = transactionIsNext || traceIsNext ? undefined : log;
     if (transactionIsNext) this.#nextTransaction++;
+    else if (traceIsNext) this.#nextTrace++;
     else this.#nextLog++;
     this.#offered = 0;
-    return transactionIsNext || log !== undefined;
+    return transactionIsNext || item !== undefined;
+  }
+
+  /** Whether the walk stands at this frame, or past it. */
+  #hasPassed(trace: ChainTrace): boolean {
+    if (this.#trace) return positionOf(trace) >= positionOf(this.#trace);
+    if (this.#log) return trace.transactionIndex < this.#log.transactionIndex;
+    return this.#transaction ? this.#precedesTransaction(trace) : this.#ended;
   }
 
   #fetchTransactions(): void {
     const reader = this.#transactions ? undefined : this.#sources.transactionReader(this.block.height);
     if (reader === undefined) return;
     this.#transactions = this.block.transactions(reader);
-    if (this.#log) this.#nextTransaction = this.#positionOf(this.#log) + 1;
+    const item = this.#log ?? this.#trace;
+    if (item) this.#nextTransaction = this.#positionOf(item) + 1;
   }
 
-  #precedesTransaction(log: ChainLog): boolean {
-    return this.#positionOf(log) < this.#nextTransaction - 1;
+  #precedesTransaction(item: ChainItem): boolean {
+    return this.#positionOf(item) < this.#nextTransaction - 1;
   }
 
-  /** Where the log's transaction stands in the block's list. For one that is not listed, where the last before it does. */
-  #positionOf({ transactionHash, transactionIndex }: ChainLog): number {
+  /** Where the item's transaction stands in the block's list. For one that is not listed, where the last before it does. */
+  #positionOf({ transactionHash, transactionIndex }: ChainItem): number {
     const transactions = this.#transactions ?? [];
     if (transactions[transactionIndex]?.hash === transactionHash) return transactionIndex;
     const position = transactions.findIndex(({ hash }) => hash === transactionHash);

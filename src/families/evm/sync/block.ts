@@ -1,6 +1,7 @@
 import type { BlockAccess, PartName } from "../../../chain/blocks.js";
 import { ChainloomError } from "../../../common/errors.js";
-import type { AnyBlock, ChainLog, RpcBlock, RpcReceipt, RpcTransaction } from "./types.js";
+import { logsOf, tracesOf } from "./items.js";
+import type { AnyBlock, ChainItem, ChainLog, ChainTrace, RpcBlock, RpcReceipt, RpcTransaction } from "./types.js";
 
 export const HEADER: PartName = { kind: "header", id: "" };
 /** The header with full transactions. */
@@ -15,12 +16,12 @@ export function isZeroHash(hash: string): boolean {
 
 /** A block's parts under their EVM names. The methods block the thread on a miss. */
 export class EvmBlock {
-  readonly access: BlockAccess<ChainLog>;
+  readonly access: BlockAccess<ChainItem>;
   readonly height: number;
   readonly hash: string;
   #transactionsByHash: Map<string, RpcTransaction> | undefined;
 
-  constructor(access: BlockAccess<ChainLog>) {
+  constructor(access: BlockAccess<ChainItem>) {
     this.access = access;
     this.height = access.height;
     this.hash = access.hash;
@@ -28,7 +29,12 @@ export class EvmBlock {
 
   /** Logs that may match a handler, in order. There can be others among them. */
   get logs(): readonly ChainLog[] {
-    return this.access.items;
+    return logsOf(this.access.items);
+  }
+
+  /** Likewise for call frames. */
+  get traces(): readonly ChainTrace[] {
+    return tracesOf(this.access.items);
   }
 
   timeMs(handlerKey: number): number {
@@ -58,9 +64,26 @@ export class EvmBlock {
     return this.access.partNow(LOGS, handlerKey).json();
   }
 
+  /** False too for a transaction that ran in another block. */
+  async succeeded({ hash, gas }: RpcTransaction, handlerKey: number): Promise<boolean> {
+    const receipt = await this.#findReceipt(hash, handlerKey);
+    if (!receipt) return false;
+    if (receipt.status !== undefined && receipt.status !== null) return Number(receipt.status) !== 0;
+    // Before Byzantium, receipts have no status, and a failure used all the gas and left no log.
+    if (Number(receipt.gasUsed) < Number(gas) || receipt.logs.length > 0) return true;
+    throw new ChainloomError(
+      "no-receipt",
+      `The receipt of transaction ${hash} in block ${this.height} has no status, which the "success" filter needs. ` +
+        "Use an endpoint that gives it for blocks before Byzantium, such as Erigon or reth, or start from a later block.",
+    );
+  }
+
+  async #findReceipt(hash: string, handlerKey: number): Promise<RpcReceipt | null> {
+    return (await this.access.part({ kind: "receipt", id: hash.toLowerCase() }, handlerKey)).json();
+  }
+
   async receipt(hash: string, handlerKey: number): Promise<RpcReceipt> {
-    const part = await this.access.part({ kind: "receipt", id: hash.toLowerCase() }, handlerKey);
-    const receipt = part.json<RpcReceipt | null>();
+    const receipt = await this.#findReceipt(hash, handlerKey);
     if (receipt) return receipt;
     throw new ChainloomError(
       "no-receipt",

@@ -54,7 +54,7 @@ export const dialect: RpcDialect = {
     return usesFinalityTag(call) ? "final" : undefined;
   },
   readsChainData: (method) => CHAIN_DATA.test(method),
-  isRangeQuery: (method) => method === "eth_getLogs",
+  isRangeQuery: (method) => method === "eth_getLogs" || method === "trace_filter",
   sizeClassOf: (call) => (paramAt(call, 1) === true ? `${call.method} in full` : call.method),
   meaningOf,
   failureIn({ method }, envelope) {

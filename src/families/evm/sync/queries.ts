@@ -6,7 +6,7 @@ import type { LogQuery } from "../sources/logs/types.js";
 import type { ChainLog } from "./types.js";
 
 /** The address, then the topics. Null allows any value. */
-type Positions = (string[] | null)[];
+export type Positions = (string[] | null)[];
 
 const TOPICS = [0, 1, 2, 3];
 
@@ -57,16 +57,21 @@ export function shareRequests(queries: readonly LogQuery[]): LogQuery[] {
  * when the rest cannot be put as queries, as with "every contract but these".
  */
 export function subtract(query: LogQuery, known: LogQuery): LogQuery[] {
-  const common = positionsOf(query);
-  const rest: LogQuery[] = [];
-  for (const [i, knownValues] of positionsOf(known).entries()) {
+  return subtractPositions(positionsOf(query), positionsOf(known))?.map(queryOf) ?? [query];
+}
+
+/** Undefined where `subtract` gives the query itself. */
+export function subtractPositions(wanted: Positions, known: Positions): Positions[] | undefined {
+  const common = [...wanted];
+  const rest: Positions[] = [];
+  for (const [i, knownValues] of known.entries()) {
     const values = common[i];
     if (!knownValues || knownValues === values) continue;
     const held = new Set(knownValues);
     const shared = values?.filter((value) => held.has(value)) ?? [];
-    if (!values || shared.length === 0) return [query];
+    if (!values || shared.length === 0) return undefined;
     const missing = values.filter((value) => !held.has(value));
-    if (missing.length > 0) rest.push(queryOf(common.with(i, missing)));
+    if (missing.length > 0) rest.push(common.with(i, missing));
     common[i] = shared;
   }
   return rest;

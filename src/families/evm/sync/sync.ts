@@ -3,15 +3,22 @@ import type { Connection, FamilySync } from "../../../chain/sync.js";
 import type { Logger } from "../../../common/log.js";
 import type { RpcClient } from "../../../rpc/types.js";
 import { emptyBlock } from "../../../sync/payload/blocks.js";
+import { isTraced } from "../manifest/matching.js";
 import type { EvmManifest } from "../manifest/types.js";
 import { EvmBlocks } from "../sources/blocks.js";
 import { EvmCalls } from "../sources/calls.js";
+import { type ItemSources, joinSources } from "../sources/items.js";
 import { LogEvidence } from "../sources/logs/evidence.js";
 import { createLogFetcher } from "../sources/logs/fetcher.js";
 import { LogTimes } from "../sources/logs/times.js";
 import type { LogQuery } from "../sources/logs/types.js";
 import { EvmParts } from "../sources/parts.js";
+import { TraceMethods } from "../sources/traces/methods.js";
+import { TraceSource } from "../sources/traces/source.js";
+import { TraceIndex } from "../sources/traces/trace-index.js";
+import { Tracer } from "../sources/traces/tracer.js";
 import { dialect } from "./dialect.js";
+import type { EvmFilter } from "./filters.js";
 import { finalityDepth } from "./finality-depths.js";
 import { packLogs } from "./log-codec.js";
 import type { RpcLog } from "./types.js";
@@ -25,13 +32,14 @@ function timesDiffer(logs: RpcLog[], blocks: PackedBlock[]): boolean {
   });
 }
 
-function connect(rpc: RpcClient, { chainId }: EvmManifest, logger: Logger): Connection<LogQuery> {
+function connect(rpc: RpcClient, manifest: EvmManifest, logger: Logger): Connection<EvmFilter> {
+  const { chainId } = manifest;
   const blocks = new EvmBlocks(rpc);
   const fetcher = createLogFetcher(rpc, logger);
   const evidence = new LogEvidence(rpc, fetcher, blocks);
   const times = new LogTimes(chainId, blocks, logger);
-  return {
-    headers: blocks,
+  const logs: ItemSources<LogQuery> = {
+    evidence,
     blocks: {
       index: evidence,
       async read(query, { height, hash }, options) {
@@ -51,11 +59,18 @@ function connect(rpc: RpcClient, { chainId }: EvmManifest, logger: Logger): Conn
         return { ...answer, from, blocks: packed };
       },
     },
+  };
+  const methods = new TraceMethods();
+  const tracer = new Tracer(rpc, blocks, methods);
+  const usesTraces = isTraced(manifest);
+  return {
+    ...joinSources(logs, new TraceSource(chainId, tracer, new TraceIndex(rpc, methods)), usesTraces),
+    ...(usesTraces && { checkEndpoints: (signal) => tracer.survey(logger, signal) }),
+    headers: blocks,
     parts: new EvmParts(rpc, blocks, fetcher),
     calls: new EvmCalls(rpc, blocks),
-    evidence,
     checkTimes: (found) => times.dropIfFalse(found),
   };
 }
 
-export const sync: FamilySync<EvmManifest, LogQuery> = { dialect, finalityDepth, connect };
+export const sync: FamilySync<EvmManifest, EvmFilter> = { dialect, finalityDepth, connect };

@@ -46,3 +46,26 @@ export interface ChainLog {
   /** The fields that only some nodes send. */
   extra?: Record<string, unknown>;
 }
+
+export type TraceType = "call" | "delegatecall" | "staticcall" | "callcode" | "create" | "selfdestruct";
+
+/** A call frame. Hex is lower case. */
+export interface ChainTrace {
+  transactionHash: string;
+  transactionIndex: number;
+  /** Its place among its transaction's frames. */
+  traceIndex: number;
+  traceAddress: number[];
+  type: TraceType;
+  from: string;
+  /** Null for a creation that failed. */
+  to: string | null;
+  /** What it moves, as a quantity. */
+  value: string;
+  input: string;
+  output: string;
+  /** Neither it nor a parent was reverted. */
+  success: boolean;
+}
+
+export type ChainItem = ChainLog | ChainTrace;

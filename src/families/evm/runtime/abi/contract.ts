@@ -1,9 +1,8 @@
 import type { Abi, AbiEvent } from "viem";
 import { ambiguousAmong, eventsByTopic } from "../../manifest/event-versions.js";
+import { SELECTOR_END } from "../../manifest/matching.js";
 import { hashSignature, signatureOf } from "../../manifest/signatures.js";
 import { type Decoded, Decoder } from "./decoder.js";
-
-const SELECTOR_END = 10;
 
 /** The events and functions of one ABI, found by a log's first topic or a call's selector. */
 export class Contract {

@@ -1,6 +1,6 @@
 import { addTo } from "../../../../common/lists.js";
 import type { EvmBlock } from "../../sync/block.js";
-import type { ChainLog, RpcTransaction } from "../../sync/types.js";
+import type { ChainItem, ChainLog, RpcTransaction } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
 import { formatField, formatsOf, toBigInt, toNumber, toOptionalBigInt } from "./formats.js";
@@ -59,8 +59,8 @@ export class BlockView extends LazyRecord implements ParentBlock {
     return this.#transaction(source.hash, toNumber(source.transactionIndex), source);
   }
 
-  transactionOfLog(log: ChainLog): object | undefined {
-    return this.context.light ? undefined : this.#transaction(log.transactionHash, log.transactionIndex).value;
+  transactionOf(item: ChainItem): object | undefined {
+    return this.context.light ? undefined : this.#transaction(item.transactionHash, item.transactionIndex).value;
   }
 
   logsOfTransaction(hash: string): Log[] {

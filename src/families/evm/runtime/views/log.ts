@@ -78,7 +78,7 @@ export class Log {
   }
 
   get transaction(): object | undefined {
-    return this.#view.transactionOfLog(this.#source);
+    return this.#view.transactionOf(this.#source);
   }
 
   /** Printing a log must not fetch its whole block. */

@@ -1,6 +1,6 @@
 import type { PendingWork } from "../../../../mapping/pending-work.js";
 import type { EvmBlock } from "../../sync/block.js";
-import type { ChainLog } from "../../sync/types.js";
+import type { ChainItem } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 
 /** What views need to know of the chain that they belong to. */
@@ -21,5 +21,5 @@ export interface ParentBlock {
   readonly value: object;
   timestamp(): bigint;
   checksummed(address: string): string;
-  transactionOfLog(log: ChainLog): object | undefined;
+  transactionOf(item: ChainItem): object | undefined;
 }

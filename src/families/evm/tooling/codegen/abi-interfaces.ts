@@ -11,18 +11,18 @@ export function abiInterfacesFile({ name, files, events, eventVersions, function
     [...events, ...eventVersions].map(({ stem }) =>
       alias(`${prefix}${stem}Log`, `runtime.${prefix}Log<contract.${stem}LogArgs, contract.${stem}LogParams>`),
     );
+  const calls = (kind: string): string[] =>
+    functions.map((member) => {
+      const args = `Parameters<contract.${name}["functions"][${quote(keyOf(member))}]>`;
+      return alias(`${member.stem}${kind}`, `runtime.${kind}<${args}, contract.${member.stem}TransactionParams>`);
+    });
   return [
     `import type * as contract from "../contracts/${files.contract}";`,
     'import type * as runtime from "../runtime";',
     "",
     ...logs(""),
     ...logs("Light"),
-    ...functions.map((member) => {
-      const args = `Parameters<contract.${name}["functions"][${quote(keyOf(member))}]>`;
-      return alias(
-        `${member.stem}Transaction`,
-        `runtime.Transaction<${args}, contract.${member.stem}TransactionParams>`,
-      );
-    }),
+    ...calls("Transaction"),
+    ...calls("Trace"),
   ];
 }

@@ -8,7 +8,8 @@ import { COMMON_FILE, contractsIndexFile, factoriesIndexFile, factoryFile } from
 const ARGUMENT_TYPES = `
 export type Log<Args extends ethereum.EthereumResult, Params> = ethereum.EthereumLog<Args> & { params: Params };
 export type LightLog<Args extends ethereum.EthereumResult, Params> = ethereum.LightEthereumLog<Args> & { params: Params };
-export type Transaction<Args extends ethereum.EthereumResult, Params> = ethereum.EthereumTransaction<Args> & { params: Params };`;
+export type Transaction<Args extends ethereum.EthereumResult, Params> = ethereum.EthereumTransaction<Args> & { params: Params };
+export type Trace<Args extends ethereum.EthereumResult, Params> = import("chainloom").EthereumTrace<Args, Params>;`;
 
 export const codegen: FamilyCodegen<EvmManifest> = {
   async generate(chains) {

@@ -42,7 +42,7 @@ function handlerOf({ member, handler }: Imported): {
   const signature = filterSignature(member);
   return member.item.type === "event"
     ? { kind: "ethereum/LogHandler", handler, filter: { topics: [signature] } }
-    : { kind: "ethereum/TransactionHandler", handler, filter: { function: signature } };
+    : { kind: "ethereum/TransactionHandler", handler, filter: { function: signature, success: true } };
 }
 
 function asData({ abiName, abiFile, mappingFile, address, startBlock, members }: NewSource): object {
@@ -64,7 +64,9 @@ function asCode({ abiName, abiFile, mappingFile, address, startBlock, members }:
     const { item } = member.member;
     const signature = filterSignature(member.member);
     const [name, filter] =
-      item.type === "event" ? ["Event", `topics: [${quote(signature)}]`] : ["Call", `function: ${quote(signature)}`];
+      item.type === "event"
+        ? ["Event", `topics: [${quote(signature)}]`]
+        : ["Call", `function: ${quote(signature)}, success: true`];
     const lines = [
       `kind: ${kindCode(kind, "EthereumHandlerKind", name)},`,
       `handler: ${quote(handler)},`,

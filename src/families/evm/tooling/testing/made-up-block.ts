@@ -1,8 +1,9 @@
 import { keccak256, stringToHex, zeroAddress, zeroHash } from "viem";
 import { toQuantity } from "../../../../common/quantity.js";
-import type { RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
+import { type CallFrame, framesOf } from "../../sources/traces/frames.js";
+import type { ChainTrace, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 import { type Encoder, encodeCall, SOME_CONTRACT } from "./encoder.js";
-import type { TransactionSpec } from "./specs.js";
+import type { CallSpec, TransactionSpec } from "./specs.js";
 import type { WholeBlock } from "./whole-block.js";
 
 export interface Header {
@@ -19,12 +20,23 @@ function madeUpHash(...parts: (string | number)[]): string {
   return keccak256(stringToHex(parts.join("/")));
 }
 
+function makeUpFrame(spec: CallSpec, caller: string, encoder: Encoder): CallFrame {
+  const { type = "call", from = caller, output, reverted: error } = spec;
+  const called = spec.function ? encoder.find("function", spec.function, spec.to) : undefined;
+  const to = spec.to ?? called?.address ?? SOME_CONTRACT;
+  const input = called ? encodeCall(called.item, spec.params) : spec.input;
+  const runsIn = type === "delegatecall" || type === "callcode" ? from : to;
+  const calls = spec.calls?.map((call) => makeUpFrame(call, runsIn, encoder));
+  return { type, from, to, value: toQuantity(spec.value ?? 0n), input, output, error, calls };
+}
+
 /** A block as an endpoint would give it, with plain values for whatever the test leaves out. */
 export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: Encoder): WholeBlock {
   const { chainId, number } = header;
   const place = { blockNumber: toQuantity(number), blockHash: madeUpHash(chainId, number) };
   const transactions: RpcTransaction[] = [];
   const logs: RpcLog[] = [];
+  const traces: ChainTrace[] = [];
   const receipts = new Map<string, RpcReceipt>();
   let gasSoFar = 0n;
 
@@ -43,12 +55,19 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
     const gasPrice = toQuantity(spec.gasPrice ?? 1n);
     const gasUsed = spec.gasUsed ?? GAS;
     gasSoFar += gasUsed;
+    const created = to === null ? `0x${hash.slice(-40)}` : null;
+    const top = makeUpFrame(
+      { ...spec, to: to ?? String(created), type: created ? "create" : "call" },
+      SOME_SENDER,
+      encoder,
+    );
+    traces.push(...framesOf(top, hash, index));
     logs.push(...ownLogs);
     transactions.push({
       hash,
       ...shared,
       chainId: toQuantity(BigInt(chainId)),
-      input: called ? encodeCall(called.item, spec.params) : (spec.input ?? "0x"),
+      input: top.input ?? "0x",
       value: toQuantity(spec.value ?? 0n),
       gas: toQuantity(gasUsed),
       gasPrice,
@@ -58,7 +77,7 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
     receipts.set(hash, {
       transactionHash: hash,
       ...shared,
-      contractAddress: to === null ? `0x${hash.slice(-40)}` : null,
+      contractAddress: created,
       status: spec.reverted ? "0x0" : "0x1",
       gasUsed: toQuantity(gasUsed),
       cumulativeGasUsed: toQuantity(gasSoFar),
@@ -80,5 +99,5 @@ export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: E
     uncles: [],
     transactions,
   };
-  return { block, logs, receipt: async (hash) => receipts.get(hash) as RpcReceipt };
+  return { block, logs, traces, receipt: async (hash) => receipts.get(hash) as RpcReceipt };
 }

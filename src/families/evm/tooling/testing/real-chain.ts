@@ -6,27 +6,33 @@ import { toQuantity } from "../../../../common/quantity.js";
 import type { ChainManifest } from "../../../../project/manifest.js";
 import type { Params } from "../../../../rpc/dialect.js";
 import { createChainSync } from "../../../../sync/chain-sync.js";
+import { openConnection } from "../../../../sync/connection.js";
 import { createChainReader } from "../../../../sync/reader.js";
 import type { ChainReader, ChainSync } from "../../../../sync/types.js";
+import { isTraced } from "../../manifest/matching.js";
 import { isRevert } from "../../runtime/globals/reverts.js";
+import { tracesOf, unpackItems } from "../../sync/items.js";
 import { model } from "../../sync/model.js";
-import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
+import type { ChainTrace, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 import { pinned, toChainBlock } from "./whole-block.js";
 
 /** A node waits for an endpoint for as long as it takes. A test run must end. */
 const CONNECT_MS = 20_000;
+const OPTIONS = { unfinalizedBlocks: true, needsTimes: false };
 
 /** A manifest's endpoints. */
 export class EvmChain implements RealChain {
   readonly isAnswer = isRevert;
-  readonly #chainId: string;
+  readonly #manifest: ChainManifest;
+  readonly #logger: Logger;
   readonly #sync: ChainSync;
   readonly #reader: ChainReader;
   #connected: Promise<unknown> | undefined;
 
   constructor(manifest: ChainManifest, logger: Logger) {
-    this.#chainId = manifest.chainId;
-    this.#sync = createChainSync(manifest, { unfinalizedBlocks: true, needsTimes: false }, logger);
+    this.#manifest = manifest;
+    this.#logger = logger;
+    this.#sync = createChainSync(manifest, OPTIONS, logger);
     this.#reader = createChainReader(model, manifest, {
       ask: (request) => this.#sync.serve(request),
       askNow() {
@@ -47,13 +53,24 @@ export class EvmChain implements RealChain {
       true,
     ])) as RpcBlock<RpcTransaction> | null;
     if (!block) {
-      throw new ChainloomError("bad-test", `The endpoint of chain ${this.#chainId} has no block ${height}.`);
+      throw new ChainloomError("bad-test", `The endpoint of chain ${this.#manifest.chainId} has no block ${height}.`);
     }
     return toChainBlock({
       block,
       logs: (await this.request("eth_getLogs", [{ blockHash: block.hash }])) as RpcLog[],
+      traces: isTraced(this.#manifest) ? await this.#fetchTraces(height, block.hash) : [],
       receipt: async (hash) => (await this.request("eth_getTransactionReceipt", [hash])) as RpcReceipt,
     });
+  }
+
+  async #fetchTraces(height: number, hash: string): Promise<readonly ChainTrace[]> {
+    const { rpc, sources } = await openConnection(this.#manifest, OPTIONS, this.#logger);
+    try {
+      const block = await sources.blocks.read({ traces: [{}] }, { height, hash }, {});
+      return block ? tracesOf(unpackItems(block)) : [];
+    } finally {
+      await rpc.close();
+    }
   }
 
   close(): Promise<void> {

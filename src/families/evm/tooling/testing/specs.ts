@@ -1,5 +1,7 @@
 // What tests say about made-up blocks and calls. Values are in viem's shapes: `bigint`, hex strings, plain objects.
 
+import type { TraceType } from "../../sync/types.js";
+
 /** By name, or in order. */
 export type Params = Record<string, unknown> | readonly unknown[];
 
@@ -33,6 +35,16 @@ export interface TransactionSpec {
   gasUsed?: bigint;
   reverted?: boolean;
   logs?: LogSpec[];
+  /** The frames below the transaction's own, which trace handlers get too. */
+  calls?: CallSpec[];
+}
+
+/** A call frame. `from` is by default the contract that its parent runs in. */
+export interface CallSpec
+  extends Pick<TransactionSpec, "function" | "params" | "input" | "from" | "value" | "reverted" | "calls"> {
+  to?: string;
+  type?: TraceType;
+  output?: string;
 }
 
 export interface BlockPlace {

@@ -4,15 +4,16 @@ import type { Params } from "../../../../rpc/dialect.js";
 import { emptyBlock } from "../../../../sync/payload/blocks.js";
 import { toChainLog } from "../../runtime/views/receipt.js";
 import { BLOCK, LOGS } from "../../sync/block.js";
-import type { RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
+import type { ChainTrace, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 
 export interface WholeBlock {
   block: RpcBlock<RpcTransaction>;
   logs: RpcLog[];
+  traces: readonly ChainTrace[];
   receipt(hash: string): Promise<RpcReceipt>;
 }
 
-export function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): BlockAccess {
+export function toChainBlock({ block, logs: rpcLogs, traces, receipt }: WholeBlock): BlockAccess {
   const logs = rpcLogs.map(toChainLog);
   const header = { height: Number(block.number), hash: block.hash, timeMs: Number(block.timestamp) * 1000 };
   const held = (name: PartName): HeldPart =>
@@ -20,7 +21,7 @@ export function toChainBlock({ block, logs: rpcLogs, receipt }: WholeBlock): Blo
   return {
     ...header,
     packed: emptyBlock(header),
-    items: logs,
+    items: [...logs, ...traces],
     knownTimeMs: header.timeMs,
     timeMs: () => header.timeMs,
     held,
