@@ -43,7 +43,7 @@ export async function openEmbeddedSession(pglite: EmbeddedDatabase, timeoutMs: n
 
   async function prepare(runner: Runner, text: string): Promise<PreparedStatement> {
     await deallocate(runner);
-    const statement = new PreparedStatement();
+    const statement = new PreparedStatement(text);
     await runner.exec(`prepare ${statement.name} as ${text}`);
     statements.set(text, statement);
     return statement;

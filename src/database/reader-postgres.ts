@@ -142,7 +142,7 @@ export async function openPostgresSession(config: pg.ClientConfig, timeoutMs: nu
     if (known?.needsTailoredPlan) writeStatement(connection, "", text, values);
     else if (known) writeStatement(connection, known.name, undefined, values);
     else {
-      const statement = new PreparedStatement();
+      const statement = new PreparedStatement(text);
       statements.set(text, statement);
       writeStatement(connection, statement.name, text, values);
     }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { ALWAYS_TAILORED } from "./reader-types.js";
 
 const MAX_STATEMENTS = 200;
 /** PostgreSQL's memory for a statement grows with its text. */
@@ -22,7 +23,11 @@ export class PreparedStatement {
   #runs = 0;
   #firstRunsMs = 0;
   #wasSlow = false;
-  #tailoredRunsLeft = 0;
+  #tailoredRunsLeft: number;
+
+  constructor(text: string) {
+    this.#tailoredRunsLeft = text.includes(ALWAYS_TAILORED) ? Number.POSITIVE_INFINITY : 0;
+  }
 
   get needsTailoredPlan(): boolean {
     return this.#tailoredRunsLeft > 0;

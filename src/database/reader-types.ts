@@ -3,6 +3,9 @@ import type { Sql } from "./types.js";
 /** PostgreSQL's code for a statement that ran too long or was cancelled. */
 export const STATEMENT_CANCELLED = "57014";
 
+/** A statement that holds this comment is planned for its values at every run. */
+export const ALWAYS_TAILORED = "/* tailored */";
+
 export type TextRow = (string | null)[];
 
 /** Whoever waits for an answer, such as a socket. Once it is destroyed, its statements are cancelled. */

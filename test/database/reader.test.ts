@@ -2,6 +2,7 @@ import { connect, createServer } from "node:net";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { createReader } from "../../src/database/reader.js";
 import { PreparedStatement } from "../../src/database/reader-statements.js";
+import { ALWAYS_TAILORED } from "../../src/database/reader-types.js";
 import { embeddedTarget } from "../../src/database/target.js";
 import { until } from "../support/cli.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
@@ -180,10 +181,11 @@ test.each([
   ["stays quick", [1, 1, 1, 1, 1, 2, 2], false],
   ["is slow now and then", [1, 1, 1, 1, 1, 90, 1, 90], false],
   ["was always slow", [80, 80, 80, 80, 80, 90, 90], false],
+  ["asks for it", [1, 1, 1, 1, 1, 1, 1], true, `select ${ALWAYS_TAILORED}`],
   ["turns slow", [1, 1, 1, 1, 1, 90, 90, 1], true],
   ["turned slow long ago", [1, 1, 1, 1, 1, 90, 90, ...Array(900).fill(1)], false],
-])("whether a statement that %s is planned for its values", (_name, runsMs, expected) => {
-  const statement = new PreparedStatement();
+])("whether a statement that %s is planned for its values", (_name, runsMs, expected, text = "select") => {
+  const statement = new PreparedStatement(text);
   for (const ms of runsMs) statement.noteRun(ms);
   expect(statement.needsTailoredPlan).toBe(expected);
 });

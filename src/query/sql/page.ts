@@ -1,7 +1,19 @@
 // One page of a connection: which rows it has, and what `pageInfo` says of it.
 
+import { ALWAYS_TAILORED } from "../../database/reader-types.js";
 import { beyond, cursorPurpose, type Position, positionOf } from "./cursor.js";
-import { combine, identifier, type Json, join, literal, NOTHING, orNull, type SqlFragment, sql } from "./fragment.js";
+import {
+  combine,
+  identifier,
+  type Json,
+  join,
+  literal,
+  NOTHING,
+  orNull,
+  type SqlFragment,
+  sql,
+  trusted,
+} from "./fragment.js";
 import type { Input } from "./input.js";
 import { type Key, orderClause, orderOf, reversed } from "./order.js";
 import { BadInput } from "./refusal.js";
@@ -136,7 +148,7 @@ export class Page {
 
   /**
    * A merge of the two tables' indexes needs a first row from each, and near the present reads all of history to find one.
-   * So a root list in history takes a page from each table, for which the planner chooses the index apart.
+   * So a root list in history takes a page from each table, for which the planner chooses the index by the point.
    */
   #candidates(order: SqlFragment): Rows {
     const rows = this.#between();
@@ -146,7 +158,12 @@ export class Page {
     const pages = parts.map(
       (source) => sql`(select ${alias}.* ${fromClause({ ...rows, source })} ${order} limit ${limit})`,
     );
-    return { table, alias, source: sql`(${join(pages, " union all ")}) ${alias}`, conditions: [] };
+    return {
+      table,
+      alias,
+      source: sql`${trusted(ALWAYS_TAILORED)} (${join(pages, " union all ")}) ${alias}`,
+      conditions: [],
+    };
   }
 
   #hasMore(): SqlFragment | undefined {
