@@ -5,10 +5,10 @@ import { readChain } from "./checking/chain.js";
 import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
 import type { Asset, ChainManifest, EndpointSettings, Project } from "./manifest.js";
 import type { Model } from "./model.js";
-import { type Manifest, placeAt, refuseAt } from "./reading/data.js";
+import { type Manifest, placeAt, refuseAt, valueAt } from "./reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId } from "./reading/files.js";
 import { expandTemplates } from "./reading/templates.js";
-import { type Environment, substituteVariables, valueOfVariable } from "./reading/variables.js";
+import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./reading/variables.js";
 import { parseSchema } from "./schema.js";
 import { folded, slipFor } from "./spelling.js";
 import { readText, shownPath } from "./text-file.js";
@@ -63,6 +63,8 @@ export async function checkChains(files: ProjectFiles, options: LoadOptions): Pr
   const assets = new Map<string, Asset>();
   const chains: ChainManifest[] = [];
   for (const written of files.chains) {
+    const [filledIn] = variablesIn(valueAt(written.data, "env"));
+    if (filledIn) refuseAt(written, ["env"], `This lists names, not values. Write ${filledIn.name} alone.`);
     const replacements = replacementsFor(written, files, options);
     const manifest = resolveManifest(written, env, replacements ? "none" : options.endpointsOptional ? "set" : "all");
     const endpoints = replacements ?? readEndpoints(manifest);

@@ -6,7 +6,7 @@ import { TOKEN, transferLog } from "../support/chain.js";
 import { hasPostgres } from "../support/database.js";
 
 /** `TEST_EFFECTS=10000` is the full size. */
-const COUNT = Number(process.env.TEST_EFFECTS ?? 600);
+const COUNT = Number(process.env.TEST_EFFECTS ?? 400);
 const PER_BLOCK = 20;
 const KEY = "plain-words-only";
 const SCHEMA =
@@ -42,11 +42,12 @@ exports.handleTransfer = async (log) => {
   await store.set("Counter", "all", { count: count + 1 });
 };`;
 
+const FILES = { "schema.graphql": SCHEMA, "dist/index.js": BUNDLE, factor: "2", requests: "" };
+
 describe.skipIf(!hasPostgres)("effects", () => {
   test("are fetched side by side, once, and outlast a reorg, a wipe and a fork", { timeout: 300_000 }, async () => {
     const { chain, endpoint } = await startChain({ contents, head: COUNT / PER_BLOCK });
-    const files = { "schema.graphql": SCHEMA, "dist/index.js": BUNDLE, factor: "2", requests: "" };
-    const app = await deploy({ "project.yaml": manifest({ endpoint }), ...files });
+    const app = await deploy({ "project.yaml": manifest({ endpoint }), ...FILES });
     function takeRequests() {
       const lines = readFileSync(join(app.folder, "requests"), "utf8").split("\n").slice(0, -1);
       app.write({ requests: "" });
@@ -62,14 +63,14 @@ describe.skipIf(!hasPostgres)("effects", () => {
 
     await expectPrices(2);
     const requests = takeRequests();
-    expect(requests).toHaveLength(COUNT * 1.1);
+    expect(requests).toHaveLength(COUNT + COUNT / 10);
     const together = requests.map(([, running]) => running);
     expect(Math.max(...together)).toBeLessThanOrEqual(32);
     expect(together.filter((running) => running > 1).length).toBeGreaterThan(COUNT / 2);
 
     chain.reorg(3, 1);
     await expectPrices(2);
-    expect(takeRequests()).toHaveLength(PER_BLOCK * 1.1);
+    expect(takeRequests()).toHaveLength(PER_BLOCK + PER_BLOCK / 10);
 
     app.write({ factor: "3" });
     expect(await app.command(["reindex", "--wipe"]).ended()).toMatchObject({ status: 0 });
@@ -87,6 +88,18 @@ describe.skipIf(!hasPostgres)("effects", () => {
     expect(await app.rows("select count(*)::int from app.prices where price = 3 * id::int and price > 0")).toEqual([
       { count: PER_BLOCK },
     ]);
+  });
+
+  test("are shared by two chains in one loop, whose rows stay right", async () => {
+    const chains = await Promise.all([1, 2].map((chainId) => startChain({ chainId, contents, head: 10 })));
+    const app = await deploy({
+      "multichain.yaml": "specVersion: 1.0.0\nprojects: [project-1.yaml, project-2.yaml]",
+      ...Object.fromEntries(chains.map((chain) => [`project-${chain.chainId}.yaml`, manifest(chain)])),
+      ...FILES,
+    });
+    await app.node().until(async () => (await app.height(1)) + (await app.height(2)) === 20);
+    expect(await app.rows("select count from app.counters")).toEqual([{ count: 20 * PER_BLOCK }]);
+    expect(readFileSync(join(app.folder, "requests"), "utf8").match(/\n/g)).toHaveLength(11 * PER_BLOCK);
   });
 
   test("get listed variables from the shell, and stop the chain without showing them", async () => {

@@ -237,3 +237,9 @@ describe("project.ts", () => {
     await expect(load({ ...SCRIPT_FILES, "project.ts": edit(SCRIPT, [from, to]) })).rejects.toThrow(message);
   });
 });
+
+test.each([
+  [`env: ["\${PRICE_KEY}"]`, "Write PRICE_KEY alone"],
+  ["env: [PRICE_KEY=hush]", "Expected only a variable's name"],
+  [`parent: { reference: Qm${"a".repeat(43)}, untilBlock: 5 }`, "not a whole CID"],
+])("%s is refused", (line, message) => expect(loadChain(`${line}\n${MANIFEST}`)).rejects.toThrow(message));

@@ -72,6 +72,9 @@ function readParent(
     refuseAt(manifest, ["parent", "untilBlock"], "This is missing. Add the first block that this manifest handles.");
   }
   const cid = deploymentIn(reference);
+  if (!cid && /^(ipfs:\/\/|Qm\w{30}|baf\w{30})/i.test(reference)) {
+    refuseAt(manifest, ["parent", "reference"], "This is not a whole CID. Copy it again, as publish printed it.");
+  }
   const place = placeAt(manifest, ["parent"]);
   return { reference: cid ? `ipfs://${cid}` : fileAt(manifest, ["parent", "reference"]), untilBlock, place };
 }

@@ -38,7 +38,8 @@ const chainId = scalar(
   readChainId,
 );
 
-const topic = z.union([z.null(), z.literal(""), z.array(text), text]);
+const topicValue = z.union([z.null(), z.literal(""), text]);
+const topic = z.union([z.array(topicValue), topicValue]);
 
 /** In a trace filter, it stands for the address of the source or of the template's instance. */
 export const THE_SOURCE = "source";

@@ -43,17 +43,20 @@ export function readTopics(context: FilterContext): Pick<LogHandler, "topics" | 
   const path = [...context.path, "topics"];
   const { topics = [] } = check(filterShapes["ethereum/LogHandler"], manifest, context.path);
   // Inside [ ], YAML splits a signature without quotes at its commas.
-  if (topics.length > 1 && topics[0]?.includes("(") && !topics[0].includes(")")) {
+  if (
+    topics.length + Number(Array.isArray(topics[0])) > 1 &&
+    [topics[0]].flat().some((item) => item?.includes("(") && !item.includes(")"))
+  ) {
     refuseAt(manifest, path, "The signature was split at its commas. Put it in quotes.");
   }
   if (topics.length === 0) return { topics: [] };
   const [first, ...later] = topics;
-  function readItems<Value>(at: number, written: string[], read: (item: string) => Value): Value[] {
+  function readItems<Value>(at: number, written: (string | null)[], read: (item: string) => Value): Value[] {
     if (written.length === 0)
       refuseAt(manifest, [...path, at], "The list is empty. Add a value, or write null for any.");
     return written.map((item, place) =>
       readAt(manifest, [...path, at, place], () =>
-        wildcardOf(item) === undefined
+        item && wildcardOf(item) === undefined
           ? read(item)
           : fail("A list holds only values. Write this in place of the list."),
       ),

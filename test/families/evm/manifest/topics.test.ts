@@ -59,6 +59,8 @@ test.each([
   [[[["Set", NEW]]], "is one version of an event"],
   [[[["Set", "Paid(address,address)"]]], "whose logs look alike"],
   [[["Traced", null, 1]], "only indexed parameters get one"],
+  [[[["Set", "Moved(address", "uint256)"]]], "split at its commas"],
+  [[[["Set", null]]], "A list holds only values"],
   [[["Set", []]], "topics[1]: The list is empty"],
   [[["Set", null, [1, 128]]], "topics[2][1]: tick is of type int8"],
   [[["Set", ["0x11223344", "!null"]]], "A list holds only values"],
