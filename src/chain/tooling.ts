@@ -77,7 +77,9 @@ export interface TestEndpoint {
   isAnswer(error: unknown): boolean;
 }
 
-export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "logger" | "env"> & { store: MemoryStore };
+export type TestChainOptions = Pick<MappingOptions, "manifest" | "family" | "effects" | "logger" | "env"> & {
+  store: MemoryStore;
+};
 
 export interface RealChain extends TestEndpoint {
   /** All of it is at hand, since a handler cannot block the thread that does RPC. */

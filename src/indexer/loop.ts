@@ -2,10 +2,9 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { fromPlainError, toPlainError } from "../common/bridge.js";
-import { log } from "../common/log.js";
 import { fitHeapGrowth } from "../common/memory.js";
 import type { Checkpoint } from "../database/batch.js";
-import { Effects } from "../mapping/effects/effects.js";
+import type { Effects } from "../mapping/effects/effects.js";
 import type { MappingFamily } from "../mapping/types.js";
 import { Store } from "../store/store.js";
 import { BlockOrder } from "./block-order.js";
@@ -17,7 +16,7 @@ import { Committer, RestartFromCheckpoint } from "./committer.js";
 import { ContentionPolicy } from "./contention.js";
 import { Feeds } from "./feeds.js";
 import type { Halt, LoopEnd, RemoteHost, WorkerSetup } from "./host.js";
-import { runAhead } from "./run-ahead.js";
+import { createEffects, runAhead } from "./run-ahead.js";
 import { Stopwatch } from "./time-use.js";
 
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
@@ -69,10 +68,7 @@ export class Loop {
         cutValues: layout.cutValues,
       },
     );
-    this.#effects = new Effects(log, {
-      read: (keys) => host.call("readEffects", [keys]),
-      write: (rows) => host.call("writeEffects", [rows]),
-    });
+    this.#effects = createEffects(host);
     this.#watch = new CallWatch(callWatch);
     const parts = {
       host,
@@ -226,10 +222,7 @@ export class Loop {
       thrown = { error };
     }
     const ranAhead = this.#effects.runAhead.isOn;
-    if (ranAhead) {
-      const parts = { chains: this.#chains, feeds: this.#feeds, order: this.#order, watch: this.#watch };
-      await runAhead(this.#effects.runAhead, parts, !thrown);
-    }
+    if (ranAhead) await runAhead(this.#effects.runAhead, this.#chains, this.#feeds, this.#order, this.#watch, !thrown);
     const databaseFailure = this.#store.takeFailure() ?? this.#effects.takeFailure();
     if (databaseFailure) throw databaseFailure;
     if (ranAhead) throw new RestartFromCheckpoint();

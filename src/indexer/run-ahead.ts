@@ -1,20 +1,26 @@
+import { log } from "../common/log.js";
+import { Effects } from "../mapping/effects/effects.js";
 import type { RunAhead } from "../mapping/effects/run-ahead.js";
 import type { BlockOrder } from "./block-order.js";
 import type { CallWatch } from "./call-watch.js";
 import type { ChainRunner } from "./chain-runner.js";
 import type { Feeds } from "./feeds.js";
+import type { RemoteHost } from "./host.js";
 
-interface LoopParts {
-  chains: ChainRunner[];
-  feeds: Feeds;
-  order: BlockOrder<ChainRunner>;
-  watch: CallWatch;
+export function createEffects(host: RemoteHost): Effects {
+  return new Effects(log, {
+    read: (keys) => host.call("readEffects", [keys]),
+    write: (rows) => host.call("writeEffects", [rows]),
+  });
 }
 
 /** Runs the blocks at hand only to start their effects, and waits for those. The batch must then be discarded. */
 export async function runAhead(
   run: RunAhead,
-  { chains, feeds, order, watch }: LoopParts,
+  chains: ChainRunner[],
+  feeds: Feeds,
+  order: BlockOrder<ChainRunner>,
+  watch: CallWatch,
   canGoOn: boolean,
 ): Promise<void> {
   try {

@@ -3,7 +3,7 @@ import { ChainloomError } from "../common/errors.js";
 import type { EnumType, JsonType, Model, ValueType } from "./model.js";
 import { checkLength, linkDerivedFields, readEntity, readIdType } from "./schema/entity.js";
 import { described, readProperty, SCALARS, type Scope, SUBGRAPH_SCALARS } from "./schema/properties.js";
-import { addSubgraphSearches, isSchemaType } from "./schema/subgraph.js";
+import { addSubgraphSearches, isSchemaType, withoutInterfaces } from "./schema/subgraph.js";
 import {
   checkNames,
   type Definitions,
@@ -23,7 +23,7 @@ interface MarkedType {
 
 /** Reads `schema.graphql`. `file` is for messages. */
 export function parseSchema(text: string, file: string): Model {
-  const definitions = readDefinitions(text, file);
+  const definitions = withoutInterfaces(readDefinitions(text, file));
   const types = definitions.objects.filter((node) => !isSchemaType(node)).map((node) => markType(node, definitions));
   const entityTypes = types.filter(({ directives }) => directives.entity);
   const jsonTypes = types.filter(({ directives }) => directives.jsonField);

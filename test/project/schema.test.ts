@@ -140,3 +140,14 @@ test("a schema's own type outranks a subgraph's scalar of that name", () => {
     "c enum",
   ]);
 });
+
+test("an interface stands for the entities that implement it", () => {
+  const text = `interface Place { id: ID! } interface Event { id: ID! }
+    type Pool implements Place @entity { id: ID! events: [Event!]! @derivedFrom(field: "pool") }
+    type Mint implements Event @entity { id: ID! pool: Place! }
+    type Burn implements Event @entity { id: ID! pool: Pool! }`;
+  const [pool, mint] = parse(text).entities;
+  expect(pool.derived.map(({ name, source }) => `${name} ${source}`)).toEqual(["eventsMint Mint", "eventsBurn Burn"]);
+  expect(mint.fields[1].relation).toEqual({ name: "pool", target: "Pool" });
+  expect(() => parse(`${text} type Note @entity { id: ID! about: Event }`)).toThrow("any of Mint, Burn");
+});

@@ -1,8 +1,10 @@
-// A subgraph declares text search on the type `_Schema_`. It is read as `@fullText` on the entity that it names.
+// What only subgraphs write, put in our terms: text search on the type `_Schema_`, and fields whose type is an interface.
 
-import type { ObjectTypeDefinitionNode } from "graphql";
+import type { FieldDefinitionNode, ObjectTypeDefinitionNode, TypeNode } from "graphql";
 import { valueFromASTUntyped } from "graphql/utilities/valueFromASTUntyped.js";
-import { type FoundDirectives, refuse } from "./syntax.js";
+import { addTo } from "../../common/lists.js";
+import { shapeOf } from "./properties.js";
+import { type Definitions, type FoundDirectives, refuse } from "./syntax.js";
 
 const LANGUAGES: Record<string, string> = {
   da: "danish",
@@ -46,4 +48,38 @@ export function addSubgraphSearches(
     const fields = [included?.fields ?? []].flat().map((field) => String(field?.name));
     owner.fullText = { node, fields, language: LANGUAGES[language] ?? language };
   }
+}
+
+/** An interface stands for its only type. Where it has several, a derived field becomes one for each. */
+export function withoutInterfaces(definitions: Definitions): Definitions {
+  const { objects } = definitions;
+  const implementers = new Map<string, string[]>();
+  for (const { name, interfaces = [] } of objects) {
+    for (const each of interfaces) addTo(implementers, each.name.value, name.value);
+  }
+  for (const { name } of [...objects, ...definitions.enums]) implementers.delete(name.value);
+  if (implementers.size === 0) return definitions;
+
+  function expand(field: FieldDefinitionNode): FieldDefinitionNode[] {
+    const { named } = shapeOf(field);
+    const types = implementers.get(named.name.value);
+    if (!types) return [field];
+    if (types.length > 1 && !field.directives?.some(({ name }) => name.value === "derivedFrom")) {
+      refuse(
+        named,
+        `A relation points at one entity, and this may be any of ${types.join(", ")}. Name one, or store an ID.`,
+      );
+    }
+    return types.map((type) => ({
+      ...field,
+      name: { ...field.name, value: field.name.value + (types.length > 1 ? type : "") },
+      type: renamed(field.type, type),
+    }));
+  }
+  return { ...definitions, objects: objects.map((node) => ({ ...node, fields: node.fields?.flatMap(expand) })) };
+}
+
+function renamed<Node extends TypeNode>(node: Node, value: string): Node {
+  if (node.kind === "NamedType") return { ...node, name: { ...node.name, value } };
+  return { ...node, type: renamed(node.type, value) };
 }

@@ -3,7 +3,7 @@
 import type { BlockAccess } from "../../chain/blocks.js";
 import type { TestChainOptions, TestEndpoint } from "../../chain/tooling.js";
 import { createMapping } from "../../mapping/mapping.js";
-import type { Mapping, MappingOptions } from "../../mapping/types.js";
+import type { Mapping } from "../../mapping/types.js";
 import type { DynamicSource } from "../../project/manifest.js";
 import type { Params } from "../../rpc/dialect.js";
 import type { SegmentAhead } from "../../sync/types.js";
@@ -18,13 +18,10 @@ export class Harness {
   readonly sources: DynamicSource[] = [];
   readonly mapping: Mapping;
   readonly #endBlock: (height: number) => void;
-  readonly #effects: MappingOptions["effects"];
+  readonly #effects: TestChainOptions["effects"];
   #failure: unknown;
 
-  constructor({
-    endpoint,
-    ...options
-  }: TestChainOptions & Pick<MappingOptions, "effects"> & { endpoint: TestEndpoint }) {
+  constructor({ endpoint, ...options }: TestChainOptions & { endpoint: TestEndpoint }) {
     const chain = {
       watch: () => {},
       request: (method: string, params: Params, block?: BlockAccess) =>

@@ -53,15 +53,14 @@ export async function createTestIndexer(options: TestOptions = {}): Promise<Test
   const chains = await Promise.all(
     project.chains.map(async (manifest) => {
       const testing = await (await loadFamily(manifest.family, "tooling")).testing();
-      const given = {
+      return testing.createTestChain({
         manifest,
         family: await loadMappingFamily(manifest),
         store,
         effects,
         logger,
         env,
-      };
-      return testing.createTestChain(given);
+      });
     }),
   );
 
