@@ -50,9 +50,9 @@ export class OwnPace {
     });
   }
 
-  /** Whether the chains are to be merged again: none is in its backfill any more, or the order has been broken. */
+  /** Whether the chains are to be merged again: none is in a backfill here any more, or the order has been broken. */
   async isOver(chains: Chain[]): Promise<boolean> {
-    if (chains.every(({ progress: { state } }) => state === "following" || state === "ended")) return true;
+    if (chains.every(({ progress: { state } }) => ["following", "ended", "standby"].includes(state))) return true;
     return withSchema(chains[0].options, async (connection, layout) => {
       const since = this.#heightsAtParting(layout);
       return !since || (await readFirstBreak(connection, layout, since)) !== undefined;
