@@ -7,6 +7,8 @@ import type { Limits } from "./settings.js";
 /** Whatever holds memory. One with `evict` can be made to give it up. */
 export interface Holder {
   evict?(): void;
+  /** Stands for the client, under `--rate-limit`. */
+  readonly owner?: object;
 }
 
 /** A client that has left data unread for this long gives way when memory is short. */
@@ -15,6 +17,7 @@ const MIN_EVICTION_AGE_MS = 2_000;
 const SHARE_FOR_LARGE = 0.9;
 const MAX_SMALL_BYTES = 65_536;
 const SHARE_FOR_LASTING = 0.75;
+const SHARE_FOR_ONE_CLIENT = SHARE_FOR_LASTING / 2;
 /** A request is held as bytes, as text, parsed and coerced. */
 export const REQUEST_EXPANSION = 8;
 /** A request up to this size is always taken. The limits on connections and operations bound those. */
@@ -23,6 +26,7 @@ export const MAX_UNCOUNTED_BYTES = 1_024;
 export class MemoryPool {
   /** Oldest first. */
   readonly #holdings = new Map<Holder, { bytes: number; since: number }>();
+  readonly #usedByOwner = new WeakMap<object, number>();
   #used = 0;
   readonly #limits: Limits;
 
@@ -51,20 +55,31 @@ export class MemoryPool {
     }
     const holding = this.#holdings.get(holder) ?? { bytes: 0, since: performance.now() };
     const share = bytes > MAX_SMALL_BYTES ? SHARE_FOR_LARGE : 1;
-    if (bytes > holding.bytes && !this.#makeRoom(holder, bytes - holding.bytes, share)) return false;
-    this.#used += bytes - holding.bytes;
+    const more = bytes - holding.bytes;
+    if (more > 0 && (this.#isOverShare(holder, more) || !this.#makeRoom(holder, more, share))) return false;
+    this.#count(holder, more);
     holding.bytes = bytes;
     this.#holdings.set(holder, holding);
     return true;
   }
 
   release(holder: Holder): void {
-    this.#used -= this.#holdings.get(holder)?.bytes ?? 0;
+    this.#count(holder, -(this.#holdings.get(holder)?.bytes ?? 0));
     this.#holdings.delete(holder);
   }
 
   refusal(): GraphQLError {
     return overLimit("maxMemoryBytes", this.#limits, 503);
+  }
+
+  #count({ owner }: Holder, bytes: number): void {
+    this.#used += bytes;
+    if (owner) this.#usedByOwner.set(owner, (this.#usedByOwner.get(owner) ?? 0) + bytes);
+  }
+
+  #isOverShare({ owner }: Holder, bytes: number): boolean {
+    const owned = (owner && this.#usedByOwner.get(owner)) ?? 0;
+    return owned > 0 && owned + bytes > this.#capacity * SHARE_FOR_ONE_CLIENT;
   }
 
   #makeRoom(asker: Holder, bytes: number, share: number): boolean {

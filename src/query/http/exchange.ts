@@ -123,23 +123,23 @@ export function parseJson(text: string, what: string): unknown {
 const decoder = new TextDecoder();
 
 /** Returns a function to be given the request's size so far, which gives the refusal if there is no room for it. */
-export function meterRequest(response: ServerResponse): (bytes: number) => GraphQLError | undefined {
+export function meterRequest(response: ServerResponse, owner?: object): (bytes: number) => GraphQLError | undefined {
   let hold: ((bytes: number) => boolean) | undefined;
   return (bytes) => {
     if (bytes <= MAX_UNCOUNTED_BYTES) return undefined;
     const { memory } = connectionOf(response.req);
-    hold ??= holdUntilSent(response, memory.input, {});
+    hold ??= holdUntilSent(response, memory.input, { owner });
     return hold(bytes * REQUEST_EXPANSION) ? undefined : memory.input.refusal();
   };
 }
 
 /** What comes past a limit is read and thrown away, so that the client gets to see the refusal. */
-export function readBody(response: ServerResponse, limits: Limits): Promise<string> {
+export function readBody(response: ServerResponse, limits: Limits, owner?: object): Promise<string> {
   const request = response.req;
   return new Promise((resolve, reject) => {
     const tooLarge = (): GraphQLError => overLimit("maxBodyBytes", limits, 413);
     if (Number(request.headers["content-length"]) > limits.maxBodyBytes) return reject(tooLarge());
-    const meter = meterRequest(response);
+    const meter = meterRequest(response, owner);
     let chunks: Buffer[] | undefined = [];
     let size = 0;
     request.on("data", (chunk: Buffer) => {

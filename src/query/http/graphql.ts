@@ -151,8 +151,8 @@ export function createGraphqlHandler(engine: Engine, limits: Limits): GraphqlHan
 
   return async (request, response, search, quota) => {
     const { method, headers } = request;
-    const body = method === "POST" ? await readBody(response, limits) : "";
-    const refusal = search && meterRequest(response)(search.length);
+    const body = method === "POST" ? await readBody(response, limits, quota) : "";
+    const refusal = search && meterRequest(response, quota)(search.length);
     if (refusal) throw refusal;
     let given: unknown;
     if (method !== "POST") given = paramsOf(new URLSearchParams(search));

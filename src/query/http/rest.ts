@@ -164,7 +164,7 @@ export function createRestHandler(
 
     const search = new URLSearchParams(searchText);
     if (id) search.append("id", id);
-    const body = request.method === "POST" ? await readBody(response, settings) : "";
+    const body = request.method === "POST" ? await readBody(response, settings, quota) : "";
     const params = { query: endpoint.query, variables: variablesOf(endpoint, search, body) };
     const context = newRequestContext(request.socket, quota);
     const fast = await engine.answerFast(params, context);

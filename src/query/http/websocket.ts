@@ -118,6 +118,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
 
   function accept(socket: WebSocket, request: IncomingMessage): void {
     const wire = request.socket;
+    const peer: Peer = { request, socket };
     const holder = { evict: () => dismiss(socket, TRY_AGAIN_LATER, memory.output.refusal().message) };
     // A subscription waits for each message to leave. A client can still ask for more without reading.
     function holdUnsent(): void {
@@ -151,7 +152,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
     }
     /** A message is held until its operation ends, and so for as long as a subscription lasts. */
     async function receive(text: string, handle: (text: string) => Promise<void>): Promise<void> {
-      const message = {};
+      const message = { owner: peer.client?.quota };
       try {
         if (text.length <= MAX_UNCOUNTED_BYTES || memory.input.hold(message, text.length * REQUEST_EXPANSION))
           return await handle(text);
@@ -177,7 +178,7 @@ export function serveWebSockets(server: Server, parts: WebSocketParts): () => vo
             void receive(String(data), handle);
           }),
       },
-      { request, socket },
+      peer,
     );
     let isAlive = true;
     const keepAlive = setInterval(() => {

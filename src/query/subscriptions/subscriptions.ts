@@ -122,8 +122,8 @@ export class Subscriptions {
       this.#subscribers.delete(subscriber);
       channel.subscribers.delete(subscriber);
     });
-    const compiled = {};
-    const holder = this.#documents.use(document, () => ({}), endings);
+    const compiled = { owner: quota };
+    const holder = this.#documents.use(document, () => ({ owner: quota }), endings);
     endings.push(() => memory.input.release(compiled));
     const isHeld =
       memory.input.hold(holder, (document.tokenCount ?? 0) * BYTES_PER_TOKEN) &&

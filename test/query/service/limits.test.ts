@@ -149,7 +149,7 @@ test("a dashboard's large requests pass the default limits", async () => {
 });
 
 describe.skipIf(!hasPostgres)("under attack", () => {
-  const SLOW = { query: "{ orders { totalCount } }" };
+  const SLOW = { query: "{ orders(filter: { block: { greaterThan: 0 } }) { totalCount } }" };
   const activeStatements = async () => {
     await shop.sql.exec("select pg_stat_clear_snapshot()");
     const waiting = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";

@@ -226,7 +226,9 @@ describe("--rate-limit", () => {
     const { flood } = await shop.sql.transaction(async (sql) => {
       await sql.exec("lock table app.orders");
       const waiting = "select from pg_locks where relation = 'app.orders'::regclass and not granted";
-      const flood = Array.from({ length: 40 }, () => api.post({ query: "{ orders { totalCount } }" }, bearer("a-key")));
+      const flood = Array.from({ length: 40 }, () =>
+        api.post({ query: "{ orders { nodes { id } } }" }, bearer("a-key")),
+      );
       expect((await Promise.race(flood)).status).toBe(429);
       await until(async () => (await sql.query(waiting)).length === 2);
       expect((await api.post(COUNT, bearer("b-key"))).status).toBe(200);
@@ -312,6 +314,18 @@ describe("--query-max-memory-bytes", () => {
     await until(async () => (await api.post({ query: COUNT.query.padEnd(10_000) })).ok);
     await shop.sql.exec("update app._log set newest = newest + 1");
     await until(async () => (await api.metric("input_bytes")) === 0);
+  });
+
+  test("one client's large subscriptions leave room for another's", async () => {
+    const api = await start({ maxMemoryBytes: 2_000_000, apiKeys: "a-key,b-key", rateLimit: 1e6, metricsPort: 0 });
+    const ids = Array.from({ length: 2000 }, (_, i) => `o${String(i).padStart(3, "0")}`);
+    const query = "subscription ($ids: [ID!]) { orders(id: $ids) { id } }";
+    const ask = api.connect(bearer("a-key"));
+    const flood = Array.from({ length: 12 }, () => ask(query, { ids }));
+    expect((await flood[11]).errors[0].message).toContain("--query-max-memory-bytes");
+    const stream = await api.post({ query, variables: { ids } }, { ...bearer("b-key"), accept: "text/event-stream" });
+    await shop.commit({ Order: ["o001"] });
+    expect(await firstEvent(stream)).toEqual({ data: { orders: { id: "o001" } } });
   });
 
   test("a client that does not read gives way to one that does", async () => {
