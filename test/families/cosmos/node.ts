@@ -134,7 +134,7 @@ export function cometNode(chain: TestChain, blockAt: (height: number) => Block, 
     }));
     return {
       code: failed ? 5 : 0,
-      data: failed ? null : base64("data"),
+      data: failed ? null : base64(Uint8Array.of(18, 0)),
       log: log ?? (failed ? "insufficient funds" : version === "0.38" ? "" : JSON.stringify(logs)),
       gas_wanted: "200000",
       gas_used: "100000",

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { FamilyCodegen, Modules } from "../../../../chain/tooling.js";
 import { ChainloomError, messageOf } from "../../../../common/errors.js";
 import { sourcesOf } from "../../../../project/manifest.js";
@@ -12,7 +13,7 @@ import { protoInterfaces } from "./proto-interfaces.js";
 export const generate: FamilyCodegen<CosmosManifest>["generate"] = async (chains) => {
   const modules: Modules = {};
   const warnings: string[] = [];
-  if (chains.some(({ network }) => network?.chainTypes.length)) {
+  if (chains.some((chain) => chain.network?.chainTypes.length || existsSync(protoFolderOf(chain)))) {
     const files = readProtoFiles([...new Set(chains.map(protoFolderOf))], warnings);
     Object.assign(modules, protoInterfaces(files), { "CosmosMessageTypes.ts": messageTypes(chains, files, warnings) });
   }
