@@ -26,6 +26,8 @@ export type Workload =
   | "calls"
   /** A transaction handler decodes the call. */
   | "transactions"
+  /** The transfers are bank sends on a Cosmos chain. */
+  | "cosmos"
   /** A block handler credits the miner with the gas used. */
   | "blocks";
 

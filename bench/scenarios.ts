@@ -46,6 +46,9 @@ const SMALL = { blocks: 100, accounts: 1_000 };
 const HALF = { blocks: 2_500 };
 const DEX = { workload: "dex", blocks: 20_000, perBlock: 10 } as const;
 const DEX_MULTI = { ...DEX, blocks: 5_000, chainIds: [1, 10, 137, 8453] };
+const COSMOS = { workload: "cosmos", blocks: 2_000, perBlock: 8, accounts: 2_000 } as const;
+/** CometBFT's own limit. */
+const COMET: Endpoint = { maxBatch: 10 };
 const LIVE = { liveBlockTime: 0.25 };
 const QUERIED = { workload: "relations", ...LIVE } as const;
 const RPC_PEERS: ContenderName[] = ["envio", "ponder", "squid"];
@@ -120,6 +123,13 @@ export const SCENARIOS: Record<string, Scenario> = {
     ["squid"],
     { workload: "blocks", blocks: 50_000, perBlock: 2 },
     { readsBlocks: true },
+  ),
+  cosmos: scenario("2,000 Cosmos blocks of 8 sends", ["subquery-cosmos"], COSMOS, { endpoints: [COMET] }),
+  "cosmos-sparse": scenario(
+    "Sends in one block of 50, 20 ms away",
+    ["subquery-cosmos"],
+    { ...COSMOS, every: 50 },
+    { endpoints: [{ ...COMET, latencyMs: 20 }] },
   ),
   pglite: scenario("Transfers on PGlite", ["ponder"], {}, { pglite: true, readsBlocks: true }),
 

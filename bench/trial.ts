@@ -9,6 +9,7 @@ import { freePort, startPostgresServer } from "../test/support/postgres-server.j
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
 import { balanceAt, type Dataset, lastRow, type TransferRow } from "./chains.js";
 import { type Contender, type Deployment, databaseUrl, type Job, type Query } from "./contenders/types.js";
+import { cosmosProtocol } from "./cosmos.js";
 import { checkRows } from "./oracle.js";
 import { type Command, Process } from "./processes.js";
 
@@ -197,11 +198,12 @@ export class Trial {
     chain: TestChain,
     { diesAfterCalls = Number.POSITIVE_INFINITY, ...endpoint }: Endpoint,
   ): Promise<RpcServer> {
-    const asksForData = ({ method, params: [block] }: RpcCall): boolean =>
-      method === "eth_getLogs" ||
-      (method === "eth_getBlockByNumber" && Number(block) > 1 && Number(block) < this.setup.dataset.blocks);
+    const asksForData = ({ method, params }: RpcCall): boolean =>
+      ["eth_getLogs", "blockchain", "block_results"].includes(method) ||
+      (method === "eth_getBlockByNumber" && Number(params[0]) > 1 && Number(params[0]) < this.setup.dataset.blocks);
     const server: RpcServer = await serveChain(chain, {
       ...endpoint,
+      protocol: this.setup.dataset.workload === "cosmos" ? cosmosProtocol(chain) : undefined,
       call: ({ data }, height) => word(balanceAt(data, height)),
       intercept: ({ calls }) => {
         if (this.firstDataAt === undefined && calls.some(asksForData)) this.firstDataAt = performance.now();

@@ -14,6 +14,9 @@ const PACKAGES = {
     "@subsquid/evm-processor@1.27.3 @subsquid/typeorm-store@1.5.1 @subsquid/evm-abi@0.3 @subsquid/evm-codec@0.3 typeorm@0.3 pg@8",
   subquery:
     "@subql/node-ethereum@6.5.0 @subql/cli@6.6.3 @subql/common-ethereum@4 @subql/types-ethereum@4 @subql/types-core@2 @subql/utils@2 ethers@5 typescript@5",
+  // Its codegen fails on any other minimatch.
+  "subquery-cosmos":
+    "@subql/node-cosmos@5.4.0 @subql/cli@6.6.3 @subql/common-cosmos@5.6.0 @subql/types-cosmos@4.3.0 @subql/types-core@2 @subql/utils@2 typescript@5 minimatch@5",
   "subquery-query": "@subql/query@2.25.0 graphql@15",
 };
 
@@ -26,7 +29,9 @@ export function install(name: Installation): void {
   if (existsSync(installed(name, ".package-lock.json"))) return;
   const cwd = join(HOME, name);
   mkdirSync(cwd, { recursive: true });
-  writeFileSync(join(cwd, "package.json"), "{}");
+  // Left alone, SubQuery's Cosmos node gets two versions of Nest, and does not start.
+  const overrides = name === "subquery-cosmos" ? { "@nestjs/event-emitter": "3" } : undefined;
+  writeFileSync(join(cwd, "package.json"), JSON.stringify({ overrides }));
   const env = { ...process.env, DO_NOT_TRACK: "1", SCARF_ANALYTICS: "false" };
   execFileSync("npm", ["install", "--no-audit", "--no-fund", ...PACKAGES[name].split(" ")], {
     cwd,

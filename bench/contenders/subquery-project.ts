@@ -26,6 +26,11 @@ const HANDLERS: Record<Workload, object> = {
     handler: "handleTransaction",
     filter: { function: "transfer(address to, uint256 value)" },
   },
+  cosmos: {
+    kind: "cosmos/EventHandler",
+    handler: "handleTransfer",
+    filter: { type: "transfer", messageFilter: { type: "/cosmos.bank.v1beta1.MsgSend" } },
+  },
   blocks: { kind: "ethereum/BlockHandler", handler: "handleBlock" },
 };
 
@@ -64,31 +69,35 @@ function schema({ workload, entities = 2 }: Job): string {
 }
 
 function source(handler: object, address?: string): object {
+  const mapping = { file: "./dist/index.js", handlers: [handler] };
+  if (handler === HANDLERS.cosmos) return { kind: "cosmos/Runtime", mapping };
   return {
     kind: "ethereum/Runtime",
     options: { abi: "erc20", address },
     assets: { erc20: { file: "./erc20.json" } },
-    mapping: { file: "./dist/index.js", handlers: [handler] },
+    mapping,
   };
 }
 
 const manifestName = ({ chains }: Job, chainId: number): string =>
   chains.length > 1 ? `project-${chainId}.yaml` : "project.yaml";
 
-export const projectName = ({ workload }: Job): string => (workload === "dex" ? "subquery-dex" : "subquery");
+export const projectName = ({ workload }: Job): string =>
+  workload === "dex" || workload === "cosmos" ? `subquery-${workload}` : "subquery";
 
 export function projectFiles(job: Job): Record<string, unknown> {
   const query = { name: "@subql/query", version: "*" };
   const factory = job.workload === "factory";
+  const family = job.workload === "cosmos" ? "cosmos" : "ethereum";
   const manifests = job.chains.map(({ chainId, urls, endBlock }) => [
     manifestName(job, chainId),
     {
       specVersion: "1.0.0",
       name: "bench",
       version: "1.0.0",
-      runner: { node: { name: "@subql/node-ethereum", version: "*" }, query },
+      runner: { node: { name: `@subql/node-${family}`, version: "*" }, query },
       schema: { file: "./schema.graphql" },
-      network: { chainId: String(chainId), endpoint: urls },
+      network: { chainId: family === "cosmos" ? `zone-${chainId}` : String(chainId), endpoint: urls },
       dataSources: [{ ...source(HANDLERS[job.workload], factory ? FACTORY : TOKEN), startBlock: 1, endBlock }],
       templates: factory ? [{ name: "Token", ...source(HANDLERS.transfers) }] : undefined,
     },
@@ -111,10 +120,7 @@ export function projectFiles(job: Job): Record<string, unknown> {
         outDir: "dist",
         rootDir: "src",
       },
-      include: [
-        "src/**/*",
-        ...["core", "ethereum"].map((name) => `node_modules/@subql/types-${name}/dist/global.d.ts`),
-      ],
+      include: ["src/**/*", ...["core", family].map((name) => `node_modules/@subql/types-${name}/dist/global.d.ts`)],
     },
   };
 }
