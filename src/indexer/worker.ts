@@ -25,9 +25,14 @@ process.on("uncaughtExceptionMonitor", (error: unknown) => {
   }
 });
 
-try {
-  const families = await Promise.all(setup.manifests.map(loadMappingFamily));
-  host.tell("end", [await new Loop(host, setup, families).run()]);
-} catch (error) {
-  host.tell("end", [toPlainError(error)]);
+async function run(): Promise<void> {
+  try {
+    const families = await Promise.all(setup.manifests.map(loadMappingFamily));
+    host.tell("end", [await new Loop(host, setup, families).run()]);
+  } catch (error) {
+    host.tell("end", [toPlainError(error)]);
+  }
 }
+
+// Node 20 aborts the whole process if a thread is terminated just as a module with a top-level await begins.
+void run();
