@@ -21,7 +21,7 @@ export async function askChainId(url: string, dialect: RpcDialect): Promise<stri
 /** With no client, since a client has to be told its chain. */
 export async function askOnce(url: string, dialect: RpcDialect, call: RpcDialect["chainId"]["call"]): Promise<unknown> {
   const transport = isWebSocketUrl(url)
-    ? new WebSocketTransport({ url }, { notified: ignore, disconnected: ignore })
+    ? new WebSocketTransport({ url }, { notified: ignore, disconnected: ignore }, dialect)
     : createHttpTransport({ url });
   try {
     const body = JSON.stringify({ jsonrpc: "2.0", id: ID, ...call });

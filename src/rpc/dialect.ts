@@ -67,6 +67,10 @@ export interface RpcDialect {
   readonly newHeads?: { subscribe: Call; blockIn(message: unknown): SeenBlock | undefined };
   /** How many calls a WebSocket may have under way, where the default is too few. */
   readonly maxSocketCalls?: number;
+  /** Where nodes serve their WebSocket, for a URL without a path. */
+  readonly socketPath?: string;
+  /** The most calls in a batch unless the endpoint's settings say otherwise, where nodes share one limit. */
+  readonly batchSize?: number;
   blockIn(call: Call, result: unknown): SeenBlock | undefined;
   /** Such calls go to the endpoints that are furthest ahead. */
   asksFor(call: Call): "head" | "final" | undefined;

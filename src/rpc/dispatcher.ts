@@ -49,7 +49,7 @@ export class Dispatcher {
     this.#timeoutMs = options.sync?.queryTimeoutMillis;
     this.#transport = transport;
     this.#events = events;
-    this.#batchSize = new BatchSize(transport.batches ? options.batchSize : 1);
+    this.#batchSize = new BatchSize(transport.batches ? (options.batchSize ?? speaker.dialect.batchSize) : 1);
     this.rateLimit = new RateLimit(options.rateLimit);
   }
 

@@ -85,7 +85,7 @@ export class Endpoint implements EndpointHandle {
             notified: (header) => this.#notified(header),
             disconnected: () => this.#disconnected(),
           },
-          this.dialect.maxSocketCalls,
+          this.dialect,
         )
       : createHttpTransport(options);
     this.dispatcher = new Dispatcher(this, options, transport, {

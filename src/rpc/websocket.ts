@@ -1,5 +1,6 @@
 import type { WebSocket } from "ws";
 import { codeOf, messageOf } from "../common/errors.js";
+import type { RpcDialect } from "./dialect.js";
 import { createProxyAgent, proxyFor } from "./proxy.js";
 import {
   addressOf,
@@ -57,9 +58,14 @@ export class WebSocketTransport implements Transport {
   #connecting = false;
   #closed = false;
 
-  constructor(options: EndpointOptions, events: Events, maxCalls = DEFAULT_MAX_CALLS) {
-    this.concurrency = this.#maxCalls = maxCalls;
+  constructor(
+    options: EndpointOptions,
+    events: Events,
+    { maxSocketCalls = DEFAULT_MAX_CALLS, socketPath }: RpcDialect,
+  ) {
+    this.concurrency = this.#maxCalls = maxSocketCalls;
     this.#address = addressOf(options);
+    if (socketPath && this.#address.url.pathname === "/") this.#address.url.pathname = socketPath;
     this.#proxy = proxyFor(this.#address.url);
     this.#events = events;
   }

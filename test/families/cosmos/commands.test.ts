@@ -53,7 +53,18 @@ test.skipIf(!hasPostgres)(
     const one = await served(serveComet(chains[0], sending, { version: "0.34", maxBatch: 10 }));
     const two = await served(serveComet(chains[1], receiving));
     const folder = writeFiles({});
-    await pass(folder, "init", "-y", "--endpoint", one.url, "--endpoint", two.wsUrl);
+    await pass(
+      folder,
+      "init",
+      "-y",
+      "--endpoint",
+      one.url,
+      "--endpoint",
+      two.wsUrl,
+      "--start-block=-25",
+      "--start-block=5",
+    );
+    expect(readFileSync(join(folder, "project-zone-1.yaml"), "utf8")).toContain("startBlock: 5\n");
 
     const { port, when } = await index(folder, "start");
     async function packets() {

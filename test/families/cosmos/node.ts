@@ -51,7 +51,9 @@ export const chainIdOf = (chain: TestChain) => `zone-${chain.chainId}`;
 export const hashOf = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex").toUpperCase();
 
 export function bytesOf({ bytes, messages, memo }: Tx): Uint8Array {
-  const bodyBytes = TxBody.encode(TxBody.fromPartial({ messages: messages.map(({ typeUrl, value }) => ({ typeUrl, value })), memo })).finish();
+  const bodyBytes = TxBody.encode(
+    TxBody.fromPartial({ messages: messages.map(({ typeUrl, value }) => ({ typeUrl, value })), memo }),
+  ).finish();
   return bytes ?? TxRaw.encode(TxRaw.fromPartial({ bodyBytes, signatures: [new Uint8Array(64)] })).finish();
 }
 

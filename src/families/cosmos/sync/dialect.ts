@@ -84,6 +84,8 @@ export const dialect: RpcDialect = {
   },
   // A node answers a socket's calls one by one, and drops a client for which 100 replies are waiting.
   maxSocketCalls: 64,
+  socketPath: "/websocket",
+  batchSize: 10,
   blockIn({ method }, result) {
     if (method === "block") return seenBlock(result, false);
     const newest = method === "status" ? (Object(result) as Partial<RpcStatus>).sync_info : undefined;

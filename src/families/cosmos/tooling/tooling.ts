@@ -4,6 +4,7 @@ import { entriesOf, fileAt, valueAt } from "../../../project/reading/data.js";
 import { pick } from "../../../tooling/config/sources.js";
 import type { CosmosManifest } from "../manifest/types.js";
 import { CosmosDatasourceKind, CosmosHandlerKind } from "../public.js";
+import { dialect } from "../sync/dialect.js";
 import { findChain } from "./known-chains.js";
 
 const PACKET_HANDLERS = { send_packet: "handleSend", recv_packet: "handleReceipt" };
@@ -42,12 +43,12 @@ export const tooling: FamilyTooling<CosmosManifest> = {
   libraries: [],
   buildsDespiteTypeErrors: true,
   findChain: async (nameOrId) => findChain(nameOrId),
-  async askChainId(url) {
-    const [{ askChainId }, { dialect }] = await Promise.all([
-      import("../../../rpc/chain-id.js"),
-      import("../sync/dialect.js"),
-    ]);
-    return askChainId(url, dialect);
+  askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url, dialect),
+  async askHeight(url) {
+    const { askOnce } = await import("../../../rpc/chain-id.js");
+    const height = dialect.blockIn(dialect.head, await askOnce(url, dialect, dialect.head))?.height;
+    if (!height) throw new Error("its answer has no height");
+    return height;
   },
   starter,
   sourceSettings: () => ({ kind: CosmosDatasourceKind.Runtime }),
