@@ -1,6 +1,7 @@
 // PGlite in a thread of its own. It cannot interrupt a statement, so on the main thread a slow one would freeze the
 // process, signals included. Here the thread is ended, and the next one recovers from the log as after a crash.
 
+import { existsSync } from "node:fs";
 import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
 import { openBridge, Remote } from "../common/bridge.js";
@@ -98,9 +99,15 @@ export async function openEmbedded(
   folder: string,
 ): Promise<DatabaseTarget & { kind: "embedded"; close(): Promise<void> }> {
   keepWasmSmall();
+  const isNew = !existsSync(folder);
   let thread = new PgliteThread(folder);
   let isClosed = false;
   await thread.exec("select");
+  if (isNew) {
+    // Creating a database runs further instances of PGlite, whose memory only the end of the thread gives back.
+    thread = new PgliteThread(folder, thread);
+    await thread.exec("select");
+  }
   return {
     kind: "embedded",
     folder,
