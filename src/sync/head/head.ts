@@ -102,10 +102,14 @@ export class Head {
 
   /** Takes what a subscription to new heads has pushed. */
   push(message: unknown): void {
-    const header = this.#source.pushed?.(message);
-    if (header) this.#offer(header, performance.now());
     // Even without a usable header, the push says that a poll would find something.
-    else this.#heardAt = Number.NEGATIVE_INFINITY;
+    this.#heardAt = Number.NEGATIVE_INFINITY;
+    try {
+      const header = this.#source.pushed?.(message);
+      if (header && Number.isSafeInteger(header.height)) this.#offer(header, performance.now());
+    } catch {
+      // An error would end the socket's reading, and the poll makes up for the push.
+    }
     this.#wake?.abort();
   }
 
