@@ -42,7 +42,7 @@ export async function runExport(flags: ExportFlags): Promise<void> {
     const stopped = new AbortController();
     stop.addEventListener("abort", () => {
       process.exitCode = 1;
-      stopped.abort(new ChainloomError("export-stopped", "The export was stopped, and nothing was written."));
+      stopped.abort(new ChainloomError("cancelled", "The export was stopped, and nothing was written."));
     });
     const { files, chains } = await inDatabase(flags, subject, async (connection) =>
       exportEntities(connection, {

@@ -25,12 +25,18 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** The message as it is printed, logged and served: a ChainloomError's begins with its code in docs/errors.md. */
+export function codedMessageOf(error: unknown): string {
+  return error instanceof ChainloomError ? `[${error.code}] ${error.message}` : messageOf(error);
+}
+
 /**
  * What may be served of a failure. Foreign text, such as a handler's error, can hold a secret that nothing masks, so a
  * ChainloomError has it below its first line, and it is left to the log.
  */
 export function publicMessageOf(error: unknown): string {
-  const [summary, ...details] = error instanceof ChainloomError ? error.message.split("\n") : ["It failed.", ""];
+  const [summary, ...details] =
+    error instanceof ChainloomError ? codedMessageOf(error).split("\n") : ["It failed.", ""];
   return hideSecrets(details.length > 0 ? `${summary} The node's log has the details.` : summary);
 }
 

@@ -23,7 +23,7 @@ export async function checkDisk(sql: Sql, { from, folder, onProgress }: CopyOpti
     ));
   if (typeof free === "number" && free < needed) {
     throw new ChainloomError(
-      "disk-too-small",
+      "disk-full",
       `A copy of "${from}" takes about ${megabytes(needed)}, but ${place} has ${megabytes(free)} free. Nothing was ` +
         'changed. Make room, as by removing an old deployment with "chainloom force-clean".',
     );

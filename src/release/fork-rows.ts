@@ -37,7 +37,7 @@ export function planRows(source: Layout, model: Model, given: Map<string, string
   if (problems.length > 0) {
     const list = problems.map((problem) => `\n  - ${problem}`).join("");
     throw new ChainloomError(
-      "cannot-fork",
+      "rows-do-not-fit",
       `The rows of "${source.schema}" do not fit the project. Nothing was changed.${list}`,
     );
   }

@@ -43,7 +43,7 @@ export function expectRpcError(error: unknown): RpcError {
 }
 
 export function closedError(): ChainloomError {
-  return new ChainloomError("rpc-closed", "The connection to the chain has been closed.");
+  return new ChainloomError("closed", "The connection to the chain has been closed.");
 }
 
 /** The same call cannot succeed on that endpoint, but a smaller one may. */

@@ -1,4 +1,4 @@
-import { ChainloomError, codeOf, messageOf, publicMessageOf } from "../common/errors.js";
+import { ChainloomError, codedMessageOf, codeOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { readLayout } from "../database/layout.js";
 import { forgetOrphans, wipeSchema } from "../database/setup/maintenance.js";
@@ -224,6 +224,6 @@ export class ChainGroup {
     if (action === "exception") throw error;
     if (action === "wipe") await withConnectionRetries(target, (connection) => wipeSchema(connection, layout), signal);
     else await withConnectionRetries(target, (connection) => forgetOrphans(connection, layout, this.#chainIds), signal);
-    log.warn(`${messageOf(error)}\nThe manifest sets reindex.${reason} to ${action}, which has now been done.`);
+    log.warn(`${codedMessageOf(error)}\nThe manifest sets reindex.${reason} to ${action}, which has now been done.`);
   }
 }

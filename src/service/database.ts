@@ -1,7 +1,7 @@
 // The service's own short uses of the database.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../common/errors.js";
+import { codedMessageOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { connect, isConnectionLoss } from "../database/connection.js";
 import { isSchemaBusy } from "../database/setup/transaction.js";
@@ -38,7 +38,7 @@ export async function withConnectionRetries<Result>(
       return await withConnection(target, work, signal);
     } catch (error) {
       if (!isPassing(error)) throw error;
-      if (said !== messageOf(error)) log.warn(`${messageOf(error)} Trying again until it works.`);
+      if (said !== messageOf(error)) log.warn(`${codedMessageOf(error)} Trying again until it works.`);
       said = messageOf(error);
     }
   }

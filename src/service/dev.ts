@@ -1,5 +1,5 @@
 import { relative, resolve } from "node:path";
-import { codeOf, messageOf } from "../common/errors.js";
+import { codedMessageOf, codeOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import type { IndexingOptions } from "./chain-group.js";
 import { compileProject, outputFolders } from "./compile.js";
@@ -22,7 +22,7 @@ export async function develop(
 
   function showError(error: unknown): void {
     if (REFUSED_SCHEMA.includes(codeOf(error))) refused.abort(error);
-    else log.error(`${messageOf(error)}\nWaiting for the next save.`);
+    else log.error(`${codedMessageOf(error)}\nWaiting for the next save.`);
   }
 
   async function rebuild(): Promise<void> {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { ChainloomError, codedMessageOf, codeOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { keepHeapsSmall } from "../common/memory.js";
 import { isServerBusy } from "../database/connection.js";
@@ -53,7 +53,7 @@ export function startIndexing(options: IndexingOptions): Indexing {
     const running = groups.map((group, position) =>
       group.run(checked.includes(group) ? layout : undefined).catch((error: unknown) => {
         failed.push(chainIds[position]);
-        log.error({ chain: chainIds[position] }, messageOf(error));
+        log.error({ chain: chainIds[position] }, codedMessageOf(error));
       }),
     );
     await Promise.all(running);

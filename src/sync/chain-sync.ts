@@ -104,7 +104,7 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
       stream?.close();
       stopPushes?.();
       // The last write may need a call, to tie it to the chain, which an endpoint that is down must not hold up.
-      const end = (): void => lifetime.abort(new ChainloomError("sync-closed", "The chain's sync has been closed."));
+      const end = (): void => lifetime.abort(new ChainloomError("closed", "The chain's sync has been closed."));
       const deadline = setTimeout(end, CLOSE_MS);
       await engine?.cache?.flush();
       clearTimeout(deadline);

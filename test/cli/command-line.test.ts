@@ -46,7 +46,10 @@ test("a bad value is refused by the name that it was given under", async () => {
   ]);
   expect(stray).toEqual({ status: 1, output: expect.stringContaining("belongs to no flag") });
   expect(flag).toEqual({ status: 1, output: expect.stringMatching(/--port.*whole number/) });
-  expect(variable).toEqual({ status: 1, output: "Error: SUBQL_NODE_MULTI_CHAIN is not valid. Write true or false.\n" });
+  expect(variable).toEqual({
+    status: 1,
+    output: "Error: [bad-setting] SUBQL_NODE_MULTI_CHAIN is not valid. Write true or false.\n",
+  });
   expect(version.output.trim()).toBe(JSON.parse(readFileSync("package.json", "utf8")).version);
 });
 

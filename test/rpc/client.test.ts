@@ -222,7 +222,7 @@ describe("faults and limits", () => {
     const call = getBlock(rpc, 1).catch((error) => error);
     await until(() => server.stats.calls === 2);
     await rpc.close();
-    expect(await call).toMatchObject({ code: "rpc-closed" });
+    expect(await call).toMatchObject({ code: "closed" });
   });
 });
 

@@ -50,7 +50,10 @@ describe.skipIf(!hasPostgres)("node", () => {
       app.command(["node", "--port=0"], { DB_PORT: "1" }).ended(),
     ]);
     expect(wrong).toEqual({ status: 1, output: expect.stringMatching(/Error: .*project\.yaml.* 5/) });
-    expect(away).toEqual({ status: 1, output: expect.stringContaining("Error: Cannot reach PostgreSQL") });
+    expect(away).toEqual({
+      status: 1,
+      output: expect.stringContaining("Error: [database-unreachable] Cannot reach PostgreSQL"),
+    });
     expect(await app.hasSchema()).toBe(false);
   });
 

@@ -59,7 +59,9 @@ describe.skipIf(!hasPostgres)("planted keys", () => {
     const { output } = await app.node().ended();
     expect(output).toMatch(/unmasked words.*Caused by: Error: price at https:\/\/prices.invalid\/\?key=\*\*\*/s);
     const [{ status }] = await app.rows("select status from app._leases");
-    expect(status.error).toMatch(/^The handler handleTransfer failed [^\n]* The node's log has the details.$/);
+    expect(status.error).toMatch(
+      /^\[handler-failed\] The handler handleTransfer failed [^\n]* The node's log has the details.$/,
+    );
   });
 
   test("show in no failure at the start", async () => {

@@ -83,7 +83,7 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     const flags = ["start", "--port=0", "--no-build"];
     expect(await app.command(flags).ended()).toEqual({
       status: 1,
-      output: expect.stringContaining("Error: other.yaml"),
+      output: expect.stringContaining("Error: [wrong-chain] other.yaml"),
     });
     expect(await app.hasSchema()).toBe(false);
 

@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
+import { ChainloomError, codedMessageOf, codeOf } from "../../common/errors.js";
 import { log } from "../../common/log.js";
 import { actionFor } from "../../database/setup/plan.js";
 import type { Connection, DatabaseTarget, Layout } from "../../database/types.js";
@@ -121,7 +121,7 @@ export class Hooks {
       if (codeOf(error) === "reindex-asked") return this.#fail(error);
       const isJob = !SYSTEM_HOOKS.includes(name);
       log.error(
-        `${messageOf(error)}\n${isJob ? `The ${name} runs again at its next time.` : "It will be tried again."}`,
+        `${codedMessageOf(error)}\n${isJob ? `The ${name} runs again at its next time.` : "It will be tried again."}`,
       );
       if (!isJob) await sleep(RETRY_MS, undefined, { signal: this.#finishing.signal }).catch(() => {});
     });

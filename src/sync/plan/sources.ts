@@ -48,7 +48,7 @@ export class SourceIndex {
 
   childrenOf(template: string): Children {
     const children = this.#children.get(template);
-    if (!children) throw new ChainloomError("unknown-template", `The manifest has no template named "${template}".`);
+    if (!children) throw new ChainloomError("template-missing", `The manifest has no template named "${template}".`);
     return children;
   }
 

@@ -75,7 +75,7 @@ export class Stream implements BlockStream {
 
   close(): void {
     this.waitingFor = undefined;
-    this.#controller.abort(new ChainloomError("stream-closed", "The stream of blocks has been closed."));
+    this.#controller.abort(new ChainloomError("closed", "The stream of blocks has been closed."));
   }
 
   #deliver(event: StreamEvent): StreamEvent {

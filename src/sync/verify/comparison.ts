@@ -117,7 +117,7 @@ async function compareRange(
     const problem = evidence
       ? `No endpoint has the receipts of blocks ${range.from} to ${range.to}.`
       : "This kind of chain has no receipts to compare with.";
-    throw new ChainloomError("no-receipts", `${problem} Compare with another endpoint, using --against <url>.`);
+    throw new ChainloomError("no-receipt", `${problem} Compare with another endpoint, using --against <url>.`);
   }
   const given = new Map((await readAll(own)).map((block) => [block.height, block]));
   const missingBefore = result.missing.size;
