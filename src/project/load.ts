@@ -2,7 +2,7 @@ import { ChainloomError } from "../common/errors.js";
 import { addSecret, secretsIn } from "../common/secrets.js";
 import { checkApiNames } from "./api-names.js";
 import { readChain } from "./checking/chain.js";
-import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints } from "./checking/endpoints.js";
+import { isFilledIn, readEndpoints, registerSecrets, selectEndpoints, withoutUnsetBulk } from "./checking/endpoints.js";
 import type { Asset, ChainManifest, EndpointSettings, Project } from "./manifest.js";
 import type { Model } from "./model.js";
 import { type Manifest, placeAt, refuseAt, valueAt } from "./reading/data.js";
@@ -66,7 +66,8 @@ export async function checkChains(files: ProjectFiles, options: LoadOptions): Pr
     const [filledIn] = variablesIn(valueAt(written.data, "env"));
     if (filledIn) refuseAt(written, ["env"], `This lists names, not values. Write ${filledIn.name} alone.`);
     const replacements = replacementsFor(written, files, options);
-    const manifest = resolveManifest(written, env, replacements ? "none" : options.endpointsOptional ? "set" : "all");
+    const kept = replacements ? "none" : options.endpointsOptional ? "set" : "all";
+    const manifest = resolveManifest(written, env, kept, !options.endpointsOptional);
     const endpoints = replacements ?? readEndpoints(manifest);
     endpoints.forEach(registerSecrets);
     const chain = await readChain(manifest, { root, endpoints, assets });
@@ -81,9 +82,15 @@ export async function checkChains(files: ProjectFiles, options: LoadOptions): Pr
 }
 
 /** Fills in variables and templates. `endpoints` says which are kept: "set" are those whose variables have values. */
-export function resolveManifest(written: Manifest, env: Environment, endpoints: "all" | "set" | "none"): Manifest {
+export function resolveManifest(
+  written: Manifest,
+  env: Environment,
+  endpoints: "all" | "set" | "none",
+  needsBulk = endpoints === "all",
+): Manifest {
+  const wanted = needsBulk ? written : withoutUnsetBulk(written, env);
   const keep = (endpoint: unknown): boolean => (endpoints === "set" ? isFilledIn(endpoint, env) : endpoints === "all");
-  return expandTemplates(substituteVariables(selectEndpoints(written, keep), env));
+  return expandTemplates(substituteVariables(selectEndpoints(wanted, keep), env));
 }
 
 function replacementsFor(

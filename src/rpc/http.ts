@@ -53,7 +53,7 @@ function readReply(reply: http.IncomingMessage, url: URL, { maxBytes, onProgress
     body.on("end", () => {
       const parsed = parseBody(buffer.subarray(0, bytes));
       if (buffer.length <= MAX_SPARE_BYTES && spareBuffers.length < MAX_SPARE_BUFFERS) spareBuffers.push(buffer);
-      resolve({ ...statusOf(reply, url), body: parsed, bytes });
+      resolve({ ...statusOf(reply, url), headers: reply.headers, body: parsed, bytes });
     });
     if (announced > maxBytes) refuse();
   });
@@ -67,7 +67,6 @@ export function createHttpTransport(options: EndpointOptions): Transport {
   const proxy = proxyFor(url);
   const agent = proxy ? createProxyAgent(url, proxy, pooling) : Promise.resolve(new client.Agent(pooling));
   const settings = {
-    method: "POST",
     headers: { "content-type": "application/json", "accept-encoding": "gzip, br", ...headers },
   };
   return {
@@ -78,7 +77,10 @@ export function createHttpTransport(options: EndpointOptions): Transport {
       const response = agent.then(
         (agent) =>
           new Promise<Response>((resolve, reject) => {
-            outgoing = client.request(url, { ...settings, agent }, (reply) => resolve(readReply(reply, url, request)));
+            const method = request.body ? "POST" : "GET";
+            outgoing = client.request(url, { ...settings, method, agent }, (reply) =>
+              resolve(readReply(reply, url, request)),
+            );
             outgoing.on("error", (error) => {
               const hungUp = HUNG_UP.includes(codeOf(error) ?? "");
               reject(hungUp ? error : new TransportError("unreachable", messageOf(error)));

@@ -1,4 +1,4 @@
-import { type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
+import { type IncomingHttpHeaders, type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
 import { unescape as decodePercents } from "node:querystring";
 import { ChainloomError } from "../common/errors.js";
 import { makeRoomFor } from "../common/memory.js";
@@ -10,7 +10,7 @@ export const MAX_REPLY_BYTES = 256 * 2 ** 20;
 const PUBLIC_HEADERS = /^(accept.*|content-type|user-agent|origin|referer|host|connection|cache-control)$/;
 
 export interface Request {
-  /** A JSON-RPC call, or an array of them. */
+  /** A JSON-RPC call, or an array of them. Over HTTP, an empty one makes a GET. */
   body: string;
   /** The id of the first call. */
   id: number;
@@ -24,6 +24,7 @@ export interface Request {
 export interface Response {
   status: number;
   retryAfter?: string;
+  headers?: IncomingHttpHeaders;
   /** Where a redirect leads, in words that are safe to show. */
   redirect?: string;
   /** Parsed if it is JSON, else its text. */

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import {
+  BULK_KEYS,
   ENDPOINT_KEYS,
   entriesOf,
   entryOf,
@@ -42,7 +43,7 @@ function explain(issue: z.core.$ZodIssue, manifest: Manifest, outerPath: Path): 
 function shown(value: unknown, path: Path): string {
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
   const text = JSON.stringify(value) ?? String(value);
-  const mayBeSecret = ENDPOINT_KEYS.some((key) => path.includes(key)) || text.includes("://");
+  const mayBeSecret = [...ENDPOINT_KEYS, ...BULK_KEYS].some((key) => path.includes(key)) || text.includes("://");
   if (mayBeSecret) return "other text";
   return text.length > 80 ? `${text.slice(0, 80)}...` : text;
 }

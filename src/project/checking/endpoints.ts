@@ -2,6 +2,7 @@ import camelCase from "lodash.camelcase";
 import { addSecret, addUrlSecrets } from "../../common/secrets.js";
 import type { EndpointSettings, RangeSettings } from "../manifest.js";
 import {
+  BULK_KEYS,
   ENDPOINT_KEYS,
   type Entry,
   entriesOf,
@@ -53,6 +54,16 @@ export function selectEndpoints(manifest: Manifest, keep: (endpoint: unknown) =>
     if (entry) network = withValue(network, key, listOf(listed(entry).filter(([, endpoint]) => keep(endpoint))));
   }
   return { file: manifest.file, data: withValue(manifest.data, "network", network) };
+}
+
+/** Leaves out the bulk sources whose variables have no values. */
+export function withoutUnsetBulk(manifest: Manifest, env: Environment): Manifest {
+  const network = valueAt(manifest.data, "network");
+  const isUnset = (key: string): boolean =>
+    variablesIn(valueAt(network, key)).some((use) => !valueOfVariable(use, env));
+  const unset = BULK_KEYS.filter(isUnset);
+  if (unset.length === 0) return manifest;
+  return { file: manifest.file, data: withValue(manifest.data, "network", without(network, ...unset)) };
 }
 
 export function isFilledIn(endpoint: unknown, env: Environment): boolean {

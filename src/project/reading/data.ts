@@ -35,6 +35,16 @@ export function weightOf(text = ""): number {
 
 /** The keys of `network` that hold endpoints: SubQuery's and Envio's. */
 export const ENDPOINT_KEYS = ["endpoint", "rpc_config"];
+/** The keys of `network` that name bulk sources. Like endpoints, they are the operator's and may hold secrets. */
+export const BULK_KEYS = ["hypersync", "portal"];
+
+/** Whether a text at this path under `network` is a bulk source's token. */
+export function isBulkToken(text: string, path: Path): boolean {
+  const [key, inner] = path.map((each) => folded(String(each)));
+  return inner === undefined
+    ? key === "hypersync" && !text.includes("://")
+    : BULK_KEYS.includes(key) && inner === "token";
+}
 
 const origins = new WeakMap<object, Map<string, Origin | undefined>>();
 

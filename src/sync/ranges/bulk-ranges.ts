@@ -66,7 +66,8 @@ export class BulkRanges {
     if (last.height < from || last.height > to)
       throw new Error(`it answered for ${from} to ${to} up to block ${last.height}`);
     if (!this.#isJoined || last.height > this.#height.value - CHECKED_BLOCKS) {
-      this.#isJoined = (await this.#headers.atOrBelow(last.height, { signal })).hash === last.hash;
+      const { hash, timeMs = last.timeMs } = await this.#headers.atOrBelow(last.height, { signal });
+      this.#isJoined = hash === last.hash && timeMs === (last.timeMs ?? timeMs);
       if (!this.#isJoined) throw new Error(`its block ${last.height} is not that of the endpoints`);
     }
     this.#failures = 0;

@@ -28,13 +28,15 @@ export class LocatedRanges {
 
   /** Like `RangeQueue.take`. */
   async take(): Promise<FetchedRange | undefined> {
+    const isRest = this.#rest !== undefined;
     const range = this.#rest ?? (await this.#queue.take());
     this.#rest = undefined;
     if (!range) return undefined;
     const { from, needs } = range;
     const everyHeight = needs.blocks.filter(({ step }) => step === 1);
     const locators = everyHeight.flatMap(({ locator }) => (locator === undefined ? [] : [locator]));
-    if (locators.length === 0 || locators.length < everyHeight.length || range.to - from < MIN_HEIGHTS) return range;
+    if (locators.length === 0 || locators.length < everyHeight.length) return range;
+    if (!isRest && range.to - from < MIN_HEIGHTS) return range;
 
     const located = from > this.#unlocatedThrough ? await this.#locate(this.#model.unite(locators), range) : undefined;
     const to = located?.to ?? Math.min(range.to, this.#unlocatedThrough);

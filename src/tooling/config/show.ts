@@ -2,7 +2,7 @@
 
 import { isSecretName, publicUrl } from "../../common/secrets.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import { entriesOf, mapText, type Path, type Table } from "../../project/reading/data.js";
+import { entriesOf, isBulkToken, mapText, type Path, type Table } from "../../project/reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles } from "../../project/reading/files.js";
 import { valueOfVariable, variablesOf, withUnsetAs } from "../../project/reading/variables.js";
 import { folded } from "../../project/spelling.js";
@@ -43,7 +43,7 @@ function withoutSecrets(data: Table, variables: Variable[]): Table {
 
 function maskEndpoint(text: string, path: Path, isKey: boolean): string {
   const isHeaderValue = folded(String(path.at(-2))) === "headers" && !isKey;
-  return isHeaderValue ? MASK : maskUrls(text);
+  return isHeaderValue || (!isKey && isBulkToken(text, path)) ? MASK : maskUrls(text);
 }
 
 function maskBySecretKey(text: string, path: Path, isKey: boolean): string {

@@ -6,7 +6,15 @@ import { CID } from "multiformats/cid";
 import { loadFamily } from "../../families/index.js";
 import { writtenFamily } from "../../project/checking/family.js";
 import { deploymentIn } from "../../project/parents.js";
-import { entriesOf, type Manifest, mapText, type Path, refuseAt, valueAt } from "../../project/reading/data.js";
+import {
+  BULK_KEYS,
+  entriesOf,
+  type Manifest,
+  mapText,
+  type Path,
+  refuseAt,
+  valueAt,
+} from "../../project/reading/data.js";
 import { parseYaml } from "../../project/reading/yaml.js";
 import { folded } from "../../project/spelling.js";
 import { pick } from "../config/sources.js";
@@ -108,7 +116,8 @@ async function saveChain(reader: IpfsReader, cid: CID, file: string): Promise<st
     "genesisHash",
     "bypassBlocks",
     "finalityDepth",
-    ...Object.keys(networkKeys),
+    // Whoever runs a deployment chooses where its data comes from.
+    ...Object.keys(networkKeys).filter((key) => !BULK_KEYS.includes(key)),
   );
   const local = mapText({ ...pick(data, ...KEPT_KEYS), network }, (text, path, isKey) => {
     // Variables and placeholders could spell out a path, or a key that holds one.

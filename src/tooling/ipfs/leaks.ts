@@ -3,8 +3,21 @@
 import { ChainloomError } from "../../common/errors.js";
 import { secretsIn } from "../../common/secrets.js";
 import type { Project } from "../../project/manifest.js";
+import { BULK_KEYS, isBulkToken, mapText, type Table, valueAt } from "../../project/reading/data.js";
 import type { ProjectFiles } from "../../project/reading/files.js";
 import { privateVariables } from "../config/conceal.js";
+import { pick } from "../config/sources.js";
+
+/** Those that are written out. The values of variables are checked by themselves. */
+function bulkSecrets(data: Table): string[] {
+  const secrets: string[] = [];
+  mapText(pick(valueAt(data, "network"), ...BULK_KEYS), (text, path, isKey) => {
+    const mayHoldOne = !isKey && !text.includes("${") && (text.includes("://") || isBulkToken(text, path));
+    if (mayHoldOne) secrets.push(...secretsIn(text));
+    return text;
+  });
+  return secrets;
+}
 
 /** Returns a check that refuses a text with a secret of the project's in it. */
 export function leakCheck(files: ProjectFiles, { chains, env }: Project): (text: string, name: string) => void {
@@ -19,6 +32,7 @@ export function leakCheck(files: ProjectFiles, { chains, env }: Project): (text:
         [url, ...Object.values(headers)].flatMap((value) => secretsIn(value)),
       ]),
     ),
+    ...files.chains.map(({ data }): [string, string[]] => ["the token of a bulk source", bulkSecrets(data)]),
   ];
   return (text, name) => {
     const leak = sources.find(([, secrets]) => secrets.some((secret) => text.includes(secret)));

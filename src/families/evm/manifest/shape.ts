@@ -14,6 +14,7 @@ import {
   text,
   wholeNumber,
 } from "../../../project/checking/values.js";
+import { networkKeys } from "./bulk.js";
 
 export function readAddress(value: string): string | undefined {
   const digits = /^(?:0x)?([\da-f]{40})$/i.exec(value)?.[1];
@@ -113,6 +114,7 @@ export const shape: FamilyShape = {
   chainId,
   sourceKinds: ["ethereum/Runtime"],
   filters: filterShapes,
+  networkKeys,
   sourceKeys,
   handlerKeys: {
     topics: refused('"topics" belongs under "filter". Move it there.'),

@@ -74,6 +74,17 @@ export interface EvmSource extends Source {
   wholeBlock?: true;
 }
 
+export interface BulkSettings {
+  service: "hypersync" | "portal";
+  url: string;
+  token?: string;
+}
+
+export interface EvmNetwork {
+  /** In order of preference. */
+  bulk: BulkSettings[];
+}
+
 export type EvmDataSource = DataSource<EvmSource>;
 export type EvmTemplate = Template<EvmSource>;
-export type EvmManifest = ChainManifest<EvmSource>;
+export type EvmManifest = ChainManifest<EvmSource, EvmNetwork | undefined>;

@@ -26,7 +26,16 @@ function forChain({
   const { chainId, runnerOptions } = manifest;
   const onlyLogs = sourcesOf([manifest]).every((source) => source.handlers.every(({ kind }) => kind === "log"));
   const light = runnerOptions.skipTransactions === true && onlyLogs;
-  const context: TriggerContext = { chainId, logger, work, light, handlerKey: 0, reportedTemplates: new Set() };
+  const readsGroups = manifest.network?.bulk !== undefined;
+  const context: TriggerContext = {
+    chainId,
+    logger,
+    work,
+    light,
+    readsGroups,
+    handlerKey: 0,
+    reportedTemplates: new Set(),
+  };
   return {
     createMatcher() {
       const sources = new Sources(manifest, handlers);

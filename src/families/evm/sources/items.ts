@@ -78,10 +78,8 @@ export function joinSources(
       endpoints: () => evidence.endpoints(),
       sample: (filter, ...rest) =>
         hasTraces(filter) ? traces.sample(filter.traces, ...rest) : evidence.sample(filter, ...rest),
-      checkReach: (filter, endpoint, gap, tries, signal) =>
-        hasTraces(filter)
-          ? traces.checkReach(filter.traces, endpoint, gap, signal)
-          : evidence.checkReach(filter, endpoint, gap, tries, signal),
+      // The end of each range of frames has been sampled already.
+      checkReach: async (filter, ...rest) => (hasTraces(filter) ? "unknown" : evidence.checkReach(filter, ...rest)),
       async rebuild(filter, range, signal) {
         if (!hasTraces(filter)) return evidence.rebuild(filter, range, signal);
         // Reading the blocks themselves is cheaper than tracing them.

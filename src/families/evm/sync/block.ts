@@ -1,5 +1,6 @@
 import type { BlockAccess, PartName } from "../../../chain/blocks.js";
 import { ChainloomError } from "../../../common/errors.js";
+import { HEADER_GROUP } from "./field-groups.js";
 import { logsOf, tracesOf } from "./items.js";
 import type { AnyBlock, ChainItem, ChainLog, ChainTrace, RpcBlock, RpcReceipt, RpcTransaction } from "./types.js";
 
@@ -45,15 +46,20 @@ export class EvmBlock {
     return this.access.partNow(HEADER, handlerKey).json();
   }
 
+  /** At least the fields of `HEADER_GROUP`. */
+  summary(handlerKey: number): Partial<AnyBlock> {
+    return this.access.held(HEADER) ? this.header(handlerKey) : this.access.partNow(HEADER_GROUP, handlerKey).json();
+  }
+
   transactions(handlerKey: number): RpcTransaction[] {
     return this.access.partNow(BLOCK, handlerKey).json<RpcBlock<RpcTransaction>>().transactions;
   }
 
-  /** Undefined for a system log's transaction, which no block lists. */
-  transaction(anyCaseHash: string, handlerKey: number): RpcTransaction | undefined {
+  /** Undefined for a system log's transaction, which no block lists. A group as `kind` may give only its fields. */
+  transaction(anyCaseHash: string, handlerKey: number, kind = "transaction"): RpcTransaction | undefined {
     const hash = anyCaseHash.toLowerCase();
     if (isZeroHash(hash)) return undefined;
-    const part = this.access.partNow({ kind: "transaction", id: hash }, handlerKey);
+    const part = this.access.partNow({ kind, id: hash }, handlerKey);
     if (part.kind !== BLOCK.kind) return part.json<RpcTransaction | null>() ?? undefined;
     const { transactions } = part.json<RpcBlock<RpcTransaction>>();
     this.#transactionsByHash ??= new Map(transactions.map((each) => [each.hash.toLowerCase(), each]));

@@ -12,6 +12,7 @@ import {
 } from "../manifest/matching.js";
 import type { EvmSource } from "../manifest/types.js";
 import { BLOCK, HEADER, isZeroHash } from "./block.js";
+import { HEADER_GROUP, isTransactionGroup, TRANSACTION_GROUPS } from "./field-groups.js";
 import {
   combineFilters,
   type EvmFilter,
@@ -72,13 +73,18 @@ export const model: DataModel<EvmSource, EvmFilter, ChainItem> = {
     const handlerKind = reader.handler.kind;
     // Its transactions are read in any block that the segment has, to find out whether one matches.
     if (handlerKind === "transaction" && kind === BLOCK.kind) return [BLOCK];
-    const perTransaction = kind === "transaction" || kind === "receipt";
+    const perTransaction = kind === "transaction" || kind === "receipt" || isTransactionGroup(kind);
     if (!perTransaction && (handlerKind === "log" || handlerKind === "block")) return undefined;
     const hashes = transactionsOf(reader, block).filter((hash) => !isZeroHash(hash));
     if (perTransaction) return [...new Set(hashes)].map((id) => ({ kind, id }));
     return hashes.length > 0 ? [{ kind, id: "" }] : [];
   },
-  widerKinds: { header: BLOCK.kind, transaction: BLOCK.kind },
+  widerKinds: Object.fromEntries(
+    [HEADER.kind, "transaction", HEADER_GROUP.kind, ...Object.keys(TRANSACTION_GROUPS)].map((kind) => [
+      kind,
+      BLOCK.kind,
+    ]),
+  ),
   items: {
     pack: packItems,
     selectorOf: itemSelectorOf,

@@ -6,6 +6,8 @@ import { emptyBlock } from "../../../sync/payload/blocks.js";
 import { isTraced } from "../manifest/matching.js";
 import type { EvmManifest } from "../manifest/types.js";
 import { EvmBlocks } from "../sources/blocks.js";
+import { BulkParts } from "../sources/bulk/parts.js";
+import { EvmBulkSource } from "../sources/bulk/source.js";
 import { EvmCalls } from "../sources/calls.js";
 import { type ItemSources, joinSources } from "../sources/items.js";
 import { LogEvidence } from "../sources/logs/evidence.js";
@@ -63,11 +65,15 @@ function connect(rpc: RpcClient, manifest: EvmManifest, logger: Logger): Connect
   const methods = new TraceMethods();
   const tracer = new Tracer(rpc, blocks, methods);
   const usesTraces = isTraced(manifest);
+  const items = joinSources(logs, new TraceSource(chainId, tracer, new TraceIndex(rpc, methods)), usesTraces);
+  const bulk = manifest.network?.bulk.map((settings) => new EvmBulkSource(settings, items.ranges));
+  const parts = new EvmParts(rpc, blocks, fetcher);
   return {
-    ...joinSources(logs, new TraceSource(chainId, tracer, new TraceIndex(rpc, methods)), usesTraces),
+    ...items,
+    bulk,
     ...(usesTraces && { checkEndpoints: (signal) => tracer.survey(logger, signal) }),
     headers: blocks,
-    parts: new EvmParts(rpc, blocks, fetcher),
+    parts: bulk ? new BulkParts(bulk, parts, logger) : parts,
     calls: new EvmCalls(rpc, blocks),
     checkTimes: (found) => times.dropIfFalse(found),
   };

@@ -1,5 +1,6 @@
 import { addTo } from "../../../../common/lists.js";
 import type { EvmBlock } from "../../sync/block.js";
+import { HEADER_FIELDS } from "../../sync/field-groups.js";
 import type { ChainItem, ChainLog, RpcTransaction } from "../../sync/types.js";
 import type { Contract } from "../abi/contract.js";
 import { checksumAddress } from "../abi/keccak.js";
@@ -81,8 +82,11 @@ export class BlockView extends LazyRecord implements ParentBlock {
           .map((source) => (this.context.light ? source.hash : this.transaction(source).value));
       case "logs":
         return [...this.#fetchLogs().inOrder];
-      default:
-        return formatField(FORMATS, this.block.header(this.context.handlerKey), key);
+      default: {
+        const { readsGroups, handlerKey } = this.context;
+        const inGroup = readsGroups && HEADER_FIELDS.includes(key);
+        return formatField(FORMATS, inGroup ? this.block.summary(handlerKey) : this.block.header(handlerKey), key);
+      }
     }
   }
 

@@ -1,4 +1,5 @@
 import { inputOf } from "../../manifest/matching.js";
+import { GROUP_OF_FIELD } from "../../sync/field-groups.js";
 import type { RpcTransaction } from "../../sync/types.js";
 import type { Decoded } from "../abi/decoder.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
@@ -56,10 +57,10 @@ export class TransactionView extends LazyRecord {
       case "transactionIndex":
         return BigInt(this.#index);
       case "input":
-        return this.#fetch().input ?? "0x";
+        return this.#holderOf(key).input ?? "0x";
       case "args":
       case "params":
-        this.#decoded ??= this.#view.contract.decodeCall(inputOf(this.#fetch()));
+        this.#decoded ??= this.#view.contract.decodeCall(inputOf(this.#holderOf("input")));
         return this.#decoded?.decoder[key](this.#decoded.raw);
       case "logs":
         return this.#logs();
@@ -69,7 +70,7 @@ export class TransactionView extends LazyRecord {
       case "toJSON":
         return toJSON;
       default:
-        return formatField(FORMATS, this.#fetch(), key);
+        return formatField(FORMATS, this.#holderOf(key), key);
     }
   }
 
@@ -81,6 +82,12 @@ export class TransactionView extends LazyRecord {
     const logs = this.#view.logsOfTransaction(this.#hash);
     if (this.#listsArgs) for (const log of logs) Log.listArgs(log);
     return logs;
+  }
+
+  #holderOf(field: string): Partial<RpcTransaction> {
+    const { block, context } = this.#view;
+    const group = context.readsGroups && !this.#source && GROUP_OF_FIELD.get(field);
+    return group ? (block.transaction(this.#hash, context.handlerKey, group) ?? {}) : this.#fetch();
   }
 
   /** A system log's transaction is in no block, so all that is known of it is its hash. */

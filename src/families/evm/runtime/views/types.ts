@@ -9,6 +9,8 @@ export interface ViewContext {
   handlerKey: number;
   /** `skipTransactions` is in effect. */
   readonly light: boolean;
+  /** The chain has a bulk source, so fields are read by their groups. */
+  readonly readsGroups: boolean;
   readonly work: Pick<PendingWork, "track">;
 }
 

@@ -18,7 +18,7 @@ const MAX_BLOCKS = 256;
 /** Where over half of so many heights have to be traced anyway, the index is not asked about the next ones. */
 const DENSE = { minWidth: 16, heights: 10_000 };
 const REST_MS = 60_000;
-const MAX_STEPS_BACK = 6;
+const MAX_STEPS = 4;
 const SAMPLE_ATTEMPTS = 8;
 
 /** Such queries only find the blocks of a transaction handler. */
@@ -76,25 +76,22 @@ export class TraceSource {
     signal: AbortSignal,
   ): Promise<Finding> {
     const endpoint = this.#index.endpoints.find((each) => each.name === name);
+    // A transaction handler can do without traces, so it does not wait for them.
+    const options = { signal, attempts: findsTransactions(queries) ? SAMPLE_ATTEMPTS : undefined };
     let finding: Finding = "unknown";
     for (const height of new Set(heights)) {
-      const { traces = [] } = (await this.#tracer.read({ height }, { signal, attempts: SAMPLE_ATTEMPTS })) ?? {};
+      const { traces = [] } = (await this.#tracer.read({ height }, options)) ?? {};
       if (traces.some(traceSelectorOf(queries))) return "missing";
       const to = traces.findLast(({ type, traceIndex }) => type === "call" && traceIndex === 0)?.to;
       if (!to || !endpoint) continue;
       const asked = this.#index.locate([{ toAddress: [to] }], { from: height, to: height, signal }, endpoint);
       const located = await asked.catch((error) => void expectRpcError(error));
-      if (!located?.hits.size) return "missing";
+      if (!located) continue;
+      if (located.hits.size === 0) return "missing";
       finding = "complete";
       if (!all) break;
     }
     return finding;
-  }
-
-  /** An index that trails its blocks lacks the gap's last frames. */
-  checkReach(queries: readonly TraceQuery[], name: string, gap: HeightRange, signal: AbortSignal): Promise<Finding> {
-    const heights = Array.from({ length: Math.min(MAX_STEPS_BACK, gap.to - gap.from + 1) }, (_, back) => gap.to - back);
-    return this.sample(queries, name, heights, false, signal);
   }
 
   /** Without the index. */
@@ -121,6 +118,7 @@ export class TraceSource {
     }
     try {
       const located = await this.#index.locate(filters, request);
+      if (await this.#endsInHole(queries, located, request)) return undefined;
       const width = located.to - from + 1;
       const traced = [...located.hits.values()].filter((hits) => !hits.every(standsAlone)).length;
       if (width >= DENSE.minWidth && traced > width / 2) this.#dense = { key, to: from + DENSE.heights };
@@ -130,6 +128,22 @@ export class TraceSource {
       this.#restsUntil = performance.now() + REST_MS;
       return undefined;
     }
+  }
+
+  /** The auditor doubts long gaps. The edge of a hole in the index can look like a short one, so both ends are sampled. */
+  async #endsInHole(
+    queries: readonly TraceQuery[],
+    located: Located,
+    { from, signal }: RangeRequest,
+  ): Promise<boolean> {
+    const { to, hits, endpoint } = located;
+    const found = [...hits.keys()];
+    const ends = [
+      stepsFrom(from, 1, (found.at(0) ?? to + 1) - from),
+      stepsFrom(to, -1, to - (found.at(-1) ?? from - 1)),
+    ];
+    const findings = await Promise.all(ends.map((heights) => this.sample(queries, endpoint, heights, false, signal)));
+    return findings.includes("missing");
   }
 
   async #readLocated(queries: readonly TraceQuery[], located: Located, { from, signal }: RangeRequest): Promise<Claim> {
@@ -153,6 +167,10 @@ export class TraceSource {
     );
     return { from, to, blocks: blocks.filter(({ count }) => count > 0), endpoints: [located.endpoint] };
   }
+}
+
+function stepsFrom(height: number, step: number, gapLength: number): number[] {
+  return Array.from({ length: Math.min(MAX_STEPS, gapLength) }, (_, at) => height + step * at);
 }
 
 function standsAlone({ traceAddress, blockHash, transactionPosition }: FlatTrace): boolean {
