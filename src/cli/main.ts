@@ -22,7 +22,7 @@ import { registerVerify } from "./commands/verify.js";
 import { describeError } from "./errors.js";
 
 const program = new Command("chainloom")
-  .description("Indexes EVM chains into PostgreSQL and serves them as GraphQL.")
+  .description("Indexes EVM, Polkadot and Cosmos chains into PostgreSQL and serves them as GraphQL.")
   .version(VERSION)
   .enablePositionalOptions();
 

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { transformSync } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bundle, deploy, launch, manifest, startChain, sumOf, writeProject } from "../service/support.js";
@@ -93,7 +92,7 @@ describe.skipIf(!hasPostgres)("a node", () => {
     const node = launch(["node", "--port=0", "--db-schema=app"], folder, database.env);
     await node.until(async () => (await database.rows("select from app.transfers")).length > 0);
     server.halt();
-    await sleep(300);
+    await until(() => node.output().includes("Trying again") || node.child.exitCode !== null);
     server.start();
     expect((await node.ended()).status).toBe(0);
     expect(await database.rows("select sum(received) from app.accounts")).toEqual([

@@ -139,8 +139,13 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     const cold = coldStore();
     await cold.forHandlers.get("Item", "first");
     // After one slow miss, the whole table is worth reading.
-    setTimeout(counts.holdAnswers(), 200);
-    await cold.forHandlers.get("Item", "absent");
+    vi.useFakeTimers({ toFake: ["performance"] });
+    const releaseMiss = counts.holdAnswers();
+    const miss = cold.forHandlers.get("Item", "absent");
+    await counts.answered();
+    vi.advanceTimersByTime(200);
+    releaseMiss();
+    await miss.finally(vi.useRealTimers);
     const [{ trips }, releaseSize] = [counts, counts.holdAnswers()];
     const found = cold.forHandlers.get("Item", "7");
     await counts.answered();

@@ -10,7 +10,7 @@ const compile = () => void execSync("npm run --silent compile", { stdio: "inheri
 export default async function setup(project) {
   compile();
   project.onTestsRerun(compile);
-  const removeServer = await startSharedServer();
+  const removeServer = project.config.mode === "quick" ? undefined : await startSharedServer();
   // Every temporary folder of the run is made in this one.
   const folder = mkdtempSync(join(tmpdir(), "chainloom-tests-"));
   // Some tests run a program as another user.

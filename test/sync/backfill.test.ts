@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { RpcLog } from "../../src/families/evm/sync/types.js";
 import { accountAddress, erc20Transfers, quantity, TOKEN } from "../support/chain.js";
+import { until } from "../support/cli.js";
 import { type LogFilter, Refusal, type RpcCall } from "../support/rpc-server.js";
 import { canonicalLogs, connect, follow, logHandler, source, startNode } from "./harness.js";
 
@@ -147,8 +148,10 @@ test("an endpoint that can never answer ends the stream with its reason", async 
 
 test("closing a stream rejects the call that waits", async () => {
   const node = await startNode({ head: 10 });
-  const stream = (await connect(node.server)).sync.open({ after: 10, known: [] });
+  const { sync } = await connect(node.server);
+  const stream = sync.open({ after: 10, known: [] });
   const waiting = stream.next();
-  setTimeout(() => stream.close(), 50);
+  await until(() => sync.status().head === 10);
+  stream.close();
   await expect(waiting).rejects.toThrow(/closed/);
 });
