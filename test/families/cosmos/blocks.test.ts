@@ -119,8 +119,8 @@ test.each([
 });
 
 test("the built-in types are CosmJS's, and six of CosmWasm's", () => {
-  const require = createRequire(import.meta.url);
-  const { defaultRegistryTypes } = require("@cosmjs/stargate");
+  const fromCosmJs = createRequire(createRequire(import.meta.url).resolve("@cosmjs/cosmwasm-stargate"));
+  const { defaultRegistryTypes } = fromCosmJs("@cosmjs/stargate");
   const registry = createRegistry();
   const urls = [...registry.types.keys()];
   expect(urls.filter((url) => !url.startsWith("/cosmwasm")).sort()).toEqual(

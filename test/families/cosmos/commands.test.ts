@@ -8,6 +8,7 @@ import { repositoryRoot, runCli, startCli, until, writeFiles } from "../../suppo
 import { createDatabase, hasPostgres } from "../../support/database.js";
 import { freePort } from "../../support/postgres-server.js";
 import { serveChain } from "../../support/rpc-server.js";
+import { createProject } from "../../tooling/codegen/project.js";
 import { bytesOf, hashOf, serveComet } from "./node.js";
 import { handler, projectFiles, SEND, SWAP, source } from "./project.js";
 
@@ -116,6 +117,7 @@ export async function handleSend({ block, tx, msg }: any) {
     await api.getBlock(block.header.height + 1).catch(() => "refused"),
     await api.getContract("none").catch(() => "no module"),
     Buffer.from(tx.tx.events[1].attributes[0].value),
+    (await (unsafeApi as any).blockResults(10)).results[0].events[1].attributes[0].value,
     block.header.time.nanoseconds,
   ];
   await Note.create({ id: chainId + " " + block.header.height, text: facts.join(" ") }).save();
@@ -148,7 +150,7 @@ test.skipIf(!hasPostgres)("Cosmos and EVM chains run in one process, each with i
   await when(async () => (await notes()).length === 3);
   const note = (height) => ({
     id: `zone-1 ${height}`,
-    text: `${height} 40 60 ${hashOf(bytesOf(SENDING))}ann ann ${height} refused no module ann 123`,
+    text: `${height} 40 60 ${hashOf(bytesOf(SENDING))}ann ann ${height} refused no module ann ann 123`,
   });
   expect(await notes()).toEqual([{ id: "1 3", text: "function" }, note(10), note(20)]);
 });
@@ -234,4 +236,13 @@ test("generated code passes a strict check, and test, publish and multi-chain:ad
   expect(readFileSync(join(folder, "project-osmosis.yaml"), "utf8")).toMatch(
     /chainId: "?osmosis-1[\s\S]*route\.proto[\s\S]*cosmos\/Runtime/,
   );
+});
+
+test("an EVM project loads none of the Cosmos libraries", async () => {
+  const { folder } = createProject();
+  const env = { NODE_DEBUG: "esm,module" };
+  const loaded = async (cwd: string) => (await runCli(["codegen"], { cwd, env })).output;
+  const libraries = /node_modules\/(@cosmjs|cosmjs-types|protobufjs)\//;
+  expect(await loaded(writeFiles(projectFiles("", { dataSources: [source([])] })))).toMatch(libraries);
+  expect(await loaded(folder)).not.toMatch(libraries);
 });

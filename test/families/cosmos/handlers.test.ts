@@ -49,7 +49,17 @@ const BLOCK = {
         { type: "/unknown.Msg", value: Uint8Array.of(1) },
       ],
     },
-    { messages: [{ type: SWAP, value: { firstRoute: { poolId: "9007199254740993" } } }] },
+    {
+      messages: [
+        {
+          type: SWAP,
+          value: {
+            firstRoute: { poolId: "9007199254740993" },
+            inner: { typeUrl: SEND, value: Uint8Array.of(10, 1, 97) },
+          },
+        },
+      ],
+    },
     { messages: [{ type: "/cosmos.gov.v1.MsgVote", value: { proposalId: 7n, option: 1 } }] },
   ],
   events: [transfer("pool")],
@@ -114,6 +124,7 @@ test("arguments lead to each other, copy like plain objects, and decode only wha
     1,
     "",
   ]);
+  expect(registry.decode(swap.inner).fromAddress).toBe("a");
   expect(() => registry.decode({ typeUrl: "/dex.v1.MsgPay", value: new Uint8Array() })).toThrow(/no such Type.*Coin/);
 });
 

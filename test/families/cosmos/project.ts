@@ -17,6 +17,7 @@ message MsgSwap {
   Side side = 3;
   map<string, uint32> limits = 4;
   google.protobuf.Timestamp until = 5;
+  google.protobuf.Any inner = 6;
 }
 message MsgPay { repeated cosmos.base.v1beta1.Coin coins = 1; }`;
 

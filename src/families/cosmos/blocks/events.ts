@@ -6,7 +6,7 @@ const BASE64 = /^(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 const PRINTABLE = /^[ -~]+$/;
 const KEYS_JUDGED = 16;
 
-export function fromBase64(text: string): string {
+function fromBase64(text: string): string {
   return Buffer.from(text, "base64").toString();
 }
 

@@ -9,6 +9,9 @@ export const { camelCase } = protobuf.util;
 export type Field = protobuf.Field;
 export type Declared = protobuf.Type | protobuf.Enum;
 
+/** protobufjs's own has the key `type_url`, which `registry.decode` does not take. */
+const ANY = 'syntax = "proto3"; package google.protobuf; message Any { string type_url = 1; bytes value = 2; }';
+
 export interface ProtoFile {
   /** Empty if it names none. */
   packageName: string;
@@ -29,11 +32,11 @@ export function parseProto(text: string, options: protobuf.IParseOptions = {}): 
 /** One tree of all the files' types, and of Google's well-known ones. A later type replaces an earlier one. */
 export function joinProtos(files: ProtoFile[]): protobuf.Root {
   const root = new Root();
-  for (const name of ["any", "duration", "timestamp", "empty", "struct", "wrappers", "field_mask"]) {
+  for (const name of ["duration", "timestamp", "empty", "struct", "wrappers", "field_mask"]) {
     const types = Object(protobuf.common.get(`google/protobuf/${name}.proto`)).nested.google.nested.protobuf.nested;
     root.define("google.protobuf", types);
   }
-  for (const { packageName, declared } of files) {
+  for (const { packageName, declared } of [parseProto(ANY), ...files]) {
     const namespace = packageName ? root.define(packageName) : root;
     for (const type of declared) {
       const earlier = namespace.get(type.name);

@@ -32,8 +32,11 @@ export function createApi(context: Context, view: ViewContext): object {
   });
 }
 
-export function createUnsafeApi(context: Context): object {
-  return createClient(context, () => undefined);
+export function createUnsafeApi(context: Context, { decoder: { registry } }: ViewContext): object {
+  return Object.assign(
+    createClient(context, () => undefined),
+    { registry },
+  );
 }
 
 function createClient({ manifest, chain }: Context, blockOf: () => BlockAccess | undefined): object {
@@ -48,6 +51,14 @@ function createClient({ manifest, chain }: Context, blockOf: () => BlockAccess |
 
     async queryAbci(path: string, request: Uint8Array): Promise<Uint8Array> {
       return (await this.forceGetQueryClient().queryAbci(path, request)).value;
+    }
+
+    blockInfo(height?: number): Promise<object> {
+      return this.forceGetCometClient().block(height);
+    }
+
+    blockResults(height?: number): Promise<object> {
+      return this.forceGetCometClient().blockResults(height);
     }
 
     async validators(): Promise<readonly object[]> {

@@ -65,7 +65,7 @@ function forChain(given: RuntimeContext<CosmosManifest>): ChainRuntime<CosmosMan
           return made.api;
         },
         get unsafeApi() {
-          made.unsafeApi ??= createUnsafeApi(given);
+          made.unsafeApi ??= createUnsafeApi(given, context);
           return made.unsafeApi;
         },
       };
