@@ -28,6 +28,8 @@ export type Workload =
   | "transactions"
   /** The transfers are bank sends on a Cosmos chain. */
   | "cosmos"
+  /** A trace handler decodes the call, which a smart account makes. */
+  | "traces"
   /** A block handler credits the miner with the gas used. */
   | "blocks";
 

@@ -49,6 +49,8 @@ const DEX_MULTI = { ...DEX, blocks: 5_000, chainIds: [1, 10, 137, 8453] };
 const COSMOS = { workload: "cosmos", blocks: 2_000, perBlock: 8, accounts: 2_000 } as const;
 /** CometBFT's own limit. */
 const COMET: Endpoint = { maxBatch: 10 };
+const SENDER = { ...HALF, workload: "sender" } as const;
+const BESIDE_HOSTED = { endpoints: [HOSTED], baseline: "sender-hosted" };
 const LIVE = { liveBlockTime: 0.25 };
 const QUERIED = { workload: "relations", ...LIVE } as const;
 const RPC_PEERS: ContenderName[] = ["envio", "ponder", "squid"];
@@ -100,12 +102,17 @@ export const SCENARIOS: Record<string, Scenario> = {
     },
     { endpoints: [REMOTE] },
   ),
-  sender: scenario(
-    "Handlers read the transaction",
-    [...RPC_PEERS, "subquery"],
-    { ...HALF, workload: "sender" },
-    { readsBlocks: true },
-  ),
+  sender: scenario("Handlers read the transaction", [...RPC_PEERS, "subquery"], SENDER, { readsBlocks: true }),
+  "sender-hosted": scenario("The same behind a paid plan's limits", [], SENDER, {
+    endpoints: [HOSTED],
+    readsBlocks: true,
+  }),
+  "sender-hypersync": scenario("The same with HyperSync, 40 ms away", [], SENDER, {
+    ...BESIDE_HOSTED,
+    bulk: "hypersync",
+  }),
+  "sender-portal": scenario("The same with Portal, 40 ms away", [], SENDER, { ...BESIDE_HOSTED, bulk: "portal" }),
+  traces: scenario("Trace handlers", ["ponder"], { ...HALF, workload: "traces" }, { readsBlocks: true }),
   calls: scenario(
     "A contract call in each handler, 40 ms away",
     [...RPC_PEERS, "subquery"],

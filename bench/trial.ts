@@ -1,20 +1,31 @@
 // One contender in one scenario, with its own database, endpoints and project.
+
 import { closeSync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { brotliDecompressSync } from "node:zlib";
 import pg from "pg";
 import { request } from "undici";
+import { serveBulk } from "../test/support/bulk-server.js";
 import { type TestChain, word } from "../test/support/chain.js";
 import { freePort, startPostgresServer } from "../test/support/postgres-server.js";
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
+import { traceMethods } from "../test/support/trace-node.js";
 import { balanceAt, type Dataset, lastRow, type TransferRow } from "./chains.js";
-import { type Contender, type Deployment, databaseUrl, type Job, type Query } from "./contenders/types.js";
+import {
+  type BulkService,
+  type Contender,
+  type Deployment,
+  databaseUrl,
+  type Job,
+  type Query,
+} from "./contenders/types.js";
 import { cosmosProtocol } from "./cosmos.js";
 import { checkRows } from "./oracle.js";
 import { type Command, Process } from "./processes.js";
 
 const PATIENCE_MS = 600_000;
 const INDEX_POLL_MS = 50;
+const TRACE_METHODS = ["trace_filter", "trace_block", "debug_traceBlockByNumber", "debug_traceBlockByHash"];
 
 export interface Outcome {
   figures: Record<string, number>;
@@ -30,6 +41,8 @@ export interface Endpoint extends ServerOptions {
 export interface Setup extends Pick<Job, "history" | "pglite" | "oneProcess" | "entities"> {
   dataset: Dataset;
   endpoints: Endpoint[];
+  /** A mock of this service is as far away as the first endpoint. */
+  bulk?: BulkService;
   webSocket?: boolean;
   /** Requests carry this key, and accept compression as a browser's do. */
   apiKey?: string;
@@ -51,6 +64,7 @@ export class Trial {
   /** When chain data was first asked for. */
   firstDataAt?: number;
   readonly #processes: Process[] = [];
+  readonly #bulkServers: { close(): void }[] = [];
   readonly #log: number;
   readonly #pool: pg.Pool;
   #deployment?: Deployment;
@@ -86,7 +100,8 @@ export class Trial {
     for (const chain of this.chains) {
       const servers = await Promise.all(endpoints.map((endpoint) => this.#serve(chain, endpoint)));
       const urls = servers.map(({ url, wsUrl }) => (webSocket ? wsUrl : url));
-      chains.push({ chainId: chain.chainId, urls, endBlock: dataset.liveBlockTime ? undefined : dataset.blocks });
+      const bulk = await this.#serveBulk(chain);
+      chains.push({ chainId: chain.chainId, urls, bulk, endBlock: dataset.liveBlockTime ? undefined : dataset.blocks });
     }
     const ports = { databasePort: this.postgres.port, apiPort: this.apiPort };
     this.#deployment = await this.options.contender.deploy({
@@ -189,9 +204,24 @@ export class Trial {
   destroy(): void {
     void this.stopAll();
     void this.#pool.end();
-    for (const server of this.servers) void server.close();
+    for (const server of [...this.servers, ...this.#bulkServers]) void server.close();
     this.postgres.remove();
     closeSync(this.#log);
+  }
+
+  async #serveBulk(chain: TestChain): Promise<Job["chains"][number]["bulk"]> {
+    const { bulk, endpoints, dataset } = this.setup;
+    if (!bulk) return undefined;
+    const server = await serveBulk(chain, {
+      latencyMs: endpoints[0].latencyMs,
+      intercept: () => {
+        this.firstDataAt ??= performance.now();
+        return undefined;
+      },
+    });
+    server.prerender(dataset.blocks);
+    this.#bulkServers.push(server);
+    return { [bulk]: server.urls[bulk] };
   }
 
   async #serve(
@@ -201,8 +231,12 @@ export class Trial {
     const asksForData = ({ method, params }: RpcCall): boolean =>
       ["eth_getLogs", "blockchain", "block_results"].includes(method) ||
       (method === "eth_getBlockByNumber" && Number(params[0]) > 1 && Number(params[0]) < this.setup.dataset.blocks);
+    const traces =
+      this.setup.dataset.workload === "traces" ? traceMethods(chain, { methods: TRACE_METHODS }) : undefined;
+    for (let height = 1; traces && height <= this.setup.dataset.blocks; height++) traces.render(height);
     const server: RpcServer = await serveChain(chain, {
       ...endpoint,
+      override: traces?.answer,
       protocol: this.setup.dataset.workload === "cosmos" ? cosmosProtocol(chain) : undefined,
       call: ({ data }, height) => word(balanceAt(data, height)),
       intercept: ({ calls }) => {

@@ -6,7 +6,7 @@ import { type Contender, databaseUrl, plainTables } from "./types.js";
 
 export const ponder: Contender = {
   installations: ["ponder"],
-  workloads: ["transfers", "factory", "sender", "calls"],
+  workloads: ["transfers", "factory", "sender", "calls", "traces"],
   async deploy(job) {
     const cwd = createProject("ponder", { "package.json": { name: "bench", type: "module" } }, "ponder");
     const env = {

@@ -31,6 +31,11 @@ const HANDLERS: Record<Workload, object> = {
     handler: "handleTransfer",
     filter: { type: "transfer", messageFilter: { type: "/cosmos.bank.v1beta1.MsgSend" } },
   },
+  traces: {
+    kind: "ethereum/TraceHandler",
+    handler: "handleTrace",
+    filter: { function: "transfer(address to, uint256 value)" },
+  },
   blocks: { kind: "ethereum/BlockHandler", handler: "handleBlock" },
 };
 
@@ -83,13 +88,13 @@ const manifestName = ({ chains }: Job, chainId: number): string =>
   chains.length > 1 ? `project-${chainId}.yaml` : "project.yaml";
 
 export const projectName = ({ workload }: Job): string =>
-  workload === "dex" || workload === "cosmos" ? `subquery-${workload}` : "subquery";
+  ["dex", "traces", "cosmos"].includes(workload) ? `subquery-${workload}` : "subquery";
 
 export function projectFiles(job: Job): Record<string, unknown> {
   const query = { name: "@subql/query", version: "*" };
   const factory = job.workload === "factory";
   const family = job.workload === "cosmos" ? "cosmos" : "ethereum";
-  const manifests = job.chains.map(({ chainId, urls, endBlock }) => [
+  const manifests = job.chains.map(({ chainId, urls, endBlock, bulk }) => [
     manifestName(job, chainId),
     {
       specVersion: "1.0.0",
@@ -97,7 +102,7 @@ export function projectFiles(job: Job): Record<string, unknown> {
       version: "1.0.0",
       runner: { node: { name: `@subql/node-${family}`, version: "*" }, query },
       schema: { file: "./schema.graphql" },
-      network: { chainId: family === "cosmos" ? `zone-${chainId}` : String(chainId), endpoint: urls },
+      network: { chainId: family === "cosmos" ? `zone-${chainId}` : String(chainId), endpoint: urls, ...bulk },
       dataSources: [{ ...source(HANDLERS[job.workload], factory ? FACTORY : TOKEN), startBlock: 1, endBlock }],
       templates: factory ? [{ name: "Token", ...source(HANDLERS.transfers) }] : undefined,
     },
@@ -106,7 +111,9 @@ export function projectFiles(job: Job): Record<string, unknown> {
   return {
     ...Object.fromEntries(manifests),
     ...(job.chains.length > 1 && { "subquery-multichain.yaml": multichain }),
-    ...(job.workload === "dex" && { "src/transfers.ts": readFileSync("bench/projects/subquery/src/index.ts", "utf8") }),
+    ...(["dex", "traces"].includes(job.workload) && {
+      "src/transfers.ts": readFileSync("bench/projects/subquery/src/index.ts", "utf8"),
+    }),
     "schema.graphql": schema(job),
     "erc20.json": ABI,
     "package.json": { name: "bench", version: "1.0.0", main: "dist/index.js" },

@@ -4,9 +4,11 @@ import type { Installation } from "../workspace.js";
 
 export type Query = <Row = Record<string, unknown>>(text: string, values?: unknown[]) => Promise<Row[]>;
 
+export type BulkService = "hypersync" | "portal";
+
 export interface Job {
   workload: Workload;
-  chains: { chainId: number; urls: string[]; endBlock?: number }[];
+  chains: { chainId: number; urls: string[]; endBlock?: number; bulk?: Partial<Record<BulkService, string>> }[];
   databasePort: number;
   /** Where GraphQL is served, by a query service or by an indexer on PGlite. */
   apiPort: number;

@@ -1,6 +1,6 @@
 // The tracing methods of a node that holds a TestChain. Each sender is a smart account: it calls itself, and from there
 // the transaction's recipient. Of a transaction that failed, only the top frame shows the error.
-import { quantity, type TestChain } from "./chain.js";
+import { quantity, type TestChain, word } from "./chain.js";
 import { Refusal, type RpcCall } from "./rpc-node.js";
 
 export interface TraceOptions {
@@ -32,7 +32,7 @@ export function traceMethods(chain: TestChain, options: TraceOptions) {
       const own = { from, to, input, value, gas: quantity(90_000) };
       const [top, ...inner] = options.direct ? [own] : [{ ...own, to: from, input: "0x" }, own];
       const error = receipts[index].status === "0x0" ? "Reverted" : undefined;
-      const result = { gasUsed: quantity(40_000), output: "0x" };
+      const result = { gasUsed: quantity(40_000), output: word(1) };
       const place = {
         blockHash,
         blockNumber: height,

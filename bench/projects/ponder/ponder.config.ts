@@ -22,6 +22,7 @@ export default createConfig({
   contracts: {
     Token: {
       abi: erc20Abi,
+      includeCallTraces: job.workload === "traces",
       address: job.workload === "factory" ? children : job.token,
       chain: perChain(({ endBlock }) => ({ startBlock: 1, endBlock })),
     },
