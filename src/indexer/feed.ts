@@ -145,7 +145,7 @@ export class Feed {
   get witness(): DeliveredBlock | undefined {
     const last = this.#newest?.final ? undefined : this.#newest?.last;
     return last && last.height > this.#finalHeight
-      ? { height: last.height, hash: last.hash, tally: last.tally }
+      ? { height: last.height, hash: last.hash, tally: this.#reader.tally(this.position.height) }
       : undefined;
   }
 

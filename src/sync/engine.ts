@@ -34,7 +34,7 @@ export interface Engine extends StreamParts, ServeParts {
 /** `signal` ends what no stream owns. */
 export function createEngine(connection: ChainConnection, genesisHash: string, signal: AbortSignal): Engine {
   const { rpc, model, sources, manifest, options, logger } = connection;
-  const { chainId, dataSources } = manifest;
+  const { chainId } = manifest;
   const { evidence, checkTimes, bulk = [] } = sources;
   const plan = new Plan(model, manifest);
   const headers = new Headers(rpc, sources.headers);
@@ -84,7 +84,7 @@ export function createEngine(connection: ChainConnection, genesisHash: string, s
     calls: new StateCalls(sources.calls, store),
     guessCounts: options.guess === false ? undefined : { guessed: 0, wasted: 0 },
     assembler: new Assembler(plan, parts, options.needsTimes),
-    deliveries: new Deliveries({ plan, ranges, cache, store, dataSources, rereads: linked.usesIndex }),
+    deliveries: new Deliveries({ plan, ranges, cache, store, rereads: linked.usesIndex }),
     cache,
     counts,
   };

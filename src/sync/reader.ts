@@ -7,6 +7,7 @@ import type { SegmentBlock } from "./reader/block.js";
 import { HandlerCalls } from "./reader/calls.js";
 import { Channel } from "./reader/channel.js";
 import { ChildList } from "./reader/child-list.js";
+import { ItemCounts } from "./reader/item-counts.js";
 import { MissingParts } from "./reader/missing-parts.js";
 import { PrefetchPolicy } from "./reader/prefetch-policy.js";
 import { ReadSegment } from "./reader/segment.js";
@@ -22,6 +23,7 @@ export function createChainReader(model: DataModel, manifest: ChainManifest, lin
     children,
     prefetch: new PrefetchPolicy(sources, channel),
     missing: new MissingParts(),
+    counts: new ItemCounts(sources),
   };
   const calls = new HandlerCalls(sources, channel);
   let current: ReadSegment | undefined;
@@ -30,12 +32,14 @@ export function createChainReader(model: DataModel, manifest: ChainManifest, lin
       children.reach(Math.max(after, packed.from - 1));
       // A segment without heights asks whether any child lives on past it.
       if (packed.from > packed.to) children.send();
+      parts.counts.begin(packed, after);
       const opened = current?.takeNext(packed);
       current = opened && after < packed.from ? opened : new ReadSegment(parts, packed, after, nextOf);
       return current;
     },
     watch: (template, key, from) => children.add({ template, key, from }),
     request: (method, params, block) => calls.request(method, params, block as SegmentBlock | undefined),
+    tally: (to) => parts.counts.tally(to),
     takeFailure: () => channel.takeFailure(),
   };
 }

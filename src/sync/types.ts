@@ -4,13 +4,17 @@ import type { BlockAccess, BlockContents, BlockRef } from "../chain/blocks.js";
 import type { Params } from "../rpc/dialect.js";
 import type { EndpointStatus } from "../rpc/types.js";
 
+/** How many items the handlers were given in `from..to`. */
+export interface Tally {
+  from: number;
+  to: number;
+  items: number;
+}
+
 /** A block that stored or delivered data rests on. */
 export interface DeliveredBlock extends BlockRef {
-  /**
-   * On the last block of a segment that is not final: how many blocks from height `from` up to it had events. It is
-   * stored with the block, so that a later process can tell whether a second reading finds more.
-   */
-  tally?: { from: number; blocks: number };
+  /** Stored with a block that is not final, so that a later process can tell whether a second reading finds more. */
+  tally?: Tally;
 }
 
 /**
@@ -23,7 +27,9 @@ export interface PackedSegment {
   /** No block in it can be reorganised. */
   final: boolean;
   /** Its newest block whose hash is known. When it is not final or `atHead`, that is block `to`, with its time. */
-  last?: DeliveredBlock;
+  last?: BlockRef;
+  /** Set if it will be read again when it is final: the lowest height that awaits that. */
+  rereadFrom?: number;
   /** It reaches the newest block that may be indexed so far. */
   atHead: boolean;
   /** Owns its buffer, which is handed over to the other thread. */
@@ -157,4 +163,6 @@ export interface ChainReader<Item = unknown> {
    * cannot be trusted, even if they caught the error.
    */
   takeFailure(): Error | undefined;
+  /** Of the blocks up to `to`, which have been run, if they await their second reading. */
+  tally(to: number): Tally | undefined;
 }

@@ -4,6 +4,7 @@ import type {
   BlockStream,
   ChainReader,
   ChainSync,
+  DeliveredBlock,
   PackedSegment,
   Segment,
   StreamEvent,
@@ -24,7 +25,7 @@ export class BlockFollower<Block extends BlockRef> {
   readonly reader: ChainReader;
   blocks: Block[] = [];
   readonly events: StreamEvent[] = [];
-  known: BlockRef[] = [];
+  known: DeliveredBlock[] = [];
   final: BlockRef | undefined;
   height: number;
   ended = false;
@@ -121,7 +122,7 @@ export class BlockFollower<Block extends BlockRef> {
     this.height = segment.to;
     if (segment.to < packed.to) this.reopen();
     else if (packed.last && packed.final) this.#finalize(packed.last);
-    else if (packed.last) this.known.push(packed.last);
+    else if (packed.last) this.known.push({ ...packed.last, tally: this.reader.tally(segment.to) });
   }
 
   #finalize(block: BlockRef): void {

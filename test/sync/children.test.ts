@@ -192,20 +192,34 @@ test("children are named again when the topic turns out to be mostly strangers'"
   expect(strangers).toBeLessThan(2000 * 200 * 0.5);
 });
 
-test("no event of a child is missed at the head, through a reorg and a restart", async () => {
-  const node = await startNode({ contents: factoryContents({ announced: false }) });
-  const run = await (await follow(node.server, factorySetup())).toHead(node.chain);
-  node.chain.reorg(5, 3);
-  expect(deliveredFamily(await run.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
+test.each([false, true])(
+  "no event of a child is missed through a reorg and a restart (one left out: %s)",
+  async (loses) => {
+    const node = await startNode({ contents: factoryContents({ announced: false }) });
+    const run = await (await follow(node.server, factorySetup())).toHead(node.chain);
+    node.chain.reorg(5, 3);
+    expect(deliveredFamily(await run.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
 
-  run.reopen();
-  node.chain.mine(200);
-  const restarted = (await follow(node.server, factorySetup())).resumeFrom(run);
-  for (const { height, logs } of run.blocks) {
-    for (const { topics } of logs) if (topics[1]) restarted.reader.watch("Child", childOf(Number(topics[1])), height);
-  }
-  expect(deliveredFamily(await restarted.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
-});
+    // The second log of the new block, which has other logs of the factory and its children.
+    const isLost = ({ blockNumber, logIndex }) =>
+      loses && Number(blockNumber) === node.chain.head && Number(logIndex) === 1;
+    node.server.options.override = ({ method }, honest) =>
+      method === "eth_getLogs" ? honest().filter((log) => !isLost(log)) : undefined;
+    node.chain.mine(1);
+    const missing = canonicalFamily(node.chain).length - deliveredFamily(await run.toHead(node.chain)).length;
+    expect(missing).toBe(Number(loses));
+    node.server.options.override = undefined;
+
+    run.reopen();
+    node.chain.mine(200);
+    const restarted = (await follow(node.server, factorySetup())).resumeFrom(run);
+    for (const { height, logs } of run.blocks) {
+      for (const { topics } of logs) if (topics[1]) restarted.reader.watch("Child", childOf(Number(topics[1])), height);
+    }
+    expect(deliveredFamily(await restarted.toHead(node.chain))).toEqual(canonicalFamily(node.chain));
+    expect(restarted.reorgs).toHaveLength(Number(loses));
+  },
+);
 
 test("a child with a block handler and no address adds blocks to the segment that created it", async () => {
   const node = await startNode({

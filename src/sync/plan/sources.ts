@@ -75,6 +75,15 @@ export class SourceIndex {
     return false;
   }
 
+  /** How many of a block's items some handler is given, by the sources that there are at its height. */
+  countHandled(items: readonly unknown[], height: number): number {
+    const active = [...this.#entries.values()].filter((entry) => !entry.step && this.#isActive(entry, height));
+    const hasBegun = ({ source }: Entry, item: unknown): boolean =>
+      "startBlock" in source || this.childrenOf(source.name).startOf(this.model.keys?.ofItem(item)) <= height;
+    return items.filter((item) => active.some((entry) => this.#takes(entry, item, false) && hasBegun(entry, item)))
+      .length;
+  }
+
   /** Whether some handler is given the block at a height for its own sake. */
   wantsBlock(height: number): boolean {
     for (const entry of this.#entries.values()) {

@@ -7,6 +7,7 @@ import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
 import type { Channel } from "./channel.js";
 import type { ChildList, ListedChild } from "./child-list.js";
+import type { ItemCounts } from "./item-counts.js";
 import type { MissingParts } from "./missing-parts.js";
 import type { PrefetchPolicy } from "./prefetch-policy.js";
 
@@ -16,6 +17,7 @@ export interface ReaderParts {
   prefetch: PrefetchPolicy;
   children: ChildList;
   missing: MissingParts;
+  counts: ItemCounts;
 }
 
 /** After this many requests for children in one segment, guessing has failed and a wildcard is used. */
@@ -67,6 +69,7 @@ export class ReadSegment implements Segment, BlockHost {
   take(): SegmentBlock | undefined {
     const block = this.#coming.pop();
     if (!block) return undefined;
+    this.#reader.counts.note(block);
     this.#current?.release();
     this.#current = block;
     this.#reader.prefetch.noteBlock(block);

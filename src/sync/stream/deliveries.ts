@@ -1,10 +1,8 @@
-import type { BlockRef, HeightRange, PackedBlock } from "../../chain/blocks.js";
-import type { DataModel } from "../../chain/model.js";
-import type { DataSource } from "../../project/manifest.js";
+import type { BlockRef, HeightRange } from "../../chain/blocks.js";
 import type { ChainCache } from "../cache/chain-cache.js";
 import type { FilterRange } from "../cache/write-buffer.js";
 import type { PartStore } from "../parts/part-store.js";
-import { blocksWithin, emptyBlock, itemTestOf } from "../payload/blocks.js";
+import { blocksWithin, emptyBlock } from "../payload/blocks.js";
 import { memoryOfBlocks } from "../payload/payload.js";
 import { activeBy, withAnyKey } from "../plan/needs.js";
 import type { Plan } from "../plan/plan.js";
@@ -18,7 +16,6 @@ interface DeliveriesParts {
   ranges: RangeReader;
   cache: ChainCache | undefined;
   store: PartStore;
-  dataSources: DataSource[];
   /** The blocks came from an index, which may have trailed them. */
   rereads: boolean;
 }
@@ -26,27 +23,13 @@ interface DeliveriesParts {
 /** What waits in memory to be cached while finality stalls. */
 const MAX_UNCACHED_BYTES = 32 * 2 ** 20;
 
-/** Whether a block has an item for one of the manifest's own sources, which unlike children are the same in every run. */
-function ownBlockTest(model: DataModel, dataSources: DataSource[]): (block: PackedBlock) => boolean {
-  const sources = dataSources.map((source) => ({ ...source, selects: itemTestOf(model, model.filtersOf(source)) }));
-  return (block) => {
-    const { height } = block;
-    const items = block.count > 0 ? model.unpack(block) : [];
-    return sources.some(
-      ({ startBlock, endBlock = height, selects }) => startBlock <= height && height <= endBlock && items.some(selects),
-    );
-  };
-}
-
 /** What was delivered before it was final. What came from an index is read again once final, and only then cached. */
 export class Deliveries {
   readonly #parts: DeliveriesParts;
   readonly #readings: Readings;
   /** What needs no second reading, until it is final. */
   #uncached: FilterRange[] = [];
-  readonly #isOwn: (block: PackedBlock) => boolean;
-  /** The heights that the tally counts, ascending, and the one at which it begins. */
-  #ownHeights: number[] = [];
+  /** The lowest height that awaits its second reading. */
   #from = Number.POSITIVE_INFINITY;
   /** The lowest height that this process has delivered before it was final. */
   #firstHeight = Number.POSITIVE_INFINITY;
@@ -55,7 +38,6 @@ export class Deliveries {
   constructor(parts: DeliveriesParts) {
     this.#parts = parts;
     this.#readings = new Readings(parts.plan.model);
-    this.#isOwn = ownBlockTest(parts.plan.model, parts.dataSources);
   }
 
   /** A stream begins after `height`. What was delivered above it may be of an orphan, and must not reach the cache. */
@@ -64,17 +46,15 @@ export class Deliveries {
     this.#uncached = [];
   }
 
-  /** Notes a new segment, which replaces whatever was delivered for its heights and those after. */
-  begin(range: FetchedRange, final: boolean): DeliveredBlock["tally"] {
-    const { from, to } = range;
+  /** Notes a new segment, which replaces whatever was delivered for its heights and those after. Gives its `rereadFrom`. */
+  begin(range: FetchedRange, final: boolean): number | undefined {
+    const { from } = range;
     this.#forgetAfter(from - 1);
     this.add(range, final);
     if (final || !this.#parts.rereads) return undefined;
     this.#from = Math.min(this.#from, from);
     this.#firstHeight = Math.min(this.#firstHeight, from);
-    for (const block of blocksWithin(range.blocks, from, to))
-      if (this.#isOwn(block)) this.#ownHeights.push(block.height);
-    return { from: this.#from, blocks: this.#ownHeights.length };
+    return this.#from;
   }
 
   /** Notes more items for a segment. Those of a `final` one have been checked block by block. */
@@ -118,12 +98,10 @@ export class Deliveries {
    */
   async findMissed(range: HeightRange, resumed: DeliveredBlock[], signal: AbortSignal): Promise<number | undefined> {
     const { plan, ranges, cache } = this.#parts;
-    const tallied = resumed.flatMap(({ height, tally }) =>
-      tally && tally.from < this.#firstHeight ? { height, ...tally } : [],
-    );
+    const tallied = resumed.flatMap(({ tally }) => (tally && tally.from < this.#firstHeight ? tally : []));
     const start = Math.min(Math.max(range.from, this.#readings.from), ...tallied.map(({ from }) => from));
-    const end = Math.max(range.to, ...tallied.map(({ height }) => height));
-    const ownHeights: number[] = [];
+    const end = Math.max(range.to, ...tallied.map(({ to }) => to));
+    const found: { height: number; items: number }[] = [];
     for (let from = start; from <= Math.min(end, plan.end); ) {
       const upTo = Math.min(end, plan.spanAt(from).to);
       const repeated: FilterRange[] = [];
@@ -131,7 +109,10 @@ export class Deliveries {
       const { to, blocks } = await ranges.readSome(plan.needsOf(from, upTo).filters, from, upTo, options);
       const missed = this.#readings.firstMissed(blocksWithin(blocks, range.from, range.to));
       if (missed !== undefined) return missed;
-      if (tallied.length > 0) for (const block of blocks) if (this.#isOwn(block)) ownHeights.push(block.height);
+      for (const block of tallied.length > 0 ? blocksWithin(blocks, from, to) : []) {
+        const { height, count } = block;
+        if (count > 0) found.push({ height, items: plan.sources.countHandled(plan.model.unpack(block), height) });
+      }
       if (from >= this.#readings.from && this.#readings.agreeWith(blocks, from, to)) {
         cache?.put(
           repeated
@@ -142,9 +123,9 @@ export class Deliveries {
       }
       from = to + 1;
     }
-    const short = tallied.find(
-      ({ from, height, blocks }) => ownHeights.filter((at) => at >= from && at <= height).length > blocks,
-    );
+    const itemsIn = ({ from, to }: HeightRange): number =>
+      found.reduce((sum, { height, items }) => (height >= from && height <= to ? sum + items : sum), 0);
+    const short = tallied.find((tally) => itemsIn(tally) > tally.items);
     return short && Math.max(range.from, short.from);
   }
 
@@ -157,13 +138,11 @@ export class Deliveries {
       [],
     );
     this.#uncached = this.#uncached.filter(({ to }) => to > height);
-    this.#ownHeights = this.#ownHeights.filter((at) => at > height);
     this.#from = Math.max(this.#from, height + 1);
   }
 
   #forgetAfter(height: number): void {
     this.#readings.keep(0, height);
     this.#uncached = this.#uncached.filter(({ to }) => to <= height);
-    this.#ownHeights = this.#ownHeights.filter((at) => at <= height);
   }
 }

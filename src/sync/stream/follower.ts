@@ -74,10 +74,10 @@ export class Follower {
     });
     this.#lastFound = blocks.at(-1) ?? this.#lastFound;
     this.#signal.throwIfAborted();
-    const tally = this.#engine.deliveries.begin(step, final);
+    const rereadFrom = this.#engine.deliveries.begin(step, final);
     const atHead = to === targetOf(this.#engine) || (!final && to >= (head.isFast ? safe : top.height));
     const payload = packPayload({ meta: { version: needs.version, wildcard }, blocks, parts });
-    return { kind: "segment", segment: { from, to, final, atHead, last: { ...last, tally }, payload } };
+    return { kind: "segment", segment: { from, to, final, atHead, last, rereadFrom, payload } };
   }
 
   async #far(from: number, limit: number): Promise<Step | StreamEvent> {
