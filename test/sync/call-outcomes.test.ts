@@ -31,6 +31,14 @@ const atLatest =
   ({ method, params }) => {
     if (method === "eth_call" && when(params[1])) params[1] = "latest";
   };
+function empty(times: number, code: string): Override {
+  let left = times;
+  return ({ method, params }) => {
+    if (method === "eth_getCode") return code;
+    return method === "eth_call" && params[0].to === TOKEN && left-- > 0 ? "0x" : undefined;
+  };
+}
+
 const isHash = (block: unknown) => typeof block === "object";
 
 test.each<[string, () => (Override | undefined)[], number]>([
@@ -43,6 +51,8 @@ test.each<[string, () => (Override | undefined)[], number]>([
   ["an endpoint that ignores the block beside one that does not", () => [atLatest(() => true), undefined], 50],
   ["an endpoint that takes a hash for its latest block", () => [atLatest(isHash)], 190],
   ["words in place of a result", () => [({ params }) => (params[0]?.to ? "rate limited" : undefined), undefined], 50],
+  ["no bytes for a while", () => [empty(2, "0x60")], 50],
+  ["no bytes and no code beside an endpoint that has both", () => [empty(99, "0x"), undefined], 50],
   ["no bytes for a hash", () => [({ params }) => (params[0]?.to && isHash(params[1]) ? "0x" : undefined)], 190],
 ])("the handler gets the true result despite %s", async (_, overrides, height) => {
   expect(await (await callerOf(...overrides()))(height)).toEqual({ result: word(height) });
@@ -59,6 +69,13 @@ test.each(["a halt that no known client has", "out of gas"])("'%s' from every en
   };
   const call = await callerOf(slowly, slowly);
   expect(await call(50)).toMatchObject({ failure: { message: expect.stringContaining(words) } });
+});
+
+test.each([
+  ["an account without code", () => [empty(1, "0x")]],
+  ["two endpoints", () => [empty(1, "0x60"), empty(1, "0x60")]],
+])("no bytes from %s are believed", async (_, overrides) => {
+  expect(await (await callerOf(...overrides()))(50)).toEqual({ result: "0x" });
 });
 
 test("words that have once been the endpoint's never pass for the EVM's", async () => {

@@ -3,11 +3,12 @@ import type { BlockRef } from "../../../chain/blocks.js";
 import type { CallResult, CallSource, StateCall } from "../../../chain/sync.js";
 import { toQuantity } from "../../../common/quantity.js";
 import { expectRpcError } from "../../../rpc/error.js";
-import type { RequestOptions, RpcClient } from "../../../rpc/types.js";
+import type { EndpointHandle, RequestOptions, Route, RpcClient } from "../../../rpc/types.js";
 import { orphaned } from "../../../sync/errors.js";
 import type { RpcBlock } from "../sync/types.js";
 import type { EvmBlocks } from "./blocks.js";
 import { CallOutcomes, failedInEvm } from "./call-outcome.js";
+import { EmptyResults, isEmpty } from "./empty-results.js";
 import { StateProbes } from "./state-probes.js";
 
 type PinnedCall = Required<StateCall> & { params: unknown[] };
@@ -24,6 +25,7 @@ export class EvmCalls implements CallSource {
   readonly #rpc: RpcClient;
   readonly #blocks: EvmBlocks;
   readonly #outcomes: CallOutcomes;
+  readonly #emptyResults: EmptyResults;
   readonly #probes = new StateProbes();
   #refusalsOfHash = 0;
 
@@ -31,6 +33,7 @@ export class EvmCalls implements CallSource {
     this.#rpc = rpc;
     this.#blocks = blocks;
     this.#outcomes = new CallOutcomes(rpc.handles);
+    this.#emptyResults = new EmptyResults(rpc.handles);
   }
 
   call({ method, params: written, block }: StateCall, options: RequestOptions): Promise<CallResult> {
@@ -61,7 +64,7 @@ export class EvmCalls implements CallSource {
 
     const byHash = this.#refusalsOfHash < REFUSALS_OF_HASH ? await this.#tryHash(call, options) : undefined;
     // No bytes is also what some nodes answer for a hash that they cannot read or do not know.
-    if (byHash?.lasting && !isDeepStrictEqual(byHash.outcome, { result: "0x" })) {
+    if (byHash?.lasting && !isEmpty(byHash)) {
       this.#refusalsOfHash = 0;
       return byHash;
     }
@@ -87,17 +90,31 @@ export class EvmCalls implements CallSource {
     }
   }
 
+  async #readState(
+    method: string,
+    params: unknown[],
+    options: RequestOptions,
+    unfinalized?: BlockRef,
+  ): Promise<CallResult> {
+    const [endpoint, judged] = await this.#ask({ ...options, method, patienceMs: PATIENCE_MS }, params, unfinalized);
+    if (method !== "eth_call" || !isEmpty(judged)) return judged;
+    const askOnce = async (only: EndpointHandle, method: string, params: unknown[]): Promise<CallResult> =>
+      (await this.#ask({ ...options, method, only, attempts: 1 }, params, unfinalized))[1];
+    return (await this.#emptyResults.review(endpoint, params, askOnce, options)) ?? judged;
+  }
+
   /** With `unfinalized`, the endpoint that answers must have that block at the height afterwards. */
-  #readState(method: string, params: unknown[], options: RequestOptions, unfinalized?: BlockRef): Promise<CallResult> {
-    const { height } = options;
+  #ask(route: Route, params: unknown[], unfinalized?: BlockRef): Promise<[EndpointHandle, CallResult]> {
+    const { method, height } = route;
     const tryOn = this.#outcomes.triesOf(method, params);
-    return this.#rpc.route({ ...options, method, patienceMs: PATIENCE_MS }, async (endpoint, send) => {
+    return this.#rpc.route(route, async (endpoint, send) => {
       const judged = await tryOn(endpoint, send);
       if (height !== undefined) await this.#probes.assertHonoursNumber(endpoint, send, height);
-      if (!unfinalized) return judged;
-      const { result } = await send("eth_getBlockByNumber", [toQuantity(unfinalized.height), false]);
-      if ((result as RpcBlock | null)?.hash?.toLowerCase() !== unfinalized.hash) throw orphaned(unfinalized);
-      return judged;
+      if (unfinalized) {
+        const { result } = await send("eth_getBlockByNumber", [toQuantity(unfinalized.height), false]);
+        if ((result as RpcBlock | null)?.hash?.toLowerCase() !== unfinalized.hash) throw orphaned(unfinalized);
+      }
+      return [endpoint, judged];
     });
   }
 }
