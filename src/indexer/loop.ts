@@ -5,6 +5,7 @@ import { fromPlainError, toPlainError } from "../common/bridge.js";
 import { fitHeapGrowth } from "../common/memory.js";
 import type { Checkpoint } from "../database/batch.js";
 import type { Effects } from "../mapping/effects/effects.js";
+import { dropAddedGlobals } from "../mapping/globals.js";
 import type { MappingFamily } from "../mapping/types.js";
 import { Store } from "../store/store.js";
 import { BlockOrder } from "./block-order.js";
@@ -113,6 +114,7 @@ export class Loop {
     if (isUndone && forked.length === 0) await this.#host.call("requireSameHandlers", []);
     if (isUndone) this.#effects.clearMemory();
     if (!this.#halt && this.#reloads.needsNewThread(isUndone || forked.length > 0)) return false;
+    dropAddedGlobals();
     await this.#resume(checkpoints, [...newStreams, ...forked]);
     return true;
   }
@@ -122,9 +124,8 @@ export class Loop {
       const { chainId } = chain;
       const checkpoint = checkpoints[chainId];
       const wasMoved = chain.wasMoved(checkpoint);
-      await chain
-        .resume(checkpoint, newStreams.includes(chain))
-        .catch((error) => Promise.reject(blame(chainId, error)));
+      const resuming = chain.resume(checkpoint, newStreams.includes(chain));
+      await resuming.catch((error) => Promise.reject(blame(chainId, error)));
       if (wasMoved) await this.#host.call("noteDeployment", [chainId, checkpoint.height + 1]);
     }
     this.#feeds.resumed();

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { constants, Script } from "node:vm";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { watchedGlobals } from "./background-work.js";
+import { keepingGlobals } from "./globals.js";
 import { StackMapper } from "./stack.js";
 
 type Exports = Record<string, unknown>;
@@ -22,7 +23,8 @@ export class Bundle {
     const code = readCode(file);
     const ownProcess = Object.create(process, { env: { value: { ...env }, enumerable: true, writable: true } });
     const require = createRequire(file);
-    const ownRequire = (name: string): unknown => (/^(node:)?process$/.test(name) ? ownProcess : require(name));
+    const ownRequire = (name: string): unknown =>
+      /^(node:)?process$/.test(name) ? ownProcess : keepingGlobals(() => require(name));
     this.#require = Object.assign(ownRequire, require);
     this.#stacks = new StackMapper(file, code);
     this.#body = this.#explaining(() => compile(file, code)(ownProcess, watchedGlobals));

@@ -9,6 +9,8 @@ export interface Globals {
 }
 
 let active: Globals | undefined;
+/** The thread's own globals, and those of libraries, which are loaded only once. */
+const lasting = new Set(Object.keys(globalThis));
 
 export function createGlobals(common: Omit<Globals["common"], "cache">, family: Globals["family"]): Globals {
   for (const name of Object.keys(family)) {
@@ -30,6 +32,36 @@ export function useGlobals(globals: Globals): void {
     Reflect.set(globalThis, name, globals.common[name]);
   }
   active = globals;
+}
+
+/** Passes each read of these common globals through `read`, until the returned function is called. */
+export function interceptGlobals(names: string[], read: (name: string, value: unknown) => unknown): () => void {
+  const values = new Map(names.map((name) => [name, Reflect.get(globalThis, name)]));
+  for (const name of names) {
+    Object.defineProperty(globalThis, name, {
+      configurable: true,
+      get: () => read(name, values.get(name)),
+      set: (value) => values.set(name, value),
+    });
+  }
+  return () => {
+    for (const [name, value] of values) Object.defineProperty(globalThis, name, { value, writable: true });
+  };
+}
+
+/** What `load` puts on the global object outlasts `dropAddedGlobals`. */
+export function keepingGlobals<Result>(load: () => Result): Result {
+  const before = new Set(Object.keys(globalThis));
+  const result = load();
+  for (const name of Object.keys(globalThis)) if (!before.has(name)) lasting.add(name);
+  return result;
+}
+
+/** Before the thread's bundles are loaded afresh: what they kept on the global object is of blocks that run again. */
+export function dropAddedGlobals(): void {
+  for (const name of Object.keys(globalThis)) {
+    if (!lasting.has(name) && !(active && name in active.common)) Reflect.deleteProperty(globalThis, name);
+  }
 }
 
 function createCache(): Cache<Record<string, unknown>> {

@@ -1,14 +1,14 @@
 // Runs a chain's handlers, block by block. The chain's family says which are called, and with what.
 
-import { inspect } from "node:util";
 import type { BlockAccess } from "../chain/blocks.js";
 import type { ChainRuntime, Matcher, Trigger, Triggers } from "../chain/runtime.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
 import { loadFamily } from "../families/index.js";
 import type { ChainManifest, DynamicSource, Template } from "../project/manifest.js";
-import { plainArgs } from "../project/processor.js";
 import type { Lookahead } from "../store/types.js";
 import type { SegmentAhead } from "../sync/types.js";
+import { readDynamicSource, versionsOf } from "./dynamic-sources.js";
+import { noteBlockRead } from "./effects/early-fetches.js";
 import { type EffectCall, Effects } from "./effects/effects.js";
 import { createGlobals, type Globals, useGlobals } from "./globals.js";
 import { type BoundHandler, Handlers } from "./handlers.js";
@@ -61,13 +61,18 @@ class ChainMapping implements Mapping {
     this.#effects = options.effects ?? new Effects(logger);
     this.#effects.runAhead.silences(logger);
     this.#handlers = new Handlers(manifest, env);
+    const request: typeof chain.request = (...call) => {
+      noteBlockRead();
+      return this.#work.track(chain.request(...call));
+    };
     this.#runtime = family.runtime.forChain({
       manifest,
       logger,
       handlers: this.#handlers,
-      chain: { ...chain, request: (...call) => this.#work.track(chain.request(...call)) },
+      chain: { ...chain, request },
       work: this.#work,
       block: () => {
+        noteBlockRead();
         if (!this.#block) throw new Error("No block is being handled yet. Read from the chain inside a handler.");
         return this.#block;
       },
@@ -207,10 +212,8 @@ class ChainMapping implements Mapping {
 
   #createSource(templateName: string, args: unknown, startBlock: number): void {
     try {
-      const versions = this.#versionsOf(templateName);
-      const template = versions.find(({ version }) => (version?.fromBlock ?? 0) <= startBlock) ?? versions[0];
-      const read = template.custom ? plainArgs(args) : this.#options.family.rules.readSourceArgs(template, args);
-      const source = { templateName, args: read, startBlock };
+      const { manifest, family } = this.#options;
+      const source = readDynamicSource(manifest, family.rules, { templateName, args, startBlock });
       if (!this.#addSource(source)) return;
       this.#newSources.push(source);
       this.#unfetchedSources = true;
@@ -243,21 +246,12 @@ class ChainMapping implements Mapping {
   /** A source outlives the version of the project that created it. False for a repeat. */
   #addSource(source: DynamicSource): boolean {
     let isNew = false;
-    for (const template of this.#versionsOf(source.templateName)) {
+    for (const template of versionsOf(this.#options.manifest, source.templateName)) {
       const { version, endBlock = Infinity } = template;
       const startBlock = Math.max(source.startBlock, version?.fromBlock ?? 0);
       if (version && startBlock > endBlock) continue;
       if (this.#addInstance(template, { ...source, startBlock })) isNew = true;
     }
     return isNew;
-  }
-
-  /** The newest first. There are several only with a parent. */
-  #versionsOf(templateName: string): Template[] {
-    const { templates } = this.#options.manifest;
-    const versions = templates.filter(({ name, version }) => (version?.of ?? name) === templateName);
-    if (versions.length > 0) return versions.filter(({ version }, at) => version || at === 0);
-    const names = templates.map(({ name }) => name).join(", ") || "none";
-    throw new Error(`There is no template named ${inspect(templateName)}. The manifest's templates are: ${names}.`);
   }
 }

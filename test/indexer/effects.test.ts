@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { deploy, manifest, startChain } from "../service/support.js";
-import { TOKEN, transferLog } from "../support/chain.js";
+import { TOKEN, transferLog, word } from "../support/chain.js";
 import { hasPostgres } from "../support/database.js";
 
 /** `TEST_EFFECTS=10000` is the full size. */
@@ -100,6 +100,37 @@ describe.skipIf(!hasPostgres)("effects", () => {
     await app.node().until(async () => (await app.height(1)) + (await app.height(2)) === 20);
     expect(await app.rows("select count from app.counters")).toEqual([{ count: 20 * PER_BLOCK }]);
     expect(readFileSync(join(app.folder, "requests"), "utf8").match(/\n/g)).toHaveLength(11 * PER_BLOCK);
+  });
+
+  test("keep nothing of a run ahead: no variable, and no answer from another block or chain", async () => {
+    const options = { contents, head: 3 };
+    const chains = await Promise.all(
+      [1, 2].map((chainId) => startChain({ chainId, ...options }, { call: (_, at) => word(at) })),
+    );
+    const app = await deploy({
+      "multichain.yaml": "specVersion: 1.0.0\nprojects: [project-1.yaml, project-2.yaml]",
+      ...Object.fromEntries(chains.map((chain) => [`project-${chain.chainId}.yaml`, manifest(chain)])),
+      "schema.graphql":
+        "type Answer @entity { id: ID! wanted: String! got: String! } type Counter @entity { id: ID! count: Int! }",
+      "dist/index.js": `const seen = new Set();
+      const fetchers = {
+        chain: async (id) => { await new Promise((resolve) => setTimeout(resolve, 30)); return chainId; },
+        height: async (id) => Number(await api.call({ to: "${TOKEN}", data: "0x01" })),
+        count: async (id) => (await store.get("Counter", chainId))?.count ?? 0,
+      };
+      exports.handleTransfer = async ({ params: { value }, blockNumber }) => {
+        const id = chainId + "-" + value;
+        globalThis.seen ??= new Set();
+        if (seen.has(id) || globalThis.seen.has(id)) return;
+        for (const set of [seen, globalThis.seen]) set.add(id);
+        const got = await Promise.all(Object.entries(fetchers).map(([name, fetcher]) => effect(name, id, fetcher)));
+        await store.set("Answer", id, { got: got.join(), wanted: [chainId, blockNumber, value].join() });
+        await store.set("Counter", chainId, { count: Number(value) + 1 });
+      };`,
+    });
+    await app.node().until(async () => (await app.height(1)) + (await app.height(2)) === 6);
+    expect(await app.rows("select * from app.answers where got <> wanted")).toEqual([]);
+    expect(await app.count("answers")).toBe(6 * PER_BLOCK);
   });
 
   test("get listed variables from the shell, and stop the chain without showing them", async () => {

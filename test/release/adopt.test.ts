@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { connect } from "../../dist/database/connection.js";
 import { loadProject } from "../../dist/project/load.js";
 import { adopt } from "../../dist/release/adopt/adopt.js";
+import { readSource } from "../../dist/release/adopt/source-chains.js";
 import { chainOpener } from "../../dist/release/chain-blocks.js";
 import { fork } from "../../dist/release/fork.js";
 import { bundle, manifest, SCHEMA, startChain } from "../service/support.js";
@@ -131,6 +132,12 @@ describe.skipIf(!hasPostgres)("adopt", () => {
     ])
       expect(refusal).toContain(part);
 
+    // A processor's template takes arguments that its family would refuse.
+    const [loaded] = (await loadProject([app.folder], {})).chains;
+    const custom = { ...loaded, templates: [{ name: "Child", custom: {} }] };
+    const { chains } = await readSource({ query: app.rows }, "old", ["_metadata"], [custom], []);
+    expect(chains[0].sources).toEqual([{ templateName: "Child", args: { address: "0x1" }, startBlock: 4 }]);
+
     await app.rows("alter table old.transfers alter height type int; alter table old.people rename to accounts");
     await Promise.all([setKey("dynamicDatasources", []), setKey("startHeight", 1), setKey("genesisHash", "0x01")]);
     await expect(run({ leave: ["transfers.memo"] })).rejects.toThrow("whose genesis hash is 0x01");
@@ -138,6 +145,8 @@ describe.skipIf(!hasPostgres)("adopt", () => {
     expect(await app.schemas()).toEqual(["old"]);
 
     await setKey("genesisHash", chain.hash(0));
+    // As on Cosmos.
+    await setKey("unfinalizedBlocks", [{ blockHeight: 33, blockHash: "33", parentHash: "32" }]);
     await run({ leave: ["transfers.memo"] });
     expect(await app.count("transfers")).toBe(66);
     expect(await app.rows("select height::int, final_anchor, mapping_state from app._chains")).toEqual([

@@ -43,7 +43,7 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     await sql.exec(`insert into v1.items values ('a', 7, null, 'B', '12', '\\x0aff', 5);
       insert into v1._history_items values ('a', 6, 'old', 'A', '1.5', null, 2, 5);
       update v1._chains set height = 9, progress = 'ended';
-      create table v1.notes (id int generated always as identity, text text); insert into v1.notes (text) values ('mine')`);
+      create table v1.notes (id int generated always as identity, n serial, text text); insert into v1.notes (text) values ('mine')`);
   });
   afterAll(() => sql.close().finally(database.drop));
 
@@ -63,6 +63,13 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
 
   test.each([
     [{ count: "BigInt!" }, {}, "count", ["6", "7"]],
+    [{ count: "BigDecimal!" }, {}, "count", ["6", "7"]],
+    [
+      { more: "BigDecimal!" },
+      { "Item.more": "0.10000000000000000001" },
+      "more",
+      Array(2).fill("0.10000000000000000001"),
+    ],
     [{ kind: "String!" }, {}, "kind", ["A", "B"]],
     [{ data: "String" }, {}, "data", [null, "0x0aff"]],
     [{ label: "String! @index" }, { "Item.label": "it's" }, "label", ["old", "it's"]],
@@ -111,9 +118,10 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     expect(await indexes(copy)).toEqual(await indexes("v1"));
     await database.rows(`insert into ${copy}.notes (text) values ('next')`);
     expect(await database.rows(`table ${copy}.notes`)).toEqual([
-      { id: 1, text: "mine" },
-      { id: 2, text: "next" },
+      { id: 1, n: 1, text: "mine" },
+      { id: 2, n: 2, text: "next" },
     ]);
+    expect(await database.rows("select last_value::int from v1.notes_n_seq")).toEqual([{ last_value: 1 }]);
   });
 
   test("a value that is too long for an index is carried whole, also into a new index and a further fork", async () => {
@@ -124,6 +132,8 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     const indexed = schemaWith({ digits: "String! @index" });
     const third = await forkWith(indexed, {}, { from: await forkWith(indexed, {}, { from: first }) });
     expect(await database.rows(`select length(digits) from ${third}.items`)).toEqual([{ length: 16_000 }]);
+    await sql.exec(`insert into ${third}.items values ('b', 1, null, 'A', '1', null, 6)`);
+    expect(await database.rows(`select sum(row_count)::int from ${third}._row_counts`)).toEqual([{ sum: 2 }]);
   });
 
   test("a killed fork leaves nothing, and held no lock that a commit needs", async () => {

@@ -8,6 +8,7 @@ import type { Logger } from "../../common/log.js";
 import type { EffectRow, EffectTable } from "../../database/effects.js";
 import type { PendingWork } from "../pending-work.js";
 import type { EffectFetcher, EffectOptions } from "../public.js";
+import { watched } from "./early-fetches.js";
 import { FetchQueue, readOptions } from "./fetch-queue.js";
 import { RunAhead } from "./run-ahead.js";
 import { decodeValue, encodeValue } from "./values.js";
@@ -16,6 +17,7 @@ const MAX_CACHED_CHARACTERS = 32 * 2 ** 20;
 const ENTRY_CHARACTERS = 100;
 /** What still fails is left for its own block to wait for. */
 const MAX_RETRIES_AHEAD = 2;
+const OUT_OF_TURN = "This effect waits for its turn.";
 const NAME = /^[^\p{C}]{1,200}$/u;
 
 export interface EffectCall {
@@ -36,6 +38,8 @@ export class Effects {
   readonly #write: (row: EffectRow) => Promise<Map<string, string>>;
   readonly #queues = new Map<string, FetchQueue>();
   readonly #underWay = new Map<string, Promise<string>>();
+  /** The names whose fetchers have read the chain or the store. */
+  readonly #readsBlock = new Set<string>();
   readonly #answers = new LRUCache<string, string>({
     maxSize: MAX_CACHED_CHARACTERS,
     sizeCalculation: (answer) => answer.length + ENTRY_CHARACTERS,
@@ -64,9 +68,9 @@ export class Effects {
     const { runAhead } = this;
     const settings = readOptions(name, options);
     // A fetcher that takes no input reads the handler's variables, which may be wrong when it runs out of turn.
-    const mayRunAhead = fetcher.length > 0;
+    const mayRunAhead = fetcher.length > 0 && !this.#readsBlock.has(name);
     if (mayRunAhead) runAhead.noteMiss();
-    else if (runAhead.isOn) return Promise.reject(new Error("This effect waits for its turn."));
+    else if (runAhead.isOn) return Promise.reject(new Error(OUT_OF_TURN));
     if (runAhead.isOn) settings.retries = Math.min(settings.retries, MAX_RETRIES_AHEAD);
 
     const isNew = !this.#underWay.has(key);
@@ -95,12 +99,15 @@ export class Effects {
     settings: Required<EffectOptions>,
   ): Promise<string> {
     const { key, name, input } = row;
+    const isEarly = this.runAhead.isOn;
+    const fetch = isEarly ? watched(fetcher, () => this.#readsBlock.add(name)) : fetcher;
     try {
       let answer = (await this.#read(key)).get(key);
       if (answer === undefined) {
         const queue = this.#queues.get(name) ?? new FetchQueue(name, this.#logger);
         this.#queues.set(name, queue);
-        const fetched = await queue.run((signal) => fetcher(decodeValue(input), { signal }), settings);
+        const fetched = await queue.run((signal) => fetch(decodeValue(input), { signal }), settings);
+        if (isEarly && this.#readsBlock.has(name)) throw new Error(OUT_OF_TURN);
         const own = encodeValue(fetched, `The answer of the effect "${name}"`, false);
         answer = (await this.#write({ ...row, answer: own })).get(key) as string;
       }

@@ -4,6 +4,7 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Logger } from "../../common/log.js";
+import { watchEarlyFetches } from "./early-fetches.js";
 
 /** The wait for effects after which a run starts. It doubles after each run that finds little. */
 const MIN_PATIENCE_MS = 150;
@@ -30,6 +31,7 @@ export class RunAhead {
   #maxEffects = FIRST_RUN_EFFECTS;
   #effects = 0;
   #startedAt = 0;
+  #stopWatching = ignore;
   /** Set while a handler call is under way. */
   #moveOn: (() => void) | undefined;
 
@@ -73,6 +75,7 @@ export class RunAhead {
     this.#startedAt = performance.now();
     this.#levels = this.#loggers.map(({ level }) => level);
     for (const logger of this.#loggers) logger.level = "silent";
+    this.#stopWatching = watchEarlyFetches();
     // Handlers that run out of turn may well fail.
     process.on("unhandledRejection", ignore);
   }
@@ -99,6 +102,7 @@ export class RunAhead {
       await otherWork();
       await nextTurn();
     } while (this.#unfinished.size > 0);
+    this.#stopWatching();
     process.off("unhandledRejection", ignore);
     for (const [i, logger] of this.#loggers.entries()) logger.level = this.#levels[i];
     const fitting = (this.#effects * RUN_MS) / (performance.now() - this.#startedAt);

@@ -6,6 +6,7 @@ import { readLayout } from "../../database/layout.js";
 import { inSchema } from "../../database/names.js";
 import type { HistoryMode, Sql } from "../../database/types.js";
 import { loadFamily } from "../../families/index.js";
+import { readDynamicSource } from "../../mapping/dynamic-sources.js";
 import { type ChainManifest, firstHeight } from "../../project/manifest.js";
 
 export const METADATA_TABLE = /^_metadata(_\w+)?$/;
@@ -97,16 +98,18 @@ async function readChain(manifest: ChainManifest, metadata: Metadata, problems: 
         'it with the manifest that SubQuery ran, and make changes afterwards with "chainloom fork".',
     );
   }
+  const unfinalized = listIn<Record<string, string>>(metadata.unfinalizedBlocks).map((block) => ({
+    // Early versions kept a pair of the height and the hash.
+    height: Number(block.blockHeight ?? block[0]),
+    hash: (block.blockHash ?? block[1]).toLowerCase(),
+    parentHash: block.parentHash?.toLowerCase(),
+  }));
   return {
     manifest,
     height: number(metadata.lastProcessedHeight) ?? first - 1,
     genesisHash: typeof metadata.genesisHash === "string" ? metadata.genesisHash.toLowerCase() : undefined,
-    unfinalized: listIn<Record<string, string>>(metadata.unfinalizedBlocks).map((block) => ({
-      // Early versions kept a pair of the height and the hash.
-      height: Number(block.blockHeight ?? block[0]),
-      hash: (block.blockHash ?? block[1]).toLowerCase(),
-      parentHash: block.parentHash?.toLowerCase(),
-    })),
+    // On Cosmos, where every block is final, SubQuery writes the height in place of the hash.
+    unfinalized: unfinalized.filter(({ height, hash }) => hash !== String(height)),
     verifiedHeight: number(metadata.lastFinalizedVerifiedHeight),
     sources: await readSources(manifest, listIn(metadata.dynamicDatasources), problems),
   };
@@ -118,17 +121,15 @@ function listIn<Item>(value: unknown): Item[] {
 }
 
 async function readSources(
-  { family, templates, file }: ChainManifest,
+  manifest: ChainManifest,
   stored: StoredSource[],
   problems: string[],
 ): Promise<StoredSource[]> {
-  const rules = await loadFamily(family, "manifest");
+  const rules = await loadFamily(manifest.family, "manifest");
   const faults = new Map<string, string>();
   const sources = stored.flatMap(({ templateName, args, startBlock }) => {
     try {
-      const template = templates.find(({ name }) => name === templateName);
-      if (!template) throw new Error(`${file} has no such template.`);
-      return { templateName, args: rules.readSourceArgs(template, args ?? {}), startBlock };
+      return readDynamicSource(manifest, rules, { templateName, args: args ?? undefined, startBlock });
     } catch (error) {
       if (!faults.has(templateName))
         faults.set(
