@@ -120,39 +120,49 @@ test("HyperSync's own client sends our query, and reads our rows from the mock",
   );
 });
 
-test.skipIf(!hasPostgres)("the database equals that of an RPC run, with under 20 RPC calls", async () => {
-  const read =
-    "[t.from, t.to, t.value, t.nonce, t.type, t.gasPrice, t.maxFeePerGas, t.input, b.miner, b.baseFeePerGas]";
-  const first = "const { transaction: t, block: b } = log";
-  const fields = `facts: ${read}.join() + b.timestamp + (log.blockNumber === 700 ? t.r + b.stateRoot : "")`;
-  async function run(service) {
-    const { chain, server } = await startNode(SHAPE);
-    const bulk = await startBulk(chain, { latencyMs: 40 });
-    const network = {
-      chainId: "1",
-      endpoint: server.url,
-      ...(service && { [service]: { url: bulk.urls[service], token: `\${BULK_TOKEN}` } }),
-    };
-    const app = await deploy({
-      "project.yaml": manifest({ sources: [{ endBlock: END }], more: { network } }),
-      "schema.graphql":
-        "type Transfer @entity { id: ID! height: Int! value: BigInt! facts: String! }\ntype Account @entity { id: ID! received: BigInt! }",
-      "dist/index.js": bundle({ first, fields }),
-    });
-    const node = app.command(["node", "--port=0", "--log-level=debug"], { BULK_TOKEN: SECRET });
-    await node.until(async () => (await app.height()) === END);
-    expect(node.output()).not.toContain(SECRET);
-    return {
-      calls: server.stats.calls,
-      methods: server.stats.methods,
-      rows: await app.rows("select * from app.transfers order by id"),
-    };
-  }
-  const [byRpc, ...byBulk] = await Promise.all([undefined, ...SERVICES].map(run));
-  expect(byRpc.rows).toHaveLength(171);
-  expect(byRpc.calls).toBeGreaterThan(171);
-  for (const { rows, calls, methods } of byBulk) {
-    expect(rows).toEqual(byRpc.rows);
-    expect(calls, JSON.stringify(methods)).toBeLessThan(20);
-  }
-});
+test.skipIf(!hasPostgres)(
+  "the database equals that of an RPC run, with under 20 RPC calls unless the service fails",
+  async () => {
+    const read =
+      "[t.from, t.to, t.value, t.nonce, t.type, t.gasPrice, t.maxFeePerGas, t.input, b.miner, b.baseFeePerGas]";
+    const first = "const { transaction: t, block: b } = log";
+    const fields = `facts: ${read}.join() + b.timestamp + (log.blockNumber === 700 ? t.r + b.stateRoot : "")`;
+    async function run([service, options]) {
+      const { chain, server } = await startNode(SHAPE);
+      const bulk = await startBulk(chain, { latencyMs: 40, ...options });
+      const network = {
+        chainId: "1",
+        endpoint: server.url,
+        ...(service && { [service]: { url: bulk.urls[service], token: `\${BULK_TOKEN}` } }),
+      };
+      const app = await deploy({
+        "project.yaml": manifest({ sources: [{ endBlock: END }], more: { network } }),
+        "schema.graphql":
+          "type Transfer @entity { id: ID! height: Int! value: BigInt! facts: String! }\ntype Account @entity { id: ID! received: BigInt! }",
+        "dist/index.js": bundle({ first, fields }),
+      });
+      const node = app.command(["node", "--port=0", "--log-level=debug"], { BULK_TOKEN: SECRET });
+      await node.until(async () => (await app.height()) === END);
+      expect(node.output()).not.toContain(SECRET);
+      return {
+        calls: server.stats.calls,
+        methods: server.stats.methods,
+        rows: await app.rows("select * from app.transfers order by id"),
+      };
+    }
+    const runs = [
+      [],
+      ["hypersync"],
+      ["portal"],
+      ["portal", { claimed: 600 }],
+      ["hypersync", { held: 600 }],
+      ["portal", { intercept: (from) => (from > 600 ? "close" : undefined) }],
+    ];
+    const [byRpc, ...byBulk] = await Promise.all(runs.map(run));
+    expect(byRpc.rows).toHaveLength(171);
+    expect(byRpc.calls).toBeGreaterThan(171);
+    for (const { rows } of byBulk) expect(rows).toEqual(byRpc.rows);
+    for (const { calls, methods } of byBulk.slice(0, 2)) expect(calls, JSON.stringify(methods)).toBeLessThan(20);
+    for (const { methods } of byBulk.slice(2)) expect(methods.eth_getLogs).toBeGreaterThan(0);
+  },
+);

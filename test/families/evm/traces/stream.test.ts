@@ -1,7 +1,9 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pino } from "pino";
 import { expect, test } from "vitest";
+import { EvmChain } from "../../../../src/families/evm/tooling/testing/real-chain.js";
 import { compareItems } from "../../../../src/sync/verify/comparison.js";
 import { accountAddress, TOKEN, transferLog } from "../../../support/chain.js";
 import { Refusal } from "../../../support/rpc-server.js";
@@ -9,6 +11,7 @@ import { traceMethods } from "../../../support/trace-node.js";
 import { canonicalLogs, connect, follow, logHandler, source, startNode } from "../../../sync/harness.js";
 
 const END = 900;
+const silent = pino({ level: "silent" });
 const [FILTER, BLOCK, DEBUG] = ["trace_filter", "trace_block", "debug_traceBlockByNumber"];
 const onTrace = { kind: "trace", key: 1, name: "trace", filter: { sourceIs: "to", success: true } };
 const onTransaction = { kind: "transaction", key: 0, name: "call", filter: {} };
@@ -107,9 +110,15 @@ test("logs and frames follow reorgs together, and a second run asks for no final
 test("verify finds the frames that the index lacks", async () => {
   const { server } = await startTracing({ methods: [FILTER, BLOCK], isIndexed: (height) => height !== 60 });
   const { manifest } = await connect(server, setup([onTrace], 95));
-  const logger = { debug() {}, info() {}, warn() {} };
-  const { items, missing } = await compareItems(manifest, { against: [] }, logger);
+  const { items, missing } = await compareItems(manifest, { against: [] }, silent);
   expect([items, [...missing]]).toEqual([3, [[60, 1]]]);
+});
+
+test("a test on a real block has its frames", async () => {
+  const { server } = await startTracing({ methods: [DEBUG] });
+  const real = new EvmChain((await connect(server, setup([onTrace]))).manifest, silent);
+  const { items } = await real.fetchBlock(30).finally(() => real.close());
+  expect(items.map(({ success }) => success)).toEqual([undefined, true, true, true, true, false, false]);
 });
 
 test("the start fails if no endpoint traces, and one that does is enough", async () => {
