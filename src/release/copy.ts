@@ -4,7 +4,6 @@
 import { basename } from "node:path";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { lockSchema } from "../database/bookkeeping.js";
-import { recordCutValues } from "../database/cut-values.js";
 import { readChains } from "../database/log.js";
 import { inSchema } from "../database/names.js";
 import { execUnless } from "../database/savepoint.js";
@@ -102,10 +101,10 @@ async function fill(connection: Connection, plan: CopyPlan, options: CopyOptions
   // Only a schema that others wait for needs the limit that `prepareSchema` has set.
   await connection.exec("set local idle_in_transaction_session_timeout = 0");
   await loadRows(connection, layout, plan, options);
-  // A source of format 1 has no list of them to copy.
-  await recordCutValues(connection, layout);
   // Last, so that a materialized view sees the rows.
   const finished = await prepareSchema(connection, request);
-  await plan.finish?.(connection, finished);
+  // The unique indexes were found free of clashes while they were empty. The first node looks again, and names any.
+  await connection.exec(`update ${inSchema(finished, "_schema")} set checked_indexes = default`);
+  await plan.finish(connection, finished);
   return finished;
 }

@@ -1,5 +1,6 @@
 // Copies a deployment as of a block or a time, into the tables that the project on disk needs.
 
+import { recordCutValues } from "../database/cut-values.js";
 import { readChains } from "../database/log.js";
 import { inSchema } from "../database/names.js";
 import { registerChain } from "../database/setup/chains.js";
@@ -67,6 +68,8 @@ async function planFork(sql: Sql, options: ForkOptions, notes: string[]): Promis
     rowsOf: (layout, entity) => rows.selections(layout, entity, cuts),
     adviceForNull: rows.adviceForNull,
     async finish(sql, layout) {
+      // The copy may have lost some of them, with their rows or fields.
+      if (source.cutValues) await recordCutValues(sql, layout);
       await convertCopy(sql, layout, source.format);
       await applyGrants(sql, layout.schema, await readGrants(sql, source.schema));
     },

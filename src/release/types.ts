@@ -28,7 +28,7 @@ export interface CopyPlan {
   /** What to do about stored rows that lack a required value. */
   adviceForNull(entity: Entity, field: Field): string;
   /** Once the rows and their indexes are in place. */
-  finish?(sql: Sql, layout: Layout): Promise<void>;
+  finish(sql: Sql, layout: Layout): Promise<void>;
 }
 
 export interface CopyOptions {

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "graphql-ws";
+import { parquetReadObjects } from "hyparquet";
 import { expect, test } from "vitest";
 import WebSocket from "ws";
 import { ask, deploy, manifest, startChain } from "../service/support.js";
@@ -100,6 +101,9 @@ test.skipIf(!hasPostgres)("decimals are exact, and Bytes ids join, through a reo
 
   expect(await app.command(["export", "--out=out"]).ended()).toMatchObject({ status: 0 });
   expect(readFileSync(join(app.folder, "out/holders.csv"), "utf8")).toContain(tokens(5, 215));
+  expect(await app.command(["export", "--out=columns", "--format=parquet"]).ended()).toMatchObject({ status: 0 });
+  const file = new Uint8Array(readFileSync(join(app.folder, "columns/holders.parquet"))).buffer;
+  expect(await parquetReadObjects({ file })).toMatchObject([{ total: tokens(5, 215) }]);
 
   const subscription = `subscription { holders(filter: { total: { greaterThan: "${tokens(5, 215)}" } }) { id _entity { total } } }`;
   const client = createClient({ url: url.replace("http", "ws"), webSocketImpl: WebSocket });

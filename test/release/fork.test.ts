@@ -1,5 +1,6 @@
 // What a fork carries and refuses, and what a stable name's views do, on one indexed schema.
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { existsSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { connect } from "../../src/database/connection.js";
 import { removeSchema } from "../../src/database/setup/maintenance.js";
 import { prepareSchema } from "../../src/database/setup/prepare.js";
@@ -103,6 +104,8 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     [schemaWith({ digits: "BigInt!" }), {}, {}, "not a BigInt: 1.5"],
     [schemaWith({}, "enum Kind { B }"), {}, {}, /The Item rows of "v1" do not fit the project: .*"A"/],
     [schemaWith(), {}, { height: 10 }, "indexed only up to block 9"],
+    // A file system without room.
+    ...(existsSync("/proc") ? [[schemaWith(), {}, { folder: "/proc" }, "MB, but /proc has 0 MB free"]] : []),
     [schemaWith(), {}, { into: "v1" }, '"v1" exists already'],
     [schemaWith(), {}, { from: "v0" }, 'No node has written to a schema "v0"'],
   ])("refuses case %#, and leaves nothing", async (model, defaults, more, message) => {
@@ -134,6 +137,15 @@ describe.skipIf(!hasPostgres)("fork and promote", () => {
     expect(await database.rows(`select length(digits) from ${third}.items`)).toEqual([{ length: 16_000 }]);
     await sql.exec(`insert into ${third}.items values ('b', 1, null, 'A', '1', null, 6)`);
     expect(await database.rows(`select sum(row_count)::int from ${third}._row_counts`)).toEqual([{ sum: 2 }]);
+  });
+
+  test("copied rows that clash in a unique index are named by the first node", async () => {
+    const first = await forkWith(schemaWith());
+    await sql.exec(`insert into ${first}.items values ('b', 7, null, 'A', '1', null, 6)`);
+    const model = schemaWith({ count: "Int! @index(unique: true)" });
+    const [schema, logger] = [await forkWith(model, {}, { from: first }), { warn: vi.fn(), info() {} }];
+    await prepareSchema(sql, { ...projectOf(model), schema, history: "height", logger });
+    expect(logger.warn).toHaveBeenCalledWith(expect.stringContaining("Item.count is unique, but"));
   });
 
   test("a killed fork leaves nothing, and held no lock that a commit needs", async () => {

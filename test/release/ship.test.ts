@@ -143,6 +143,8 @@ test("fork and promote work on the embedded database", async () => {
   expect((await start("fork --db-schema=v1 --into=v2 --targetHeight=12").ended()).output).toContain(
     "chain 1 at block 12",
   );
-  expect(await index("--db-schema=v2")).toEqual(receivedFrom(chain.transfers(1, 12)));
+  expect((await start("promote --db-schema=v1 --as=live").ended()).status).toBe(0);
+  expect(await index("--db-schema=v2 --name=live")).toEqual(receivedFrom(chain.transfers(1, 30)));
   expect((await start("promote --db-schema=v2 --as=live").ended()).output).toContain('"live" now stands for "v2"');
+  expect(await index("--db-schema=v1 --name=live")).toEqual(receivedFrom(chain.transfers(1, 12)));
 }, 120_000);

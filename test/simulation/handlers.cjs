@@ -1,5 +1,6 @@
 // Handlers whose every result depends on the order of all the events before it. The oracle runs `apply` too.
 const PRIME = 1_000_003;
+const OPERATORS = ["!=", "=", "<", "=", ">=", "=", "<=", "=", ">"];
 const mix = (...numbers) => numbers.reduce((sum, number) => (sum * 31 + number + 1) % PRIME, 7);
 
 exports.childAddress = (child) => `0xc${String(child).padStart(39, "0")}`;
@@ -27,7 +28,11 @@ exports.apply = async (store, createSource, { id, operation, key, argument, fact
   else if (operation === 4) await write(cellId, argument);
   else if (operation === 5) {
     const page = { limit: 2, offset: argument % 2, orderBy: argument % 4 < 2 ? "id" : "value" };
-    const found = await store.getByFields("Cell", [["group", key % 5 ? "=" : "!=", `group-${key % 3}`]], page);
+    const found = await store.getByFields(
+      "Cell",
+      [["group", OPERATORS[key % OPERATORS.length], `group-${key % 3}`]],
+      page,
+    );
     seen = mix(...found.map(({ value }) => value));
     if (found.length > 0 && argument % 3 === 0) await write(found[0].id, seen);
   } else await createSource("Child", { address: exports.childAddress(argument % 6) });
@@ -67,10 +72,14 @@ exports.handleEvent = (log) =>
     createDynamicDatasource,
   );
 
+const echo = ([, fact]) => new Promise((resolve) => setTimeout(resolve, 20, fact));
+
 /** For any family. `reads` are given the handler's own argument, and `createSource` the template and an address. */
 exports.handle = (event, reads, argument, createSource) => {
   const apply = (fact) => exports.apply(store, createSource, { ...event, fact: Number(fact) });
-  const fact = reads[Math.floor(event.argument / 1000)]?.(argument) ?? 0;
+  let fact = reads[Math.floor(event.argument / 1000)]?.(argument) ?? 0;
+  // Slow enough for some batches to become a run ahead.
+  if (event.argument % 11 === 0 && !(fact instanceof Promise)) fact = effect("echo", [event.id, Number(fact)], echo);
   if (!(fact instanceof Promise)) return apply(fact);
   const work = fact.then(apply);
   // Half of the handlers that wait for the chain forget to say so.

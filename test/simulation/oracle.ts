@@ -5,6 +5,8 @@ import type { TestChain } from "../support/chain.js";
 
 export const handlers = createRequire(import.meta.url)("./handlers.cjs");
 
+const HOLDS = { "=": [0], "!=": [-1, 1], "<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1] };
+
 function plainStore() {
   const tables = { Cell: new Map(), Note: new Map(), Step: new Map(), Tally: new Map() };
   const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
@@ -15,7 +17,7 @@ function plainStore() {
     remove: (entity, id) => tables[entity].delete(id),
     getByFields: (entity, [[field, operator, value]], { limit, offset, orderBy }) =>
       [...tables[entity].values()]
-        .filter((row) => (row[field] === value) === (operator === "="))
+        .filter((row) => HOLDS[operator].includes(compare(row[field], value)))
         .sort((a, b) => compare(a[orderBy], b[orderBy]) || compare(a.id, b.id))
         .slice(offset, offset + limit),
   };
