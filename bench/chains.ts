@@ -28,6 +28,10 @@ export type Workload =
   | "transactions"
   /** The transfers are bank sends on a Cosmos chain. */
   | "cosmos"
+  /** They are events on a Substrate chain. */
+  | "substrate"
+  /** The same, and the value is the recipient's free balance at that block. */
+  | "substrate-state"
   /** A trace handler decodes the call, which a smart account makes. */
   | "traces"
   /** A block handler credits the miner with the gas used. */
@@ -115,6 +119,8 @@ export function createChains(dataset: Dataset, seed: number): TestChain[] {
   return dataset.chainIds.map((chainId) => new TestChain({ chainId, seed, logTimestamps, contents, ...shape }));
 }
 
+export const isSubstrate = (workload: Workload): boolean => workload.startsWith("substrate");
+
 export function rowsAt(dataset: Dataset, chain: TestChain, height: number): TransferRow[] {
   const { workload } = dataset;
   const { chainId } = chain;
@@ -130,6 +136,8 @@ export function rowsAt(dataset: Dataset, chain: TestChain, height: number): Tran
     .transfers(height, height)
     .filter(({ token }) => token !== STRANGER)
     .map(({ logIndex, transactionHash, from, to, value }) => {
+      if (isSubstrate(workload))
+        return row(logIndex, "", from, to, workload === "substrate" ? value : balanceAt(to, height));
       const sender = workload === "sender" ? relayerOf(value, dataset) : from;
       return row(logIndex, transactionHash, sender, to, workload === "calls" ? balanceAt(to, height) : value);
     });

@@ -46,6 +46,8 @@ const SMALL = { blocks: 100, accounts: 1_000 };
 const HALF = { blocks: 2_500 };
 const DEX = { workload: "dex", blocks: 20_000, perBlock: 10 } as const;
 const DEX_MULTI = { ...DEX, blocks: 5_000, chainIds: [1, 10, 137, 8453] };
+const SUBSTRATE = { workload: "substrate", blocks: 10_000, perBlock: 2, accounts: 2_000 } as const;
+const SUBSTRATE_PEERS: ContenderName[] = ["squid-substrate", "subquery-substrate"];
 const COSMOS = { workload: "cosmos", blocks: 2_000, perBlock: 8, accounts: 2_000 } as const;
 /** CometBFT's own limit. */
 const COMET: Endpoint = { maxBatch: 10 };
@@ -131,6 +133,14 @@ export const SCENARIOS: Record<string, Scenario> = {
     { workload: "blocks", blocks: 50_000, perBlock: 2 },
     { readsBlocks: true },
   ),
+  substrate: scenario("10,000 relay-chain blocks of 2 transfers", SUBSTRATE_PEERS, SUBSTRATE),
+  "substrate-remote": scenario("The same, 50 ms away", ["squid-substrate"], SUBSTRATE, {
+    endpoints: [{ latencyMs: 50 }],
+  }),
+  "substrate-state": scenario("The same, with a state read in each handler", SUBSTRATE_PEERS, {
+    ...SUBSTRATE,
+    workload: "substrate-state",
+  }),
   cosmos: scenario("2,000 Cosmos blocks of 8 sends", ["subquery-cosmos"], COSMOS, { endpoints: [COMET] }),
   "cosmos-sparse": scenario(
     "Sends in one block of 50, 20 ms away",

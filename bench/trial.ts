@@ -10,7 +10,7 @@ import { type TestChain, word } from "../test/support/chain.js";
 import { freePort, startPostgresServer } from "../test/support/postgres-server.js";
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../test/support/rpc-server.js";
 import { traceMethods } from "../test/support/trace-node.js";
-import { balanceAt, type Dataset, lastRow, type TransferRow } from "./chains.js";
+import { balanceAt, type Dataset, isSubstrate, lastRow, type TransferRow } from "./chains.js";
 import {
   type BulkService,
   type Contender,
@@ -22,6 +22,7 @@ import {
 import { cosmosProtocol } from "./cosmos.js";
 import { checkRows } from "./oracle.js";
 import { type Command, Process } from "./processes.js";
+import { substrateProtocol } from "./substrate.js";
 
 const PATIENCE_MS = 600_000;
 const INDEX_POLL_MS = 50;
@@ -229,7 +230,14 @@ export class Trial {
     { diesAfterCalls = Number.POSITIVE_INFINITY, ...endpoint }: Endpoint,
   ): Promise<RpcServer> {
     const asksForData = ({ method, params }: RpcCall): boolean =>
-      ["eth_getLogs", "blockchain", "block_results"].includes(method) ||
+      [
+        "eth_getLogs",
+        "blockchain",
+        "block_results",
+        "state_queryStorageAt",
+        "state_getStorage",
+        "state_getStorageAt",
+      ].includes(method) ||
       (method === "eth_getBlockByNumber" && Number(params[0]) > 1 && Number(params[0]) < this.setup.dataset.blocks);
     const traces =
       this.setup.dataset.workload === "traces" ? traceMethods(chain, { methods: TRACE_METHODS }) : undefined;
@@ -237,7 +245,12 @@ export class Trial {
     const server: RpcServer = await serveChain(chain, {
       ...endpoint,
       override: traces?.answer,
-      protocol: this.setup.dataset.workload === "cosmos" ? cosmosProtocol(chain) : undefined,
+      protocol:
+        this.setup.dataset.workload === "cosmos"
+          ? cosmosProtocol(chain)
+          : isSubstrate(this.setup.dataset.workload)
+            ? await substrateProtocol(chain)
+            : undefined,
       call: ({ data }, height) => word(balanceAt(data, height)),
       intercept: ({ calls }) => {
         if (this.firstDataAt === undefined && calls.some(asksForData)) this.firstDataAt = performance.now();

@@ -15,6 +15,9 @@ const PACKAGES = {
   subquery:
     "@subql/node-ethereum@6.5.0 @subql/cli@6.6.3 @subql/common-ethereum@4 @subql/types-ethereum@4 @subql/types-core@2 @subql/utils@2 ethers@5 typescript@5",
   // Its codegen fails on any other minimatch.
+  "squid-substrate": "@subsquid/substrate-processor@8.5.1 @subsquid/typeorm-store@1.5.1 typeorm@0.3 pg@8",
+  "subquery-substrate":
+    "@subql/node@6.4.6 @subql/cli@6.6.3 @subql/common-substrate@4 @subql/types@3.15.0 @subql/types-core@2 typescript@5",
   "subquery-cosmos":
     "@subql/node-cosmos@5.4.0 @subql/cli@6.6.3 @subql/common-cosmos@5.6.0 @subql/types-cosmos@4.3.0 @subql/types-core@2 @subql/utils@2 typescript@5 minimatch@5",
   "subquery-query": "@subql/query@2.25.0 graphql@15",

@@ -1,8 +1,9 @@
 // Subsquid's batch processor over RPC alone, without a gateway.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { TOKEN } from "../../test/support/chain.js";
-import { FACTORY } from "../chains.js";
+import { FACTORY, type Workload } from "../chains.js";
 import { createProject } from "../workspace.js";
 import { type Contender, databaseUrl, plainTables } from "./types.js";
 
@@ -12,11 +13,15 @@ const MIGRATION = `
   );
   create table accounts (id text primary key, balance numeric, transfer_count int)`;
 
-export const squid: Contender = {
-  installations: ["squid"],
-  workloads: ["transfers", "factory", "sender", "calls", "transactions", "blocks"],
+const squidOf = (name: "squid" | "squid-substrate", workloads: Workload[]): Contender => ({
+  installations: [name],
+  workloads,
   async deploy(job) {
-    const cwd = createProject("squid", { "package.json": { name: "bench" } }, "squid");
+    const cwd = createProject(
+      name,
+      { "package.json": { name: "bench" }, "src/model.ts": readFileSync("bench/projects/squid/src/model.ts", "utf8") },
+      name,
+    );
     const tsconfigRaw = { compilerOptions: { experimentalDecorators: true } };
     await build({
       entryPoints: [join(cwd, "src/*.ts")],
@@ -35,4 +40,7 @@ export const squid: Contender = {
     });
     return { folder: cwd, sql: MIGRATION, steps: {}, indexers, tables: plainTables("public") };
   },
-};
+});
+
+export const squid = squidOf("squid", ["transfers", "factory", "sender", "calls", "transactions", "blocks"]);
+export const squidSubstrate = squidOf("squid-substrate", ["substrate", "substrate-state"]);

@@ -1,9 +1,9 @@
 // The project that SubQuery and Chainloom both run, unchanged.
 import { readFileSync } from "node:fs";
 import { parseAbi } from "viem";
-import { TOKEN } from "../../test/support/chain.js";
+import { TOKEN, word } from "../../test/support/chain.js";
 import { freePort } from "../../test/support/postgres-server.js";
-import { CREATED_EVENT, FACTORY, isRelated, TRANSFER_EVENT, type Workload } from "../chains.js";
+import { CREATED_EVENT, FACTORY, isRelated, isSubstrate, TRANSFER_EVENT, type Workload } from "../chains.js";
 import { exchangeSchema } from "../exchange.js";
 import type { Job } from "./types.js";
 
@@ -11,6 +11,12 @@ const onTransfer = (handler: string): object => ({
   kind: "ethereum/LogHandler",
   handler,
   filter: { topics: [TRANSFER_EVENT] },
+});
+
+const onBalancesTransfer = (handler: string): object => ({
+  kind: "substrate/EventHandler",
+  handler,
+  filter: { module: "balances", method: "Transfer" },
 });
 
 const HANDLERS: Record<Workload, object> = {
@@ -26,6 +32,8 @@ const HANDLERS: Record<Workload, object> = {
     handler: "handleTransaction",
     filter: { function: "transfer(address to, uint256 value)" },
   },
+  substrate: onBalancesTransfer("handleTransfer"),
+  "substrate-state": onBalancesTransfer("handleState"),
   cosmos: {
     kind: "cosmos/EventHandler",
     handler: "handleTransfer",
@@ -76,6 +84,8 @@ function schema({ workload, entities = 2 }: Job): string {
 function source(handler: object, address?: string): object {
   const mapping = { file: "./dist/index.js", handlers: [handler] };
   if (handler === HANDLERS.cosmos) return { kind: "cosmos/Runtime", mapping };
+  if ([HANDLERS.substrate, HANDLERS["substrate-state"]].includes(handler))
+    return { kind: "substrate/Runtime", mapping };
   return {
     kind: "ethereum/Runtime",
     options: { abi: "erc20", address },
@@ -88,21 +98,27 @@ const manifestName = ({ chains }: Job, chainId: number): string =>
   chains.length > 1 ? `project-${chainId}.yaml` : "project.yaml";
 
 export const projectName = ({ workload }: Job): string =>
-  ["dex", "traces", "cosmos"].includes(workload) ? `subquery-${workload}` : "subquery";
+  isSubstrate(workload)
+    ? "subquery-substrate"
+    : ["dex", "traces", "cosmos"].includes(workload)
+      ? `subquery-${workload}`
+      : "subquery";
 
 export function projectFiles(job: Job): Record<string, unknown> {
   const query = { name: "@subql/query", version: "*" };
   const factory = job.workload === "factory";
-  const family = job.workload === "cosmos" ? "cosmos" : "ethereum";
+  const family = /^(cosmos|substrate)/.exec(job.workload)?.[0] ?? "ethereum";
+  const suffix = family === "substrate" ? "" : `-${family}`;
+  const idOf = (id: number): string => ({ cosmos: `zone-${id}`, substrate: word(id) })[family] ?? String(id);
   const manifests = job.chains.map(({ chainId, urls, endBlock, bulk }) => [
     manifestName(job, chainId),
     {
       specVersion: "1.0.0",
       name: "bench",
       version: "1.0.0",
-      runner: { node: { name: `@subql/node-${family}`, version: "*" }, query },
+      runner: { node: { name: `@subql/node${suffix}`, version: "*" }, query },
       schema: { file: "./schema.graphql" },
-      network: { chainId: family === "cosmos" ? `zone-${chainId}` : String(chainId), endpoint: urls, ...bulk },
+      network: { chainId: idOf(chainId), endpoint: urls, ...bulk },
       dataSources: [{ ...source(HANDLERS[job.workload], factory ? FACTORY : TOKEN), startBlock: 1, endBlock }],
       templates: factory ? [{ name: "Token", ...source(HANDLERS.transfers) }] : undefined,
     },
@@ -127,7 +143,7 @@ export function projectFiles(job: Job): Record<string, unknown> {
         outDir: "dist",
         rootDir: "src",
       },
-      include: ["src/**/*", ...["core", family].map((name) => `node_modules/@subql/types-${name}/dist/global.d.ts`)],
+      include: ["src/**/*", ...["-core", suffix].map((name) => `node_modules/@subql/types${name}/dist/global.d.ts`)],
     },
   };
 }

@@ -9,7 +9,7 @@ const NO_DICTIONARY = '--dictionary-registry=data:application/json,{"ethereum":{
 
 export const subquery: Contender = {
   installations: ["subquery", "subquery-query"],
-  workloads: ALL_WORKLOADS.filter((workload) => workload !== "cosmos" && workload !== "traces"),
+  workloads: ALL_WORKLOADS.filter((workload) => !/^(cosmos|substrate|traces)/.test(workload)),
   async deploy(job) {
     // With an end block, it exits before it has written its last blocks.
     const chains = job.chains.map((chain) => ({ ...chain, endBlock: undefined }));
