@@ -1,4 +1,4 @@
-import { dirname, join } from "node:path";
+import { dirname, join, sep } from "node:path";
 import type { Modules } from "../../chain/tooling.js";
 import { ChainloomError } from "../../common/errors.js";
 import type { Project } from "../../project/manifest.js";
@@ -44,7 +44,13 @@ export async function generateCode(project: Project): Promise<GeneratedCode> {
     }
   }
   const changed = changedFiles(files);
-  for (const path of changed.keys()) refuseToOverwrite(path);
+  // SubQuery's codegen empties these folders each time, so all in them is its own, also what does not say so.
+  const inherited = folders
+    .filter((folder) => OTHER_GENERATOR.test(readIfPresent(join(folder, "index.ts"))?.trim() ?? ""))
+    .flatMap((folder) =>
+      families.flatMap(({ tooling }) => tooling.codegen.folders.map((name) => join(folder, name, sep))),
+    );
+  for (const path of changed.keys()) if (!inherited.some((folder) => path.startsWith(folder))) refuseToOverwrite(path);
   removeStaleFiles(folders.flatMap(filesUnder), files, HEADER);
   writeFiles(changed);
   const contracts = parts.reduce((sum, part) => sum + part.contracts, 0);
