@@ -2,13 +2,12 @@ import type { RealChain } from "../../../../chain/tooling.js";
 import type { Logger } from "../../../../common/log.js";
 import type { ChainManifest } from "../../../../project/manifest.js";
 import { createRpcClient } from "../../../../rpc/client.js";
+import { CONNECT_MS } from "../../../../tooling/testing/whole-block.js";
 import { Calls } from "../../sync/calls.js";
 import { dialect } from "../../sync/dialect.js";
 import { CometNode } from "../../sync/node.js";
 import { wholeBlock } from "./whole-block.js";
 
-/** A node waits for an endpoint for as long as it takes. A test run must end. */
-const CONNECT_MS = 20_000;
 const OPTIONS = { attempts: 3 };
 
 export function connect({ chainId, endpoints }: ChainManifest, logger: Logger): RealChain {

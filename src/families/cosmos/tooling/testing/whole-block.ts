@@ -1,5 +1,6 @@
 import type { BlockAccess, HeldPart, PartName } from "../../../../chain/blocks.js";
 import { ParsedPart } from "../../../../sync/payload/payload.js";
+import { wholeBlockOf } from "../../../../tooling/testing/whole-block.js";
 import { allItemsOf, headOf } from "../../blocks/items.js";
 import { pack, RESULTS_PART, refOf } from "../../blocks/model.js";
 import type { RpcBlock, RpcResults } from "../../blocks/replies.js";
@@ -7,20 +8,9 @@ import { partOf } from "../../sync/scanner.js";
 
 /** A block with all of its items and both parts at hand. */
 export function wholeBlock(block: RpcBlock, results: RpcResults): BlockAccess {
-  const { height, hash, timeMs } = refOf(headOf(block));
+  const ref = refOf(headOf(block));
   const items = allItemsOf(block, results);
   const held = (name: PartName): HeldPart =>
-    new ParsedPart(partOf(name, height, name.kind === RESULTS_PART.kind ? results : block));
-  const packed = pack({ height, hash, timeMs }, items);
-  return {
-    height,
-    hash,
-    packed,
-    items,
-    knownTimeMs: timeMs,
-    timeMs: () => timeMs,
-    held,
-    partNow: held,
-    part: async (name) => held(name),
-  };
+    new ParsedPart(partOf(name, ref.height, name.kind === RESULTS_PART.kind ? results : block));
+  return wholeBlockOf(pack(ref, items), items, held);
 }

@@ -9,6 +9,7 @@ import { createChainSync } from "../../../../sync/chain-sync.js";
 import { openConnection } from "../../../../sync/connection.js";
 import { createChainReader } from "../../../../sync/reader.js";
 import type { ChainReader, ChainSync } from "../../../../sync/types.js";
+import { CONNECT_MS } from "../../../../tooling/testing/whole-block.js";
 import { isTraced } from "../../manifest/matching.js";
 import { isRevert } from "../../runtime/globals/reverts.js";
 import { tracesOf, unpackItems } from "../../sync/items.js";
@@ -16,8 +17,6 @@ import { model } from "../../sync/model.js";
 import type { ChainTrace, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
 import { pinned, toChainBlock } from "./whole-block.js";
 
-/** A node waits for an endpoint for as long as it takes. A test run must end. */
-const CONNECT_MS = 20_000;
 const OPTIONS = { unfinalizedBlocks: true, needsTimes: false };
 
 /** A manifest's endpoints. */

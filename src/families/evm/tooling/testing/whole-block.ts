@@ -2,6 +2,7 @@ import type { BlockAccess, BlockRef, HeldPart, PartName } from "../../../../chai
 import { toQuantity } from "../../../../common/quantity.js";
 import type { Params } from "../../../../rpc/dialect.js";
 import { emptyBlock } from "../../../../sync/payload/blocks.js";
+import { wholeBlockOf } from "../../../../tooling/testing/whole-block.js";
 import { toChainLog } from "../../runtime/views/receipt.js";
 import { BLOCK, LOGS } from "../../sync/block.js";
 import type { ChainTrace, RpcBlock, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
@@ -18,16 +19,8 @@ export function toChainBlock({ block, logs: rpcLogs, traces, receipt }: WholeBlo
   const header = { height: Number(block.number), hash: block.hash, timeMs: Number(block.timestamp) * 1000 };
   const held = (name: PartName): HeldPart =>
     name.kind === LOGS.kind ? partOf(header, LOGS, logs) : partOf(header, BLOCK, block);
-  return {
-    ...header,
-    packed: emptyBlock(header),
-    items: [...logs, ...traces],
-    knownTimeMs: header.timeMs,
-    timeMs: () => header.timeMs,
-    held,
-    partNow: held,
-    part: async (name) => partOf(header, name, await receipt(name.id)),
-  };
+  const part = async (name: PartName): Promise<HeldPart> => partOf(header, name, await receipt(name.id));
+  return wholeBlockOf({ ...emptyBlock(header), ...header }, [...logs, ...traces], held, part);
 }
 
 function partOf({ height }: BlockRef, name: PartName, value: unknown): HeldPart {

@@ -2,12 +2,11 @@ import type { RealChain } from "../../../../chain/tooling.js";
 import type { Logger } from "../../../../common/log.js";
 import type { ChainManifest } from "../../../../project/manifest.js";
 import { createRpcClient } from "../../../../rpc/client.js";
+import { CONNECT_MS } from "../../../../tooling/testing/whole-block.js";
 import type { SubstrateManifest } from "../../manifest/types.js";
 import { dialect } from "../../sync/dialect.js";
 import { connect as connectSources } from "../../sync/sync.js";
 import { WholeBlocks } from "./whole-blocks.js";
-
-const CONNECT_MS = 20_000;
 
 export function connect(given: ChainManifest, logger: Logger): RealChain {
   const manifest = given as SubstrateManifest;

@@ -5,6 +5,7 @@ import { ChainloomError } from "../../../../common/errors.js";
 import { sourcesOf } from "../../../../project/manifest.js";
 import type { Params } from "../../../../rpc/dialect.js";
 import { ParsedPart } from "../../../../sync/payload/payload.js";
+import { wholeBlockOf } from "../../../../tooling/testing/whole-block.js";
 import type { SubstrateManifest } from "../../manifest/types.js";
 import { type Filter, model } from "../../model.js";
 import { BODY_PART, EVENTS_PART, RUNTIME_PART } from "../../protocol.js";
@@ -46,18 +47,6 @@ export class WholeBlocks implements TestEndpoint {
     }
     const parts = new Map(fetched.parts.map((part) => [part.kind, new ParsedPart(part)]));
     const held = ({ kind }: PartName): HeldPart => parts.get(kind) as HeldPart;
-    const { height, hash, timeMs = 0 } = packed;
-    const items = model.unpack(packed);
-    return {
-      height,
-      hash,
-      packed,
-      items,
-      knownTimeMs: timeMs,
-      timeMs: () => timeMs,
-      held,
-      partNow: held,
-      part: async (name) => held(name),
-    };
+    return wholeBlockOf(packed, model.unpack(packed), held);
   }
 }
