@@ -3,7 +3,7 @@ import { manifestOf } from "../../contract/kit.js";
 import { follow } from "../../contract/stream.js";
 import { TestChain } from "../../support/chain.js";
 import { Refusal } from "../../support/rpc-server.js";
-import { type Block, type CometOptions, chainIdOf, serveComet } from "./node.js";
+import { type Block, type CometOptions, chainIdOf, hashOf, serveComet } from "./node.js";
 
 const [RARE, COMMON] = ["/cosmos.gov.v1.MsgVote", "/zone.v1.MsgTick"];
 const ON_RARE = { kind: "message", message: { type: RARE } };
@@ -65,6 +65,33 @@ describe("blocks that cannot match cost no calls of their own", () => {
     ["forbids", new Refusal(-32000, "Forbidden")],
   ])("an endpoint that %s the list of headers has every block read", async (_, refusal) => {
     const override = ({ method }) => (method === "blockchain" ? Promise.reject(refusal) : undefined);
+    const { heights } = await start(quiet, ON_RARE, { end: 100, nodes: [{ override }] });
+    expect(await heights()).toEqual([50, 100]);
+  });
+});
+
+describe("a block is not taken for empty on one reply's word", () => {
+  test("a body without the transactions that the list of headers counts is asked for again", async () => {
+    let lies = 1;
+    function override({ method, params }, honest) {
+      if (method !== "block" || params.height !== "50" || lies-- <= 0) return undefined;
+      const reply = honest();
+      return { ...reply, block: { ...reply.block, data: { txs: [] } } };
+    }
+    const { heights } = await start(quiet, ON_RARE, { end: 100, nodes: [{ override }] });
+    expect(await heights()).toEqual([50, 100]);
+  });
+
+  test("a count of 0 that the header's data_hash belies has the block read", async () => {
+    function override({ method }, honest) {
+      if (method !== "blockchain") return undefined;
+      const reply = honest();
+      for (const meta of reply.block_metas) {
+        if (meta.num_txs === "0") meta.header.data_hash = hashOf(new Uint8Array());
+        meta.num_txs = "0";
+      }
+      return reply;
+    }
     const { heights } = await start(quiet, ON_RARE, { end: 100, nodes: [{ override }] });
     expect(await heights()).toEqual([50, 100]);
   });

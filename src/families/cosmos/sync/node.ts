@@ -12,18 +12,24 @@ export const METAS_PER_CALL = 20;
 
 const NO_METAS: RpcMeaning[] = ["history-pruned", "block-not-yet-known", "method-unsupported", "unknown"];
 const MAX_METAS_ATTEMPTS = 8;
+/** The `data_hash` of a block without transactions. Forks such as Celestia have another. */
+const EMPTY_DATA_HASH = "E3B0C44298FC1C149AFBF4C8996FB92427AE41E4649B934CA495991B7852B855";
 
 export class CometNode {
   readonly #rpc: RpcClient;
+  #usesEmptyDataHash = false;
 
   constructor(rpc: RpcClient) {
     this.#rpc = rpc;
   }
 
-  block(place: BlockPlace, options: RequestOptions): Promise<RpcBlock> {
+  /** `txCount` is how many transactions the list of headers gave the block. */
+  block(place: BlockPlace, options: RequestOptions, txCount?: number): Promise<RpcBlock> {
     return this.#checked("block", place.height, options, (reply: Partial<RpcBlock>) => {
       if (!reply.block?.data || !isHeadOf(place.height, { ...reply, header: reply.block.header }))
         return "no such block";
+      const count = reply.block.data.txs?.length ?? 0;
+      if (count !== (txCount ?? count)) return `${count} of its ${txCount} transactions`;
       return place.hash && engineHash(reply.block_id?.hash ?? "") !== place.hash ? "another hash" : undefined;
     });
   }
@@ -47,9 +53,14 @@ export class CometNode {
       )
       .catch((error) => void expectRpcError(error));
     const listed: unknown = Object(reply?.result).block_metas;
-    for (const meta of Array.isArray(listed) ? (listed as RpcBlockMeta[]) : []) {
+    const all = Array.isArray(listed) ? (listed as RpcBlockMeta[]) : [];
+    this.#usesEmptyDataHash ||= all.some((meta) => meta?.header?.data_hash === EMPTY_DATA_HASH);
+    for (const meta of all) {
       const height = Number(meta?.header?.height);
-      if (isHeadOf(height, Object(meta)) && /^\d+$/.test(meta.num_txs)) metas.set(height, meta);
+      if (!isHeadOf(height, Object(meta)) || !/^\d+$/.test(meta.num_txs)) continue;
+      // A count of 0 has the block skipped, so the header must bear it out.
+      const hasData = this.#usesEmptyDataHash && meta.header.data_hash !== EMPTY_DATA_HASH;
+      if (Number(meta.num_txs) > 0 || !hasData) metas.set(height, meta);
     }
     return metas;
   }

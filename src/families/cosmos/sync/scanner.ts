@@ -70,7 +70,7 @@ export async function readBlock(
     return pack({ ...refOf(head), ...(items.length > 0 && parts.length > 0 && { parts }) }, items);
   }
   async function readBody(hash: string | undefined): Promise<{ head: Head; envelopes: Envelope[] }> {
-    const reply = await node.block({ height, hash }, options);
+    const reply = await node.block({ height, hash }, options, meta && Number(meta.num_txs));
     keep(BLOCK_PART, reply);
     return { head: headOf(reply), envelopes: (reply.block.data.txs ?? []).map(openEnvelope) };
   }
