@@ -55,15 +55,21 @@ export class Blocks implements BlockSource<Filter> {
     return this.#requests.ifAvailable(block, options, async (expecting) => {
       const selection = await this.#selectionFor(block, expecting);
       const doubt = this.#doubter();
-      const callsIn = ({ extrinsics }: Body) =>
-        decode(doubt, `An extrinsic of block ${height}`, selection, () =>
-          selection.calls(filter, extrinsics.map(bytesIn)),
-        );
-      const [{ found, timeMs }, calls] = await Promise.all([
+      const readCalls = (atLeast: number) =>
+        this.body(block, expecting, ({ extrinsics }) => {
+          if (extrinsics.length < atLeast) throw new BadAnswer(`its block lacks extrinsic ${atLeast - 1}`);
+          const calls = decode(doubt, `An extrinsic of block ${height}`, selection, () =>
+            selection.calls(filter, extrinsics.map(bytesIn)),
+          );
+          return { calls, count: extrinsics.length };
+        });
+      const [{ found, timeMs }, first] = await Promise.all([
         this.#events(filter, block, selection, expecting, (found, timeMs) => ({ found, timeMs })),
-        filter.some(({ kind }) => kind === "call") ? this.body(block, expecting, callsIn) : [],
+        filter.some(({ kind }) => kind === "call") ? readCalls(0) : undefined,
       ]);
-      const items = selected(filter, found, calls);
+      // Only the events show that a body was cut short.
+      const body = first && first.count < found.extrinsicCount ? await readCalls(found.extrinsicCount) : first;
+      const items = selected(filter, found, body?.calls ?? []);
       return { height, hash, timeMs, count: items.length, bytes: packItems(items) };
     });
   }
@@ -99,8 +105,12 @@ export class Blocks implements BlockSource<Filter> {
   ): Promise<Kept> {
     const doubt = this.#doubter();
     return this.#requests.storage(block, [EVENTS_KEY, TIME_KEY], options, ([events, time]) => {
-      // Nearly every block has an inherent, and so an event.
-      if (!events) doubt(`it has no events for block ${block.height}`);
+      if (!events) {
+        const problem = `it has no events for block ${block.height}`;
+        // The inherent that sets the time leaves an event. Only a block without a time may have none.
+        if (timeIn(time) > 0) throw new BadAnswer(problem);
+        doubt(problem);
+      }
       const bytes = events ?? NO_EVENTS;
       const found = decode(doubt, `The events of block ${block.height}`, selection, () =>
         selection.events(filter, bytes),

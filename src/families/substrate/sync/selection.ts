@@ -1,6 +1,6 @@
 // Picks what a filter selects out of a block's events and extrinsics.
 
-import { type Item, positionOf, selects, selectsName } from "../items.js";
+import { type Item, isExtrinsicPhase, positionOf, selects, selectsName } from "../items.js";
 import type { Selector } from "../manifest/types.js";
 import type { Filter } from "../model.js";
 import type { LoadedRegistry } from "../scale/registry.js";
@@ -12,6 +12,8 @@ export interface FoundEvents {
   items: Item[];
   /** The indexes of the extrinsics that have succeeded. */
   succeeded: Set<number>;
+  /** The block has at least so many extrinsics. */
+  extrinsicCount: number;
 }
 
 export function selected(filter: Filter, { items: events, succeeded }: FoundEvents, calls: Item[]): Item[] {
@@ -39,15 +41,17 @@ export class Selection {
   events(filter: Filter, events: Buffer): FoundEvents {
     const wanted = this.#wantedEvents(filter);
     const starts = this.#events.bounds(events);
-    const found: FoundEvents = { items: [], succeeded: new Set() };
+    const found: FoundEvents = { items: [], succeeded: new Set(), extrinsicCount: 0 };
     for (let index = 0; index < starts.length - 1; index++) {
       const code = codeAt(events, eventStart(events, starts[index]));
-      if (code === this.#events.successCode) found.succeeded.add(phaseAt(events, starts[index]));
+      const phase = phaseAt(events, starts[index]);
+      if (code === this.#events.successCode) found.succeeded.add(phase);
+      if (isExtrinsicPhase(phase)) found.extrinsicCount = phase + 1;
       const layout = wanted.get(code);
       if (!layout) continue;
       // A copy, so that the rest need not be kept.
       const bytes = Buffer.from(events.subarray(starts[index], starts[index + 1]));
-      found.items.push(this.#item("event", layout, bytes, eventStart(bytes, 0), index, phaseAt(bytes, 0)));
+      found.items.push(this.#item("event", layout, bytes, eventStart(bytes, 0), index, phase));
     }
     return found;
   }
