@@ -24,8 +24,12 @@ const setsByList = new WeakMap<string[], Set<string | null>>();
 /** A list can be long, so it is searched as a set. */
 export function isAmong(value: string | null, wanted: string | string[] | null): boolean {
   if (!Array.isArray(wanted)) return value === wanted;
-  if (!setsByList.has(wanted)) setsByList.set(wanted, new Set(wanted));
-  return setsByList.get(wanted)?.has(value) === true;
+  let set = setsByList.get(wanted);
+  if (!set) {
+    set = new Set(wanted);
+    setsByList.set(wanted, set);
+  }
+  return set.has(value);
 }
 
 /** One form for all ways to write the same values, which a stored fingerprint needs. */

@@ -1,6 +1,6 @@
 // Log queries as sets: a query selects the logs that have one of its values in each position that it names.
 
-import { namedValues } from "../manifest/matching.js";
+import { namedValues, oneOrSorted, topicsFit } from "../manifest/matching.js";
 import type { EvmSource } from "../manifest/types.js";
 import type { LogQuery } from "../sources/logs/types.js";
 import type { ChainLog } from "./types.js";
@@ -82,9 +82,9 @@ function includes(outer: LogQuery, inner: LogQuery): boolean {
 }
 
 export function selectorOf(query: LogQuery): (log: Pick<ChainLog, "address" | "topics">) => boolean {
-  const [addresses, ...topics] = positionsOf(query).map((values) => values && new Set(values));
-  return (log) =>
-    (!addresses || addresses.has(log.address)) && topics.every((values, i) => !values || values.has(log.topics[i]));
+  const addresses = query.addresses && new Set(query.addresses);
+  const topics = Array.from(query.topics, (values) => (values ? oneOrSorted(values) : null));
+  return (log) => (!addresses || addresses.has(log.address)) && topicsFit(topics, log.topics);
 }
 
 export function withAddresses({ topics }: LogQuery, addresses: string[] | undefined): LogQuery {
