@@ -144,11 +144,16 @@ export interface BulkSource<Filter> {
   /** The newest height that it says it has. */
   height(signal: AbortSignal): Promise<number>;
   advise(filter: Filter): RangeAdvice;
-  /**
-   * Like `RangeSource.read`, or undefined if it cannot serve this filter. `last` is the last block that it has read
-   * through, matching or not: the answer is believed no further, and RPC checks its hash.
-   */
-  read(filter: Filter, request: RangeRequest): Promise<{ blocks: PackedBlock[]; last: BlockRef } | undefined>;
+  /** Like `RangeSource.read`, or undefined if it cannot serve this filter. */
+  read(filter: Filter, request: RangeRequest): Promise<BulkAnswer | undefined>;
+}
+
+export interface BulkAnswer {
+  blocks: PackedBlock[];
+  /** The last block that was read through, matching or not: the answer is believed no further, and RPC checks its hash. */
+  last: BlockRef;
+  /** Where the replica that answered ends, which may be below the source's `height`. */
+  height?: number;
 }
 
 export type Finding =

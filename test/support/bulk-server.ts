@@ -39,6 +39,8 @@ export interface BulkOptions {
   /** The height that it claims, and the newest block that it really has. */
   claimed?: number;
   held?: number;
+  /** Changes the text of each answer to a query. */
+  spoil?(body: string): string;
   /** A page ends once it has so many logs. */
   pageLogs?: number;
   /** Replaces the reply to a query that begins at `from`, unless it returns undefined. */
@@ -182,7 +184,9 @@ export async function serveBulk(chain: TestChain, options: BulkOptions = {}) {
     const query = JSON.parse(body);
     queries.push(query);
     const intercepted = options.intercept?.(query.from_block ?? query.fromBlock);
-    return intercepted ?? (route.includes("portal") ? portal(query) : hyperSync(query, route.endsWith("ipc")));
+    if (intercepted) return intercepted;
+    const reply = route.includes("portal") ? portal(query) : hyperSync(query, route.endsWith("ipc"));
+    return options.spoil ? { ...reply, body: options.spoil(String(reply.body)) } : reply;
   }
 
   const server = createServer(async (request, response) => {

@@ -62,10 +62,10 @@ export class BulkRanges {
     const to = Math.min(request.to, this.#height.value);
     const answer = from <= to ? await this.#source.read(filter, { ...request, to }) : undefined;
     if (!answer) return undefined;
-    const { blocks, last } = answer;
+    const { blocks, last, height = this.#height.value } = answer;
     if (last.height < from || last.height > to)
       throw new Error(`it answered for ${from} to ${to} up to block ${last.height}`);
-    if (!this.#isJoined || last.height > this.#height.value - CHECKED_BLOCKS) {
+    if (!this.#isJoined || last.height > Math.min(height, this.#height.value) - CHECKED_BLOCKS) {
       const { hash, timeMs = last.timeMs } = await this.#headers.atOrBelow(last.height, { signal });
       this.#isJoined = hash === last.hash && timeMs === (last.timeMs ?? timeMs);
       if (!this.#isJoined) throw new Error(`its block ${last.height} is not that of the endpoints`);

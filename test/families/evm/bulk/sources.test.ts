@@ -35,6 +35,13 @@ function once(reply) {
   return () => replies.pop();
 }
 
+const without = (keys) => ({ spoil: (body) => body.replace(new RegExp(`"(${keys})":`, "g"), '"other":') });
+
+function connectTo(service, bulk) {
+  const network = { bulk: [{ service, url: bulk.urls[service], token: SECRET }] };
+  return sync.connect({ handles: [] }, { dataSources: [], templates: [], network }, pino()).bulk[0];
+}
+
 describe.each(SERVICES)("%s", (service) => {
   const late = (reply) => ({ intercept: (from) => (from > 600 ? reply : undefined) });
   test.for([
@@ -45,6 +52,13 @@ describe.each(SERVICES)("%s", (service) => {
     ["lies about its end", { held: 600 }, true, /lacks block/],
     ["dies halfway", late("close"), true, /socket hang up/],
     ["breaks off in a line", late({ body: '{"header":{"number":' }), true, /no page of blocks|cut short/],
+    ["lacks the logs' indexes", without("log_index|logIndex"), true, /without its place/],
+    [
+      "lacks the logs' topics",
+      without("topic0|topics"),
+      true,
+      /without the address or topics|lacks some of its fields/,
+    ],
     ["echoes the token", late({ status: 500, body: `No luck for ${SECRET}` }), true, /HTTP 500 No luck for \*\*\*/],
   ])("gives the chain's logs when it %s", async ([, options, needsRpc, warning]) => {
     const { chain, run, count, calls } = await index(service, options);
@@ -52,6 +66,24 @@ describe.each(SERVICES)("%s", (service) => {
     expect(count("eth_getLogs") > 0).toBe(needsRpc);
     expect(calls.length).toBeLessThan(needsRpc ? 40 : 12);
     expect(run.warnings.slice(0, 1)).toEqual(warning ? [expect.stringMatching(warning)] : []);
+  });
+
+  test.for([
+    ["to", ["fees"]],
+    ["max_fee_per_gas|maxFeePerGas", ["parties"]],
+  ])("leaves a transaction without %s to RPC", async ([keys, kinds]) => {
+    const ours = connectTo(service, await startBulk(new TestChain(SHAPE), without(keys)));
+    const request = { from: 10, to: 20, signal: new AbortController().signal, partKinds: ["parties", "fees"] };
+    const { blocks } = await ours.read({ addresses: [TOKEN], topics: [[TRANSFER]] }, request);
+    expect([...new Set(blocks[0].parts.map(({ kind }) => kind))]).toEqual(kinds);
+  });
+
+  test("is not believed if the transactions that it finds lack their recipient", async () => {
+    const ours = connectTo(service, await startBulk(new TestChain(SHAPE), without("to")));
+    const request = { from: 10, to: 20, signal: new AbortController().signal };
+    await expect(ours.read({ traces: [{ to: [TOKEN], top: ["true"] }] }, request)).rejects.toThrow(
+      /without the addresses/,
+    );
   });
 
   test("is not believed if it has another chain", async () => {
@@ -75,11 +107,31 @@ describe.each(SERVICES)("%s", (service) => {
   });
 });
 
+test("HyperSync's blocks are not taken for empty if their logs are missing", async () => {
+  const { chain, run } = await index("hypersync", without("logs"));
+  expect(run.logs).toEqual(canonicalLogs(chain, 1, END, (address) => address === TOKEN));
+  expect(run.warnings[0]).toMatch(/without its rows/);
+});
+
+test.for([
+  ["says so", { spoil: (body) => body.replace('"archive_height":5000', '"archive_height":1000') }],
+  ["claims more", {}],
+])("a replica of HyperSync that stopped on a fork is not believed if it %s", async ([, options]) => {
+  const { chain, server } = await startNode({ ...SHAPE, head: 6000 });
+  const replica = new TestChain({ ...SHAPE, head: 1000 });
+  replica.reorg(20);
+  const bulk = await startBulk(replica, { claimed: 5000, held: 1000, ...options });
+  const network = { bulk: [{ service: "hypersync", url: bulk.urls.hypersync, token: SECRET }] };
+  const run = await follow(server, { manifest: { network, dataSources: [source({ endBlock: END })] } });
+  await run.toEnd();
+  expect(run.logs).toEqual(canonicalLogs(chain, 1, END, (address) => address === TOKEN));
+  expect(run.warnings[0]).toMatch(/is not that of the endpoints/);
+});
+
 test("HyperSync's own client sends our query, and reads our rows from the mock", async () => {
   const chain = new TestChain(SHAPE);
   const bulk = await startBulk(chain, { toArrow });
-  const network = { bulk: [{ service: "hypersync", url: bulk.urls.hypersync, token: SECRET }] };
-  const [ours] = sync.connect({ handles: [] }, { dataSources: [], templates: [], network }, pino()).bulk;
+  const ours = connectTo("hypersync", bulk);
   const request = { from: 10, to: 70, signal: new AbortController().signal, partKinds: ["parties", "fees", "summary"] };
   const { blocks } = await ours.read({ addresses: [TOKEN], topics: [[TRANSFER]] }, request);
 

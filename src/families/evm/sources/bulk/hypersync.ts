@@ -1,7 +1,7 @@
 // Envio's HyperSync, over its JSON interface.
 
 import type { BulkHttp } from "./http.js";
-import type { BulkBlock, BulkQuery, BulkService, Row } from "./types.js";
+import type { BulkBlock, BulkPage, BulkQuery, BulkService, Row } from "./types.js";
 
 const TOPICS = ["topic0", "topic1", "topic2", "topic3"];
 const LOG_FIELDS = ["block_number", "transaction_index", "log_index", "transaction_hash", "address", "data", ...TOPICS];
@@ -71,20 +71,22 @@ export class HyperSync implements BulkService {
     return Number(height ?? -1);
   }
 
-  async query(query: BulkQuery, signal: AbortSignal): Promise<BulkBlock[]> {
-    const { blocks, last } = await this.#page(toHyperSyncQuery(query), query, signal);
-    if (last < query.from || Number(blocks.at(-1)?.header.number) === last) return blocks;
+  async query(query: BulkQuery, signal: AbortSignal): Promise<BulkPage> {
+    const { blocks, last, height } = await this.#page(toHyperSyncQuery(query), query, signal);
+    if (last < query.from || Number(blocks.at(-1)?.header.number) === last) return { blocks, height };
     // A page only says where it ends. The header of that block shows that the service has it.
     const end = { ...query, from: last, to: last, logs: [], transactions: [], transactionFields: [] };
     const ending = await this.#page({ ...toHyperSyncQuery(end), include_all_blocks: true }, end, signal);
     if (blocks.length + ending.blocks.length === 0)
       throw new Error(`it lacks block ${last}, which it claims to have read`);
-    return [...blocks, ...ending.blocks];
+    if (ending.blocks.length === 0) return { blocks, height: Number(blocks.at(-1)?.header.number) };
+    return { blocks: [...blocks, ...ending.blocks], height };
   }
 
-  async #page(body: object, query: BulkQuery, signal: AbortSignal): Promise<{ blocks: BulkBlock[]; last: number }> {
+  async #page(body: object, query: BulkQuery, signal: AbortSignal): Promise<BulkPage & { last: number }> {
     const page: Page = Object(await this.#http.request("query", body, signal));
-    const last = Math.min(query.to, Number(page.next_block ?? Number.NaN) - 1, Number(page.archive_height ?? query.to));
+    const height = Number(page.archive_height ?? Number.POSITIVE_INFINITY);
+    const last = Math.min(query.to, Number(page.next_block ?? Number.NaN) - 1, height);
     if (!page.data || !Number.isInteger(last)) throw new Error("its answer is no page of blocks");
     const batches = [page.data].flat();
     const rowsOf = (table: keyof Tables): Row[] => batches.flatMap((batch) => batch[table] ?? []);
@@ -100,7 +102,12 @@ export class HyperSync implements BulkService {
     }
     if (query.needsLogs) for (const row of rowsOf("logs")) blockOf(row).logs.push(toLog(row));
     for (const row of rowsOf("transactions")) blockOf(row).transactions.push(toTransaction(row));
-    const covered = [...byHeight].filter(([height]) => height >= query.from && height <= last);
-    return { blocks: covered.sort(([a], [b]) => a - b).map(([, block]) => block), last };
+    const covered = [...byHeight].filter(([number]) => number >= query.from && number <= last);
+    // A block is only sent for a row of it.
+    const selects = query.transactions.length > 0 || (query.needsLogs && query.logs.length > 0);
+    const bare =
+      selects && covered.find(([, { logs, transactions }]) => (query.needsLogs ? logs : transactions).length === 0);
+    if (bare) throw new Error(`it sent block ${bare[0]} without its rows`);
+    return { blocks: covered.sort(([a], [b]) => a - b).map(([, block]) => block), last, height };
   }
 }

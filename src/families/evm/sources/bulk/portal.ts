@@ -1,7 +1,7 @@
 // A dataset of SQD's Portal. A stream has a JSON line for each block with matches, and for the last block that was read.
 
 import type { BulkHttp } from "./http.js";
-import type { BulkBlock, BulkQuery, BulkService } from "./types.js";
+import type { BulkBlock, BulkPage, BulkQuery, BulkService } from "./types.js";
 
 const LOG_FIELDS = ["logIndex", "transactionIndex", "transactionHash", "address", "data", "topics"];
 
@@ -53,18 +53,19 @@ export class Portal implements BulkService {
     return height;
   }
 
-  async query(query: BulkQuery, signal: AbortSignal): Promise<BulkBlock[]> {
+  async query(query: BulkQuery, signal: AbortSignal): Promise<BulkPage> {
     this.#firstBlock ??= Number(Object(await this.#http.request("metadata", undefined, signal)).start_block ?? 0);
-    if (query.from < this.#firstBlock) return [];
+    if (query.from < this.#firstBlock) return { blocks: [] };
     const body = await this.#http.request("finalized-stream", toPortalQuery(query), signal);
     // A single line has been parsed already.
     const lines =
       typeof body === "string" ? body.split("\n").flatMap((line) => (line.trim() ? parse(line) : [])) : [body];
-    return lines.map((line) => {
+    const blocks = lines.map((line) => {
       const { header, logs, transactions }: Partial<BulkBlock> = Object(line);
       if (!header) throw new Error("a line of its answer is no block");
       return { header, logs: logs ?? [], transactions: transactions ?? [] };
     });
+    return { blocks };
   }
 }
 

@@ -9,8 +9,18 @@ import type { RpcLog } from "../../sync/types.js";
 import { cleanLogs } from "../logs/clean.js";
 import type { BulkBlock, BulkQuery, Row } from "./types.js";
 
-const HEX_FIELDS = new Set(["from", "to", "input", "parentHash", "miner"]);
-const OPTIONAL_FIELDS = new Set(["to", "maxFeePerGas", "maxPriorityFeePerGas", "baseFeePerGas"]);
+const ADDRESS = /^0x[\da-f]{40}$/i;
+const HASH = /^0x[\da-f]{64}$/i;
+/** A missing `to` may be a creation or a loss, which RPC can tell. */
+const HEX_FIELDS: Partial<Record<string, RegExp>> = {
+  from: ADDRESS,
+  to: ADDRESS,
+  miner: ADDRESS,
+  parentHash: HASH,
+  input: /^0x/,
+};
+const FEE_CAPS = ["maxFeePerGas", "maxPriorityFeePerGas"];
+const TYPES_WITH_FEE_CAPS = [2, 3, 4];
 
 function numberOf(value: unknown): number {
   return value === "0x" ? 0 : Number(value ?? Number.NaN);
@@ -19,7 +29,7 @@ function numberOf(value: unknown): number {
 export function refOfBlock({ header }: BulkBlock): BlockRef {
   const [height, seconds] = [numberOf(header.number), numberOf(header.timestamp)];
   const hash = String(header.hash).toLowerCase();
-  if (!Number.isSafeInteger(height + seconds) || !/^0x[\da-f]{64}$/.test(hash))
+  if (!Number.isSafeInteger(height + seconds) || !HASH.test(hash))
     throw new Error("it sent a block without a number, a hash or a time");
   return { height, hash, timeMs: seconds * 1000 };
 }
@@ -31,11 +41,14 @@ export function packBulkLogs(block: BulkBlock, isWanted: (log: RpcLog) => boolea
   const logs = block.logs.map(({ address, topics, data, transactionHash, transactionIndex, logIndex }) => {
     if (typeof transactionHash !== "string") throw new Error("it sent a log without its transaction's hash");
     const place = { transactionIndex: numberOf(transactionIndex), logIndex: numberOf(logIndex) };
+    if (!Number.isSafeInteger(place.transactionIndex + place.logIndex))
+      throw new Error("it sent a log without its place in the block");
     return { address, topics, data, transactionHash, blockNumber, blockHash: hash, ...place };
   });
   const cleaned = cleanLogs(logs, height, height);
   if (typeof cleaned === "string") throw new Error(cleaned);
   const [packed] = packLogs(cleaned.logs.filter(isWanted));
+  if (!packed && logs.length > 0) throw new Error("it sent logs without the address or topics that were asked for");
   return packed && { ...packed, timeMs };
 }
 
@@ -53,14 +66,19 @@ function quantityOf(value: unknown): string | undefined {
   return typeof value === "string" && /^(0x[\da-f]+|\d+)$/i.test(value) ? toQuantity(BigInt(value)) : undefined;
 }
 
+function mayLack({ type }: Row, field: string): boolean {
+  return field === "baseFeePerGas" || (FEE_CAPS.includes(field) && !TYPES_WITH_FEE_CAPS.includes(numberOf(type)));
+}
+
 /** None if a field is missing or malformed, which leaves the part to RPC. */
 function partOf(height: number, name: PartName, row: Row): Part[] {
   const group: Row = {};
   for (const field of fieldsOf(name.kind) ?? []) {
     const value = row[field] ?? undefined;
-    if (value === undefined && OPTIONAL_FIELDS.has(field)) continue;
-    const isHex = typeof value === "string" && value.startsWith("0x");
-    group[field] = HEX_FIELDS.has(field) ? (isHex ? value.toLowerCase() : undefined) : quantityOf(value);
+    if (value === undefined && mayLack(row, field)) continue;
+    const form = HEX_FIELDS[field];
+    const isHex = typeof value === "string" && form?.test(value);
+    group[field] = form ? (isHex ? value.toLowerCase() : undefined) : quantityOf(value);
     if (group[field] === undefined) return [];
   }
   return [makePart(height, name, group)];

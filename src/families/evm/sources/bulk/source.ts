@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { BlockRef, HeightRange, PackedBlock, Part } from "../../../../chain/blocks.js";
-import type { BulkSource, RangeAdvice, RangeRequest, RangeSource } from "../../../../chain/sync.js";
+import type { HeightRange, PackedBlock, Part } from "../../../../chain/blocks.js";
+import type { BulkAnswer, BulkSource, RangeAdvice, RangeRequest, RangeSource } from "../../../../chain/sync.js";
 import { TransportError } from "../../../../rpc/transport.js";
 import { emptyBlock } from "../../../../sync/payload/blocks.js";
 import type { BulkSettings } from "../../manifest/types.js";
@@ -15,7 +15,7 @@ import { BulkHttp } from "./http.js";
 import { HyperSync } from "./hypersync.js";
 import { Portal } from "./portal.js";
 import { fieldsFor, packBulkLogs, partsOf, refOfBlock } from "./rows.js";
-import type { BulkBlock, BulkQuery, BulkService } from "./types.js";
+import type { BulkBlock, BulkPage, BulkQuery, BulkService } from "./types.js";
 
 const FIRST_WIDTH = 500;
 const MAX_WIDTH = 10_000_000;
@@ -25,8 +25,6 @@ const RANGES_IN_FLIGHT = 4;
 const MAX_QUERIES = 16;
 const TOP_FRAME_FIELDS = ["transactionIndex", "from", "to", "input"];
 const NO_SELECTION = { logs: [], transactions: [], needsLogs: false, headerFields: [], transactionFields: [] };
-
-type Answer = { blocks: PackedBlock[]; last: BlockRef };
 
 /** Logs with the fields that handlers read, and the blocks of transaction handlers. Call frames are left to RPC. */
 export class EvmBulkSource implements BulkSource<EvmFilter> {
@@ -55,7 +53,7 @@ export class EvmBulkSource implements BulkSource<EvmFilter> {
     return { width: this.#widthOf(filter), inFlight: RANGES_IN_FLIGHT };
   }
 
-  async read(filter: EvmFilter, request: RangeRequest): Promise<Answer | undefined> {
+  async read(filter: EvmFilter, request: RangeRequest): Promise<BulkAnswer | undefined> {
     if (hasTraces(filter))
       return findsTransactions(filter.traces) ? this.#findTransactions(filter.traces, request) : undefined;
     this.#remember(filter);
@@ -73,7 +71,7 @@ export class EvmBulkSource implements BulkSource<EvmFilter> {
     const found = new Map<string, Part[]>();
     const query = { ...NO_SELECTION, logs: [...this.#queries.values()], ...fieldsFor(kinds), to };
     for (let next = from; next <= to && query.logs.length > 0; ) {
-      const blocks = await this.#service.query({ ...query, from: next }, signal);
+      const { blocks } = await this.#service.query({ ...query, from: next }, signal);
       for (const block of blocks) found.set(refOfBlock(block).hash, partsOf(block, kinds));
       const last = blocks.at(-1);
       if (!last || refOfBlock(last).height < next) break;
@@ -82,16 +80,19 @@ export class EvmBulkSource implements BulkSource<EvmFilter> {
     return found;
   }
 
-  #findTransactions(queries: TraceQuery[], request: RangeRequest): Promise<Answer> {
+  #findTransactions(queries: TraceQuery[], request: RangeRequest): Promise<BulkAnswer> {
     const selection = {
       transactions: queries.map(({ from, to }) => ({ from, to })),
       transactionFields: TOP_FRAME_FIELDS,
     };
+    const hasParties = traceSelectorOf(selection.transactions);
     return this.#readRange({ traces: queries }, request, selection, (block) => {
       const frames = block.transactions.flatMap((row) => {
         if (typeof row.input !== "string") throw new Error("it sent a transaction without its input");
         return framesOf(row as CallFrame, String(row.hash), Number(row.transactionIndex));
       });
+      if (frames.length > 0 && !frames.some(hasParties))
+        throw new Error("it sent transactions without the addresses that were asked for");
       return packItems(emptyBlock(refOfBlock(block)), frames.filter(traceSelectorOf(queries)));
     });
   }
@@ -101,28 +102,29 @@ export class EvmBulkSource implements BulkSource<EvmFilter> {
     { from, to: upTo, signal }: RangeRequest,
     selection: Partial<BulkQuery>,
     pack: (block: BulkBlock) => PackedBlock | undefined,
-  ): Promise<Answer> {
+  ): Promise<BulkAnswer> {
     const [key] = widthKeysOf(filter);
     for (;;) {
       // Ranges that were planned before the last answer came may be wider than fits.
       const width = Math.min(upTo - from + 1, 2 * this.#widthOf(filter));
-      let found: BulkBlock[];
+      let page: BulkPage;
       try {
-        found = await this.#service.query({ ...NO_SELECTION, ...selection, from, to: from + width - 1 }, signal);
+        page = await this.#service.query({ ...NO_SELECTION, ...selection, from, to: from + width - 1 }, signal);
       } catch (error) {
         if (width <= 2 || !(error instanceof TransportError && error.reason === "too-large")) throw error;
         this.#widths.set(key, Math.ceil(width / GROWTH));
         continue;
       }
+      const { blocks: found, height } = page;
       if (found.length === 0) throw new Error(`it lacks block ${from}`);
       const refs = found.map(refOfBlock);
-      if (refs.some(({ height }, at) => height <= (refs[at - 1]?.height ?? from - 1)))
+      if (refs.some((ref, at) => ref.height <= (refs[at - 1]?.height ?? from - 1)))
         throw new Error("its blocks are out of order");
       const last = refs[refs.length - 1];
       const rows = found.reduce((sum, { logs, transactions }) => sum + Math.max(logs.length, transactions.length), 0);
       const fits = Math.floor(((last.height - from + 1) * TARGET_ROWS) / rows);
       this.#widths.set(key, Math.max(1, Math.min(MAX_WIDTH, fits, Math.max(this.#widthOf(filter), width * GROWTH))));
-      return { blocks: found.flatMap((block) => pack(block) ?? []).filter(({ count }) => count > 0), last };
+      return { blocks: found.flatMap((block) => pack(block) ?? []).filter(({ count }) => count > 0), last, height };
     }
   }
 

@@ -21,11 +21,17 @@ export interface BulkBlock {
   transactions: Row[];
 }
 
-export interface BulkService {
-  height(signal: AbortSignal): Promise<number>;
+export interface BulkPage {
   /**
    * The blocks with matches in order, ending with the last block that the service has shown itself to have read, which
    * may be short of `to`. Empty if it has none of the range.
    */
-  query(query: BulkQuery, signal: AbortSignal): Promise<BulkBlock[]>;
+  blocks: BulkBlock[];
+  /** The newest block of the replica that answered, if the answer shows it. */
+  height?: number;
+}
+
+export interface BulkService {
+  height(signal: AbortSignal): Promise<number>;
+  query(query: BulkQuery, signal: AbortSignal): Promise<BulkPage>;
 }
