@@ -28,8 +28,11 @@ const contents =
     return [{ from, to: accountAddress(2) }, ...(height % every === 0 ? own : [])];
   };
 
-async function startTracing(traceOptions, { every = 30, head = 2000, chainId = 1, override, ...options } = {}) {
-  const node = await startNode({ head, chainId, contents: contents(every) }, options);
+async function startTracing(
+  traceOptions,
+  { every = 30, head = 2000, chainId = 1, held = contents(every), override, ...options } = {},
+) {
+  const node = await startNode({ head, chainId, contents: held }, options);
   const { answer } = traceMethods(node.chain, traceOptions);
   node.server.options.override = (call) => (override ? override(call, () => answer(call)) : answer(call));
   return node;
@@ -58,6 +61,15 @@ test.for([
   const run = await (await follow(server, setup([onTrace]))).toEnd();
   expect(framesIn(run)).toEqual(canonicalFrames(chain));
   expect(calls.length).toBeLessThan(maxCalls);
+});
+
+test.for([
+  ["trails", 60, (height) => height < 800],
+  ["has no old blocks", 23, (height) => height > 300],
+])("frames are complete where most blocks are empty and trace_filter %s", async ([, every, isIndexed]) => {
+  const quiet = (height, place) => (height % every === 20 ? contents(1)(height, place) : []);
+  const { chain, server } = await startTracing({ methods: [FILTER, BLOCK], isIndexed }, { head: 1000, held: quiet });
+  expect(framesIn(await (await follow(server, setup([onTrace]))).toEnd())).toEqual(canonicalFrames(chain));
 });
 
 test.for([

@@ -18,7 +18,10 @@ const MAX_BLOCKS = 256;
 /** Where over half of so many heights have to be traced anyway, the index is not asked about the next ones. */
 const DENSE = { minWidth: 16, heights: 10_000 };
 const REST_MS = 60_000;
-const MAX_STEPS = 4;
+/** An empty block shows nothing of the index, so a sample goes on to the next. */
+const MAX_STEPS = 32;
+/** An index can trail its node by up to so many blocks, and there a sample goes on through all of them. */
+const TRAILING_BLOCKS = 1024;
 const SAMPLE_ATTEMPTS = 8;
 
 /** Such queries only find the blocks of a transaction handler. */
@@ -138,9 +141,11 @@ export class TraceSource {
   ): Promise<boolean> {
     const { to, hits, endpoint } = located;
     const found = [...hits.keys()];
+    const head = this.#index.endpoints.find(({ name }) => name === endpoint)?.head ?? to;
+    const stepsBack = Math.max(MAX_STEPS, TRAILING_BLOCKS - Math.max(0, head - to));
     const ends = [
-      stepsFrom(from, 1, (found.at(0) ?? to + 1) - from),
-      stepsFrom(to, -1, to - (found.at(-1) ?? from - 1)),
+      stepsFrom(from, 1, Math.min(MAX_STEPS, (found.at(0) ?? to + 1) - from)),
+      stepsFrom(to, -1, Math.min(stepsBack, to - (found.at(-1) ?? from - 1))),
     ];
     const findings = await Promise.all(ends.map((heights) => this.sample(queries, endpoint, heights, false, signal)));
     return findings.includes("missing");
@@ -169,8 +174,8 @@ export class TraceSource {
   }
 }
 
-function stepsFrom(height: number, step: number, gapLength: number): number[] {
-  return Array.from({ length: Math.min(MAX_STEPS, gapLength) }, (_, at) => height + step * at);
+function stepsFrom(height: number, step: number, length: number): number[] {
+  return Array.from({ length }, (_, at) => height + step * at);
 }
 
 function standsAlone({ traceAddress, blockHash, transactionPosition }: FlatTrace): boolean {
