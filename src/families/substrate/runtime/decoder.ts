@@ -40,6 +40,6 @@ export class Decoder {
 }
 
 /** polkadot.js takes a Buffer for a list of numbers in places, and copies it in others. */
-export function plain(bytes: Uint8Array): Uint8Array {
+function plain(bytes: Uint8Array): Uint8Array {
   return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
 }
