@@ -18,6 +18,13 @@ export async function askChainId(url: string, dialect: RpcDialect): Promise<stri
   return chainId;
 }
 
+/** For a dialect that reads a block out of the answer to its `head`. */
+export async function askHeadHeight(url: string, dialect: RpcDialect): Promise<number> {
+  const height = dialect.blockIn(dialect.head, await askOnce(url, dialect, dialect.head))?.height;
+  if (!height) throw new Error("its answer has no height");
+  return height;
+}
+
 /** With no client, since a client has to be told its chain. */
 export async function askOnce(url: string, dialect: RpcDialect, call: RpcDialect["chainId"]["call"]): Promise<unknown> {
   const transport = isWebSocketUrl(url)

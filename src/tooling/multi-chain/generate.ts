@@ -12,7 +12,7 @@ import { withUnsetAs } from "../../project/reading/variables.js";
 import { pick, writtenSources } from "../config/sources.js";
 import { type Changes, pathFrom } from "../editing/changes.js";
 import { endpointSetting, endpointVariable, manifestYaml, runnerOf } from "../editing/new-manifest.js";
-import { findChain, resolveStartBlock } from "../families.js";
+import { findChain, identifyEndpoint, resolveStartBlock } from "../families.js";
 
 export interface ChainFlags {
   chainId?: string;
@@ -37,6 +37,12 @@ export function resolveWithGaps(manifest: Manifest, { env }: ProjectFiles): Mani
   );
 }
 
+/** An endpoint that does not answer leaves the id as a gap. */
+async function chainAt(endpoint: string | undefined): ReturnType<typeof findChain> {
+  const found = endpoint && (await identifyEndpoint(endpoint).catch(() => undefined));
+  return found ? { ...found, label: found.chainId } : undefined;
+}
+
 /** Adds the manifest to `changes`, and returns it with what the user has yet to do. */
 export async function generateManifest(
   file: string,
@@ -56,13 +62,14 @@ export async function generateManifest(
   }
   const label = labelOf(file);
   const first = resolveWithGaps(project.chains[0], project);
-  const chain = await findChain(flags.chainId ?? label, writtenFamily(first).name);
-  if (flags.chainId !== undefined && !chain) {
+  const named = await findChain(flags.chainId ?? label, writtenFamily(first).name);
+  if (flags.chainId !== undefined && !named) {
     throw new ChainloomError(
       "bad-setting",
       `"${flags.chainId}" is not a chain's id or name. Write a number, such as 8453.`,
     );
   }
+  const chain = named ?? (await chainAt(flags.endpoint));
   const family = chain?.family ?? writtenFamily(first).name;
   const tooling = await loadFamily(family, "tooling");
   // Another family's handlers are of no use, so the first chain of its family begins with no sources.

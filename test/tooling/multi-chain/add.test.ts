@@ -1,9 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { loadProject } from "../../../src/project/load.js";
 import { addChain } from "../../../src/tooling/multi-chain/add.js";
+import { serveComet } from "../../families/cosmos/node.js";
+import { serveSubstrate } from "../../families/substrate/node.js";
+import { CHAIN_ID, contents } from "../../families/substrate/project.js";
 import {
   contentsOf,
   edit,
@@ -15,6 +18,7 @@ import {
   TOKEN,
   variable,
 } from "../../project/support.js";
+import { TestChain } from "../../support/chain.js";
 import { runCli } from "../../support/cli.js";
 
 const OTHER = `0x${"12".repeat(20)}`;
@@ -171,6 +175,21 @@ test("a project of one chain gets a multi-chain manifest, and its node keeps to 
   expect(services(folder)).toMatchObject({
     node: { command: ["-f=/app/project.yaml", "--db-schema=app", "--multi-chain"] },
     "node-polygon": { command: ["-f=/app/project-polygon.yaml", "--db-schema=app", "--multi-chain"] },
+  });
+});
+
+test.each([
+  ["Cosmos", (chain) => serveComet(chain, () => ({})), "zone-1", "@subql/node-cosmos"],
+  ["Substrate", (chain) => serveSubstrate(chain, contents), CHAIN_ID, "@subql/node"],
+])("the endpoint of a %s chain whose name is unknown tells its id and family", async (_, serve, chainId, runner) => {
+  const server = await serve(new TestChain({ head: 40 }));
+  onTestFinished(() => server.close());
+  const folder = project({});
+  await addChain(folder, "project-one.yaml", { endpoint: server.url, startBlock: -10 });
+  expect(parse(read(folder, "project-one.yaml"))).toMatchObject({
+    runner: { node: { name: runner } },
+    network: { chainId },
+    dataSources: [],
   });
 });
 

@@ -44,12 +44,7 @@ export const tooling: FamilyTooling<CosmosManifest> = {
   buildsDespiteTypeErrors: true,
   findChain: async (nameOrId) => findChain(nameOrId),
   askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url, dialect),
-  async askHeight(url) {
-    const { askOnce } = await import("../../../rpc/chain-id.js");
-    const height = dialect.blockIn(dialect.head, await askOnce(url, dialect, dialect.head))?.height;
-    if (!height) throw new Error("its answer has no height");
-    return height;
-  },
+  askHeight: async (url) => (await import("../../../rpc/chain-id.js")).askHeadHeight(url, dialect),
   starter,
   sourceSettings: () => ({ kind: CosmosDatasourceKind.Runtime }),
   networkSettings(manifest, name) {

@@ -7,6 +7,7 @@ import { fileAt, valueAt } from "../../../project/reading/data.js";
 import { readText } from "../../../project/text-file.js";
 import type { SubstrateManifest } from "../manifest/types.js";
 import { SubstrateDatasourceKind, SubstrateHandlerKind } from "../public.js";
+import { dialect } from "../sync/dialect.js";
 import { findChain } from "./known-chains.js";
 
 const CHAIN_TYPES = ["network", "chaintypes", "file"];
@@ -42,13 +43,8 @@ export const tooling: FamilyTooling<SubstrateManifest> = {
   ],
   entries: (chains) => [...new Map(chains.flatMap(chainTypesEntry).map((entry) => [entry.name, entry])).values()],
   findChain,
-  async askChainId(url) {
-    const [{ askChainId }, { dialect }] = await Promise.all([
-      import("../../../rpc/chain-id.js"),
-      import("../sync/dialect.js"),
-    ]);
-    return askChainId(url, dialect);
-  },
+  askChainId: async (url) => (await import("../../../rpc/chain-id.js")).askChainId(url, dialect),
+  askHeight: async (url) => (await import("../../../rpc/chain-id.js")).askHeadHeight(url, dialect),
   starter,
   sourceSettings: () => ({ kind: SubstrateDatasourceKind.Runtime }),
   networkSettings: (manifest, name) =>
