@@ -107,7 +107,7 @@ export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
   findChain(nameOrId: string): Promise<KnownChain | undefined>;
   askChainId(url: string): Promise<string>;
   /** The newest block, for a start that is counted back from it. */
-  askHeight?(url: string): Promise<number>;
+  askHeight(url: string): Promise<number>;
   /** The manifest's part of a new project. `template` is one of the family's, or "empty". */
   starter(chain: NewChain, template: string): Promise<Starter>;
   /** Rewrites a sibling's sources for a new chain, where `addresses` stand in for the sibling's contracts. */

@@ -71,9 +71,9 @@ export async function resolveStartBlock(
 ): Promise<number | undefined> {
   if (given === undefined || given >= 0) return given;
   const { askHeight } = await loadFamily(family, "tooling");
-  if (!endpoint || !askHeight) {
-    const need = askHeight ? "needs an --endpoint to ask for the head" : `is not available for ${family} chains`;
-    throw new ChainloomError("bad-setting", `A negative --start-block ${need}. Give a height instead.`);
+  if (!endpoint) {
+    const problem = "A negative --start-block needs an --endpoint to ask for the head.";
+    throw new ChainloomError("bad-setting", `${problem} Give a height instead.`);
   }
   try {
     return Math.max(1, (await askHeight(endpoint)) + given);
