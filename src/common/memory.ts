@@ -9,7 +9,7 @@ const COLLECT_EVERY_BYTES = 4 * 2 ** 20;
 const NURSERY_MB = 4;
 /** A full collection is due after about this much garbage, but after no less and no more than these shares of the heap. */
 const GARBAGE_BYTES = 80 * 2 ** 20;
-const [LEAST_PERCENT, MOST_PERCENT] = [40, 200];
+const [MIN_PERCENT, MAX_PERCENT] = [40, 200];
 
 /** The row caches of a schema's chains together take this share of memory. PostgreSQL may well need the rest. */
 const CACHE_SHARE = 1 / 8;
@@ -45,7 +45,7 @@ export function keepWasmSmall(): void {
 /** The setting holds for every thread of the process, so the one with the largest heap calls this as it grows. */
 export function fitHeapGrowth(): void {
   const percent = Math.round((100 * GARBAGE_BYTES) / getHeapStatistics().used_heap_size);
-  setFlagsFromString(`--heap-growing-percent=${Math.min(MOST_PERCENT, Math.max(LEAST_PERCENT, percent))}`);
+  setFlagsFromString(`--heap-growing-percent=${Math.min(MAX_PERCENT, Math.max(MIN_PERCENT, percent))}`);
 }
 
 /** To be called before so many bytes are parsed. The last reply is garbage by then, so collecting costs next to nothing. */

@@ -1,8 +1,8 @@
 const MASK = "***";
 /** Masking a shorter text would mangle ordinary words and numbers. */
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 /** Path segments and host labels below this length are names such as `v2` or `mainnet`, not keys. */
-const SHORTEST_KEY = 12;
+const MIN_KEY_LENGTH = 12;
 
 const SECRET_NAME = /KEY|SECRET|PASS|AUTH|PRIVATE|MNEMONIC|TOKEN$/i;
 /** Anything shorter turns up in a bundle or a log by chance. */
@@ -20,7 +20,7 @@ export function isSecretName(name: string): boolean {
 
 /** Words such as `arbitrum-sepolia` are in any bundle with a list of chains. Keys are longer, or have digits or capitals. */
 function looksLikeKey(text: string): boolean {
-  if (text.length < SHORTEST_KEY || PUBLIC_VALUE.test(text)) return false;
+  if (text.length < MIN_KEY_LENGTH || PUBLIC_VALUE.test(text)) return false;
   return text.length > MAX_WORD_LENGTH || /\d|[A-Z]/.test(text) || isSecretName(text);
 }
 
@@ -39,7 +39,7 @@ export function secretsIn(value: string, name = ""): string[] {
 
 /** From now on `hideSecrets` masks this text, also in its URL-encoded and JSON-escaped forms. */
 export function addSecret(secret: string | undefined): void {
-  if (!secret || secret.length < SHORTEST_SECRET) return;
+  if (!secret || secret.length < MIN_SECRET_LENGTH) return;
   const forms = [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)];
   secrets = [...new Set([...secrets, ...forms])].sort((a, b) => b.length - a.length);
 }
@@ -53,8 +53,8 @@ export function addUrlSecrets(address: string): void {
   }
   addSecret(url.password);
   if (!url.password) addSecret(url.username);
-  for (const value of url.searchParams.values()) if (value.length >= SHORTEST_KEY / 2) addSecret(value);
-  for (const segment of url.pathname.split("/")) if (segment.length >= SHORTEST_KEY) addSecret(segment);
+  for (const value of url.searchParams.values()) if (value.length >= MIN_KEY_LENGTH / 2) addSecret(value);
+  for (const segment of url.pathname.split("/")) if (segment.length >= MIN_KEY_LENGTH) addSecret(segment);
 }
 
 /** All that may be shown of a URL: its scheme, host and port. */

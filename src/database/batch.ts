@@ -1,14 +1,11 @@
 // What the indexer hands over to be committed, and what the commit log says of it afterwards.
 
-export interface Anchor {
-  height: number;
-  hash: string;
-}
+import type { BlockRef } from "../chain/blocks.js";
 
 export interface Checkpoint {
   height: number;
   /** The newest block at or below `height` whose hash is known. */
-  anchor: Anchor | null;
+  anchor: BlockRef | null;
   /** The newest known block time, in Unix ms. */
   time: number | null;
   mappingState: Record<string, unknown>;
@@ -20,7 +17,7 @@ export interface Advance {
   before: Checkpoint;
   after: Checkpoint;
   /** The newest block that the commit relied on, until that block is final. If it is orphaned, so is the commit. */
-  witness?: Anchor;
+  witness?: BlockRef;
 }
 
 export interface StoredSource {
@@ -30,7 +27,7 @@ export interface StoredSource {
 }
 
 /** A block, as row versions name it. */
-export interface BlockMark {
+export interface BlockVersion {
   stamp: number;
   /** Unix ms. Used only with history by time. */
   time: number;
@@ -105,18 +102,18 @@ export interface Batch {
     atHead: boolean;
     processedBlocks: number;
     /** The first of its blocks that handlers ran for. */
-    firstBlock?: BlockMark;
+    firstBlock?: BlockVersion;
   })[];
   /** It is no part of a backfill. */
   live: boolean;
-  blocks: BlockMark[];
+  blocks: BlockVersion[];
   changes: Record<string, RowChanges>;
   /** Empty unless several chains share the schema. */
   reads: Record<string, BatchReads>;
 }
 
 /** What others have done since some number in the log. */
-export interface News {
+export interface RemoteChanges {
   newest: number;
   /** Part of it is no longer on record, so anything may have changed. */
   missed: boolean;

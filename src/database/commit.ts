@@ -1,20 +1,19 @@
 // Commits a batch of blocks. Rows and checkpoints share one transaction, so a restart never skips or repeats a block.
 
 import type { Entity } from "../project/model.js";
-import { type Batch, type News, type Reads, unpackReads, type Writes } from "./batch.js";
+import { type Batch, type Reads, type RemoteChanges, unpackReads, type Writes } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
 import { entityNamed } from "./columns.js";
-import { recordPositions } from "./first-chain.js";
-import { isOutdated } from "./footprint.js";
 import {
   addSources,
   appendToLog,
   type Epochs,
   type LogEntry,
+  type LogState,
   moveCheckpoint,
-  readStanding,
-  type Standing,
-} from "./log.js";
+  readLogState,
+} from "./commit-log.js";
+import { recordPositions } from "./first-chain.js";
 import { inSchema } from "./names.js";
 import { recordOutOfOrder } from "./out-of-order.js";
 import { unlockTables } from "./table-locks.js";
@@ -22,10 +21,11 @@ import type { Layout, Sql } from "./types.js";
 import { checkUniqueValues } from "./unique.js";
 import { prepareUpdates } from "./update-rows.js";
 import { beginFeedEntry, endFeedEntry, feedEntryOf, readFeedAllowance, spendFeedAllowance } from "./write-feed.js";
-import { type Caution, writeRows } from "./write-rows.js";
+import { type ExistenceCheck, writeRows } from "./write-rows.js";
+import { isOutdated } from "./write-set.js";
 
 export type CommitResult =
-  | { outcome: "committed"; news: News }
+  | { outcome: "committed"; remote: RemoteChanges }
   /** It read what has since been changed, or its blocks no longer follow the checkpoint. */
   | { outcome: "conflict" }
   /** Another chain has locked a table that it writes. */
@@ -34,7 +34,7 @@ export type CommitResult =
 export interface CommitOptions {
   /** Entities whose changed ids the caller's cache needs. */
   cached: string[];
-  cautionFor(entity: string): Caution;
+  existenceCheckFor(entity: string): ExistenceCheck;
   unlocksTables: boolean;
 }
 
@@ -47,26 +47,26 @@ export async function commitBatch(
   options: CommitOptions,
 ): Promise<CommitResult> {
   await lockSchema(sql, layout.schema);
-  const [standing, allowance] = await Promise.all([
-    readStanding(sql, layout, epochs, batch.base, options.cached),
+  const [logState, allowance] = await Promise.all([
+    readLogState(sql, layout, epochs, batch.base, options.cached),
     readFeedAllowance(sql, layout, batch),
   ]);
-  const lookedUp = await noteLookups(sql, layout, standing.lookedUp, batch.reads);
+  const lookedUp = await noteLookups(sql, layout, logState.lookedUp, batch.reads);
   const follows = batch.advances.every(({ chainId, before }) => {
-    const { height, anchor } = standing.checkpoints[chainId];
+    const { height, anchor } = logState.checkpoints[chainId];
     return height === before.height && anchor?.hash === before.anchor?.hash;
   });
-  if (!follows || isOutdated(batch.reads, standing)) return { outcome: "conflict" };
-  if (standing.locked.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
+  if (!follows || isOutdated(batch.reads, logState)) return { outcome: "conflict" };
+  if (logState.locked.some((entity) => Object.hasOwn(batch.changes, entity))) return { outcome: "blocked" };
 
   await checkUniqueValues(sql, layout, batch);
   const late = await recordOutOfOrder(sql, layout, batch);
   await recordPositions(sql, layout, batch);
-  const number = standing.newest + 1;
+  const number = logState.newest + 1;
   const feedEntry = feedEntryOf(batch, number, allowance);
   const [, details] = await Promise.all([
     beginFeedEntry(sql, layout, feedEntry),
-    writeEntities(sql, layout, batch, { ...standing, lookedUp, late }, options),
+    writeEntities(sql, layout, batch, { ...logState, lookedUp, late }, options),
   ]);
   await Promise.all([
     endFeedEntry(sql, layout, feedEntry),
@@ -88,8 +88,8 @@ export async function commitBatch(
     ]),
     options.unlocksTables && unlockTables(sql, layout, Object.keys(epochs)),
   ]);
-  const { missed, changes, checkpoints, others } = standing;
-  return { outcome: "committed", news: { newest: number, missed, changes, checkpoints, others } };
+  const { missed, changes, checkpoints, others } = logState;
+  return { outcome: "committed", remote: { newest: number, missed, changes, checkpoints, others } };
 }
 
 async function writeEntities(
@@ -101,15 +101,18 @@ async function writeEntities(
     others,
     lookedUp,
     late,
-  }: Pick<Standing, "unsettled" | "others"> & { lookedUp: Map<string, string[]>; late: string[] },
-  { cautionFor }: CommitOptions,
+  }: Pick<LogState, "unsettled" | "others"> & { lookedUp: Map<string, string[]>; late: string[] },
+  { existenceCheckFor }: CommitOptions,
 ): Promise<LogEntry["details"]> {
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
   const undoable = unsettled || batch.advances.some(({ witness }) => witness);
   const [changesOf, readsOf] = [new Map(Object.entries(batch.changes)), new Map(Object.entries(batch.reads))];
   const inPlace = new Set<string>();
   for (const [name, { flags }] of changesOf) {
-    if (cautionFor(name) !== "all" && (await prepareUpdates(sql, layout, entityNamed(layout.model, name), flags)))
+    if (
+      existenceCheckFor(name) !== "all" &&
+      (await prepareUpdates(sql, layout, entityNamed(layout.model, name), flags))
+    )
       inPlace.add(name);
   }
 
@@ -121,7 +124,7 @@ async function writeEntities(
       changes &&
       (await writeRows(sql, layout, entity, changes, {
         blocks: batch.blocks,
-        caution: cautionFor(name),
+        existenceCheck: existenceCheckFor(name),
         inPlace: inPlace.has(name),
         mayBeLate: late.includes(name),
         keepVersions: undoable || layout.history !== "off",
@@ -158,7 +161,7 @@ function withUniqueValues(reads: Reads | undefined, writes: Writes | undefined, 
 async function noteLookups(
   sql: Sql,
   layout: Layout,
-  known: Standing["lookedUp"],
+  known: LogState["lookedUp"],
   reads: Batch["reads"],
 ): Promise<Map<string, string[]>> {
   const lookedUp = new Map(Object.entries(known));

@@ -2,7 +2,7 @@
 
 import type { EmbeddedRunner } from "./types.js";
 
-const LONGEST_LOG_BYTES = 256 * 2 ** 20;
+const MAX_LOG_BYTES = 256 * 2 ** 20;
 
 /** Vacuums and analyses each table in which as many rows have changed as it had, which keeps the total work linear. */
 export async function keepUp(pglite: EmbeddedRunner): Promise<void> {
@@ -13,7 +13,7 @@ export async function keepUp(pglite: EmbeddedRunner): Promise<void> {
   );
   for (const { name } of changed.rows) await pglite.exec(`vacuum analyze ${name}`);
   const long = await pglite.query("select from pg_control_checkpoint() where pg_current_wal_lsn() - redo_lsn > $1", [
-    LONGEST_LOG_BYTES,
+    MAX_LOG_BYTES,
   ]);
   if (long.rows.length > 0) await pglite.exec("checkpoint");
 }

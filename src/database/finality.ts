@@ -1,9 +1,10 @@
 // Commits that are not final yet: what they rest on, and how they become final or are undone.
 
+import type { BlockRef } from "../chain/blocks.js";
 import { ChainloomError } from "../common/errors.js";
-import type { Advance, Anchor } from "./batch.js";
+import type { Advance } from "./batch.js";
 import { writeMetadata } from "./bookkeeping.js";
-import { readChains } from "./log.js";
+import { readChains } from "./commit-log.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 import { applyUndo, type Commit, planUndo, readCommits, type Undo } from "./undo.js";
@@ -13,7 +14,7 @@ interface Unsettled {
   advances: Advance[];
 }
 
-function witnessOf({ advances }: Pick<Commit, "advances">, chainId: string): Anchor | undefined {
+function witnessOf({ advances }: Pick<Commit, "advances">, chainId: string): BlockRef | undefined {
   return advances.find((advance) => advance.chainId === chainId)?.witness;
 }
 
@@ -22,7 +23,7 @@ function readUnsettled(sql: Sql, layout: Layout): Promise<Unsettled[]> {
 }
 
 /** The blocks that a chain's stored data rests on, oldest first. */
-export async function readKnownBlocks(sql: Sql, layout: Layout, chainId: string): Promise<Anchor[]> {
+export async function readKnownBlocks(sql: Sql, layout: Layout, chainId: string): Promise<BlockRef[]> {
   const final = (await readChains(sql, layout)).get(chainId)?.finalAnchor;
   const witnesses = (await readUnsettled(sql, layout)).flatMap((commit) => witnessOf(commit, chainId) ?? []);
   const byHeight = new Map([...(final ? [final] : []), ...witnesses].map((block) => [block.height, block]));
@@ -30,7 +31,7 @@ export async function readKnownBlocks(sql: Sql, layout: Layout, chainId: string)
 }
 
 /** Under the schema's lock. The caller has checked, by hash, that `block` is on the chain that it committed. */
-export async function markFinal(sql: Sql, layout: Layout, chainId: string, block: Anchor): Promise<void> {
+export async function markFinal(sql: Sql, layout: Layout, chainId: string, block: BlockRef): Promise<void> {
   const commits = inSchema(layout, "_commits");
   const settled = await sql.query<Unsettled>(
     `select number, advances from ${commits} where not final and exists (
@@ -72,7 +73,7 @@ export async function undoUnsettled(
 }
 
 /** Under the schema's lock. `ancestor` is the newest known block that is still canonical. */
-export async function undoReorg(sql: Sql, layout: Layout, chainId: string, ancestor?: Anchor): Promise<boolean> {
+export async function undoReorg(sql: Sql, layout: Layout, chainId: string, ancestor?: BlockRef): Promise<boolean> {
   const final = (await readChains(sql, layout)).get(chainId)?.finalAnchor;
   if (final && (!ancestor || ancestor.height < final.height)) {
     throw new ChainloomError(

@@ -2,8 +2,8 @@
 // that is paused or cut off, and so keeps its locks.
 
 import { endExpiredSessions, lockSchema } from "./bookkeeping.js";
+import type { Epochs } from "./commit-log.js";
 import { chainLock, HELD_LOCKS, sessionLock } from "./locks.js";
-import type { Epochs } from "./log.js";
 import { inSchema } from "./names.js";
 import type { Connection, Layout, Sql } from "./types.js";
 

@@ -5,7 +5,7 @@ import { blake2b } from "@noble/hashes/blake2";
 import type { Entity, Field, ScalarType } from "../project/model.js";
 import type { Layout } from "./types.js";
 
-const LONGEST_NAME = 63;
+const MAX_NAME_LENGTH = 63;
 
 export function quote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
@@ -13,8 +13,8 @@ export function quote(name: string): string {
 
 /** PostgreSQL cuts long names silently, which could make two of them one. */
 export function fitName(name: string): string {
-  if (name.length <= LONGEST_NAME) return name;
-  return `${name.slice(0, LONGEST_NAME - 9)}_${createHash("sha256").update(name).digest("hex").slice(0, 8)}`;
+  if (name.length <= MAX_NAME_LENGTH) return name;
+  return `${name.slice(0, MAX_NAME_LENGTH - 9)}_${createHash("sha256").update(name).digest("hex").slice(0, 8)}`;
 }
 
 export function inSchema({ schema }: Pick<Layout, "schema">, name: string): string {

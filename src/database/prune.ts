@@ -1,17 +1,17 @@
 // Drops, oldest first, what no reorg, cache, subscriber or query can need any more.
 
 import type { Advance } from "./batch.js";
+import { readChains } from "./commit-log.js";
 import { undoUnsettled } from "./finality.js";
 import { countsFirstChain, isCommittedSql, prunePositions } from "./first-chain.js";
-import { readChains } from "./log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 import { pruneFeed } from "./write-feed.js";
 
 const ROLLBACKS_KEPT = "30 days";
 /** A chain that has been silent for this long, while the others made this many commits, loses its unfinalized ones. */
-const LONGEST_SILENCE = "30 minutes";
-const MOST_PINNED_COMMITS = 1000;
+const MAX_SILENCE = "30 minutes";
+const MAX_PINNED_COMMITS = 1000;
 /** Dropping old history reads the history tables whole, so it waits until this share of the retention is due. */
 const RETENTION_STEP = 0.1;
 
@@ -105,8 +105,8 @@ async function undoStoppedChain(sql: Sql, layout: Layout): Promise<void> {
     `select a ->> 'chainId' as chain_id
      from ${inSchema(layout, "_commits")}, json_array_elements(advances) a
      where not final and a -> 'witness' is not null group by 1
-     having max(made_at) < now() - interval '${LONGEST_SILENCE}'
-       and max(number) < (select newest from ${inSchema(layout, "_log")}) - ${MOST_PINNED_COMMITS}
+     having max(made_at) < now() - interval '${MAX_SILENCE}'
+       and max(number) < (select newest from ${inSchema(layout, "_log")}) - ${MAX_PINNED_COMMITS}
      except select chain_id from ${inSchema(layout, "_rollbacks")} join ${inSchema(layout, "_chains")} using (chain_id)
      where reason = 'stopped' and from_height >= height`,
   );

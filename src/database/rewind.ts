@@ -1,8 +1,8 @@
 import { ChainloomError } from "../common/errors.js";
 import type { Advance, Checkpoint } from "./batch.js";
 import { lockSchema } from "./bookkeeping.js";
+import { readChains } from "./commit-log.js";
 import { OLDEST_REWIND_KEY } from "./first-chain.js";
-import { readChains } from "./log.js";
 import { inSchema, metadataTable } from "./names.js";
 import { upgradeFormat } from "./setup/format.js";
 import type { Connection, Layout, Sql } from "./types.js";

@@ -1,6 +1,6 @@
 // What the tables show of chains that share rows, and how chains that turn out to share some are put back in order.
 
-import { readChains } from "./log.js";
+import { readChains } from "./commit-log.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN } from "./names.js";
 import { rewindChain } from "./rewind.js";
 import type { Connection, Layout, Sql } from "./types.js";

@@ -2,14 +2,14 @@
 
 import { type Advance, type Checkpoint, type Reads, writtenIds } from "./batch.js";
 import { entityNamed } from "./columns.js";
+import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./commit-log.js";
 import { undoPositions } from "./first-chain.js";
-import { Footprint } from "./footprint.js";
-import { appendToLog, type LogEntry, moveCheckpoint, readChains } from "./log.js";
 import { inSchema } from "./names.js";
 import { undoOutOfOrder } from "./out-of-order.js";
 import { restoreRows } from "./restore-rows.js";
 import type { Layout, Sql } from "./types.js";
 import { beginFeedEntry, endFeedEntry } from "./write-feed.js";
+import { WriteSet } from "./write-set.js";
 
 export interface Commit {
   number: number;
@@ -21,7 +21,7 @@ export interface Undo {
   commits: number[];
   /** Where each affected chain goes back to. */
   checkpoints: Map<string, Checkpoint>;
-  footprint: Footprint;
+  writeSet: WriteSet;
 }
 
 const ANY_ROW: Reads = { ids: [], values: {}, all: true };
@@ -31,7 +31,7 @@ const COMMITS_AT_ONCE = { exact: 16, rough: 1000 };
 
 type StoredCommit = Pick<LogEntry, "advances" | "touched"> & { number: string; details: Commit["details"] | null };
 
-/** The standing commits from number `first` on, oldest first. Without `exact`, they tell only their entities. */
+/** The commits that are not undone, from number `first` on, oldest first. Without `exact`, they tell only their entities. */
 export async function* readCommits(sql: Sql, layout: Layout, first: number, exact: boolean): AsyncGenerator<Commit> {
   const limit = COMMITS_AT_ONCE[exact ? "exact" : "rough"];
   for (let from = first; ; ) {
@@ -69,11 +69,11 @@ export async function planUndo(
   isWrong: (commit: Commit) => boolean,
   isEnough?: (undo: Undo) => boolean,
 ): Promise<Undo> {
-  const undo: Undo = { commits: [], checkpoints: new Map(), footprint: new Footprint() };
+  const undo: Undo = { commits: [], checkpoints: new Map(), writeSet: new WriteSet() };
   const touchesUndone = ({ entity, writes, reads }: Commit["details"][number]): boolean => {
-    if (reads && undo.footprint.meets(entity, reads)) return true;
+    if (reads && undo.writeSet.meets(entity, reads)) return true;
     return (
-      writes !== undefined && undo.footprint.meets(entity, writes ? { ids: writtenIds(writes), values: {} } : ANY_ROW)
+      writes !== undefined && undo.writeSet.meets(entity, writes ? { ids: writtenIds(writes), values: {} } : ANY_ROW)
     );
   };
   for await (const commit of commits) {
@@ -83,7 +83,7 @@ export async function planUndo(
     for (const { chainId, before } of commit.advances) {
       if (!undo.checkpoints.has(chainId)) undo.checkpoints.set(chainId, before);
     }
-    for (const { entity, writes } of commit.details) if (writes !== undefined) undo.footprint.add(entity, writes);
+    for (const { entity, writes } of commit.details) if (writes !== undefined) undo.writeSet.add(entity, writes);
     if (isEnough?.(undo)) break;
   }
   return undo;
@@ -93,7 +93,7 @@ export async function planUndo(
 export async function applyUndo(
   sql: Sql,
   layout: Layout,
-  { commits, checkpoints, footprint }: Undo,
+  { commits, checkpoints, writeSet }: Undo,
   cause: { chainId: string; reason: "reorg" | "rewind" | "stopped" },
 ): Promise<void> {
   const table = (name: string): string => inSchema(layout, name);
@@ -105,7 +105,7 @@ export async function applyUndo(
 
   const details: LogEntry["details"] = [];
   // A fork keeps the commits of entities that it left out.
-  const changed = footprint.changed().filter(([name]) => layout.model.entities.some((entity) => entity.name === name));
+  const changed = writeSet.changed().filter(([name]) => layout.model.entities.some((entity) => entity.name === name));
   const [{ newest }] = await sql.query<{ newest: string }>(`select newest from ${table("_log")}`);
   const number = Number(newest) + 1;
   await beginFeedEntry(sql, layout, { number, changed });

@@ -13,7 +13,7 @@ import type { Layout, Sql } from "./types.js";
 /** The code of the failure when a row that was believed to be stored is not. Like PostgreSQL's own, it names its `table`. */
 export const ROW_MISSING = "row-missing";
 /** Fewer rows are not worth the making of a table. */
-const FEWEST_UPDATES = 500;
+const MIN_UPDATES = 500;
 /** The share of a batch's rows from which a table counts as one whose rows keep changing. */
 const OFTEN_UPDATED = 0.25;
 /** With this much of each page filled, a row's next version fits beside it, and then needs no entry in any index. */
@@ -28,7 +28,7 @@ export async function prepareUpdates(sql: Sql, layout: Layout, entity: Entity, f
   const count = flags.filter(isUpdate).length;
   // A unique index is checked row by row, so two rows could not swap their values.
   const hasUniqueIndex = layout.history === "off" && entity.indexes.some(({ unique }) => unique);
-  if (count < FEWEST_UPDATES || hasUniqueIndex) return false;
+  if (count < MIN_UPDATES || hasUniqueIndex) return false;
   const table = currentTable(layout, entity);
   const [{ allowed, unset }] = await sql.query<{ allowed: boolean; unset: boolean }>(
     `select has_database_privilege(current_database(), 'temporary') as allowed,

@@ -2,7 +2,7 @@
 
 import type { Entity } from "../project/model.js";
 import {
-  type BlockMark,
+  type BlockVersion,
   HAS_ROW,
   noteWrite,
   noWrites,
@@ -25,11 +25,11 @@ import { isUpdate, updateRows } from "./update-rows.js";
  * Which ids are looked for before they are written. Most new rows have new ids, so the search is skipped for as long
  * as the primary key does not object.
  */
-export type Caution = "stored" | "unknown" | "all";
+export type ExistenceCheck = "stored" | "unknown" | "all";
 
 export interface WriteOptions {
-  blocks: BlockMark[];
-  caution: Caution;
+  blocks: BlockVersion[];
+  existenceCheck: ExistenceCheck;
   /** Changed rows are updated where they lie, and not deleted and inserted. */
   inPlace: boolean;
   /** With history by time: a row may have a version that ended after the first of `blocks`. */
@@ -49,14 +49,14 @@ export async function writeRows(
 ): Promise<Writes | undefined> {
   const { flags, longFields } = changes;
   if (longFields?.length) await allowLongValues(sql, layout, entity, longFields);
-  const { caution, inPlace, keepVersions, recordedFields } = options;
+  const { existenceCheck, inPlace, keepVersions, recordedFields } = options;
   let unpacked: string[] | undefined;
   function ids(): string[] {
     unpacked ??= unpackIds(changes.ids);
     return unpacked;
   }
   const staying = inPlace ? placesWhere(flags, isUpdate) : [];
-  const leaving = placesWhere(flags, (each) => mayBeStored(each, caution) && !(inPlace && isUpdate(each)));
+  const leaving = placesWhere(flags, (each) => mayBeStored(each, existenceCheck) && !(inPlace && isUpdate(each)));
   const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>
     retireRows(
       sql,
@@ -118,9 +118,9 @@ function textRow(entity: Entity, id: string, fieldNames: string[]): string {
   return `array[${[id, ...named.map(columnText)]}]`;
 }
 
-function mayBeStored(flags: number, caution: Caution): boolean {
-  if (flags & WAS_STORED || !(flags & HAS_ROW) || caution === "all") return true;
-  return caution === "unknown" && !(flags & WAS_ABSENT);
+function mayBeStored(flags: number, existenceCheck: ExistenceCheck): boolean {
+  if (flags & WAS_STORED || !(flags & HAS_ROW) || existenceCheck === "all") return true;
+  return existenceCheck === "unknown" && !(flags & WAS_ABSENT);
 }
 
 /**
@@ -132,7 +132,7 @@ async function retireRows(
   layout: Layout,
   entity: Entity,
   ids: string[],
-  enders: (BlockMark | undefined)[],
+  enders: (BlockVersion | undefined)[],
   how: "delete" | "select",
   { keepVersions, recordedFields }: WriteOptions,
 ): Promise<TextRow[]> {

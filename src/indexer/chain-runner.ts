@@ -1,7 +1,7 @@
 // One chain on the handlers' thread: its feed, its mapping, and how far they have been committed.
 
 import { log } from "../common/log.js";
-import type { Batch, BlockMark, Checkpoint, StoredSource } from "../database/batch.js";
+import type { Batch, BlockVersion, Checkpoint, StoredSource } from "../database/batch.js";
 import { STAMPS_PER_CHAIN } from "../database/names.js";
 import type { Effects } from "../mapping/effects/effects.js";
 import { createMapping } from "../mapping/mapping.js";
@@ -31,14 +31,14 @@ export class ChainRunner {
   readonly reader: ChainReader;
   readonly mapping: Mapping;
   events = 0;
-  /** Once it has reached the head, subscribers hear of everything, also when it falls behind for a moment. */
+  /** Once it has reached the head, subscribers get every change, also when it falls behind for a moment. */
   following = false;
   readonly #parts: RunnerParts;
   readonly #index: number;
   readonly #firstHeight: number;
   #firstStamp = 0;
   /** Of the running batch. */
-  #firstBlock: BlockMark | undefined;
+  #firstBlock: BlockVersion | undefined;
   #sources: StoredSource[] | undefined;
   #committed: Checkpoint | undefined;
   /** Where the last sealed batch ended. */

@@ -1,20 +1,21 @@
 // The leader's writes to the database: commits, undos and table locks, each retried where that can help.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { BlockRef } from "../chain/blocks.js";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
-import type { Anchor, Batch, News } from "../database/batch.js";
+import type { Batch, RemoteChanges } from "../database/batch.js";
 import { DEADLOCK, lockSchema } from "../database/bookkeeping.js";
 import { type CommitResult, commitBatch } from "../database/commit.js";
+import { type Epochs, type LogState, readLogState } from "../database/commit-log.js";
 import { noteDeployment } from "../database/deployments.js";
 import { markEnded, markFinal, mayStillBeUndone, undoReorg } from "../database/finality.js";
-import { isOutdated } from "../database/footprint.js";
-import { type Epochs, readStanding, type Standing } from "../database/log.js";
 import { readLastWriteTime } from "../database/out-of-order.js";
 import { prune } from "../database/prune.js";
 import { queueForTableLock, takeTableLock, unlockTables } from "../database/table-locks.js";
 import type { Connection, Layout, Sql } from "../database/types.js";
 import { ROW_MISSING } from "../database/update-rows.js";
-import type { Caution } from "../database/write-rows.js";
+import type { ExistenceCheck } from "../database/write-rows.js";
+import { isOutdated } from "../database/write-set.js";
 
 const [UNIQUE_VIOLATION, DISK_FULL] = ["23505", "53100"];
 /** A short wait is polled quickly. Through another chain's whole turn, that would take much of a core. */
@@ -41,19 +42,19 @@ export class CommitWriter {
     this.#chainIds = Object.keys(epochs);
   }
 
-  async news(after: number | undefined, cached: string[]): Promise<News> {
-    const standing = await readStanding(this.#connection, this.#layout, this.#epochs, after, cached);
-    this.oldestNeeded = after ?? standing.newest;
-    return standing;
+  async remoteChanges(after: number | undefined, cached: string[]): Promise<RemoteChanges> {
+    const logState = await readLogState(this.#connection, this.#layout, this.#epochs, after, cached);
+    this.oldestNeeded = after ?? logState.newest;
+    return logState;
   }
 
   /** Returns the other chains' changes, or undefined on a conflict. */
-  async commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined> {
+  async commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<RemoteChanges | undefined> {
     this.oldestNeeded = batch.base;
     let releases = unlocksTables;
     for (;;) {
       const result = await this.#tryCommit(batch, cached, releases);
-      if (result.outcome === "committed") return result.news;
+      if (result.outcome === "committed") return result.remote;
       if (result.outcome === "conflict") {
         if (releases) await this.unlockTables();
         return undefined;
@@ -82,7 +83,7 @@ export class CommitWriter {
     return unlockTables(this.#connection, this.#layout, this.#chainIds);
   }
 
-  markFinal(chainId: string, block: Anchor): Promise<void> {
+  markFinal(chainId: string, block: BlockRef): Promise<void> {
     return this.#asLeader(async (sql) => {
       // If this is lost in a crash, the next stream finds it out again.
       await sql.exec("set local synchronous_commit = off");
@@ -91,7 +92,7 @@ export class CommitWriter {
   }
 
   /** False if nothing that had been committed was orphaned. */
-  undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<boolean> {
+  undoReorg(chainId: string, ancestor: BlockRef | undefined): Promise<boolean> {
     return this.#asLeader((sql) => undoReorg(sql, this.#layout, chainId, ancestor));
   }
 
@@ -118,10 +119,10 @@ export class CommitWriter {
   }
 
   /** Runs `work` in a transaction under the schema's lock, if this session still leads. */
-  #asLeader<Result>(work: (sql: Sql, standing: Standing) => Promise<Result>): Promise<Result> {
+  #asLeader<Result>(work: (sql: Sql, logState: LogState) => Promise<Result>): Promise<Result> {
     return this.#transaction(async (sql) => {
       await lockSchema(sql, this.#layout.schema);
-      return work(sql, await readStanding(sql, this.#layout, this.#epochs, undefined, []));
+      return work(sql, await readLogState(sql, this.#layout, this.#epochs, undefined, []));
     });
   }
 
@@ -129,20 +130,20 @@ export class CommitWriter {
   #watchForConflict({ base, reads }: Batch): () => Promise<boolean> {
     let checked = base;
     return async () => {
-      const news = await readStanding(this.#connection, this.#layout, this.#epochs, checked, Object.keys(reads));
-      checked = news.newest;
-      return isOutdated(reads, news);
+      const remote = await readLogState(this.#connection, this.#layout, this.#epochs, checked, Object.keys(reads));
+      checked = remote.newest;
+      return isOutdated(reads, remote);
     };
   }
 
   async #tryCommit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<CommitResult> {
     const searchedWhole = new Set<string>();
-    const cautionFor = (entity: string): Caution =>
+    const existenceCheckFor = (entity: string): ExistenceCheck =>
       searchedWhole.has(entity) ? "all" : this.#overwritten.has(entity) ? "unknown" : "stored";
     for (;;) {
       try {
         return await this.#transaction((sql) =>
-          commitBatch(sql, this.#layout, this.#epochs, batch, { cached, cautionFor, unlocksTables }),
+          commitBatch(sql, this.#layout, this.#epochs, batch, { cached, existenceCheckFor, unlocksTables }),
         );
       } catch (error) {
         const { table } = error as { table?: string };

@@ -1,9 +1,9 @@
 // The loop's side of the commit log: the commit under way, others' changes that invalidate the cache, and table locks.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Batch, News } from "../database/batch.js";
-import { isOutdated } from "../database/footprint.js";
+import type { Batch, RemoteChanges } from "../database/batch.js";
 import { clashingBlock } from "../database/unique.js";
+import { isOutdated } from "../database/write-set.js";
 import type { Store } from "../store/store.js";
 import type { ChainRunner } from "./chain-runner.js";
 import type { ContentionPolicy } from "./contention.js";
@@ -19,16 +19,16 @@ export class RestartFromCheckpoint {
   }
 }
 
-/** A longer batch that reaches the head is the end of a backfill, of which subscribers hear nothing. */
+/** A longer batch that reaches the head is the end of a backfill, which sends subscribers no events. */
 const MAX_LIVE_BLOCKS = 100;
-/** A chain keeps up with the one whose turn it is, so that little is left to hear at the hand-over. */
+/** A chain keeps up with the one whose turn it is, so that few changes are left to apply at the hand-over. */
 const NEWS_WHILE_WAITING_MS = 100;
 
 interface Unanswered {
   batch: Batch;
   /** The chain of each of its advances. */
   chains: ChainRunner[];
-  answer: Promise<News | undefined>;
+  answer: Promise<RemoteChanges | undefined>;
   /** Set once the answer has come, which is before it is taken in. */
   outcome?: "committed" | "refused";
 }
@@ -87,12 +87,12 @@ export class Committer {
   }
 
   /** Drops from the cache what other chains have changed. No commit may be under way. */
-  async hearNews(): Promise<News> {
-    return this.#hear(await this.#askForNews());
+  async applyRemoteChanges(): Promise<RemoteChanges> {
+    return this.#apply(await this.#fetchRemoteChanges());
   }
 
   async catchUp(): Promise<void> {
-    this.#checkCheckpoints(await this.hearNews());
+    this.#checkCheckpoints(await this.applyRemoteChanges());
   }
 
   async beginBatch(): Promise<void> {
@@ -120,8 +120,8 @@ export class Committer {
     if (endsTurn) this.#contention.ended();
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn]);
     const unanswered: Unanswered = { batch, chains, answer };
-    const note = (news?: News): void => {
-      unanswered.outcome = news ? "committed" : "refused";
+    const note = (remote?: RemoteChanges): void => {
+      unanswered.outcome = remote ? "committed" : "refused";
     };
     answer.then(note, () => note());
     this.#unanswered = unanswered;
@@ -131,7 +131,10 @@ export class Committer {
   async checkReads(): Promise<void> {
     const reads = this.#store.readsSoFar();
     await this.#confirmAnswer();
-    if (!this.#shared || !isOutdated(reads, await this.#host.call("news", [this.#batchBase, Object.keys(reads)])))
+    if (
+      !this.#shared ||
+      !isOutdated(reads, await this.#host.call("remoteChanges", [this.#batchBase, Object.keys(reads)]))
+    )
       return;
     this.#contention.conflicted(false);
     throw new RestartFromCheckpoint();
@@ -144,12 +147,12 @@ export class Committer {
       .then(() => true);
     for (let contended = false; ; ) {
       const isOurTurn = await Promise.race([locked, sleep(NEWS_WHILE_WAITING_MS, false)]);
-      const news = await this.#askForNews();
-      contended ||= this.#store.sharesRows(news);
-      this.#hear(news);
+      const remote = await this.#fetchRemoteChanges();
+      contended ||= this.#store.sharesRows(remote);
+      this.#apply(remote);
       if (!isOurTurn) continue;
-      this.#contention.began(contended, news.others);
-      return this.#checkCheckpoints(news);
+      this.#contention.began(contended, remote.others);
+      return this.#checkCheckpoints(remote);
     }
   }
 
@@ -168,35 +171,35 @@ export class Committer {
   async #collectAnswer(): Promise<boolean> {
     if (!this.#unanswered) return true;
     const { batch, chains, answer } = this.#unanswered;
-    const news = await answer.catch((error: unknown) => {
+    const remote = await answer.catch((error: unknown) => {
       const block = clashingBlock(error);
       if (!block || !this.onClash) throw error;
       this.onClash(block, error);
       return undefined;
     });
     this.#unanswered = undefined;
-    if (!news) {
+    if (!remote) {
       this.#contention.conflicted(!batch.live);
       return false;
     }
     this.#contention.committed(!batch.live);
     for (const [i, chain] of chains.entries()) chain.confirm(batch.advances[i]);
     this.#store.confirm();
-    this.#hear(news);
+    this.#apply(remote);
     return true;
   }
 
-  #askForNews(): Promise<News> {
-    return this.#host.call("news", [this.#base, this.#store.cachedEntities()]);
+  #fetchRemoteChanges(): Promise<RemoteChanges> {
+    return this.#host.call("remoteChanges", [this.#base, this.#store.cachedEntities()]);
   }
 
-  #hear(news: News): News {
-    this.#store.hear(news);
-    this.#base = news.newest;
-    return news;
+  #apply(remote: RemoteChanges): RemoteChanges {
+    this.#store.invalidate(remote);
+    this.#base = remote.newest;
+    return remote;
   }
 
-  #checkCheckpoints({ checkpoints }: News): void {
+  #checkCheckpoints({ checkpoints }: RemoteChanges): void {
     if (this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]))) throw new RestartFromCheckpoint();
   }
 }

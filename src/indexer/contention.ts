@@ -1,6 +1,6 @@
 // Decides when commits stop being optimistic. Chains that keep writing the same rows take turns, by locking their tables.
 
-import type { News } from "../database/batch.js";
+import type { RemoteChanges } from "../database/batch.js";
 
 /** A turn is long enough to be worth the hand-over, and short enough that a chain at its head hardly notices. */
 const MIN_TURN_MS = 1500;
@@ -64,7 +64,7 @@ export class ContentionPolicy {
   }
 
   /** `contended` tells whether others changed this chain's rows while it waited. */
-  began(contended: boolean, { behind, atHead }: News["others"]): void {
+  began(contended: boolean, { behind, atHead }: RemoteChanges["others"]): void {
     const longest = atHead > 0 ? MIN_TURN_MS : Math.max(MIN_TURN_MS, MAX_ROUND_MS / (behind + 1));
     this.#turnEndsAt = performance.now() + Math.min(this.#turnMs, longest);
     this.#turnMs = Math.min(2 * this.#turnMs, longest);

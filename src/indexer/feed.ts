@@ -1,8 +1,8 @@
 // One chain's blocks on their way to the handlers. Segments are kept until they are committed, so that a batch
 // can run again without asking for them again.
 
-import type { BlockAccess } from "../chain/blocks.js";
-import type { Anchor, Checkpoint } from "../database/batch.js";
+import type { BlockAccess, BlockRef } from "../chain/blocks.js";
+import type { Checkpoint } from "../database/batch.js";
 import type { ChainReader, DeliveredBlock, PackedSegment, Segment, StreamEvent } from "../sync/types.js";
 import type { RemoteHost } from "./host.js";
 
@@ -15,9 +15,9 @@ export class Feed {
   /** The blocks up to here have been run. */
   position: Position = { height: 0, anchor: null, time: null };
   /** Set when the stream has ended in a reorg. */
-  reorg: { ancestor?: Anchor } | undefined;
+  reorg: { ancestor?: BlockRef } | undefined;
   /** A block that has become final, for the caller to take. */
-  newlyFinal: Anchor | undefined;
+  newlyFinal: BlockRef | undefined;
   /** The last finished segment reached the head of the chain. */
   atHead = false;
   readonly chainId: string;

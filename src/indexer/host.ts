@@ -1,7 +1,8 @@
 // What the handlers' thread is given, and what it can ask of the main thread, which holds every connection.
 
+import type { BlockRef } from "../chain/blocks.js";
 import type { BridgeEnd, PlainError, Remote } from "../common/bridge.js";
-import type { Anchor, Batch, News, StoredSource } from "../database/batch.js";
+import type { Batch, RemoteChanges, StoredSource } from "../database/batch.js";
 import type { EffectTable } from "../database/effects.js";
 import type { RowQuery, WalkPlace, WalkStep } from "../database/read-rows.js";
 import type { Layout } from "../database/types.js";
@@ -45,15 +46,15 @@ export interface Work {
 
 export interface Host {
   /** Everything since `after`, with ids for the `cached` entities. */
-  news(after: number | undefined, cached: string[]): Promise<News>;
+  remoteChanges(after: number | undefined, cached: string[]): Promise<RemoteChanges>;
   readChain(chainId: string): Promise<{ ordinal: number; sources: StoredSource[] }>;
   /** Returns the other chains' changes, or undefined on a conflict. */
-  commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined>;
+  commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<RemoteChanges | undefined>;
   /** Waits until no other chain can write these entities. The lock runs out after `milliseconds`. */
   lockTables(entities: string[], milliseconds: number): Promise<void>;
   unlockTables(): Promise<void>;
-  markFinal(chainId: string, block: Anchor): Promise<void>;
-  undoReorg(chainId: string, ancestor: Anchor | undefined): Promise<void>;
+  markFinal(chainId: string, block: BlockRef): Promise<void>;
+  undoReorg(chainId: string, ancestor: BlockRef | undefined): Promise<void>;
   /** Marks the chains as ended, unless they are no longer at these heights or a reorg could still undo their commits. */
   finish(heights: Record<string, number>): Promise<boolean>;
 

@@ -7,6 +7,7 @@ import { log } from "../common/log.js";
 import type { Batch } from "../database/batch.js";
 import { DEADLOCK } from "../database/bookkeeping.js";
 import { entityNamed } from "../database/columns.js";
+import { schemaChanged } from "../database/commit-log.js";
 import {
   allIndexes,
   buildIndexesAfter,
@@ -18,7 +19,6 @@ import {
   readUnbuiltIndexes,
   tryToBuildIndex,
 } from "../database/deferred-indexes.js";
-import { schemaChanged } from "../database/log.js";
 import type { RowQuery } from "../database/read-rows.js";
 import type { TableIndex } from "../database/setup/ddl.js";
 import type { Connection, Layout } from "../database/types.js";

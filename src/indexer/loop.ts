@@ -89,7 +89,7 @@ export class Loop {
   }
 
   async run(): Promise<LoopEnd> {
-    await this.#resume((await this.#committer.hearNews()).checkpoints, this.#chains);
+    await this.#resume((await this.#committer.applyRemoteChanges()).checkpoints, this.#chains);
     for (;;) {
       try {
         while (await this.#awaitBlocks()) await this.#runBatch();
@@ -108,7 +108,7 @@ export class Loop {
     for (const { chainId, feed } of forked) await this.#host.call("undoReorg", [chainId, feed.reorg?.ancestor]);
     // The block that failed may be gone.
     if (forked.length > 0) this.#halt = undefined;
-    const { checkpoints } = await this.#committer.hearNews();
+    const { checkpoints } = await this.#committer.applyRemoteChanges();
     const isUndone = this.#chains.some((chain) => chain.wasMoved(checkpoints[chain.chainId]));
     // After a build, a rewind is how the new handlers are given the old blocks.
     if (isUndone && forked.length === 0) await this.#host.call("requireSameHandlers", []);

@@ -1,11 +1,11 @@
 // Answers the handlers' thread from the database and the chains, and notes its progress on the way.
 
 import { log, writeLogLine } from "../common/log.js";
-import type { Batch, News } from "../database/batch.js";
+import type { Batch, RemoteChanges } from "../database/batch.js";
+import { readChains, readSources } from "../database/commit-log.js";
 import { deploymentName } from "../database/deployments.js";
 import { createEffectTable } from "../database/effects.js";
 import { readKnownBlocks } from "../database/finality.js";
-import { readChains, readSources } from "../database/log.js";
 import { createRowSource } from "../database/read-rows.js";
 import type { Connection } from "../database/types.js";
 import { clashingBlock } from "../database/unique.js";
@@ -54,7 +54,7 @@ export class MainHost {
       return result;
     };
     this.methods = {
-      news: (after, cached) => this.#news(after, cached),
+      remoteChanges: (after, cached) => this.#remoteChanges(after, cached),
       readChain: async (chainId) => ({
         ordinal: (await readChains(reader, layout)).get(chainId)?.ordinal ?? 0,
         sources: await readSources(reader, layout, chainId),
@@ -142,26 +142,26 @@ export class MainHost {
     return number;
   }
 
-  async #news(after: number | undefined, cached: string[]): Promise<News> {
-    const news = await this.#parts.writer.news(after, cached);
-    for (const [chainId, progress] of this.#parts.progress) progress.standsAt(news.checkpoints[chainId]);
+  async #remoteChanges(after: number | undefined, cached: string[]): Promise<RemoteChanges> {
+    const remote = await this.#parts.writer.remoteChanges(after, cached);
+    for (const [chainId, progress] of this.#parts.progress) progress.standsAt(remote.checkpoints[chainId]);
     this.#options.onProgress?.();
-    return news;
+    return remote;
   }
 
-  async #commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<News | undefined> {
+  async #commit(batch: Batch, cached: string[], unlocksTables: boolean): Promise<RemoteChanges | undefined> {
     this.committingSince = performance.now();
-    const news = await this.#parts.indexes
+    const remote = await this.#parts.indexes
       .around(batch, () => this.#parts.writer.commit(batch, cached, unlocksTables))
       .finally(() => {
         this.committingSince = this.heldUpBy = undefined;
       });
     for (const { chainId, before, after, atHead } of batch.advances) {
       const progress = this.#parts.progress.get(chainId);
-      if (news) progress?.committed(before, after, atHead);
+      if (remote) progress?.committed(before, after, atHead);
       else if (progress) progress.conflicts++;
     }
     this.#options.onProgress?.();
-    return news;
+    return remote;
   }
 }

@@ -5,7 +5,7 @@ import pLimit from "p-limit";
 import { backoffMs } from "../common/backoff.js";
 import { codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
-import { schemaChanged } from "../database/log.js";
+import { schemaChanged } from "../database/commit-log.js";
 import { blame, CHAIN_STALLED, chainAtFault } from "./chain-errors.js";
 import { asksForReload, startIndexer } from "./indexer.js";
 import { OwnPace, PACE_POLL_MS } from "./own-pace.js";

@@ -4,7 +4,7 @@
 import { basename } from "node:path";
 import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
 import { lockSchema } from "../database/bookkeeping.js";
-import { readChains } from "../database/log.js";
+import { readChains } from "../database/commit-log.js";
 import { inSchema } from "../database/names.js";
 import { execUnless } from "../database/savepoint.js";
 import { checkSchemaName } from "../database/setup/fit.js";

@@ -3,13 +3,13 @@
 
 import { ChainloomError } from "../common/errors.js";
 import type { Advance, Checkpoint } from "../database/batch.js";
-import { Footprint } from "../database/footprint.js";
-import { readChains } from "../database/log.js";
+import { readChains } from "../database/commit-log.js";
 import { inSchema } from "../database/names.js";
 import { tracksOrder } from "../database/out-of-order.js";
 import { missingHistory } from "../database/rewind.js";
 import type { Layout, Sql } from "../database/types.js";
 import { applyUndo } from "../database/undo.js";
+import { WriteSet } from "../database/write-set.js";
 
 /** True if it is known that no block up to this time built on a later one. */
 export async function isInOrderAt(sql: Sql, layout: Layout, timeMs: number): Promise<boolean> {
@@ -73,12 +73,12 @@ export async function cutAtTime(
     `update ${commits} c set advances = s.advances::json from unnest($1::bigint[], $2::text[]) s (number, advances) where c.number = s.number`,
     [split.map(({ number }) => number), clamped],
   );
-  const footprint = new Footprint();
-  for (const { name } of layout.model.entities) footprint.add(name, null);
+  const writeSet = new WriteSet();
+  for (const { name } of layout.model.entities) writeSet.add(name, null);
   await applyUndo(
     sql,
     layout,
-    { commits: [], checkpoints, footprint },
+    { commits: [], checkpoints, writeSet },
     { chainId: [...checkpoints.keys()][0], reason: "rewind" },
   );
   return true;

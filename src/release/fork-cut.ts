@@ -1,7 +1,7 @@
 // Where each chain of a fork is to stand, and why.
 
 import { ChainloomError } from "../common/errors.js";
-import { readChains } from "../database/log.js";
+import { readChains } from "../database/commit-log.js";
 import { rewindChain } from "../database/rewind.js";
 import { chainConfig } from "../database/setup/chain-config.js";
 import type { StoredChain } from "../database/setup/chains.js";

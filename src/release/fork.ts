@@ -1,7 +1,7 @@
 // Copies a deployment as of a block or a time, into the tables that the project on disk needs.
 
+import { readChains } from "../database/commit-log.js";
 import { recordCutValues } from "../database/cut-values.js";
-import { readChains } from "../database/log.js";
 import { inSchema } from "../database/names.js";
 import { registerChain } from "../database/setup/chains.js";
 import { checkChains, checkSchemaName } from "../database/setup/fit.js";

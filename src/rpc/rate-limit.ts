@@ -3,9 +3,9 @@ const SECOND = 1000;
 const EVIDENCE_REPLIES = 12;
 /** Refusals that begin at about the same rate as last time confirm the limit. */
 const SAME_LIMIT_SHARE = 0.8;
-const LOWEST_RATE = 0.5;
+const MIN_RATE = 0.5;
 /** A refusal may come before there has been enough traffic to measure. */
-const LOWEST_FIRST_RATE = 10;
+const MIN_FIRST_RATE = 10;
 const FORGOTTEN_ABOVE = 20_000;
 const MIN_PAUSE_MS = 200;
 const MAX_PAUSE_MS = 10_000;
@@ -96,10 +96,10 @@ export class RateLimit {
     const earlier = this.#learned;
     const lower = earlier
       ? 0.8 * Math.min(current, Math.max(measured, earlier.rate * 0.75))
-      : Math.min(current * 0.8, Math.max(LOWEST_FIRST_RATE, measured / 2));
+      : Math.min(current * 0.8, Math.max(MIN_FIRST_RATE, measured / 2));
     // Refusals that come at any rate are not cured by slowing down, so the way back up stays short.
     const isConfirmed = earlier !== undefined && current >= earlier.refusedRate * SAME_LIMIT_SHARE;
-    const rate = Math.max(LOWEST_RATE, lower);
+    const rate = Math.max(MIN_RATE, lower);
     const doublingMs = Math.max(
       (earlier?.doublingMs ?? 0) * (isConfirmed ? 2 : 0.5),
       MIN_DOUBLING_MS,

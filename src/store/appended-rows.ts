@@ -1,5 +1,5 @@
 import { HAS_ROW, type RowChanges } from "../database/batch.js";
-import type { BlockVersion } from "./batch-counter.js";
+import type { BatchBlock } from "./batch-counter.js";
 import { ByteList } from "./byte-list.js";
 import { IdTable } from "./id-table.js";
 import type { Row, RowShape } from "./row-shape.js";
@@ -25,7 +25,7 @@ export class AppendedRows {
   }
 
   /** Appends a row. False, with nothing added, if the id is here already. */
-  add(id: string, row: Row, block: BlockVersion): boolean {
+  add(id: string, row: Row, block: BatchBlock): boolean {
     if (this.#seen.find(id)) return false;
     this.#seen.packId(this.#seen.add(id), this.#ids);
     this.blocks.push(block.index);

@@ -1,7 +1,7 @@
-import type { BlockMark } from "../database/batch.js";
+import type { BlockVersion } from "../database/batch.js";
 
 /** The version that a block gives to the rows that it writes. */
-export interface BlockVersion extends BlockMark {
+export interface BatchBlock extends BlockVersion {
   /** The block's place in `BatchCounter.blocks`. */
   index: number;
   /** The version columns, as COPY cells that each begin with a tab. */
@@ -14,5 +14,5 @@ export interface BatchCounter {
   /** The newest batch that is known to be in the database. */
   committed: number;
   /** The running batch's blocks that have written a row. */
-  blocks: BlockVersion[];
+  blocks: BatchBlock[];
 }

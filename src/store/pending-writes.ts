@@ -1,5 +1,5 @@
 import { HAS_ROW, type RowChanges, WAS_STORED } from "../database/batch.js";
-import type { BlockVersion } from "./batch-counter.js";
+import type { BatchBlock } from "./batch-counter.js";
 import { ByteList } from "./byte-list.js";
 import type { Slot } from "./id-table.js";
 import type { RowRecords } from "./row-records.js";
@@ -24,19 +24,19 @@ export class PendingWrites {
   }
 
   /** Records a slot's first write in the batch. `flags` says what the database is believed to hold. */
-  add(slot: Slot, flags: number, block: BlockVersion): void {
+  add(slot: Slot, flags: number, block: BatchBlock): void {
     this.slots.push(slot);
     this.#flags.push(flags);
     this.#firstBlocks.push(block.index);
   }
 
   /** Keeps the version that an earlier block wrote, and that `block` is about to replace. */
-  keepVersion(row: Row | null, writtenBy: Pick<BlockVersion, "cells">, block: BlockVersion): void {
+  keepVersion(row: Row | null, writtenBy: Pick<BatchBlock, "cells">, block: BatchBlock): void {
     if (row) this.#shape.writeLine(row, this.#texts.versions, writtenBy.cells, block.cells);
   }
 
   /** The batch's changes, whose memory is valid until `clear`. */
-  encode(blocks: BlockVersion[]): RowChanges | undefined {
+  encode(blocks: BatchBlock[]): RowChanges | undefined {
     if (this.slots.length === 0) return undefined;
     const records = this.#records;
     const { ids, updates, rows, versions } = this.#texts;

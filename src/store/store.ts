@@ -1,12 +1,12 @@
 // Entities as handlers see them, and as the indexer commits them batch by batch.
 
 import { ChainloomError } from "../common/errors.js";
-import { type Batch, type BlockMark, type News, type UniqueWrites, writtenIds } from "../database/batch.js";
-import { Footprint } from "../database/footprint.js";
+import { type Batch, type BlockVersion, type RemoteChanges, type UniqueWrites, writtenIds } from "../database/batch.js";
 import type { RowSource } from "../database/read-rows.js";
 import type { CutValues, HistoryMode } from "../database/types.js";
+import { WriteSet } from "../database/write-set.js";
 import type { Model } from "../project/model.js";
-import type { BatchCounter, BlockVersion } from "./batch-counter.js";
+import type { BatchBlock, BatchCounter } from "./batch-counter.js";
 import { evictToFit } from "./eviction.js";
 import { KeyWrites } from "./key-writes.js";
 import { Loader, type LoaderContext } from "./loader.js";
@@ -28,7 +28,7 @@ interface Open {
   loader: Loader;
   keys: KeyWrites;
   /** The last block in which a row was asked for by id. */
-  askedIn?: BlockMark;
+  askedIn?: BlockVersion;
 }
 
 const DONE = Promise.resolve();
@@ -42,9 +42,9 @@ export class Store {
   readonly #entities = new Map<string, Open>();
   readonly #batches: BatchCounter = { batch: 1, committed: 0, blocks: [] };
   readonly #loads = new Set<Promise<unknown>>();
-  #block: BlockMark = { stamp: 0, time: 0 };
+  #block: BlockVersion = { stamp: 0, time: 0 };
   /** Made at the block's first write. */
-  #version: BlockVersion | undefined;
+  #version: BatchBlock | undefined;
   #failure: unknown;
 
   constructor(model: Model, source: RowSource, settings: StoreSettings) {
@@ -75,7 +75,7 @@ export class Store {
   };
 
   /** Writes from now on belong to this block. */
-  beginBlock(block: BlockMark, lookahead?: Lookahead): void {
+  beginBlock(block: BlockVersion, lookahead?: Lookahead): void {
     this.#block = block;
     this.#version = undefined;
     this.#context.lookahead = lookahead;
@@ -136,7 +136,7 @@ export class Store {
     return this.#entities.get(entity)?.keys.seal().unique ?? [];
   }
 
-  /** The oldest sealed batch has been committed. Like `hear` and `discard`, it is called between blocks only. */
+  /** The oldest sealed batch has been committed. Like `invalidate` and `discard`, it is called between blocks only. */
   confirm(): void {
     this.#batches.committed++;
     const tables = [...this.#entities.values()].map(({ table }) => table);
@@ -145,7 +145,7 @@ export class Store {
   }
 
   /** Whether other chains have changed rows that handlers have read here, as opposed to other rows of the same tables. */
-  sharesRows({ changes }: News): boolean {
+  sharesRows({ changes }: RemoteChanges): boolean {
     return changes.some(([entity, writes]) => {
       const table = this.#entities.get(entity)?.table;
       if (!table || !writes) return false;
@@ -154,8 +154,8 @@ export class Store {
   }
 
   /** Drops the cached rows that other chains have changed. */
-  hear({ missed, changes }: News): void {
-    const changed = new Footprint();
+  invalidate({ missed, changes }: RemoteChanges): void {
+    const changed = new WriteSet();
     for (const [entity, writes] of changes) changed.add(entity, writes);
     if (missed) for (const entity of this.#entities.keys()) changed.add(entity, null);
     for (const [entity, ids] of changed.changed()) this.#entities.get(entity)?.table.invalidate(ids);
@@ -270,7 +270,7 @@ export class Store {
     return DONE;
   }
 
-  #addBlockVersion(): BlockVersion {
+  #addBlockVersion(): BatchBlock {
     const { stamp, time } = this.#block;
     const cells = this.#settings.history === "time" ? `\t${stamp}\t${time}` : `\t${stamp}`;
     this.#version = { stamp, time, cells, index: this.#batches.blocks.length };

@@ -3,7 +3,7 @@
 import { type RowChanges, VERSION_SENT, WAS_ABSENT, WAS_STORED } from "../database/batch.js";
 import type { HistoryMode } from "../database/types.js";
 import { AppendedRows } from "./appended-rows.js";
-import type { BatchCounter, BlockVersion } from "./batch-counter.js";
+import type { BatchBlock, BatchCounter } from "./batch-counter.js";
 import { dropOldest } from "./eviction.js";
 import { FieldIndex } from "./field-index.js";
 import type { Slot } from "./id-table.js";
@@ -107,7 +107,7 @@ export class Table {
     }
   }
 
-  write(id: string, row: Row | null, block: BlockVersion): void {
+  write(id: string, row: Row | null, block: BatchBlock): void {
     const { appended, cached } = this.#running;
     if (this.#onlyAppends) {
       if (row && appended.add(id, row, block)) return;
@@ -208,7 +208,7 @@ export class Table {
   }
 
   /** Sending a version that this process wrote is cheaper than a search for it. Returns `VERSION_SENT`, or 0. */
-  #sendStoredVersion(slot: Slot, id: string, block: BlockVersion): number {
+  #sendStoredVersion(slot: Slot, id: string, block: BatchBlock): number {
     const stamp = this.records.stamp(slot);
     if (stamp === 0) return 0;
     this.#running.cached.keepVersion(this.records.row(slot, id), { cells: `\t${stamp}` }, block);

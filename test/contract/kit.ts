@@ -3,8 +3,10 @@
 // Every family serves the same `TestChain`. Each of `chain.logs(height)` is one event, of which only `address` and
 // `data` matter: the node sends it in the family's own form. The data source handles the events of `ROOT_ADDRESS`, and
 // the template "Child" those of other addresses.
+
 import type { BlockAccess } from "../../src/chain/blocks.js";
 import type { TestChain } from "../support/chain.js";
+import { fakeManifest } from "../support/manifest.js";
 import type { RpcServer, ServerOptions } from "../support/rpc-server.js";
 
 export const ROOT_ADDRESS = `0x${"a".repeat(40)}`;
@@ -52,23 +54,14 @@ export interface FamilyKit {
 
 export function manifestOf(kit: FamilyKit, chain: TestChain, urls: string[], endBlock?: number) {
   const common = { assets: {}, mappingFile: kit.mappingFile, endBlock };
-  return {
+  return fakeManifest({
     family: kit.family,
-    file: "project.yaml",
-    root: ".",
-    schemaFile: "schema.graphql",
     chainId: kit.chainIdOf(chain),
     endpoints: urls.map((url) => ({ url })),
     network: kit.network,
     dataSources: [{ ...common, ...kit.root, startBlock: 1 }],
     templates: [{ ...common, ...kit.child, name: "Child" }],
-    bypassBlocks: [],
-    runnerOptions: {},
-    reindex: {},
-    immuneTables: [],
-    jobs: [],
-    ignored: [],
-  };
+  });
 }
 
 /** SEEDS=17 replays one seed, and SEEDS=1-5000 runs many. */

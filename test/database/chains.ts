@@ -1,9 +1,10 @@
 // Two chains on one schema, whose blocks a test commits one by one.
+
 import { onTestFinished } from "vitest";
 import { lockSchema } from "../../src/database/bookkeeping.js";
+import { readChains } from "../../src/database/commit-log.js";
 import { connect } from "../../src/database/connection.js";
 import { tryToLead } from "../../src/database/lease.js";
-import { readChains } from "../../src/database/log.js";
 import { STAMPS_PER_CHAIN } from "../../src/database/names.js";
 import { createRowSource } from "../../src/database/read-rows.js";
 import { prepareSchema } from "../../src/database/setup/prepare.js";
@@ -11,15 +12,15 @@ import { CommitWriter } from "../../src/indexer/commit-writer.js";
 import { parseSchema } from "../../src/project/schema.js";
 import { Store } from "../../src/store/store.js";
 import { createDatabase } from "../support/database.js";
+import { fakeManifest } from "../support/manifest.js";
 
 export async function twoChains(schemaText: string, history: "off" | "time") {
   const database = await createDatabase();
   const connection = await connect(database.target);
   onTestFinished(() => connection.close().then(database.drop));
   const model = parseSchema(schemaText, "schema.graphql");
-  const dataSources = [{ startBlock: 1, assets: {}, handlers: [] }];
-  const shared = { file: "", schemaFile: "", dataSources, templates: [], bypassBlocks: [], immuneTables: [] };
-  const chains = ["1", "2"].map((chainId) => ({ manifest: { ...shared, chainId } }));
+
+  const chains = ["1", "2"].map((chainId) => ({ manifest: fakeManifest({ chainId }) }));
   const layout = await prepareSchema(connection, { schema: "app", model, history, multiChain: true, chains });
   const epochs = await tryToLead(connection, layout, ["1", "2"], "test");
   // A running lease would keep the whole log.
@@ -35,7 +36,7 @@ export async function twoChains(schemaText: string, history: "off" | "time") {
     const after = { height: anchor.height, anchor, time: time * 1000, mappingState };
     const settings = { history, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
     const store = new Store(model, createRowSource(connection, layout), settings);
-    const { newest } = await writer.news(undefined, []);
+    const { newest } = await writer.remoteChanges(undefined, []);
     const firstBlock = { stamp: ordinal * STAMPS_PER_CHAIN + after.height, time: after.time };
     store.beginBlock(firstBlock);
     await handler(store.forHandlers);

@@ -41,7 +41,7 @@ test.skipIf(!hasPostgres)(
     const contention = new ContentionPolicy(900_000);
     async function nextTurn() {
       const { lockMs } = contention;
-      contention.began(true, (await writerOf("1").news(undefined, [])).others);
+      contention.began(true, (await writerOf("1").remoteChanges(undefined, [])).others);
       expect(lockMs).toBeGreaterThan(contention.deadline);
       return contention.deadline;
     }

@@ -1,4 +1,5 @@
 // Runs a mapping on the blocks of a TestChain, and notes what it asks of sync.
+
 import { join } from "node:path";
 import { pino } from "pino";
 import { parseAbi } from "viem";
@@ -6,6 +7,7 @@ import { toChainLog } from "../../src/families/evm/runtime/views/receipt.js";
 import { createMapping, loadMappingFamily } from "../../src/mapping/mapping.js";
 import { TestChain, TOKEN, TRANSFER } from "../support/chain.js";
 import { writeFiles } from "../support/cli.js";
+import { fakeManifest } from "../support/manifest.js";
 
 const ERC20 = parseAbi([
   "event Transfer(address indexed from, address indexed to, uint256 value)",
@@ -40,13 +42,12 @@ export function setUp({
     ...source,
     handlers: source.handlers.map((handler) => ({ key: key++, ...handler })),
   });
-  const manifest = {
-    file: "project.yaml",
+  const manifest = fakeManifest({
     chainId: String(chainId),
     dataSources: sources.map((source) => complete({ address: TOKEN, startBlock: 1, ...source })),
     templates: templates.map(complete),
     runnerOptions: rest.runnerOptions ?? {},
-  };
+  });
   const chain = new TestChain({ chainId, contents });
   const fetched: string[] = [];
   const warnings: string[] = [];

@@ -1,4 +1,5 @@
 // A store over a real database, committed by hand.
+
 import { commitBatch } from "../../src/database/commit.js";
 import { connect } from "../../src/database/connection.js";
 import { tryToLead } from "../../src/database/lease.js";
@@ -6,22 +7,14 @@ import { createRowSource } from "../../src/database/read-rows.js";
 import { prepareSchema } from "../../src/database/setup/prepare.js";
 import { parseSchema } from "../../src/project/schema.js";
 import { Store } from "../../src/store/store.js";
+import { fakeManifest } from "../support/manifest.js";
 
 let schemas = 0;
 
 export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 26 } = {}) {
   const model = parseSchema(schemaText, "schema.graphql");
   const connection = await connect(target);
-  const dataSources = [{ startBlock: 1, assets: {}, handlers: [] }];
-  const manifest = {
-    chainId: "1",
-    file: "",
-    schemaFile: "",
-    dataSources,
-    templates: [],
-    bypassBlocks: [],
-    immuneTables: [],
-  };
+  const manifest = fakeManifest();
   const request = { schema: `store_${++schemas}`, model, history: "height", multiChain: false, chains: [{ manifest }] };
   const layout = await prepareSchema(connection, request);
   const epochs = await tryToLead(connection, layout, ["1"], "test");
@@ -64,7 +57,7 @@ export async function openStore(target, schemaText: string, { cacheBytes = 2 ** 
       { chainId: "1", before, after: checkpoint(), sources: [], atHead: false, processedBlocks: height },
     ];
     const batch = { ...store.seal(), base: before.height, live: false, advances };
-    const options = { cached: [], cautionFor: () => "all", unlocksTables: false };
+    const options = { cached: [], existenceCheckFor: () => "all", unlocksTables: false };
     await connection.transaction((sql) => commitBatch(sql, layout, epochs, batch, options));
     store.confirm();
     store.beginBlock({ stamp: height + 1, time: 0 });

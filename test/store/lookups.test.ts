@@ -126,7 +126,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     const changed = events[150][1];
     await store.set("Item", changed, { kind: "new" });
     await commit();
-    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: [changed] }]] });
+    cold.invalidate({ missed: false, changes: [["Item", { ...noWrites(), updated: [changed] }]] });
     release();
     expect((await cold.forHandlers.get("Item", changed)).kind).toBe("new");
     await close();
@@ -152,7 +152,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     releaseSize();
     const release = counts.holdAnswers();
     await counts.answered();
-    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["8"] }]] });
+    cold.invalidate({ missed: false, changes: [["Item", { ...noWrites(), updated: ["8"] }]] });
     release();
     expect((await found).id).toBe("7");
     // The table's size, the first of three steps through it, and the row.
@@ -167,7 +167,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     const ids = Array.from({ length: 3000 }, (_, i) => String(i));
     for (const id of ids) await store.set("Item", id, { kind: "old", padding: "x".repeat(1000) });
     await commit();
-    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), inserted: [...ids, "gone again"] }]] });
+    cold.invalidate({ missed: false, changes: [["Item", { ...noWrites(), inserted: [...ids, "gone again"] }]] });
 
     const [{ trips }, release] = [counts, counts.holdAnswers()];
     const found = cold.forHandlers.get("Item", "7");
@@ -181,7 +181,7 @@ describe.skipIf(!hasPostgres)("a store whose table is larger than its cache", ()
     // Two steps through the table, and nothing by id.
     expect(counts.trips - trips).toBe(2);
 
-    cold.hear({ missed: false, changes: [["Item", { ...noWrites(), updated: ["0", "1", "2999"] }]] });
+    cold.invalidate({ missed: false, changes: [["Item", { ...noWrites(), updated: ["0", "1", "2999"] }]] });
     const kinds = await Promise.all(ids.map(async (id) => (await cold.forHandlers.get("Item", id))?.kind));
     expect(kinds).toEqual(["new", undefined, ...Array(2997).fill("old"), "new"]);
     await close();

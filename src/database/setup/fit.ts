@@ -4,13 +4,13 @@ import { ChainloomError } from "../../common/errors.js";
 import type { SchemaRequest } from "./request.js";
 import type { StoredProject } from "./stored.js";
 
-const LONGEST_NAME_BYTES = 63;
+const MAX_NAME_BYTES = 63;
 
 export function checkSchemaName(schema: string, flag = "--db-schema"): void {
-  if (schema !== "" && Buffer.byteLength(schema) <= LONGEST_NAME_BYTES && !schema.startsWith("pg_")) return;
+  if (schema !== "" && Buffer.byteLength(schema) <= MAX_NAME_BYTES && !schema.startsWith("pg_")) return;
   throw new ChainloomError(
     "bad-setting",
-    `"${schema}" cannot name a schema: it must have 1 to ${LONGEST_NAME_BYTES} characters, and not start with pg_. ` +
+    `"${schema}" cannot name a schema: it must have 1 to ${MAX_NAME_BYTES} characters, and not start with pg_. ` +
       `Give another with ${flag}.`,
   );
 }

@@ -8,7 +8,7 @@ const BUSY_CODES = ["55P03", "40P01"];
 /** While a change waits for a table, every reader waits behind it, so it soon gives way. */
 const LOCK_TIMEOUT = "3s";
 /** A process that is paused halfway must not hold up every chain. */
-const LONGEST_PAUSE = "30s";
+const MAX_PAUSE = "30s";
 
 const ADVICE: Record<string, string> = {
   "2BP01": "Chainloom does not drop what it did not create: drop that first, or define it in sql/views/.",
@@ -30,7 +30,7 @@ export async function changeSchema<Result>(
 ): Promise<Result> {
   try {
     return await connection.transaction(async (sql) => {
-      if (!connection.embedded) await sql.exec(`set local idle_in_transaction_session_timeout = '${LONGEST_PAUSE}'`);
+      if (!connection.embedded) await sql.exec(`set local idle_in_transaction_session_timeout = '${MAX_PAUSE}'`);
       await lockSchema(sql, schema);
       await sql.exec(`set local lock_timeout = '${LOCK_TIMEOUT}'`);
       return work(sql);

@@ -2,8 +2,8 @@
 
 import type { Advance, Checkpoint } from "../../database/batch.js";
 import { writeMetadata } from "../../database/bookkeeping.js";
+import { addSources, appendToLog, moveCheckpoint, readChains } from "../../database/commit-log.js";
 import { OLDEST_REWIND_KEY } from "../../database/first-chain.js";
-import { addSources, appendToLog, moveCheckpoint, readChains } from "../../database/log.js";
 import { addOutOfOrderSpan, type OutOfOrderSpan, tracksOrder } from "../../database/out-of-order.js";
 import { chainConfig } from "../../database/setup/chain-config.js";
 import { registerChain } from "../../database/setup/chains.js";

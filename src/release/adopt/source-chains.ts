@@ -1,7 +1,8 @@
 // SubQuery's metadata tables: which chains a schema holds, and where each stands.
 
+import type { BlockRef } from "../../chain/blocks.js";
 import { ChainloomError, messageOf } from "../../common/errors.js";
-import type { Anchor, StoredSource } from "../../database/batch.js";
+import type { StoredSource } from "../../database/batch.js";
 import { readLayout } from "../../database/layout.js";
 import { inSchema } from "../../database/names.js";
 import type { HistoryMode, Sql } from "../../database/types.js";
@@ -17,7 +18,7 @@ export interface SourceChain {
   height: number;
   genesisHash?: string;
   /** The indexed blocks that SubQuery did not know to be final, oldest first. */
-  unfinalized: (Anchor & { parentHash?: string })[];
+  unfinalized: (BlockRef & { parentHash?: string })[];
   /** The final block against which SubQuery last checked those. */
   verifiedHeight?: number;
   sources: StoredSource[];

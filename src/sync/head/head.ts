@@ -150,7 +150,7 @@ export class Head {
   }
 
   /** Returns after the next poll or push, whether or not that changed the tip `seen`. */
-  async waitForNews(seen: Header, { quiet, forFinality }: WaitOptions, signal: AbortSignal): Promise<void> {
+  async waitForChange(seen: Header, { quiet, forFinality }: WaitOptions, signal: AbortSignal): Promise<void> {
     if (quiet && this.isFast && this.#rpc.pushesHeads) await sleep(QUIET_PUSH_MS, undefined, { signal });
     // Finality is refreshed during the wait. A failure shows again in the poll.
     const finality = this.refreshFinality(forFinality, signal).catch(() => {});

@@ -135,7 +135,7 @@ export class Stream implements BlockStream {
 
     this.waitingFor = this.#reasonToWait(tip);
     const forFinality = !unfinalizedBlocks || this.#cursor >= plan.end;
-    await head.waitForNews(tip, { quiet: this.#follower.isQuiet, forFinality }, signal);
+    await head.waitForChange(tip, { quiet: this.#follower.isQuiet, forFinality }, signal);
     return undefined;
   }
 

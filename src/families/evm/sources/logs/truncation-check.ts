@@ -4,7 +4,7 @@ import { type Probe, unlessRefused } from "./probe.js";
 import { matcherOf, type Span } from "./query.js";
 import type { LogQuery } from "./types.js";
 
-const LOWEST_CAP = 100;
+const MIN_CAP = 100;
 
 function isRound(count: number): boolean {
   return count % (count < 1000 ? 50 : 500) === 0 || Number.isInteger(Math.log2(count));
@@ -39,7 +39,7 @@ export class TruncationCheck {
       this.#verdicts.clear();
       this.cap = undefined;
     }
-    if (count < Math.max(LOWEST_CAP, this.#record) || logs.length === 0) return false;
+    if (count < Math.max(MIN_CAP, this.#record) || logs.length === 0) return false;
     if (count === this.cap) return true;
 
     const last = heightOf(logs[logs.length - 1]);

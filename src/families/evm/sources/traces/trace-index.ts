@@ -19,7 +19,7 @@ const MAX_REPLY_BYTES = 48 * 2 ** 20;
 /** What each block with a match is counted as, which keeps a range to about a hundred of them. */
 const BLOCK_BYTES = 48 * 1024;
 /** No endpoint is known to cut an answer off below this count. */
-const LOWEST_CAP = 100;
+const MIN_CAP = 100;
 const MAX_ATTEMPTS = 4;
 const MAX_STATES = 256;
 const AVOIDED_EFFORT = 1e15;
@@ -117,7 +117,7 @@ export class TraceIndex {
         found.push(result.filter(isOfTransaction));
         cost.bytes += bytes;
         cost.milliseconds += milliseconds;
-        if (result.length < LOWEST_CAP) continue;
+        if (result.length < MIN_CAP) continue;
         located.to = Math.min(located.to, Number(result.at(-1).blockNumber));
         located.mayBeCut = true;
       }

@@ -1,7 +1,8 @@
 // The numbered log of commits and undos: where it stands, and adding to it.
 
+import type { BlockRef } from "../chain/blocks.js";
 import { ChainloomError } from "../common/errors.js";
-import type { Advance, Anchor, Checkpoint, News, Reads, StoredSource, Writes } from "./batch.js";
+import type { Advance, Checkpoint, Reads, RemoteChanges, StoredSource, Writes } from "./batch.js";
 import { writeMetadata } from "./bookkeeping.js";
 import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -9,7 +10,7 @@ import type { Layout, Sql } from "./types.js";
 /** Chain id to epoch, for the chains that one process leads. Each new leader raises the epoch, which is `_chains.writer`. */
 export type Epochs = Record<string, number>;
 
-export interface Standing extends News {
+export interface LogState extends RemoteChanges {
   /** Some commit is not final, so those after it must be undoable too. */
   unsettled: boolean;
   /** Each entity that some chain reads, with the fields that rows are looked up by. */
@@ -23,7 +24,7 @@ export interface ChainRow {
   ordinal: number;
   epoch: number;
   checkpoint: Checkpoint;
-  finalAnchor: Anchor | null;
+  finalAnchor: BlockRef | null;
 }
 
 export interface LogEntry {
@@ -48,31 +49,31 @@ export function schemaChanged({ schema }: Layout): ChainloomError {
   return new ChainloomError("schema-changed", `Schema "${schema}" was changed by another process.`);
 }
 
-interface StandingRow {
+interface LogStateRow {
   revision: number;
   newest: string;
   pruned: string;
   looked_up: Record<string, string[]>;
   unsettled: boolean;
   chains: ChainRow[] | null;
-  changes: News["changes"] | null;
+  changes: RemoteChanges["changes"] | null;
   locked: string[] | null;
-  others: News["others"];
+  others: RemoteChanges["others"];
 }
 
 /**
  * In one snapshot, what others have written since `after`, with the ids for the `wanted` entities.
  * Throws if the schema has changed or another process has become the leader.
  */
-export async function readStanding(
+export async function readLogState(
   sql: Sql,
   layout: Layout,
   epochs: Epochs,
   after: number | undefined,
   wanted: string[],
-): Promise<Standing> {
+): Promise<LogState> {
   const table = (name: string): string => inSchema(layout, name);
-  const [row] = await sql.query<StandingRow>(
+  const [row] = await sql.query<LogStateRow>(
     `select revision, newest, pruned, looked_up,
        exists (select from ${table("_commits")} where not final) as unsettled,
        (select json_agg(${CHAIN_ROW}) from ${table("_chains")} where chain_id = any($1)) as chains,

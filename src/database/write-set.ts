@@ -1,9 +1,9 @@
 // Whether one commit touched what others changed. Conflicts and the reach of an undo are both this question.
 
-import { type Batch, type News, type Reads, unpackReads, type Writes, writtenIds } from "./batch.js";
+import { type Batch, type Reads, type RemoteChanges, unpackReads, type Writes, writtenIds } from "./batch.js";
 
 /** Everything that some commits changed in one entity. */
-class EntityFootprint {
+class EntityWriteSet {
   readonly ids = new Set<string>();
   /** Holds only the fields that every one of the commits recorded. */
   values?: Map<string, Set<string | null>>;
@@ -31,14 +31,14 @@ class EntityFootprint {
   }
 }
 
-export class Footprint {
-  readonly #entities = new Map<string, EntityFootprint>();
+export class WriteSet {
+  readonly #entities = new Map<string, EntityWriteSet>();
 
   /** Null stands for any of the entity's rows. */
   add(entity: string, writes: Writes | null): void {
-    const footprint = this.#entities.get(entity) ?? new EntityFootprint();
-    this.#entities.set(entity, footprint);
-    footprint.add(writes);
+    const writeSet = this.#entities.get(entity) ?? new EntityWriteSet();
+    this.#entities.set(entity, writeSet);
+    writeSet.add(writes);
   }
 
   has(entity: string): boolean {
@@ -56,9 +56,9 @@ export class Footprint {
 }
 
 /** Whether others have changed anything that a batch read. */
-export function isOutdated(reads: Batch["reads"], { missed, changes }: News): boolean {
+export function isOutdated(reads: Batch["reads"], { missed, changes }: RemoteChanges): boolean {
   if (missed) return true;
-  const changed = new Footprint();
+  const changed = new WriteSet();
   for (const [entity, writes] of changes) if (Object.hasOwn(reads, entity)) changed.add(entity, writes);
   return Object.entries(reads).some(
     ([entity, read]) => changed.has(entity) && changed.meets(entity, unpackReads(read)),
