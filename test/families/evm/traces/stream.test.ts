@@ -53,6 +53,7 @@ test.for([
   ["limits its range", { maxRange: 70 }, {}, 200],
   ["finds only top frames", { direct: true }, {}, 60],
   ["cuts its answers off", { truncateAt: 101, direct: true }, { every: 1 }, 150],
+  ["cuts its answers off early", { truncateAt: 10, direct: true }, { every: 17 }, 150],
   ["has no old blocks", { isIndexed: (height) => height > 300 }, {}, 900],
   ["has a hole", { isIndexed: (height) => height < 400 || height > 700 }, { every: 5 }, 1400],
   ["trails the blocks", { isIndexed: (height) => height < 850 }, { head: 1000 }, 400],

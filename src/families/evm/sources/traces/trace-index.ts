@@ -18,8 +18,10 @@ const MAX_ADDRESSES = 1000;
 const MAX_REPLY_BYTES = 48 * 2 ** 20;
 /** What each block with a match is counted as, which keeps a range to about a hundred of them. */
 const BLOCK_BYTES = 48 * 1024;
-/** No endpoint is known to cut an answer off below this count. */
-const MIN_CAP = 100;
+/** From this count on, an answer may have been cut off, unless the endpoint has given a longer one. */
+const MIN_CAP = 10;
+/** From here on it may in any case, since replicas can differ. */
+const LIKELY_CAP = 100;
 const MAX_ATTEMPTS = 4;
 const MAX_STATES = 256;
 const AVOIDED_EFFORT = 1e15;
@@ -50,6 +52,8 @@ export class TraceIndex {
   readonly #rpc: RpcClient;
   readonly #methods: TraceMethods;
   readonly #states = new LRUCache<string, RangeState>({ max: MAX_STATES });
+  /** The most entries that each endpoint has given in one answer. */
+  readonly #longest = new Map<string, number>();
 
   constructor(rpc: RpcClient, methods: TraceMethods) {
     this.#rpc = rpc;
@@ -117,7 +121,7 @@ export class TraceIndex {
         found.push(result.filter(isOfTransaction));
         cost.bytes += bytes;
         cost.milliseconds += milliseconds;
-        if (result.length < MIN_CAP) continue;
+        if (!this.#mayBeCut(endpoint, result.length)) continue;
         located.to = Math.min(located.to, Number(result.at(-1).blockNumber));
         located.mayBeCut = true;
       }
@@ -134,6 +138,12 @@ export class TraceIndex {
     const bytes = Math.max(cost.bytes, located.hits.size * BLOCK_BYTES);
     this.#states.set(key, afterAnswer(settings, this.#stateOf(key), { ...cost, bytes, width, logs: 0 }));
     return located;
+  }
+
+  #mayBeCut({ name }: EndpointHandle, count: number): boolean {
+    const longest = Math.max(count, this.#longest.get(name) ?? MIN_CAP);
+    this.#longest.set(name, longest);
+    return count >= Math.min(longest, LIKELY_CAP);
   }
 
   #widthOn(endpoint: EndpointHandle, filters: AddressFilter[]): number {
