@@ -3,7 +3,7 @@ import type { Trigger, Triggers } from "../../../chain/runtime.js";
 import type { BoundHandler } from "../../../mapping/handlers.js";
 import type { EventKeys, Lookahead } from "../../../store/types.js";
 import type { SegmentAhead } from "../../../sync/types.js";
-import { type Item, positionOf, selects } from "../items.js";
+import { type Item, selects } from "../items.js";
 import type { SubstrateHandler } from "../manifest/types.js";
 import { BlockView, type ViewContext } from "./block-view.js";
 import type { Decoder } from "./decoder.js";
@@ -37,7 +37,7 @@ export class BlockTriggers implements Triggers {
   readonly #view: BlockView;
   #itemAt = THE_BLOCK;
   #targetAt = 0;
-  #last: { handler: Target["handler"]; item: Item | undefined; targetAt: number } | undefined;
+  #last: { handler: Target["handler"]; item: Item | undefined } | undefined;
 
   constructor(
     block: BlockAccess<Item>,
@@ -64,20 +64,12 @@ export class BlockTriggers implements Triggers {
         const target = this.#targets[this.#targetAt++];
         if (!this.#takes(target, item)) continue;
         const { handler } = target;
-        this.#last = { handler, item, targetAt: this.#targetAt };
+        this.#last = { handler, item };
         this.#context.handlerKey = handler.spec.key;
         return { handler, argument: item ? this.#view.argumentFor(item) : this.#view.value };
       }
     }
     return undefined;
-  }
-
-  /** A new source's items may have been put before the one being handled, which moves it in the list. */
-  refresh(): void {
-    if (!this.#last) return;
-    const { item, targetAt } = this.#last;
-    this.#itemAt = item ? this.#block.items.findIndex((each) => positionOf(each) === positionOf(item)) : THE_BLOCK;
-    this.#targetAt = targetAt;
   }
 
   place(): string {
