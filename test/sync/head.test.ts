@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import type { RpcBlock } from "../../src/families/evm/sync/types.js";
 import { PollTiming } from "../../src/sync/head/poll-timing.js";
 import { erc20Transfers, quantity, seededRandom, type TestChain } from "../support/chain.js";
@@ -67,6 +67,22 @@ describe("following", () => {
     await run.until(() => run.reorgs.length > 0);
     stop();
     expect((await run.toHead(node.chain)).logs).toEqual(canonicalLogs(node.chain));
+  });
+
+  test("a fork that comes between a fast chain's head and its logs is found, though the old headers are known", async () => {
+    const { run, chain, server } = await atHead({ finality: 5000, contents: erc20Transfers({ every: 3 }) });
+    // Each head is pushed, so the chain is fast and every header is remembered.
+    while (chain.head < 800) {
+      chain.mine();
+      await vi.waitUntil(() => run.sync.status().head === chain.head, { interval: 1, timeout: 30_000 });
+    }
+    server.options.intercept = ({ calls: [{ method, params }] }) => {
+      if (method !== "eth_getLogs" || Number(params[0].toBlock) !== 800) return;
+      server.options.intercept = undefined;
+      chain.reorg(800 - Number(params[0].fromBlock) + 10);
+    };
+    await run.until(() => !server.options.intercept);
+    expect((await run.toHead(chain)).logs).toEqual(canonicalLogs(chain));
   });
 
   test("a bloom is no reason to skip a block", async () => {

@@ -147,7 +147,7 @@ export class Follower {
     if (final || !this.#unfinalized.endsBy(from - 1) || !(overlaps || from - 1 <= head.replicaSafeHeight)) {
       return this.#followByHash({ ...range, to: newest.height }, top, final, Promise.resolve(answer));
     }
-    const reorg = overlaps ? undefined : await this.#unfinalized.check(top, 0);
+    const reorg = overlaps ? undefined : await this.#unfinalized.checkNow(top);
     if (reorg) return reorg;
 
     await checkTimes?.(found);

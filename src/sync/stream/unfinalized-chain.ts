@@ -1,7 +1,7 @@
 import type { BlockRef, Header } from "../../chain/blocks.js";
 import { codeOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
-import { BLOCK_UNAVAILABLE } from "../errors.js";
+import { BLOCK_UNAVAILABLE, orphaned } from "../errors.js";
 import type { Head } from "../head/head.js";
 import type { Headers } from "../head/headers.js";
 import { refOf } from "../payload/blocks.js";
@@ -55,7 +55,7 @@ export class UnfinalizedChain {
   async resumeWithin(last: BlockRef, height: number, tip: Header): Promise<StreamEvent | undefined> {
     const cut = await this.#engine.headers.atOrBelow(height, { signal: this.#signal, urgent: true });
     if (!this.#refs.includes(last)) this.add(last, false);
-    const reorg = await this.check(tip);
+    const reorg = await this.checkNow(tip);
     if (!reorg && tip.height >= last.height) this.add(refOf(cut), false);
     return reorg;
   }
@@ -80,6 +80,21 @@ export class UnfinalizedChain {
     const above = top === head.tip ? headers.known(this.#refs[index + 1]?.hash ?? "") : undefined;
     const ours = above && headers.recallHash(above, top.height);
     return ours === undefined || ours === top.hash ? undefined : this.#undoAfter(index);
+  }
+
+  /**
+   * As `check`, for data that was read by height after `top` was seen. Remembered headers tell only of `top`'s chain,
+   * which may have been orphaned since, so the endpoints are asked for the newest of these blocks.
+   */
+  async checkNow(top: Header): Promise<StreamEvent | undefined> {
+    const { headers } = this.#engine;
+    const newest = this.#refs[this.#newestUpTo(top.height)];
+    const isRecalled = newest !== undefined && headers.recallHash(top, newest.height) !== undefined;
+    const reorg = await this.check(top, 0);
+    if (reorg || !isRecalled) return reorg;
+    const current = await headers.atOrBelow(newest.height, { signal: this.#signal, urgent: true });
+    if (current.hash !== newest.hash) throw orphaned(top);
+    return undefined;
   }
 
   /** The event that is due now that `final` is the final block, if one is. The stream has delivered up to `cursor`. */
