@@ -73,7 +73,7 @@ async function serving(
     const database = await openDatabase(folder, tlsFiles(flags));
     endings.push(() => database.close());
     const { host, port = DEFAULT_PORT } = flags;
-    // The API's news of the schema would only repeat the node's.
+    // The API's log lines about the schema would only repeat the node's.
     const logger = log.child({}, { level: log.level === "info" ? "warn" : log.level });
     const api = await startQueryService({ ...apiSettings(flags), target: database.target, schema, host, port, logger });
     node.onPrepared = api.refresh;

@@ -9,7 +9,7 @@ import { inSchema } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 import { applyUndo, type Commit, planUndo, readCommits, type Undo } from "./undo.js";
 
-interface Unsettled {
+interface UnfinalizedCommit {
   number: string;
   advances: Advance[];
 }
@@ -18,14 +18,14 @@ function witnessOf({ advances }: Pick<Commit, "advances">, chainId: string): Blo
   return advances.find((advance) => advance.chainId === chainId)?.witness;
 }
 
-function readUnsettled(sql: Sql, layout: Layout): Promise<Unsettled[]> {
+function readUnfinalized(sql: Sql, layout: Layout): Promise<UnfinalizedCommit[]> {
   return sql.query(`select number, advances from ${inSchema(layout, "_commits")} where not final order by number`);
 }
 
 /** The blocks that a chain's stored data rests on, oldest first. */
 export async function readKnownBlocks(sql: Sql, layout: Layout, chainId: string): Promise<BlockRef[]> {
   const final = (await readChains(sql, layout)).get(chainId)?.finalAnchor;
-  const witnesses = (await readUnsettled(sql, layout)).flatMap((commit) => witnessOf(commit, chainId) ?? []);
+  const witnesses = (await readUnfinalized(sql, layout)).flatMap((commit) => witnessOf(commit, chainId) ?? []);
   const byHeight = new Map([...(final ? [final] : []), ...witnesses].map((block) => [block.height, block]));
   return [...byHeight.values()].sort((a, b) => a.height - b.height);
 }
@@ -33,7 +33,7 @@ export async function readKnownBlocks(sql: Sql, layout: Layout, chainId: string)
 /** Under the schema's lock. The caller has checked, by hash, that `block` is on the chain that it committed. */
 export async function markFinal(sql: Sql, layout: Layout, chainId: string, block: BlockRef): Promise<void> {
   const commits = inSchema(layout, "_commits");
-  const settled = await sql.query<Unsettled>(
+  const settled = await sql.query<UnfinalizedCommit>(
     `select number, advances from ${commits} where not final and exists (
        select from json_array_elements(advances) a where a ->> 'chainId' = $1 and (a -> 'witness' ->> 'height')::bigint <= $2)`,
     [chainId, block.height],
@@ -57,7 +57,7 @@ export async function markFinal(sql: Sql, layout: Layout, chainId: string, block
 }
 
 /** Under the schema's lock. Undoes the chain's commits that rest on a block above `height`. False if there are none. */
-export async function undoUnsettled(
+export async function undoUnfinalized(
   sql: Sql,
   layout: Layout,
   cause: { chainId: string; reason: "reorg" | "stopped" },
@@ -65,7 +65,7 @@ export async function undoUnsettled(
 ): Promise<boolean> {
   const isOrphaned = (commit: Pick<Commit, "advances">): boolean =>
     (witnessOf(commit, cause.chainId)?.height ?? -1) > height;
-  const first = (await readUnsettled(sql, layout)).find(isOrphaned);
+  const first = (await readUnfinalized(sql, layout)).find(isOrphaned);
   if (!first) return false;
   const commits = readCommits(sql, layout, Number(first.number), true);
   await applyUndo(sql, layout, await planUndo(commits, isOrphaned), cause);
@@ -83,12 +83,12 @@ export async function undoReorg(sql: Sql, layout: Layout, chainId: string, ances
         "do, raise network.finalityDepth and reindex.",
     );
   }
-  return undoUnsettled(sql, layout, { chainId, reason: "reorg" }, ancestor?.height ?? -1);
+  return undoUnfinalized(sql, layout, { chainId, reason: "reorg" }, ancestor?.height ?? -1);
 }
 
 /** Whether a reorg on some chain could still take back a commit of one of these. */
 export async function mayStillBeUndone(sql: Sql, layout: Layout, chainIds: string[]): Promise<boolean> {
-  const [first] = await readUnsettled(sql, layout);
+  const [first] = await readUnfinalized(sql, layout);
   if (!first) return false;
   const commits = readCommits(sql, layout, Number(first.number), true);
   const reachesOne = ({ checkpoints }: Undo): boolean => chainIds.some((chainId) => checkpoints.has(chainId));

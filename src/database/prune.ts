@@ -2,7 +2,7 @@
 
 import type { Advance } from "./batch.js";
 import { readChains } from "./commit-log.js";
-import { undoUnsettled } from "./finality.js";
+import { undoUnfinalized } from "./finality.js";
 import { countsFirstChain, isCommittedSql, prunePositions } from "./first-chain.js";
 import { historyTable, inSchema, STAMPS_PER_CHAIN, versionColumns } from "./names.js";
 import type { Layout, Sql } from "./types.js";
@@ -110,5 +110,5 @@ async function undoStoppedChain(sql: Sql, layout: Layout): Promise<void> {
      except select chain_id from ${inSchema(layout, "_rollbacks")} join ${inSchema(layout, "_chains")} using (chain_id)
      where reason = 'stopped' and from_height >= height`,
   );
-  if (stopped) await undoUnsettled(sql, layout, { chainId: stopped.chain_id, reason: "stopped" }, -1);
+  if (stopped) await undoUnfinalized(sql, layout, { chainId: stopped.chain_id, reason: "stopped" }, -1);
 }

@@ -2,7 +2,7 @@
 // that each one that a commit or a handler's lookup needs.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChainloomError, codeOf, messageOf } from "../common/errors.js";
+import { ChainloomError, codedMessageOf, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import type { Batch } from "../database/batch.js";
 import { DEADLOCK } from "../database/bookkeeping.js";
@@ -132,7 +132,7 @@ export class IndexBuilder {
       await this.#buildDue(false);
     } catch (error) {
       if (codeOf(error) !== BUILD_FAILED) throw error;
-      log.warn(`${messageOf(error)} It will be tried again in a minute.`);
+      log.warn(`${codedMessageOf(error)} It will be tried again in a minute.`);
       this.#retryAt = Date.now() + RETRY_MS;
     }
   }

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../common/backoff.js";
-import { codeOf, messageOf, publicMessageOf } from "../common/errors.js";
+import { codedMessageOf, codeOf, messageOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { schemaChanged } from "../database/commit-log.js";
 import { isConnectionLoss } from "../database/connection.js";
@@ -58,7 +58,7 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
       settle("ended");
     } catch (error) {
       if (!stop.signal.aborted && (isConnectionLoss(error) || codeOf(error) === "lease-lost")) {
-        if (session.isLeading || !outage) log.warn(`${messageOf(error)} Trying again.`);
+        if (session.isLeading || !outage) log.warn(`${codedMessageOf(error)} Trying again.`);
         outage = messageOf(error);
         return false;
       }

@@ -3,7 +3,7 @@
 
 import pLimit from "p-limit";
 import { backoffMs } from "../common/backoff.js";
-import { codeOf, messageOf } from "../common/errors.js";
+import { codedMessageOf, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
 import { schemaChanged } from "../database/commit-log.js";
 import { blame, CHAIN_STALLED, chainAtFault } from "./chain-errors.js";
@@ -183,7 +183,7 @@ export class SharedIndexer {
     if (atFault.length > 0 && codeOf(error) !== CHAIN_STALLED) this.#leave(atFault, error);
     else {
       const next = atFault.length > 0 ? "The other chains go on without it" : "Each chain goes on by itself";
-      log.warn(`${messageOf(error)}\n${next} for now.`);
+      log.warn(`${codedMessageOf(error)}\n${next} for now.`);
       // Where no chain is named, the one at fault will fail again on its own.
       for (const member of atFault.length > 0 ? atFault : members) this.#setApart(member);
     }

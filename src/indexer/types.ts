@@ -50,7 +50,7 @@ export interface ChainStatus {
   blockTime?: number;
   targetHeight?: number;
   headHeight?: number;
-  /** No endpoint tells the newest block. Those two are then the last that were heard of, and the lag is unknown. */
+  /** No endpoint tells the newest block. The head and the target are then the last known ones, and the lag is unknown. */
   headUnknown?: boolean;
   finalizedHeight?: number;
   /** Since this process started. An event is one handler call. */

@@ -2,7 +2,7 @@
 
 import { ChainloomError } from "../common/errors.js";
 import { AGGREGATES, canSelect } from "./api/aggregates.js";
-import { aggregateTypes, buildCatalog, type Table, toManyFilterType } from "./api/catalog.js";
+import { type ApiTable, aggregateTypes, buildCatalog, toManyFilterType } from "./api/catalog.js";
 import type { Model } from "./model.js";
 
 const FILTERED_SCALARS = ["String", "Int", "Float", "Boolean", "BigInt", "BigFloat", "Datetime", "JSON"];
@@ -16,7 +16,7 @@ const BUILT_IN_ROOT_FIELDS = ["query", "node", "nodeId", "_metadata", "_metadata
 const RESERVED_FIELDS = ["nodeId", "and", "or", "not"];
 const BUILT_IN = "the API itself";
 
-function* typesOf(table: Table): Iterable<string> {
+function* typesOf(table: ApiTable): Iterable<string> {
   yield* Object.values(table.types);
   for (const aggregate of AGGREGATES) {
     const { output, filter, having } = aggregateTypes(table, aggregate);
@@ -52,7 +52,7 @@ function collisions(noun: string, claims: [owner: string, names: Iterable<string
 
 export function checkApiNames(model: Model): void {
   const { tables, clashes } = buildCatalog(model);
-  const ofTables = (names: (table: Table) => Iterable<string>): [string, Iterable<string>][] =>
+  const ofTables = (names: (table: ApiTable) => Iterable<string>): [string, Iterable<string>][] =>
     tables.map((table) => [`entity ${table.entity.name}`, names(table)]);
   const problems = [
     ...collisions("type", [

@@ -1,7 +1,7 @@
 // The generated API of one layout: its schema, and the compiler from its operations to SQL.
 
 import type { Layout } from "../database/types.js";
-import { buildCatalog, type Table } from "../project/api/catalog.js";
+import { type ApiTable, buildCatalog } from "../project/api/catalog.js";
 import { createResolvers } from "./schema/resolvers.js";
 import { buildSchema } from "./schema/schema.js";
 import { planOperation } from "./sql/plan.js";
@@ -9,7 +9,7 @@ import { createShapeOf } from "./sql/shape.js";
 import type { Environment, RootField } from "./sql/statement.js";
 import type { Api, ApiSettings } from "./types.js";
 
-function rootFieldsOf(table: Table): [string, RootField][] {
+function rootFieldsOf(table: ApiTable): [string, RootField][] {
   const { search, ...others } = table.rootFields;
   const fields = Object.values(others).map((name): [string, RootField] => [name, { table, isSearch: false }]);
   return search ? [...fields, [search, { table, isSearch: true }]] : fields;

@@ -2,7 +2,7 @@
 
 import type { FragmentDefinitionNode, GraphQLSchema, OperationDefinitionNode } from "graphql";
 import type { TextRow } from "../database/reader-types.js";
-import type { Table } from "../project/api/catalog.js";
+import type { ApiTable } from "../project/api/catalog.js";
 import type { EventResult, SubscriptionPlan } from "./subscriptions/types.js";
 
 /** Already coerced. */
@@ -38,7 +38,7 @@ export interface SubscriptionContext {
 }
 
 /** One statement that answers a whole operation, for any variables of the shape that it was made for. */
-export interface Plan {
+export interface StatementPlan {
   text: string;
   /** The rows that it could return. */
   cost: number;
@@ -50,7 +50,7 @@ export interface Plan {
 
 export interface Api {
   schema: GraphQLSchema;
-  tables: Table[];
+  tables: ApiTable[];
   /** Equal for variables that can share a plan of this operation. */
   shapeOf(
     operation: OperationDefinitionNode,
@@ -62,5 +62,5 @@ export interface Api {
     operation: OperationDefinitionNode,
     fragments: Record<string, FragmentDefinitionNode>,
     variables: Variables,
-  ): Plan | undefined;
+  ): StatementPlan | undefined;
 }

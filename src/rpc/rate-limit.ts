@@ -78,7 +78,7 @@ export class RateLimit {
     this.#refusals = [newer, reply];
     if (reply - newer > 1 && reply - older >= EVIDENCE_REPLIES) return false;
     this.#pausedUntil = Math.max(this.#pausedUntil, now + waitMs);
-    // Calls that were on their way when the pause began are no news.
+    // Calls that were on their way when the pause began tell nothing new about the limit.
     if (sentAt <= this.#pause.at) return false;
     const milliseconds = this.#acceptedSincePause ? MIN_PAUSE_MS : Math.min(MAX_PAUSE_MS, this.#pause.milliseconds * 2);
     this.#pause = { at: now, milliseconds };

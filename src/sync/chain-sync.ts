@@ -4,7 +4,7 @@ import type { Logger } from "../common/log.js";
 import type { ChainManifest } from "../project/manifest.js";
 import type { ChainCheck, RpcClient } from "../rpc/types.js";
 import { type ChainConnection, openConnection, readGenesisHash } from "./connection.js";
-import { createEngine, type Engine } from "./engine.js";
+import { createEngine, type SyncEngine } from "./engine.js";
 import { EndpointChains } from "./head/endpoint-chains.js";
 import type { SyncRequest } from "./protocol.js";
 import { serve } from "./serve.js";
@@ -20,11 +20,11 @@ export function createChainSync(manifest: ChainManifest, options: SyncOptions, l
   let rpc: RpcClient | undefined;
   let chains: EndpointChains | undefined;
   let genesis: BlockRef | undefined;
-  let engine: Engine | undefined;
+  let engine: SyncEngine | undefined;
   let stream: Stream | undefined;
   let stopPushes: (() => void) | undefined;
 
-  function connected(): Engine {
+  function connected(): SyncEngine {
     if (!engine) throw new Error("connect() must have resolved before a chain is read.");
     return engine;
   }

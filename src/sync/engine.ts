@@ -25,14 +25,14 @@ import type { StreamParts } from "./stream/stream.js";
 import { Auditor } from "./verify/auditor.js";
 import { Trust } from "./verify/trust.js";
 
-export interface Engine extends StreamParts, ServeParts {
+export interface SyncEngine extends StreamParts, ServeParts {
   rpcRanges: RangeSource<unknown>;
   evidence: Connection["evidence"];
   counts: CacheCounts;
 }
 
 /** `signal` ends what no stream owns. */
-export function createEngine(connection: ChainConnection, genesisHash: string, signal: AbortSignal): Engine {
+export function createEngine(connection: ChainConnection, genesisHash: string, signal: AbortSignal): SyncEngine {
   const { rpc, model, sources, manifest, options, logger } = connection;
   const { chainId } = manifest;
   const { evidence, checkTimes, bulk = [] } = sources;

@@ -5,7 +5,7 @@ import type { ChainManifest } from "../project/manifest.js";
 import { SourceIndex } from "./plan/sources.js";
 import type { SegmentBlock } from "./reader/block.js";
 import { HandlerCalls } from "./reader/calls.js";
-import { Channel } from "./reader/channel.js";
+import { SyncChannel } from "./reader/channel.js";
 import { ChildList } from "./reader/child-list.js";
 import { ItemCounts } from "./reader/item-counts.js";
 import { MissingParts } from "./reader/missing-parts.js";
@@ -15,7 +15,7 @@ import type { ChainReader, SyncLink } from "./types.js";
 
 export function createChainReader(model: DataModel, manifest: ChainManifest, link: SyncLink): ChainReader {
   const sources = new SourceIndex(model, manifest);
-  const channel = new Channel(link);
+  const channel = new SyncChannel(link);
   const children = new ChildList(sources, channel);
   const parts = {
     sources,

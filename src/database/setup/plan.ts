@@ -15,7 +15,7 @@ import { hashOf, NO_FILES, type StoredProject } from "./stored.js";
 import { wayForward } from "./way-forward.js";
 import { immuneEntities } from "./wipe.js";
 
-export interface Plan {
+export interface ChangePlan {
   wipe: boolean;
   modelChanged: boolean;
   filesChanged: boolean;
@@ -48,9 +48,9 @@ export async function planChanges(
   stored: StoredProject,
   request: SchemaRequest,
   formatChanges: string[],
-): Promise<Plan> {
+): Promise<ChangePlan> {
   const manifests = request.chains.map(({ manifest }) => manifest);
-  const plan: Plan = {
+  const plan: ChangePlan = {
     wipe: request.development === true && !request.reloaded,
     modelChanged: hashOf(request.model) !== hashOf(stored.declaredModel),
     filesChanged: hashOf(request.files?.texts ?? NO_FILES) !== stored.filesHash,
@@ -105,7 +105,7 @@ export async function planChanges(
 
 async function settle(
   sql: Sql,
-  plan: Plan,
+  plan: ChangePlan,
   stored: StoredProject,
   request: SchemaRequest,
   objections: Objection[],

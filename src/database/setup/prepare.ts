@@ -14,7 +14,7 @@ import { requireLayout } from "./maintenance.js";
 import { saveGrants } from "./manual-grants.js";
 import { migrateTables } from "./migrate.js";
 import { claimSchema } from "./ownership.js";
-import { type Plan, planChanges } from "./plan.js";
+import { type ChangePlan, planChanges } from "./plan.js";
 import type { SchemaRequest } from "./request.js";
 import { hashOf, NO_FILES, readStoredProject, type StoredProject, writeStoredProject } from "./stored.js";
 import { findStoredFaults } from "./stored-faults.js";
@@ -106,7 +106,7 @@ async function createSchema(sql: Sql, request: SchemaRequest, revision = 1): Pro
   return layout;
 }
 
-async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: Plan): Promise<void> {
+async function applyPlan(sql: Sql, stored: StoredProject, request: SchemaRequest, plan: ChangePlan): Promise<void> {
   // A new revision stops each node that runs with the old project before its next commit.
   const multiChain = stored.layout.multiChain || request.multiChain;
   const changed = plan.wipe || plan.replaced.length > 0 || multiChain !== stored.layout.multiChain;

@@ -13,9 +13,9 @@ export interface Column {
 
 /** `source.column` holds ids of `target`. */
 export interface Relation {
-  source: Table;
+  source: ApiTable;
   column: Column;
-  target: Table;
+  target: ApiTable;
   /** The field of `source`. */
   name: string;
   /** The connection on `target`. */
@@ -40,7 +40,7 @@ export type Member =
   | { kind: "oneToOne"; relation: Relation; description?: string }
   | ({ kind: "manyToMany" } & ManyToMany);
 
-export interface Table {
+export interface ApiTable {
   entity: Entity;
   /** The table's name in the singular, from which most others are made. */
   stem: string;
@@ -51,10 +51,10 @@ export interface Table {
   members: Map<string, Member>;
 }
 
-export interface Catalog {
-  tables: Table[];
+export interface ApiCatalog {
+  tables: ApiTable[];
   /** Fields of one entity that would have the same name. Only the first of them is a member. */
-  clashes: { table: Table; name: string }[];
+  clashes: { table: ApiTable; name: string }[];
 }
 
 function typeNames(
@@ -90,7 +90,10 @@ function typeNames(
   };
 }
 
-export function aggregateTypes({ types }: Table, aggregate: Aggregate): Record<"output" | "filter" | "having", string> {
+export function aggregateTypes(
+  { types }: ApiTable,
+  aggregate: Aggregate,
+): Record<"output" | "filter" | "having", string> {
   const word = upperFirst(aggregate);
   return {
     output: types.aggregates.replace(/Aggregates$/, `${word}$&`),
@@ -103,7 +106,7 @@ export function toManyFilterType({ source, target }: Relation): string {
   return pascal(`${target.types.row}-to-many-${source.types.row}-filter`);
 }
 
-function describeTable(entity: Entity): Table {
+function describeTable(entity: Entity): ApiTable {
   // `TransferInput` and `TransferPatch` were once the names of Transfer's mutation arguments.
   const stem = singular(entity.table).replace(/._(input|patch)$/, "$&_record");
   return {
@@ -150,11 +153,11 @@ function addManyToMany(near: Relation, far: Relation): void {
   near.target.members.set(name, { kind: "manyToMany", near, far, ...types });
 }
 
-export function buildCatalog(model: Model): Catalog {
+export function buildCatalog(model: Model): ApiCatalog {
   const tables = model.entities.map(describeTable);
   const byName = new Map(tables.map((table) => [table.entity.name, table]));
-  const clashes: Catalog["clashes"] = [];
-  function add(table: Table, name: string, member: Member): void {
+  const clashes: ApiCatalog["clashes"] = [];
+  function add(table: ApiTable, name: string, member: Member): void {
     if (table.members.has(name)) clashes.push({ table, name });
     else table.members.set(name, member);
   }

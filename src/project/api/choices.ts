@@ -1,7 +1,7 @@
 // What the values of a table's enums and the fields of its filter stand for.
 
 import { AGGREGATES, type Aggregate, canOrderBy, canSelect, scalarOf } from "./aggregates.js";
-import type { Column, Relation, Table } from "./catalog.js";
+import type { ApiTable, Column, Relation } from "./catalog.js";
 import { constant, plural } from "./inflection.js";
 
 /** A count of rows, or an aggregate of a column. */
@@ -27,8 +27,10 @@ const MAX_DISTANT_ORDERINGS = 500;
 const AGGREGATE_CONSTANTS = AGGREGATES.map((aggregate) => ({ aggregate, prefix: constant(aggregate) }));
 
 /** Works the choices out once for each table. Where two have one name, the first keeps it. */
-function choices<Choice>(list: (table: Table) => Iterable<[string, Choice]>): (table: Table) => Map<string, Choice> {
-  const known = new WeakMap<Table, Map<string, Choice>>();
+function choices<Choice>(
+  list: (table: ApiTable) => Iterable<[string, Choice]>,
+): (table: ApiTable) => Map<string, Choice> {
+  const known = new WeakMap<ApiTable, Map<string, Choice>>();
   return (table) => {
     const ready = known.get(table);
     if (ready) return ready;
@@ -44,7 +46,7 @@ function orderName(column: Column): string {
   return column.constant.replace(/_+$/, "");
 }
 
-function* measures(table: Table, allows: typeof canSelect): Iterable<[string, Measure]> {
+function* measures(table: ApiTable, allows: typeof canSelect): Iterable<[string, Measure]> {
   yield ["COUNT", { aggregate: "count" }];
   for (const column of table.columns) {
     const name = orderName(column).replace(/^_+/, "");
@@ -78,7 +80,7 @@ const distantColumns = choices<Ordering>((table) =>
 );
 
 /** Whole pairs of relations, in the schema's order, while they fit. */
-function* throughTwoRelations(table: Table): Iterable<[string, Ordering]> {
+function* throughTwoRelations(table: ApiTable): Iterable<[string, Ordering]> {
   let room = MAX_DISTANT_ORDERINGS;
   for (const [nearName, near] of forwardRelations(table)) {
     for (const [farName, far] of forwardRelations(near.target)) {

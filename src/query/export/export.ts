@@ -7,7 +7,7 @@ import { currentTable, historyTable } from "../../database/names.js";
 import type { TextRow } from "../../database/reader-types.js";
 import { requireLayout } from "../../database/setup/maintenance.js";
 import type { Connection, Layout, Sql } from "../../database/types.js";
-import { buildCatalog, type Table } from "../../project/api/catalog.js";
+import { type ApiTable, buildCatalog } from "../../project/api/catalog.js";
 import { choices, folded } from "../../project/spelling.js";
 import { CSV } from "./csv.js";
 import { type Destination, writeTogether } from "./staging.js";
@@ -37,7 +37,7 @@ const MAX_BATCH_ROWS = 50_000;
 const BATCH_SIZE = 8_000_000;
 const POINT_FLAGS = { height: "--block-height", time: "--timestamp" };
 
-function chooseTables({ model }: Layout, names: string[]): Table[] {
+function chooseTables({ model }: Layout, names: string[]): ApiTable[] {
   const { tables } = buildCatalog(model);
   const chosen = names.map((name) => {
     const table =
@@ -57,7 +57,7 @@ function checkPointKind({ schema, history }: Layout, point: ExportRequest["point
 }
 
 /** A wipe empties tables even for an older snapshot, so they are locked against one before the snapshot is taken. */
-async function takeSnapshot(sql: Sql, layout: Layout, tables: Table[]): Promise<void> {
+async function takeSnapshot(sql: Sql, layout: Layout, tables: ApiTable[]): Promise<void> {
   await sql.exec("set transaction isolation level repeatable read, read only");
   const names = tables.flatMap(({ entity }) => [currentTable(layout, entity), historyTable(layout, entity)]);
   if (names.length > 0) await sql.exec(`lock table ${names} in access share mode`);

@@ -3,7 +3,7 @@
 import { GraphQLSchema } from "graphql";
 import { VERSION } from "../../common/version.js";
 import type { Layout } from "../../database/types.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { DEFAULT_SETTINGS } from "../settings.js";
 import { join, sql, trusted } from "../sql/fragment.js";
 import { pointChecks } from "../sql/history.js";
@@ -18,7 +18,7 @@ export interface TableQuery {
   check?: string;
 }
 
-export function tableQuery(layout: Layout, table: Table, format: Format, at: number | undefined): TableQuery {
+export function tableQuery(layout: Layout, table: ApiTable, format: Format, at: number | undefined): TableQuery {
   const settings = { ...DEFAULT_SETTINGS, version: VERSION };
   const environment = { layout, settings, schema: new GraphQLSchema({}), rootFields: new Map(), tables: new Map() };
   const statement = new Statement(environment, { fragments: {}, variables: {} }, false);

@@ -19,7 +19,7 @@ import {
   typeFromAST,
 } from "graphql";
 import type { Logger } from "../../common/log.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { folded } from "../../project/spelling.js";
 import type { Quota } from "../access/quota.js";
 import type { Catalog, Served } from "../catalog.js";
@@ -40,7 +40,7 @@ interface Endpoint {
   isEntity: boolean;
 }
 
-function entityEndpoint({ rootFields, columns }: Table, { schema }: Served): Endpoint {
+function entityEndpoint({ rootFields, columns }: ApiTable, { schema }: Served): Endpoint {
   const field = assertObjectType(schema.getQueryType()).getFields()[rootFields.one];
   const declared = field.args.map(({ name, type }) => `$${name}: ${type}`).join(", ");
   const passed = field.args.map(({ name }) => `${name}: $${name}`).join(", ");

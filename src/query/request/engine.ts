@@ -17,7 +17,7 @@ import { createMask, type Mask, overLimit, reword, statusOf, wasCutShort } from 
 import type { QuerySettings } from "../settings.js";
 import { cutPagesNote } from "../sql/response.js";
 import type { Subscriptions } from "../subscriptions/subscriptions.js";
-import type { ApiContext, Plan, Variables } from "../types.js";
+import type { ApiContext, StatementPlan, Variables } from "../types.js";
 import { type Answer, type Prepared, type RequestContext, withinQuota } from "./context.js";
 import { type CheckedOperation, chooseOperation, InvalidRequest, MAX_ERRORS } from "./document.js";
 import type { Equivalent } from "./documents.js";
@@ -59,7 +59,7 @@ export class Engine {
   readonly answered = { fast: 0, ordinary: 0 };
   readonly #mask: Mask;
   readonly #checkNamed: ((served: Served, text: string) => void) | undefined;
-  readonly #plans = new LRUCache<string, { plan?: Plan }>({ max: MAX_PLANS, maxSize: MAX_PLAN_BYTES });
+  readonly #plans = new LRUCache<string, { plan?: StatementPlan }>({ max: MAX_PLANS, maxSize: MAX_PLAN_BYTES });
   readonly #parts: EngineParts;
 
   constructor(parts: EngineParts) {
@@ -162,7 +162,7 @@ export class Engine {
     return result.coerced;
   }
 
-  #planFor({ api }: Served, { document }: Equivalent, params: Params, variables: Variables): Plan | undefined {
+  #planFor({ api }: Served, { document }: Equivalent, params: Params, variables: Variables): StatementPlan | undefined {
     const { node } = chooseOperation(document, params.operationName);
     const key = `${document.id} ${node.name?.value} ${api.shapeOf(node, variables, document.fragments)}`;
     let known = this.#plans.get(key);

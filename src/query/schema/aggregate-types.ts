@@ -1,7 +1,7 @@
 // An entity's types for aggregates, groups, and conditions on both.
 
 import { AGGREGATES, type Aggregate, canSelect, isExtreme, isNumber, scalarOf } from "../../project/api/aggregates.js";
-import { aggregateTypes, type Column, type Table } from "../../project/api/catalog.js";
+import { type ApiTable, aggregateTypes, type Column } from "../../project/api/catalog.js";
 import { groupings, groupOrderings } from "../../project/api/choices.js";
 import type { Field } from "../../project/model.js";
 import type { Definitions, InputFields, OutputFields } from "./definitions.js";
@@ -23,7 +23,7 @@ function fieldsFor(columns: Column[], type: (field: Field) => string): Record<st
   return Object.fromEntries(columns.map(({ name, field }) => [name, type(field)]));
 }
 
-export function defineAggregates(define: Definitions, table: Table): void {
+export function defineAggregates(define: Definitions, table: ApiTable): void {
   const { types, columns } = table;
   const isReferring = columns.some(({ field }) => field.relation);
   // SubQuery offers every aggregate of a date in `having`, so queries that name them must stay valid.
@@ -70,7 +70,7 @@ export function defineAggregates(define: Definitions, table: Table): void {
 }
 
 /** The fields that a connection to `table` has for aggregates. */
-export function aggregateFields({ types }: Table): OutputFields {
+export function aggregateFields({ types }: ApiTable): OutputFields {
   return {
     aggregates: { type: types.aggregates, description: "Of all the rows that the filter matches, whatever the page." },
     groupedAggregates: {

@@ -2,7 +2,7 @@
 
 import { countsFirstChain } from "../../database/first-chain.js";
 import type { Layout } from "../../database/types.js";
-import { type Member, type Relation, type Table, toManyFilterType } from "../../project/api/catalog.js";
+import { type ApiTable, type Member, type Relation, toManyFilterType } from "../../project/api/catalog.js";
 import { type Condition, conditions, distinctColumns, orderings } from "../../project/api/choices.js";
 import { PRESENT, pointArgument } from "../sql/history.js";
 import type { ApiSettings } from "../types.js";
@@ -23,7 +23,7 @@ export function pointArguments(layout: Layout): InputFields {
   return name ? { [name]: { type: "String", defaultValue: PRESENT, description } } : {};
 }
 
-export function listArguments(layout: Layout, { types }: Table): InputFields {
+export function listArguments(layout: Layout, { types }: ApiTable): InputFields {
   return {
     filter: types.filter,
     orderBy: `[${types.orderBy}!]`,
@@ -40,7 +40,7 @@ export function listArguments(layout: Layout, { types }: Table): InputFields {
 
 function defineConnection(
   { define, settings }: SchemaContext,
-  table: Table,
+  table: ApiTable,
   names: { connection: string; edge: string },
   edgeFields: OutputFields = {},
 ): void {
@@ -95,14 +95,14 @@ function conditionType({ define, settings }: SchemaContext, condition: Condition
   return name;
 }
 
-function orderingNames(table: Table, { aggregates }: ApiSettings): Iterable<string> {
+function orderingNames(table: ApiTable, { aggregates }: ApiSettings): Iterable<string> {
   if (aggregates) return orderings(table).keys();
   return [...orderings(table)]
     .filter(([, ordering]) => ordering.kind !== "measure" || ordering.measure.aggregate === "count")
     .map(([name]) => name);
 }
 
-export function defineEntity(context: SchemaContext, table: Table): void {
+export function defineEntity(context: SchemaContext, table: ApiTable): void {
   const { define, settings } = context;
   const { types, entity } = table;
   const fields: OutputFields = { nodeId: "ID!" };

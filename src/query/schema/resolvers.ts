@@ -2,7 +2,7 @@
 // pick their parts out of its JSON.
 
 import { GraphQLError, type GraphQLResolveInfo, responsePathAsArray } from "graphql";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import type { SqlFragment } from "../sql/fragment.js";
 import { compileOperation, ROOT_NODE_ID } from "../sql/operation.js";
 import { cutPaths, failureOf, isFailure, withoutMarks } from "../sql/response.js";
@@ -45,7 +45,7 @@ function unwrap(value: unknown): unknown {
 export interface Resolvers {
   root: Resolve;
   node: Resolve;
-  subscribe(table: Table): Subscribe;
+  subscribe(table: ApiTable): Subscribe;
 }
 
 /** `environment` is asked for late, because it holds the schema that these resolvers are part of. */

@@ -2,7 +2,7 @@
 
 import type { GraphQLSchema } from "graphql";
 import type { Layout } from "../../database/types.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { ROOT_NODE_ID } from "../sql/operation.js";
 import type { ApiSettings } from "../types.js";
 import { Definitions, type OutputFields } from "./definitions.js";
@@ -10,7 +10,7 @@ import { defineEntity, listArguments, pointArguments } from "./entity-types.js";
 import type { Resolvers } from "./resolvers.js";
 import { defineSharedTypes, valueType } from "./shared-types.js";
 
-function queryFields(layout: Layout, tables: Table[], { root: resolve, node }: Resolvers): OutputFields {
+function queryFields(layout: Layout, tables: ApiTable[], { root: resolve, node }: Resolvers): OutputFields {
   const fields: OutputFields = {
     query: { type: "Query!", description: "The root again.", resolve: () => ({}) },
     nodeId: { type: "ID!", resolve: () => ROOT_NODE_ID },
@@ -37,7 +37,7 @@ function queryFields(layout: Layout, tables: Table[], { root: resolve, node }: R
   return fields;
 }
 
-function defineSubscriptions(define: Definitions, tables: Table[], resolvers: Resolvers): void {
+function defineSubscriptions(define: Definitions, tables: ApiTable[], resolvers: Resolvers): void {
   const mutationType = define.spare("MutationType");
   define.enum(mutationType, ["INSERT", "UPDATE", "DELETE"]);
   const fields: Parameters<Definitions["subscription"]>[0] = {};
@@ -68,7 +68,7 @@ function defineSubscriptions(define: Definitions, tables: Table[], resolvers: Re
 export function buildSchema(
   layout: Layout,
   settings: ApiSettings,
-  tables: Table[],
+  tables: ApiTable[],
   resolvers: Resolvers,
 ): GraphQLSchema {
   const define = new Definitions();

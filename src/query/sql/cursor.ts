@@ -1,7 +1,7 @@
 // A cursor holds a row's keys. Paging compares keys with it, in a form that an index can serve.
 
 import { createHash } from "node:crypto";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { combine, join, type SqlFragment, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import type { Key } from "./order.js";
@@ -15,7 +15,7 @@ export type Position = (SqlFragment | undefined)[];
 const NOT_A_CURSOR = "It is not a cursor of this list under this ordering. Take one from `edges` or `pageInfo`.";
 
 /** Tells the cursors of one table and list of keys from all others. Directions may differ, as a position has none. */
-export function cursorPurpose(table: Table, keys: Key[]): string {
+export function cursorPurpose(table: ApiTable, keys: Key[]): string {
   const description = [table.entity.table, ...keys.map(({ name }) => name)].join();
   return createHash("sha256").update(description).digest("hex").slice(0, 6);
 }

@@ -2,7 +2,7 @@
 
 import { assertObjectType, GraphQLError, type OperationDefinitionNode } from "graphql";
 import { newestCommit } from "../../database/change-feed.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { selectRow, writeConnection } from "./entity.js";
 import { asText, join, type SqlFragment, sql, trusted } from "./fragment.js";
 import { enter, pointChecks } from "./history.js";
@@ -34,15 +34,15 @@ export interface CompiledOperation {
   complete: boolean;
 }
 
-function idKind({ statement }: Scope, table: Table): ValueKind {
+function idKind({ statement }: Scope, table: ApiTable): ValueKind {
   return kindOf(statement.environment.layout, table.columns[0].field);
 }
 
-function selectById(scope: Scope, field: Selected, table: Table, id: Input): SqlFragment {
+function selectById(scope: Scope, field: Selected, table: ApiTable, id: Input): SqlFragment {
   return selectRow(scope, field, rowWithId(scope, table, scope.statement.parameter(id, idKind(scope, table))));
 }
 
-function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: Table): SqlFragment {
+function selectByNodeId(scope: Scope, field: Selected, nodeId: Input, expected?: ApiTable): SqlFragment {
   scope.statement.countValues(String(nodeId.value).length);
   const token = readToken(nodeId.value);
   const table = scope.statement.environment.tables.get(String(token[0]));

@@ -1,7 +1,7 @@
 // The fast way: a statement that is kept, and whose row becomes the response without being parsed.
 
 import { GraphQLError, type OperationDefinitionNode, OperationTypeNode } from "graphql";
-import type { ApiSettings, Plan } from "../types.js";
+import type { ApiSettings, StatementPlan } from "../types.js";
 import { compileOperation } from "./operation.js";
 import { cutPagesNote, cutPaths, isFailure, withoutMarks } from "./response.js";
 import { selectColumns } from "./size-guard.js";
@@ -16,7 +16,7 @@ function responder(
   template: (string | number)[],
   { hasFloats, limitedPages }: Pick<Statement, "hasFloats" | "limitedPages">,
   settings: ApiSettings,
-): Plan["respond"] {
+): StatementPlan["respond"] {
   return (row) => {
     if (row.some(isFailure)) return undefined;
     let data = "";
@@ -34,7 +34,7 @@ export function planOperation(
   environment: Environment,
   operation: OperationDefinitionNode,
   request: Request,
-): Plan | undefined {
+): StatementPlan | undefined {
   if (operation.operation !== OperationTypeNode.QUERY) return undefined;
   const statement = new Statement(environment, request, false);
   try {

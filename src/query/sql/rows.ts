@@ -3,14 +3,14 @@
 import { countsFirstChain, isCommittedSql } from "../../database/first-chain.js";
 import { currentTable, historyTable, versionColumns } from "../../database/names.js";
 import { rowCountSql } from "../../database/row-counts.js";
-import type { Column, Relation, Table } from "../../project/api/catalog.js";
+import type { ApiTable, Column, Relation } from "../../project/api/catalog.js";
 import { identifier, join, NOTHING, type SqlFragment, sql, trusted } from "./fragment.js";
 import { PRESENT } from "./history.js";
 import type { Scope } from "./statement.js";
 import { kindOf, type Value } from "./value-kinds.js";
 
 export interface Rows {
-  table: Table;
+  table: ApiTable;
   alias: SqlFragment;
   /** What follows `from`, with the alias. */
   source: SqlFragment;
@@ -24,7 +24,7 @@ export interface Rows {
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
 function storageOf(
   { statement, point, points }: Scope,
-  { entity }: Table,
+  { entity }: ApiTable,
 ): Record<"current" | "past" | "columns" | "from" | "to", SqlFragment> {
   const { layout } = statement.environment;
   // Every read at a point comes by here, so no relation, filter or aggregate escapes that point's checks.
@@ -47,7 +47,7 @@ export function timeCheck({ statement }: Scope, row?: Rows): SqlFragment | undef
   return name === undefined ? undefined : sql`${trusted(name)}(${row ? idOf(row) : 0}) is not null`;
 }
 
-export function rowsOf(scope: Scope, table: Table): Rows {
+export function rowsOf(scope: Scope, table: ApiTable): Rows {
   return { ...where(versionsOf(scope, table), timeCheck(scope)), isWhole: !scope.point && !scope.sourceOf };
 }
 
@@ -57,7 +57,7 @@ export function countOf({ statement }: Scope, rows: Rows): SqlFragment {
   return isKept ? trusted(rowCountSql(layout, rows.table.entity)) : sql`(select count(*) ${fromClause(rows)})`;
 }
 
-function versionsOf(scope: Scope, table: Table): Rows {
+function versionsOf(scope: Scope, table: ApiTable): Rows {
   const { statement, point } = scope;
   const alias = statement.alias();
   const { current, past, columns, from, to } = storageOf(scope, table);
@@ -79,7 +79,7 @@ function versionsOf(scope: Scope, table: Table): Rows {
 }
 
 /** For `selectOne`. In history it takes one step in each table's index, however many versions the row has. */
-export function rowWithId(scope: Scope, table: Table, id: SqlFragment): Rows {
+export function rowWithId(scope: Scope, table: ApiTable, id: SqlFragment): Rows {
   const { statement, point } = scope;
   if (!point || countsFirstChain(statement.environment.layout)) return withId(versionsOf(scope, table), id);
   const alias = statement.alias();

@@ -2,8 +2,8 @@
 
 import type { FragmentDefinitionNode, GraphQLSchema } from "graphql";
 import type { Layout } from "../../database/types.js";
-import type { Table } from "../../project/api/catalog.js";
-import type { ApiSettings, Plan, Variables } from "../types.js";
+import type { ApiTable } from "../../project/api/catalog.js";
+import type { ApiSettings, StatementPlan, Variables } from "../types.js";
 import { type SqlFragment, sql, trusted } from "./fragment.js";
 import type { Input } from "./input.js";
 import { checkCost, meter } from "./limits.js";
@@ -13,7 +13,7 @@ import type { ValueKind } from "./value-kinds.js";
 
 export interface RootField {
   isSearch: boolean;
-  table: Table;
+  table: ApiTable;
 }
 
 /** The same for every request. */
@@ -23,7 +23,7 @@ export interface Environment {
   schema: GraphQLSchema;
   rootFields: Map<string, RootField>;
   /** By their names in SQL. */
-  tables: Map<string, Table>;
+  tables: Map<string, ApiTable>;
 }
 
 export interface Request {
@@ -41,7 +41,7 @@ export interface Scope {
   /** The height or time to read at. Absent for the present. */
   point?: SqlFragment;
   /** Stands in for a table, where a subscription's filter must see it as it was at some commit. */
-  sourceOf?(table: Table): SqlFragment;
+  sourceOf?(table: ApiTable): SqlFragment;
   /** The root field's points in history, all of which must be checked, each with the entities that are read at it. */
   points: Map<SqlFragment, Set<string>>;
 }
@@ -67,7 +67,7 @@ function textOf({ label, read, encode }: Parameter, variables: Variables, countV
 }
 
 /** Of `parameters`, the statement has the first `used`. The others are only checked. */
-function binder(parameters: Parameter[], used: number, rows: number, maxCost: number): Plan["bind"] {
+function binder(parameters: Parameter[], used: number, rows: number, maxCost: number): StatementPlan["bind"] {
   return (variables) => {
     const countValues = meter("values");
     const texts: string[] = [];
@@ -132,7 +132,7 @@ export class Statement {
     return () => void this.#parameters.splice(length);
   }
 
-  finish(query: SqlFragment): Pick<Plan, "text" | "bind" | "cost"> {
+  finish(query: SqlFragment): Pick<StatementPlan, "text" | "bind" | "cost"> {
     const numbers = new Map<Parameter, number>();
     const pieces = query.text.split("\0").map((piece, i) => {
       if (i % 2 === 0) return piece;

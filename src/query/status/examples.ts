@@ -1,7 +1,7 @@
 // Queries to start from, written for the schema at hand.
 
 import { getNamedType, isLeafType, isObjectType, parse, print } from "graphql";
-import type { Column, Table } from "../../project/api/catalog.js";
+import type { ApiTable, Column } from "../../project/api/catalog.js";
 import type { Served } from "../catalog.js";
 
 export interface Example {
@@ -12,14 +12,14 @@ export interface Example {
 const MAX_COLUMNS = 6;
 const ORDERED_TYPES = ["Date", "Int", "BigInt"];
 
-function someColumns({ columns }: Table, most = MAX_COLUMNS): string {
+function someColumns({ columns }: ApiTable, most = MAX_COLUMNS): string {
   return columns
     .slice(0, most)
     .map(({ name }) => name)
     .join(" ");
 }
 
-function timeColumn({ columns }: Table): Column | undefined {
+function timeColumn({ columns }: ApiTable): Column | undefined {
   const ordered = columns.filter(({ field }) => !field.list && ORDERED_TYPES.includes(field.type.name));
   return (
     ordered.find(({ field }) => field.type.name === "Date") ??
@@ -27,7 +27,7 @@ function timeColumn({ columns }: Table): Column | undefined {
   );
 }
 
-function latest(table: Table): Example {
+function latest(table: ApiTable): Example {
   const column = timeColumn(table);
   const order = column ? `, orderBy: ${column.constant}_DESC` : "";
   return {
@@ -36,7 +36,7 @@ function latest(table: Table): Example {
   };
 }
 
-function withRelation(table: Table): Example[] {
+function withRelation(table: ApiTable): Example[] {
   const [name, member] = [...table.members].find(([, { kind }]) => kind === "reverse") ?? [];
   if (member?.kind !== "reverse") return [];
   const related = `${name}(first: 3) { nodes { ${someColumns(member.relation.source, 3)} } }`;

@@ -35,7 +35,7 @@ function eventsOf(keys: VersionKey[], matched: number[]): RowEvent[] {
     if (last?.change === change) last.type = "UPDATE";
     else events.push({ change, type: typeOf(!isNew, isNew) });
   }
-  // A row that did not change itself is news only if it entered or left.
+  // A row that did not change itself gets an event only if it entered or left.
   return events.filter(({ change, type }) => change.place !== null || type !== "UPDATE");
 }
 

@@ -1,7 +1,7 @@
 // Compiles a subscription's filter. Its values become columns, so one statement tries every filter of that shape on
 // every changed row, with the very SQL that a list would use.
 
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { filtered } from "../sql/filter.js";
 import { combine, join, type SqlFragment, sql } from "../sql/fragment.js";
 import { fieldsOf, type Input, itemsOf } from "../sql/input.js";
@@ -42,13 +42,14 @@ function alternativesOf(input: Input, compile: (filter: Input) => SqlFragment | 
 export function planFilter(
   environment: Environment,
   request: Request,
-  table: Table,
+  table: ApiTable,
   input: Input,
 ): Pick<SubscriptionPlan, "filter" | "operands"> {
   const { layout } = environment;
   const statement = new FilterStatement(environment, request, true);
   // An old version is judged beside the other tables as the commit found them.
-  const sourceOf = (other: Table): SqlFragment => tableAfter(layout, other, sql`$3::bigint - (not _row._is_new)::int`);
+  const sourceOf = (other: ApiTable): SqlFragment =>
+    tableAfter(layout, other, sql`$3::bigint - (not _row._is_new)::int`);
   const scope = { statement, path: [], times: 1, points: new Map(), sourceOf };
   const row = { table, alias: sql`_row`, source: sql`_row`, conditions: [] };
   const conditions = alternativesOf(input, (part) => combine("and", filtered(scope, row, part).conditions));

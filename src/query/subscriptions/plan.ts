@@ -2,7 +2,7 @@
 
 import { type ExecutionResult, GraphQLError, type GraphQLResolveInfo } from "graphql";
 import { storedIdOf } from "../../database/cut-values.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { reword } from "../errors.js";
 import { sql } from "../sql/fragment.js";
 import { compileEntity } from "../sql/operation.js";
@@ -20,7 +20,12 @@ import { parsedRow, versionsByKey } from "./versions.js";
 const MAX_BATCH_BYTES = 4_000_000;
 
 /** The statement gives, for the first of the keys at least, whether the version was found and each field's JSON. */
-function planEntities(statement: Statement, table: Table, root: Selected, fields: Selected[]): EntityPlan | undefined {
+function planEntities(
+  statement: Statement,
+  table: ApiTable,
+  root: Selected,
+  fields: Selected[],
+): EntityPlan | undefined {
   if (fields.length === 0) return undefined;
   const { layout } = statement.environment;
   const source = sql`${parsedRow(layout, table, sql`_version.version`)} _row`;
@@ -72,7 +77,11 @@ function responder(
   };
 }
 
-export function planSubscription(environment: Environment, table: Table, info: GraphQLResolveInfo): SubscriptionPlan {
+export function planSubscription(
+  environment: Environment,
+  table: ApiTable,
+  info: GraphQLResolveInfo,
+): SubscriptionPlan {
   const request = { fragments: info.fragments, variables: info.variableValues };
   const statement = new Statement(environment, request, true);
   const root = { key: String(info.path.key), name: info.fieldName, nodes: info.fieldNodes, parent: info.parentType };

@@ -2,7 +2,7 @@
 
 import { getNamedType } from "graphql";
 import type { Layout } from "../../database/types.js";
-import type { Column, Relation, Table } from "../../project/api/catalog.js";
+import type { ApiTable, Column, Relation } from "../../project/api/catalog.js";
 import { conditions } from "../../project/api/choices.js";
 import { identifier, join, type SqlFragment, sql } from "../sql/fragment.js";
 import { fieldsOf, type Input, itemsOf } from "../sql/input.js";
@@ -11,7 +11,7 @@ import { feedRows, parsedRow, tableAfter } from "./versions.js";
 
 /** What a filter reads of one table, and where it goes from there. */
 interface Reach {
-  table: Table;
+  table: ApiTable;
   columns: Set<Column>;
   links: { relation: Relation; isForward: boolean; reach: Reach }[];
 }
@@ -21,7 +21,7 @@ export const MAX_AFFECTED_ROWS = 20_000;
 
 const COMMIT = sql`$1::bigint`;
 
-function newReach(table: Table): Reach {
+function newReach(table: ApiTable): Reach {
   return { table, columns: new Set([table.columns[0]]), links: [] };
 }
 
@@ -73,7 +73,7 @@ function entitiesBeyond({ links }: Reach): string[] {
 }
 
 /** Undefined if the filter reads only the row's own fields. The statement takes a commit's number, and gives ids. */
-export function planRelated(layout: Layout, table: Table, filter: Input): FilterPlan["related"] {
+export function planRelated(layout: Layout, table: ApiTable, filter: Input): FilterPlan["related"] {
   const reach = explore(newReach(table), filter);
   if (reach.links.length === 0) return undefined;
   const ids = join(reachingValues(layout, reach, table.columns[0]), " union all ");

@@ -3,7 +3,7 @@
 import { columnList } from "../../database/columns.js";
 import { currentTable } from "../../database/names.js";
 import type { Layout } from "../../database/types.js";
-import type { Table } from "../../project/api/catalog.js";
+import type { ApiTable } from "../../project/api/catalog.js";
 import { bookkeeping, literal, type SqlFragment, sql, trusted } from "../sql/fragment.js";
 import { kindOf } from "../sql/value-kinds.js";
 import type { Change } from "./types.js";
@@ -17,17 +17,17 @@ export function encodeKeys(keys: VersionKey[]): string {
   );
 }
 
-export function feedRows(layout: Layout, { entity }: Table): SqlFragment {
+export function feedRows(layout: Layout, { entity }: ApiTable): SqlFragment {
   return sql`${bookkeeping(layout, "_feed_rows")} _recorded where entity = ${literal(entity.name)}`;
 }
 
 /** For `from`: the one row whose text is `version`. */
-export function parsedRow(layout: Layout, { entity }: Table, version: SqlFragment): SqlFragment {
+export function parsedRow(layout: Layout, { entity }: ApiTable, version: SqlFragment): SqlFragment {
   return sql`unnest(array[${version}::${trusted(currentTable(layout, entity))}])`;
 }
 
 /** For `from`: `n`, `is_new` and `version` for each of the encoded keys. A version that was pruned is null. */
-export function versionsByKey(layout: Layout, table: Table, keys: SqlFragment): SqlFragment {
+export function versionsByKey(layout: Layout, table: ApiTable, keys: SqlFragment): SqlFragment {
   const rows = feedRows(layout, table);
   const unchanged = sql`coalesce(
     (select version from ${rows} and number > _key.number and id = _key.id order by number, is_new limit 1),
@@ -40,7 +40,7 @@ export function versionsByKey(layout: Layout, table: Table, keys: SqlFragment): 
 }
 
 /** For `from`: the whole table as the commit numbered `number` left it. */
-export function tableAfter(layout: Layout, table: Table, number: SqlFragment): SqlFragment {
+export function tableAfter(layout: Layout, table: ApiTable, number: SqlFragment): SqlFragment {
   const later = sql`from ${feedRows(layout, table)} and number > ${number}`;
   const columns = trusted(columnList(table.entity, []));
   return sql`(select ${columns} from ${trusted(currentTable(layout, table.entity))}

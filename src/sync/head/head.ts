@@ -193,7 +193,7 @@ export class Head {
     else if (!tip || header.height > tip.height || this.#replaces(tip, header, isNew, at)) this.#moveTo(header);
   }
 
-  /** Whether a head that is no higher than the tip is news, rather than the view of a replica that lags. */
+  /** Whether a head that is no higher than the tip is a change of the chain, rather than the view of a replica that lags. */
   #replaces(tip: Header, header: Header, isNew: boolean, askedAt: number): boolean {
     // A push has overtaken the poll.
     if (askedAt < this.#tipSince) return false;

@@ -5,7 +5,7 @@ import type { Params } from "../../rpc/dialect.js";
 import type { SourceIndex } from "../plan/sources.js";
 import type { SegmentBlock } from "./block.js";
 import { type CallRule, foretell, rulesFor } from "./call-patterns.js";
-import type { Channel } from "./channel.js";
+import type { SyncChannel } from "./channel.js";
 
 type Rule = Learned<
   CallRule & {
@@ -54,7 +54,7 @@ function resultOf(outcome: CallOutcome): unknown {
  */
 export class HandlerCalls {
   readonly #sources: SourceIndex;
-  readonly #channel: Channel;
+  readonly #channel: SyncChannel;
   readonly #answers = new Map<SegmentBlock, Map<string, Answer>>();
   readonly #predictor = new Predictor<Omit<Rule, "throttle">>({
     maxRules: MAX_RULES,
@@ -63,7 +63,7 @@ export class HandlerCalls {
   });
   #block: SegmentBlock | undefined;
 
-  constructor(sources: SourceIndex, channel: Channel) {
+  constructor(sources: SourceIndex, channel: SyncChannel) {
     this.#sources = sources;
     this.#channel = channel;
   }

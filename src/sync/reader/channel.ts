@@ -2,7 +2,7 @@ import type { SyncRequest } from "../protocol.js";
 import type { SyncLink } from "../types.js";
 
 /** The link to the RPC thread. It remembers a failure, since a handler may catch the error and go on. */
-export class Channel {
+export class SyncChannel {
   readonly #link: SyncLink;
   #failure: Error | undefined;
 

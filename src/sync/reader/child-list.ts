@@ -1,6 +1,6 @@
 import type { SourceIndex } from "../plan/sources.js";
 import type { Child } from "../protocol.js";
-import type { Channel } from "./channel.js";
+import type { SyncChannel } from "./channel.js";
 
 export interface ListedChild extends Child {
   /** No child of its template begins earlier, so it may add blocks as well as items. */
@@ -11,14 +11,14 @@ export interface ListedChild extends Child {
 export class ChildList {
   readonly list: ListedChild[] = [];
   readonly #sources: SourceIndex;
-  readonly #channel: Channel;
+  readonly #channel: SyncChannel;
   /** Segments from `version` on cover the first `count`. Ascending. */
   #acknowledged: { count: number; version: number }[] = [];
   #sent = 0;
   #reached = -1;
   #timer: NodeJS.Immediate | undefined;
 
-  constructor(sources: SourceIndex, channel: Channel) {
+  constructor(sources: SourceIndex, channel: SyncChannel) {
     this.#sources = sources;
     this.#channel = channel;
   }

@@ -1,7 +1,7 @@
 import type { BlockContents } from "../../chain/blocks.js";
 import type { SourceIndex } from "../plan/sources.js";
 import type { PrefetchRule } from "../protocol.js";
-import type { Channel } from "./channel.js";
+import type { SyncChannel } from "./channel.js";
 
 interface Tally {
   rule: PrefetchRule;
@@ -23,11 +23,11 @@ const USUAL_AHEAD = 1024;
 /** Learns which parts each handler reads often enough for them to be fetched ahead, and when it stops. */
 export class PrefetchPolicy {
   readonly #sources: SourceIndex;
-  readonly #channel: Channel;
+  readonly #channel: SyncChannel;
   readonly #byHandler: Partial<Record<string, Tally>>[] = [];
   readonly #tallies: Tally[] = [];
 
-  constructor(sources: SourceIndex, channel: Channel) {
+  constructor(sources: SourceIndex, channel: SyncChannel) {
     this.#sources = sources;
     this.#channel = channel;
   }

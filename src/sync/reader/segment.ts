@@ -5,7 +5,7 @@ import type { SourceIndex } from "../plan/sources.js";
 import type { BlockWants, Child, Completion, Coverage, PartsRequest } from "../protocol.js";
 import type { NextSegment, PackedSegment, Segment } from "../types.js";
 import { type BlockHost, SegmentBlock } from "./block.js";
-import type { Channel } from "./channel.js";
+import type { SyncChannel } from "./channel.js";
 import type { ChildList, ListedChild } from "./child-list.js";
 import type { ItemCounts } from "./item-counts.js";
 import type { MissingParts } from "./missing-parts.js";
@@ -13,7 +13,7 @@ import type { PrefetchPolicy } from "./prefetch-policy.js";
 
 export interface ReaderParts {
   sources: SourceIndex;
-  channel: Channel;
+  channel: SyncChannel;
   prefetch: PrefetchPolicy;
   children: ChildList;
   missing: MissingParts;

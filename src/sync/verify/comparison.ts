@@ -5,7 +5,7 @@ import { ChainloomError } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
 import { type ChainManifest, type EndpointSettings, firstHeight } from "../../project/manifest.js";
 import { type ChainConnection, openConnection, readGenesisHash } from "../connection.js";
-import { createEngine, type Engine } from "../engine.js";
+import { createEngine, type SyncEngine } from "../engine.js";
 import { blocksWithin, emptyBlock, itemTestOf, keepItems, mergeBlocks } from "../payload/blocks.js";
 import type { SyncOptions } from "../types.js";
 import { sampleRanges } from "./sampling.js";
@@ -38,7 +38,7 @@ export async function compareItems(
 ): Promise<Comparison> {
   const connections: ChainConnection[] = [];
   const { signal } = new AbortController();
-  async function connect(endpoints: EndpointSettings[], cache?: SyncOptions["cache"]): Promise<Engine> {
+  async function connect(endpoints: EndpointSettings[], cache?: SyncOptions["cache"]): Promise<SyncEngine> {
     const settings = { ...options, cache, unfinalizedBlocks: false, needsTimes: false };
     const connection = await openConnection({ ...manifest, endpoints }, settings, logger);
     connections.push(connection);
@@ -82,7 +82,7 @@ export async function compareItems(
   }
 }
 
-async function checkSameChain(own: Engine, other: Engine, height: number, signal: AbortSignal): Promise<void> {
+async function checkSameChain(own: SyncEngine, other: SyncEngine, height: number, signal: AbortSignal): Promise<void> {
   const [ours, theirs] = await Promise.all([own, other].map(({ headers }) => headers.atOrBelow(height, { signal })));
   if (ours.hash === theirs.hash) return;
   throw new ChainloomError(
@@ -93,8 +93,8 @@ async function checkSameChain(own: Engine, other: Engine, height: number, signal
 }
 
 interface Sides {
-  own: Engine;
-  other: Engine | undefined;
+  own: SyncEngine;
+  other: SyncEngine | undefined;
   isSample: boolean;
   signal: AbortSignal;
 }
@@ -108,7 +108,7 @@ async function compareRange(
   const { model } = plan;
   // Which children there are is in the database, so a template's events are compared for any key.
   const filters = [...plan.needsOf(range.from, range.to).filters.map((need) => need.filter), ...plan.templateFilters()];
-  const readAll = async (engine: Engine): Promise<PackedBlock[]> =>
+  const readAll = async (engine: SyncEngine): Promise<PackedBlock[]> =>
     mergeBlocks(model, await Promise.all(filters.map((filter) => read(engine, filter, range, signal))));
   const reference = other
     ? await readAll(other)
@@ -141,7 +141,7 @@ async function compareRange(
 
 /** The answers as they come, without the checks that would mend them. */
 async function read(
-  { plan, cache, rpcRanges }: Engine,
+  { plan, cache, rpcRanges }: SyncEngine,
   filter: unknown,
   range: HeightRange,
   signal: AbortSignal,
