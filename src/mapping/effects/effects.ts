@@ -63,7 +63,8 @@ export class Effects {
     const text = encodeValue(input, `The input of the effect "${name}"`, true);
     const key = createHash("sha256").update(`${name}\n${text}`).digest("hex");
     const known = this.#answers.get(key);
-    if (known !== undefined) return Promise.resolve(decodeValue(known));
+    // Tracked too, or whether the next handler waits for unawaited work would depend on what is cached.
+    if (known !== undefined) return work.track(Promise.resolve(decodeValue(known)));
 
     const { runAhead } = this;
     const settings = readOptions(name, options);
