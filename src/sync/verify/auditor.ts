@@ -180,8 +180,12 @@ export class Auditor {
       if (finding === "complete") return cutBefore(claim, half.to + 1);
       part = half;
     }
-    const rebuilt = await this.#evidence.rebuild(filter, part, signal);
-    if (rebuilt || this.#mayLag(subject)) return rebuilt;
+    // One failure may only be a lagging replica's.
+    for (const waitMs of LAG_RETRY_MS) {
+      await sleep(waitMs, undefined, { signal });
+      const rebuilt = await this.#evidence.rebuild(filter, part, signal);
+      if (rebuilt || this.#mayLag(subject)) return rebuilt;
+    }
     throw new ChainloomError(
       "events-missing",
       `${endpoint} leaves out events in blocks ${gap.from} to ${gap.to}, and no endpoint has them in another form. ` +
