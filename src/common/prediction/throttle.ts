@@ -2,7 +2,7 @@ const FIRST_WINDOW = 8;
 const MAX_WINDOW = 4096;
 /** Each hit widens the window: ever faster up to this size, and then slowly, as more is at stake. */
 const WIDE_WINDOW = 1024;
-const [MAX_STEP, WIDE_STEP] = [16, 2];
+const [MAX_STEP, WIDE_STEP] = [32, 2];
 /** Older hits and misses count for less, so that a change in what handlers do is noticed. */
 const HITS_JUDGED = 256;
 const DISTRUST_FACTOR = 6;

@@ -8,7 +8,7 @@ import { retryUntilFound } from "../retry.js";
 const FIRST_WIDTH = 16;
 const MIN_WIDTH = 4;
 /** The blocks that one range reads, and the heights that it may span where most are skipped. */
-const MAX_BLOCKS = 128;
+const MAX_BLOCKS = 64;
 const MAX_WIDTH = 10_000;
 const RANGES_IN_FLIGHT = 6;
 const TARGET_BYTES = 2 * 2 ** 20;
