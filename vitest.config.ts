@@ -25,6 +25,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: mode === "quick" ? QUICK : ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
+    // Most tests wait for processes and servers, so there are more workers than a small machine has cores.
+    maxWorkers: 3,
     testTimeout: 90_000,
     hookTimeout: 90_000,
   },
