@@ -100,10 +100,12 @@ export class ChainRunner {
     if (!segment || !block) return;
     watch.enterBlock(this.#index, block.height);
     const mark = { stamp: this.#firstStamp + block.height, time };
-    this.#firstBlock ??= mark;
     store.beginBlock(mark, this.mapping.lookahead);
     try {
-      this.events += await this.mapping.runBlock(block, segment);
+      const calls = await this.mapping.runBlock(block, segment);
+      this.events += calls;
+      // A block that called no handler read no row, so it is in order whenever it runs.
+      if (calls > 0) this.#firstBlock ??= mark;
     } finally {
       watch.leaveBlock();
     }
