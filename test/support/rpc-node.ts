@@ -185,6 +185,8 @@ export function answer(chain: TestChain, head: number, { method, params }: RpcCa
         (height) => chain.transactions(height).find(({ hash }) => hash === first),
         () => first,
       );
+    case "eth_getTransactionByBlockHashAndIndex":
+      return atBlock(first, (height) => chain.transactions(height)[Number(second)]);
     case "eth_getTransactionReceipt":
       return atBlock(first, (height) => chain.receipts(height).find((receipt) => receipt.transactionHash === first));
     case "eth_call":
