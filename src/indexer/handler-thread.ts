@@ -1,5 +1,6 @@
 // Runs the loop in a thread of its own, and ends that thread if a handler hangs in it or crashes it.
 
+import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { fromPlainError, openBridge, serve, toPlainError } from "../common/bridge.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
@@ -30,6 +31,9 @@ export async function runHandlerThread(
     workerData: { ...setup, callWatch: watch.memory, bridge: bridge.far } satisfies WorkerSetup,
     transferList: bridge.transferList,
   });
+
+  // Node can abort the whole process if a thread is terminated while it loads modules.
+  const loaded = Promise.race([once(worker, "message"), once(worker, "exit")]).catch(() => {});
 
   function describe({ chainIndex, handlerKey, height }: RunningCall): string {
     const { chainId, dataSources, templates } = setup.manifests[chainIndex];
@@ -90,6 +94,7 @@ export async function runHandlerThread(
     clearInterval(timer);
     signal.removeEventListener("abort", onAbort);
     bridge.close();
+    await loaded;
     await worker.terminate();
   }
 }

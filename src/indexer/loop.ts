@@ -255,7 +255,7 @@ export class Loop {
 
   #untilWoken(deadline: number): Promise<void> {
     return new Promise((resolve) => {
-      const timer = setTimeout(resolve, deadline - performance.now());
+      const timer = setTimeout(resolve, Math.max(0, deadline - performance.now()));
       this.#wake = () => {
         clearTimeout(timer);
         resolve();

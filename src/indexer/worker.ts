@@ -1,6 +1,6 @@
 // The handlers' thread.
 
-import { workerData } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 import { Remote, toPlainError } from "../common/bridge.js";
 import { log, setLogSink } from "../common/log.js";
 import { watchFetch } from "../mapping/background-work.js";
@@ -27,7 +27,9 @@ process.on("uncaughtExceptionMonitor", (error: unknown) => {
 
 async function run(): Promise<void> {
   try {
-    const families = await Promise.all(setup.manifests.map(loadMappingFamily));
+    const families = await Promise.all(setup.manifests.map(loadMappingFamily)).finally(() =>
+      parentPort?.postMessage("loaded"),
+    );
     host.tell("end", [await new Loop(host, setup, families).run()]);
   } catch (error) {
     host.tell("end", [toPlainError(error)]);

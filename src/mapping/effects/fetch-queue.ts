@@ -66,7 +66,7 @@ export class FetchQueue {
   /** Each turn is counted from the last one's real start, so late timers cannot release a burst. */
   #awaitTurn(rateLimit: number): Promise<void> {
     return this.#starts(async () => {
-      while (performance.now() < this.#nextStart) await sleep(this.#nextStart - performance.now());
+      while (performance.now() < this.#nextStart) await sleep(Math.max(0, this.#nextStart - performance.now()));
       this.#nextStart = performance.now() + 1000 / rateLimit;
     });
   }
