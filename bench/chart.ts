@@ -8,6 +8,9 @@ const NAMES: Record<string, string> = {
   ponder: "Ponder",
   squid: "Subsquid",
   subquery: "SubQuery",
+  "squid-substrate": "Subsquid",
+  "subquery-substrate": "SubQuery",
+  "subquery-cosmos": "SubQuery",
 };
 const UNITS: Record<string, string> = { eventsPerSecond: "events/s", requestsPerSecond: "requests/s" };
 const COLUMN_WIDTH = 440;
