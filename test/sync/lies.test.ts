@@ -63,6 +63,14 @@ describe("history", () => {
     expect(node.count("eth_getBlockReceipts")).toBeLessThan(to - from + 200);
   });
 
+  test("the end of a hole is found by a node that starts in it", async () => {
+    const node = await startNode(chainOf(200, 2), { override: losing(within(41, 100)) });
+    const run = await (
+      await follow(node.server, { manifest: { dataSources: [source({ startBlock: 100, endBlock: 140 })] } })
+    ).toEnd();
+    expect(run.logs).toEqual(canonicalLogs(node.chain, 100, 140, isToken));
+  });
+
   test("a small hole is found before a larger one in the same answer", async () => {
     const override = losing((height) => within(110, 112)(height) || within(150, 170)(height));
     const node = await startNode(chainOf(3000, 1), { override });
@@ -228,6 +236,12 @@ describe("the head", () => {
     chain.mine(4);
     expect((await run.toHead(chain)).logs).toEqual(canonicalLogs(chain, 1, 106, isToken));
     expect(run.reorgs).toEqual([]);
+  });
+
+  test("a hole among blocks that are final at once is filled, though later logs show that the node had them", async () => {
+    const node = await startNode(chainOf(100, 1, { finality: 0 }), { override: losing(within(90, 93)) });
+    const run = await (await follow(node.server)).toHead(node.chain);
+    expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 100, isToken));
   });
 
   test("a reorg is found where headers name no parent", async () => {

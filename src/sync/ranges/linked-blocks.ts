@@ -95,7 +95,7 @@ export class LinkedBlocks {
     const proven = provenBy(answer ?? [], chain);
     const blocks = await Promise.all(
       chain.map(async (header, i) => {
-        const block = found[i] ?? proven.get(header.height) ?? (await this.#readByHash(filter, header, options));
+        const block = found[i] ?? (await this.#readBlock(filter, header, proven.get(header.height), options));
         this.#source.index?.observe(block);
         const timed = { ...block, timeMs: header.timeMs ?? block.timeMs };
         this.#byHash.set(header.hash, { key, block: timed });
@@ -108,9 +108,17 @@ export class LinkedBlocks {
     );
   }
 
-  async #readByHash(filter: unknown, header: Header, { signal, isLastReading }: LinkedOptions): Promise<PackedBlock> {
+  /** `proven` comes from a node that had the block. Its index may still have a hole there. */
+  async #readBlock(
+    filter: unknown,
+    header: Header,
+    proven: PackedBlock | undefined,
+    { signal, isLastReading }: LinkedOptions,
+  ): Promise<PackedBlock> {
+    if (proven && !isLastReading) return proven;
     const options = { signal, urgent: true, height: header.height };
-    const block = await retryUntilFound(() => this.#source.read(filter, header, options), signal, QUICK_RETRIES_MS);
+    const block =
+      proven ?? (await retryUntilFound(() => this.#source.read(filter, header, options), signal, QUICK_RETRIES_MS));
     if (block?.hash !== header.hash) throw orphaned(header);
     return (await this.#auditor?.review(filter, block, isLastReading, signal)) ?? block;
   }

@@ -12,8 +12,6 @@ import type { Trust } from "./trust.js";
 
 /** No replica is taken to lag by more blocks. */
 const MAX_LAG = 512;
-/** Every node keeps at least this many of the newest blocks. */
-const MIN_KEPT_BLOCKS = 128;
 const MAX_REBUILT_BLOCKS = 128;
 const LAG_RETRY_MS = [0, 50, 200, 500];
 /** Behind a balancer, so many answers must agree where none can prove itself. */
@@ -120,10 +118,11 @@ export class Auditor {
       if (finding === "missing" || finding === "lagging") return finding;
     }
 
-    const mayBePruned = gap.from < Math.min(record.oldest, this.#tipHeight() - MIN_KEPT_BLOCKS);
+    // Before its first log, an endpoint may have pruned its history, or be in a hole that an earlier run had met.
+    const isUnproven = gap.from < record.oldest;
     const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
     const isAffordable = this.#budget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
-    if (!isSuspect && !isAffordable && !mayBePruned) return "unknown";
+    if (!isSuspect && !isAffordable && !isUnproven) return "unknown";
     if (!isSuspect && isAffordable) this.#budget.spend(CALLS_PER_CHECK);
 
     // A node that went on to later blocks would only say the same again.
@@ -133,7 +132,7 @@ export class Auditor {
       : undefined;
     if (second?.blocks.length) return second;
     const [first, middle, last] = samplesOf(gap);
-    const heights = mayBePruned ? [first, middle, last] : [middle, first, last];
+    const heights = isUnproven ? [first, middle, last] : [middle, first, last];
     let finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
     if (finding === "unknown" && this.#trust.hasHole(endpoint, gap)) finding = "missing";
     if (
