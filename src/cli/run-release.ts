@@ -117,11 +117,7 @@ function readDefault(text: string): [string, string] {
 }
 
 function requestOf(project: Project, { multiChain = false }: ReleaseFlags): ReturnType<typeof schemaRequest> {
-  return schemaRequest(
-    project,
-    { schema: "", multiChain },
-    project.chains.map((manifest) => ({ manifest })),
-  );
+  return schemaRequest(project, { schema: "", multiChain });
 }
 
 async function copying(

@@ -11,6 +11,7 @@ const MAX_WORD_LENGTH = 23;
 const COMMON_PASSWORDS = ["postgres", "password", "secret"];
 /** Addresses and heights are what a project is made of. */
 const PUBLIC_VALUE = /^(0x[\da-f]{40}|\d{1,15})$/i;
+const PUBLIC_HEADER = /^(accept.*|content-type|user-agent|origin|referer)$/i;
 
 let secrets: string[] = [];
 
@@ -55,6 +56,13 @@ export function addUrlSecrets(address: string): void {
   if (!url.password) addSecret(url.username);
   for (const value of url.searchParams.values()) if (value.length >= MIN_KEY_LENGTH / 2) addSecret(value);
   for (const segment of url.pathname.split("/")) if (segment.length >= MIN_KEY_LENGTH) addSecret(segment);
+}
+
+/** Registers a header's value, and its token alone, since an endpoint may echo that without its "Bearer". */
+export function addHeaderSecrets(name: string, value: string): void {
+  if (PUBLIC_HEADER.test(name)) return;
+  addSecret(value);
+  addSecret(value.split(" ").at(-1));
 }
 
 /** All that may be shown of a URL: its scheme, host and port. */

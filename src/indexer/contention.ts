@@ -1,5 +1,6 @@
 // Decides when commits stop being optimistic. Chains that keep writing the same rows take turns, by locking their tables.
 
+import { backoffMs } from "../common/backoff.js";
 import type { RemoteChanges } from "../database/batch.js";
 
 /** A turn is long enough to be worth the hand-over, and short enough that a chain at its head hardly notices. */
@@ -40,7 +41,7 @@ export class ContentionPolicy {
   /** How long a lock lasts. That doubles while even a batch under a lock conflicts, since one slow block has to fit in. */
   get lockMs(): number {
     const shortest = this.#turnMs + LOCK_MARGIN_MS;
-    return Math.min(shortest * 2 ** Math.max(0, this.#conflicts - 2), Math.max(shortest, this.#maxLockMs));
+    return backoffMs(Math.max(0, this.#conflicts - 2), shortest, Math.max(shortest, this.#maxLockMs));
   }
 
   /** When the batch being run should end, so as to end the turn. */

@@ -4,6 +4,8 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { fromPlainError, openBridge, serve, toPlainError } from "../common/bridge.js";
 import { ChainloomError, messageOf } from "../common/errors.js";
+import { unlessAborted, withResolvers } from "../common/promises.js";
+import { sourcesOf } from "../project/manifest.js";
 import type { StreamEvent } from "../sync/types.js";
 import { CallWatch, type RunningCall } from "./call-watch.js";
 import { blame, chainStalled, STALL_MS } from "./chain-errors.js";
@@ -36,11 +38,11 @@ export async function runHandlerThread(
   const loaded = Promise.race([once(worker, "message"), once(worker, "exit")]).catch(() => {});
 
   function describe({ chainIndex, handlerKey, height }: RunningCall): string {
-    const { chainId, dataSources, templates } = setup.manifests[chainIndex];
-    const handler = [...dataSources, ...templates]
+    const manifest = setup.manifests[chainIndex];
+    const handler = sourcesOf([manifest])
       .flatMap(({ handlers }) => handlers)
       .find(({ key }) => key === handlerKey);
-    return `handler ${handler?.name} in block ${height} of chain ${chainId}`;
+    return `handler ${handler?.name} in block ${height} of chain ${manifest.chainId}`;
   }
   function haltFor(problem: (place: string) => string): Halt {
     const call = watch.lastCall();
@@ -52,47 +54,39 @@ export async function runHandlerThread(
     return { chainId, height: call.height, error: toPlainError(blame(chainId, error)) };
   }
 
-  let timer: NodeJS.Timeout | undefined;
-  let onAbort = (): void => {};
-  try {
-    return await new Promise((resolve, reject) => {
-      const end: Host["end"] = (outcome) =>
-        typeof outcome === "string" ? resolve(outcome) : reject(fromPlainError(outcome));
-      serve<Host>(bridge.near, { ...host, end }, segmentBuffers);
-      onAbort = () => reject(signal.reason);
-      signal.addEventListener("abort", onAbort);
-      worker.on("error", (error: Error) => {
-        const advice = "Await each promise that a handler starts, or catch its error.";
-        resolve(
-          haltFor(
-            (place) =>
-              `An error was left uncaught, at the latest by ${place}. ${advice}\n${error?.stack ?? messageOf(error)}`,
-          ),
-        );
-      });
-      worker.on("exit", () =>
-        resolve(haltFor((place) => `The handlers' thread was ended by ${place}. Handlers must not exit.`)),
-      );
+  const { promise: ended, resolve, reject } = withResolvers<Halt | LoopEnd>();
+  const end: Host["end"] = (outcome) =>
+    typeof outcome === "string" ? resolve(outcome) : reject(fromPlainError(outcome));
+  serve<Host>(bridge.near, { ...host, end }, segmentBuffers);
+  worker.on("error", (error: Error) => {
+    const advice = "Await each promise that a handler starts, or catch its error.";
+    const stack = error?.stack ?? messageOf(error);
+    resolve(haltFor((place) => `An error was left uncaught, at the latest by ${place}. ${advice}\n${stack}`));
+  });
+  worker.on("exit", () =>
+    resolve(haltFor((place) => `The handlers' thread was ended by ${place}. Handlers must not exit.`)),
+  );
 
-      const { timeoutSeconds } = setup.settings;
-      let seen = { serial: 0, since: 0 };
-      timer = setInterval(() => {
-        const call = watch.lastCall();
-        if (!call.running || call.serial !== seen.serial) seen = { serial: call.serial, since: performance.now() };
-        const waited = performance.now() - seen.since;
-        if (waited > STALL_MS) {
-          const awaited = `${describe(call)} to return`;
-          if (setup.isLenient) return reject(chainStalled(setup.manifests[call.chainIndex].chainId, awaited));
-          host.waitingFor(awaited);
-        }
-        if (waited < timeoutSeconds * 1000) return;
-        const advice = "Look for an endless loop or a promise that never settles, or raise --timeout.";
-        resolve(haltFor((place) => `The ${place} did not return within ${timeoutSeconds} s. ${advice}`));
-      }, WATCH_MS);
-    });
+  const { timeoutSeconds } = setup.settings;
+  let seen = { serial: 0, since: 0 };
+  const timer = setInterval(() => {
+    const call = watch.lastCall();
+    if (!call.running || call.serial !== seen.serial) seen = { serial: call.serial, since: performance.now() };
+    const waited = performance.now() - seen.since;
+    if (waited > STALL_MS) {
+      const awaited = `${describe(call)} to return`;
+      if (setup.isLenient) return reject(chainStalled(setup.manifests[call.chainIndex].chainId, awaited));
+      host.waitingFor(awaited);
+    }
+    if (waited < timeoutSeconds * 1000) return;
+    const advice = "Look for an endless loop or a promise that never settles, or raise --timeout.";
+    resolve(haltFor((place) => `The ${place} did not return within ${timeoutSeconds} s. ${advice}`));
+  }, WATCH_MS);
+
+  try {
+    return await unlessAborted(ended, signal);
   } finally {
     clearInterval(timer);
-    signal.removeEventListener("abort", onAbort);
     bridge.close();
     await loaded;
     await worker.terminate();

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { ChainloomError } from "../common/errors.js";
-import { type ChainManifest, sourcesOf } from "../project/manifest.js";
+import { type ChainManifest, mappingFilesOf } from "../project/manifest.js";
 import type { IndexedChain } from "./types.js";
 
 /** The code of an error after which the project is to be read again. */
@@ -13,8 +13,7 @@ export const PROJECT_REBUILT = "project-rebuilt";
 export function hashHandlers(manifest: ChainManifest): string | undefined {
   const hash = createHash("sha256");
   try {
-    for (const file of new Set(sourcesOf([manifest]).map(({ mappingFile }) => mappingFile)))
-      hash.update(readFileSync(file));
+    for (const file of mappingFilesOf([manifest])) hash.update(readFileSync(file));
   } catch {
     return undefined;
   }

@@ -47,7 +47,6 @@ export function startIndexer(given: IndexerOptions, carriedOver?: Progress[]): I
       chain.state = goesOn ? "starting" : state;
       if (error && !goesOn) chain.failure = { error: publicMessageOf(error), errorAt: Date.now() };
     }
-    options.onProgress?.();
   }
 
   /** False if another session should follow. */

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fromPlainError } from "../common/bridge.js";
 import { ChainloomError } from "../common/errors.js";
 import { log } from "../common/log.js";
+import { unlessAborted } from "../common/promises.js";
 import { writeMetadata } from "../database/bookkeeping.js";
 import { type Epochs, readChains } from "../database/commit-log.js";
 import { connect } from "../database/connection.js";
@@ -71,10 +72,8 @@ export class LeaderSession {
     const abort = (reason: unknown): void => this.#over.abort(reason);
     const onStop = (): void => abort(stop.reason);
     stop.addEventListener("abort", onStop);
-    const { signal } = this.#over;
     try {
-      const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-      await Promise.race([this.#lead(abort), aborted]);
+      await unlessAborted(this.#lead(abort), this.#over.signal);
     } finally {
       stop.removeEventListener("abort", onStop);
       abort(new Error("The leader session is over."));

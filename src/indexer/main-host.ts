@@ -145,7 +145,6 @@ export class MainHost {
   async #remoteChanges(after: number | undefined, cached: string[]): Promise<RemoteChanges> {
     const remote = await this.#parts.writer.remoteChanges(after, cached);
     for (const [chainId, progress] of this.#parts.progress) progress.standsAt(remote.checkpoints[chainId]);
-    this.#options.onProgress?.();
     return remote;
   }
 
@@ -161,7 +160,6 @@ export class MainHost {
       if (remote) progress?.committed(before, after, atHead);
       else if (progress) progress.conflicts++;
     }
-    this.#options.onProgress?.();
     return remote;
   }
 }

@@ -27,14 +27,12 @@ export async function runAhead(
     while (canGoOn && run.wantsMore) {
       await feeds.advance();
       const chain = order.next();
-      if (
-        !chain ||
-        !(await chain.runBlock().then(
-          () => true,
-          () => false,
-        ))
-      )
-        break;
+      if (!chain) break;
+      const hasFailed = await chain.runBlock().then(
+        () => false,
+        () => true,
+      );
+      if (hasFailed) break;
     }
   } finally {
     // The wait counts as a handler call, so that it is reported and has a time limit.

@@ -5,6 +5,7 @@ import pLimit from "p-limit";
 import { backoffMs } from "../common/backoff.js";
 import { codedMessageOf, codeOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
+import { withResolvers } from "../common/promises.js";
 import { schemaChanged } from "../database/commit-log.js";
 import { blame, CHAIN_STALLED, chainAtFault } from "./chain-errors.js";
 import { asksForReload, startIndexer } from "./indexer.js";
@@ -54,10 +55,7 @@ export class SharedIndexer {
     const [chain] = options.chains;
     const { chainId } = chain.manifest;
     const progress = new Progress(chain);
-    let [resolve, reject] = [(): void => {}, (_: unknown): void => {}];
-    const done = new Promise<void>((...settlers) => {
-      [resolve, reject] = settlers;
-    });
+    const { promise: done, resolve, reject } = withResolvers();
     const member: Member = { chainId, options, progress, resolve, reject, timesApart: 0 };
     if (this.#members.size === 0) {
       clearTimeout(this.#gathering);

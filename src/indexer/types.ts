@@ -35,8 +35,6 @@ export interface IndexerOptions extends IndexerSettings {
   layout: Layout;
   /** Awaited each time this process has become the leader, before it indexes. */
   onLeading?(): Promise<void>;
-  /** Called after each change of `state` or `height`. */
-  onProgress?(): void;
 }
 
 /** Safe to show. The leader also stores it in `_leases.status`, about once a second. */

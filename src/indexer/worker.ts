@@ -6,7 +6,7 @@ import { log, setLogSink } from "../common/log.js";
 import { watchFetch } from "../mapping/background-work.js";
 import { Bundle } from "../mapping/bundle.js";
 import { loadMappingFamily } from "../mapping/mapping.js";
-import { sourcesOf } from "../project/manifest.js";
+import { mappingFilesOf } from "../project/manifest.js";
 import type { Host, WorkerSetup } from "./host.js";
 import { Loop } from "./loop.js";
 
@@ -19,8 +19,7 @@ watchFetch();
 // An error that a handler leaves uncaught ends this thread. On its way out, its stack is told in terms of the sources.
 process.on("uncaughtExceptionMonitor", (error: unknown) => {
   if (!(error instanceof Error)) return;
-  const sources = sourcesOf(setup.manifests);
-  for (const file of new Set(sources.map(({ mappingFile }) => mappingFile))) {
+  for (const file of mappingFilesOf(setup.manifests)) {
     if (error.stack?.includes(file)) error.stack = new Bundle(file, setup.env).describe(error);
   }
 });

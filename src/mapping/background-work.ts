@@ -1,6 +1,7 @@
 // The short timers and the `fetch` calls of mapping code. A block waits for them, since a save may follow.
 
 import { log } from "../common/log.js";
+import { type Resolvers, withResolvers } from "../common/promises.js";
 
 /** A timer this long is taken for a time-out, which code often leaves running. */
 const MIN_TIME_OUT_MS = 1000;
@@ -8,16 +9,11 @@ const MIN_TIME_OUT_MS = 1000;
 const MAX_ROUNDS = 50;
 const BODY_READERS = ["arrayBuffer", "blob", "json", "text"] as const;
 
-const running = new Map<unknown, { ended: Promise<void>; resolve(): void }>();
+const running = new Map<unknown, Resolvers<void>>();
 let isWatched = true;
 
 function begin(work: unknown): void {
-  if (!isWatched) return;
-  let resolve = (): void => {};
-  const ended = new Promise<void>((settle) => {
-    resolve = settle;
-  });
-  running.set(work, { ended, resolve });
+  if (isWatched) running.set(work, withResolvers());
 }
 
 function end(work: unknown): void {
@@ -69,7 +65,7 @@ export function watchFetch(): void {
 /** A promise for what is under way, if anything is. `round` counts the waits in one block. */
 export function backgroundWork(round: number): Promise<unknown> | undefined {
   if (running.size === 0) return undefined;
-  if (round < MAX_ROUNDS) return Promise.all([...running.values()].map(({ ended }) => ended));
+  if (round < MAX_ROUNDS) return Promise.all([...running.values()].map(({ promise }) => promise));
   isWatched = false;
   running.clear();
   log.warn(

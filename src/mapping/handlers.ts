@@ -1,7 +1,14 @@
 // The manifest's handlers, each joined to its code and to what is counted about it.
 
-import type { ChainManifest, DataSource, Handler, Source, Template } from "../project/manifest.js";
-import { isBlockHandler } from "../project/manifest.js";
+import {
+  type ChainManifest,
+  type DataSource,
+  type Handler,
+  isBlockHandler,
+  type Source,
+  sourcesOf,
+  type Template,
+} from "../project/manifest.js";
 import { Bundle } from "./bundle.js";
 import { addCursor, CronCursor, type CronState, stateOf } from "./cron.js";
 import { RunningProcessor } from "./custom-sources.js";
@@ -92,7 +99,7 @@ export class Handlers {
   readonly cursors = new Map<string, CronCursor>();
 
   constructor(manifest: ChainManifest, env: Record<string, string>) {
-    for (const owner of [...manifest.dataSources, ...manifest.templates]) {
+    for (const owner of sourcesOf([manifest])) {
       const bundle = this.#bundles.get(owner.mappingFile) ?? new Bundle(owner.mappingFile, env);
       this.#bundles.set(bundle.file, bundle);
       if (owner.custom) this.processors.set(owner, new RunningProcessor(owner.custom, !("startBlock" in owner)));
@@ -102,10 +109,7 @@ export class Handlers {
       );
     }
     this.#all = [...this.#byOwner.values()].flat();
-    for (const { spec, cron } of this.#all) {
-      if (!cron || !isBlockHandler(spec)) continue;
-      addCursor(this.cursors, spec, cron);
-    }
+    for (const { spec, cron } of this.#all) if (cron && isBlockHandler(spec)) addCursor(this.cursors, spec, cron);
   }
 
   of<Owner extends Source>(owner: Owner): BoundHandler<Owner["handlers"][number]>[] {

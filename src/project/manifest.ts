@@ -152,6 +152,11 @@ export function sourcesOf<Of extends Source>(chains: ChainManifest<Of>[]): (Data
   return chains.flatMap(({ dataSources, templates }) => [...dataSources, ...templates]);
 }
 
+/** The bundles of these chains' handlers, once each. */
+export function mappingFilesOf(chains: ChainManifest[]): string[] {
+  return [...new Set(sourcesOf(chains).map(({ mappingFile }) => mappingFile))];
+}
+
 export function assetsOf<Of extends Source>(chains: ChainManifest<Of>[]): Of["assets"][string][] {
   return sourcesOf(chains).flatMap(({ assets }) => Object.values(assets) as Of["assets"][string][]);
 }

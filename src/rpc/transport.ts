@@ -2,12 +2,11 @@ import { type IncomingHttpHeaders, type IncomingMessage, validateHeaderName, val
 import { unescape as decodePercents } from "node:querystring";
 import { ChainloomError } from "../common/errors.js";
 import { makeRoomFor } from "../common/memory.js";
-import { addSecret, addUrlSecrets, publicUrl } from "../common/secrets.js";
+import { addHeaderSecrets, addSecret, addUrlSecrets, publicUrl } from "../common/secrets.js";
 import type { EndpointOptions } from "./types.js";
 
 /** The largest reply that is read, after decompression. */
 export const MAX_REPLY_BYTES = 256 * 2 ** 20;
-const PUBLIC_HEADERS = /^(accept.*|content-type|user-agent|origin|referer|host|connection|cache-control)$/;
 
 export interface Request {
   /** A JSON-RPC call, or an array of them. Over HTTP, an empty one makes a GET. */
@@ -100,10 +99,7 @@ export function addressOf(options: EndpointOptions): { url: URL; headers: Record
   for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value.trim();
   for (const [name, value] of Object.entries(headers)) {
     checkHeader(options.url, name, value);
-    if (PUBLIC_HEADERS.test(name)) continue;
-    addSecret(value);
-    // The token of "Bearer <token>" may be echoed alone.
-    addSecret(value.split(" ").at(-1));
+    addHeaderSecrets(name, value);
   }
   return { url, headers };
 }

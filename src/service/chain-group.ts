@@ -1,5 +1,6 @@
 import { ChainloomError, codedMessageOf, codeOf, publicMessageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
+import { unlessAborted } from "../common/promises.js";
 import { readLayout } from "../database/layout.js";
 import { forgetOrphans, wipeSchema } from "../database/setup/maintenance.js";
 import { actionFor } from "../database/setup/plan.js";
@@ -12,7 +13,7 @@ import type { ChainStatus, IndexedChain, Indexer, IndexerOptions } from "../inde
 import type { Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { createChainSync } from "../sync/chain-sync.js";
-import { unlessAborted, withConnection, withConnectionRetries } from "./database.js";
+import { withConnection, withConnectionRetries } from "./database.js";
 import { Hooks } from "./hooks/hooks.js";
 import { readUserFiles } from "./project-files.js";
 import { type ChainReport, startingStatus } from "./report.js";
@@ -42,7 +43,7 @@ interface Link extends IndexedChain {
 export function schemaRequest(
   project: Project,
   settings: SchemaSettings,
-  chains: SchemaRequest["chains"],
+  chains: SchemaRequest["chains"] = project.chains.map((manifest) => ({ manifest })),
 ): SchemaRequest {
   return {
     schema: settings.schema,

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { codedMessageOf, messageOf } from "../common/errors.js";
 import { log } from "../common/log.js";
+import { unlessAborted } from "../common/promises.js";
 import { connect, isConnectionLoss } from "../database/connection.js";
 import { isSchemaBusy } from "../database/setup/transaction.js";
 import type { Connection, DatabaseTarget } from "../database/types.js";
@@ -42,13 +43,4 @@ export async function withConnectionRetries<Result>(
       said = messageOf(error);
     }
   }
-}
-
-export function unlessAborted<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal?.reason);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort, { once: true });
-    work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
 }

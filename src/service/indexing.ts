@@ -9,11 +9,10 @@ import { prepareSchema } from "../database/setup/prepare.js";
 import { describeTarget } from "../database/target.js";
 import type { Connection, Layout } from "../database/types.js";
 import { SharedIndexer } from "../indexer/shared-indexer.js";
-import type { Project } from "../project/manifest.js";
+import { mappingFilesOf, type Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { ChainGroup, type IndexingOptions, schemaRequest } from "./chain-group.js";
 import { isPassing, withConnection, withConnectionRetries } from "./database.js";
-import { mappingFiles } from "./project-files.js";
 import type { ChainReport } from "./report.js";
 import { wantedHistory } from "./settings.js";
 
@@ -101,7 +100,7 @@ async function prepare(
 
 /** A project that cannot run must not be the cause of a change, let alone a wipe. */
 function requireBundles({ chains }: Project): void {
-  const missing = mappingFiles(chains).find((file) => !existsSync(file));
+  const missing = mappingFilesOf(chains).find((file) => !existsSync(file));
   if (!missing) return;
   const message = `The mapping file ${shownPath(missing)} does not exist. Run "chainloom codegen" and "chainloom build".`;
   throw new ChainloomError("mapping-missing", message);

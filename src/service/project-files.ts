@@ -1,15 +1,9 @@
-// A project's bundles, and its folders of SQL and GraphQL.
+// A project's folders of SQL and GraphQL.
 
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, extname, join } from "node:path";
 import type { SchemaRequest } from "../database/setup/prepare.js";
-import { type ChainManifest, sourcesOf } from "../project/manifest.js";
 import { readText } from "../project/text-file.js";
-
-export function mappingFiles(manifests: ChainManifest[]): string[] {
-  const sources = sourcesOf(manifests);
-  return [...new Set(sources.map(({ mappingFile }) => mappingFile))];
-}
 
 /** File name to text, in alphabetical order. Editors' hidden files are left out. */
 export function readFolder(folder: string, extension: string): Record<string, string> {

@@ -44,19 +44,14 @@ async function writeClient(project: Project, flags: CodegenFlags): Promise<void>
     import("../../service/settings.js"),
     import("../../project/text-file.js"),
   ]);
-  const { root, chains } = project;
+  const { root } = project;
   const settings = {
     schema: defaultSchemaName(root),
     history: flags.historical,
     multiChain: flags.multiChain ?? false,
   };
-  const request = schemaRequest(
-    project,
-    settings,
-    chains.map((manifest) => ({ manifest })),
-  );
   const folder = resolve(flags.clientDir || join(root, "client"));
-  const { operations, warnings } = await generateClient(root, request, folder);
+  const { operations, warnings } = await generateClient(root, schemaRequest(project, settings), folder);
   printWarnings(warnings);
   process.stdout.write(`Generated ${shownPath(folder)} (operations: ${operations}).\n`);
 }

@@ -1,4 +1,5 @@
 import type { DataModel } from "../../chain/model.js";
+import { uniteSelectors } from "../../sync/plan/selectors.js";
 import { type Item, isExtrinsicPhase, packItems, positionOf, selects, unpackItems } from "./items.js";
 import type { Selector, SubstrateSource } from "./manifest/types.js";
 import { EXTRINSIC_KIND, RUNTIME_PART, toHex } from "./protocol.js";
@@ -14,12 +15,7 @@ function covers(wide: Selector, narrow: Selector): boolean {
   return CONDITIONS.every((name) => wide[name] === undefined || wide[name] === narrow[name]);
 }
 
-/** In one spelling and order, since the cache is keyed by it. */
-function unite(filters: readonly Filter[]): Filter {
-  const texts = new Set(filters.flat().map((selector) => JSON.stringify(selector, [...CONDITIONS])));
-  const all = [...texts].sort().map((text): Selector => JSON.parse(text));
-  return all.filter((selector) => !all.some((other) => other !== selector && covers(other, selector)));
-}
+const unite = (filters: readonly Filter[]): Filter => uniteSelectors(filters, covers, [...CONDITIONS]);
 
 export const model: DataModel<SubstrateSource, Filter, Item> = {
   filtersOf({ handlers }) {

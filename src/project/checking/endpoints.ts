@@ -1,5 +1,5 @@
 import camelCase from "lodash.camelcase";
-import { addSecret, addUrlSecrets } from "../../common/secrets.js";
+import { addHeaderSecrets, addUrlSecrets } from "../../common/secrets.js";
 import type { EndpointSettings, RangeSettings } from "../manifest.js";
 import {
   BULK_KEYS,
@@ -22,7 +22,6 @@ import { check, GAP } from "./check.js";
 import { endpointShape } from "./shape.js";
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const HARMLESS_HEADER = /^(accept.*|content-type|user-agent|origin|referer)$/i;
 
 /** Every way of writing endpoints, as a list of `{ url, ...options }`. */
 function listed([key, value, origin]: Entry): Entry[] {
@@ -116,10 +115,5 @@ function camelCased(settings: Record<string, number | undefined>): RangeSettings
 
 export function registerSecrets({ url, headers = {} }: EndpointSettings): void {
   addUrlSecrets(url);
-  for (const [name, value] of Object.entries(headers)) {
-    if (HARMLESS_HEADER.test(name)) continue;
-    addSecret(value);
-    // An endpoint may echo a token without its "Bearer".
-    addSecret(value.split(" ").at(-1));
-  }
+  for (const [name, value] of Object.entries(headers)) addHeaderSecrets(name, value);
 }

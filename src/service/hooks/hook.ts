@@ -6,11 +6,12 @@ import { Worker } from "node:worker_threads";
 import { openBridge, serve } from "../../common/bridge.js";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { log, writeLogLine } from "../../common/log.js";
+import { unlessAborted } from "../../common/promises.js";
 import { isConnectionLoss } from "../../database/connection.js";
 import type { Connection } from "../../database/types.js";
-import type { ChainManifest } from "../../project/manifest.js";
-import { unlessAborted } from "../database.js";
-import { mappingFiles, readFolder } from "../project-files.js";
+import { type ChainManifest, mappingFilesOf } from "../../project/manifest.js";
+
+import { readFolder } from "../project-files.js";
 import { type HookSession, openSession } from "./session.js";
 import type { HookCall, HookFacts, HookHost, HookOutcome } from "./types.js";
 
@@ -34,7 +35,7 @@ const NOT_EXPORTED: HookOutcome = { exported: false, wantsReindex: false };
 
 /** The hooks among `names` that the project may have. */
 export function findHooks(manifests: ChainManifest[], names: string[]): Map<string, Hook> {
-  const bundles = mappingFiles(manifests)
+  const bundles = mappingFilesOf(manifests)
     .filter((file) => existsSync(file))
     .map((file) => ({ file, code: readFileSync(file) }));
   const hooks = names.map((name) => ({

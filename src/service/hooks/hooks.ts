@@ -4,6 +4,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChainloomError, codedMessageOf, codeOf } from "../../common/errors.js";
 import { log } from "../../common/log.js";
+import { withResolvers } from "../../common/promises.js";
 import { actionFor } from "../../database/setup/plan.js";
 import type { Connection, DatabaseTarget, Layout } from "../../database/types.js";
 import type { ChainStatus } from "../../indexer/types.js";
@@ -32,8 +33,9 @@ type Task = (connection: Connection) => Promise<void>;
 
 /** The hooks and jobs of one indexer. A project that has none costs no connection and no thread. */
 export class Hooks {
+  readonly #failure = withResolvers<never>();
   /** Rejects, with the code `reindex-asked`, when a hook has asked for that. */
-  readonly failed: Promise<never>;
+  readonly failed = this.#failure.promise;
   readonly #options: HookOptions;
   readonly #chainIds: string[];
   readonly #jobs: Job[];
@@ -43,7 +45,6 @@ export class Hooks {
   readonly #running = new Map<string, Promise<void>>();
   readonly #stopping = new AbortController();
   readonly #finishing = new AbortController();
-  #fail: (error: unknown) => void = () => {};
   #started = false;
 
   constructor(options: HookOptions) {
@@ -52,9 +53,6 @@ export class Hooks {
     this.#chainIds = manifests.map(({ chainId }) => chainId);
     this.#jobs = [...new Map(manifests.flatMap(({ jobs }) => jobs).map((job) => [job.name, job])).values()];
     this.#hooks = findHooks(manifests, [...SYSTEM_HOOKS, ...this.#jobs.map(({ hook }) => hook)]);
-    this.failed = new Promise((_, reject) => {
-      this.#fail = reject;
-    });
     setMaxListeners(0, this.#stopping.signal);
     if (this.#hooks.has("on_index_rollback")) this.#tasks.set("on_index_rollback", (it) => this.#rollbacks(it));
     if (this.#hooks.has("on_synchronized")) this.#tasks.set("on_synchronized", (it) => this.#synchronized(it));
@@ -109,7 +107,7 @@ export class Hooks {
       }
     };
     await withConnectionRetries(target, poll, signal).catch((error: unknown) => {
-      if (!signal.aborted) this.#fail(error);
+      if (!signal.aborted) this.#failure.reject(error);
     });
   }
 
@@ -118,7 +116,7 @@ export class Hooks {
     if (!task || this.#running.has(name)) return;
     const running = this.#runIfDue(name, task, false).catch(async (error: unknown) => {
       if (this.#stopping.signal.aborted) return;
-      if (codeOf(error) === "reindex-asked") return this.#fail(error);
+      if (codeOf(error) === "reindex-asked") return this.#failure.reject(error);
       const isJob = !SYSTEM_HOOKS.includes(name);
       log.error(
         `${codedMessageOf(error)}\n${isJob ? `The ${name} runs again at its next time.` : "It will be tried again."}`,

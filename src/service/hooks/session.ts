@@ -1,5 +1,6 @@
 // The database session in which a hook's statements run.
 
+import { withResolvers } from "../../common/promises.js";
 import { quote } from "../../database/names.js";
 import type { Connection, Sql } from "../../database/types.js";
 import type { HookFacts } from "./types.js";
@@ -38,17 +39,13 @@ function borrowedSession(connection: Connection, applySettings: (sql: Sql) => Pr
   let open: { sql: Promise<Sql>; release(): void; ended: Promise<void> } | undefined;
 
   function borrow(): NonNullable<typeof open> {
-    let [release, ended] = [(): void => {}, Promise.resolve()];
-    const released = new Promise<void>((resolve) => (release = resolve));
-    const sql = new Promise<Sql>((resolve, reject) => {
-      async function hold(sql: Sql): Promise<void> {
-        await applySettings(sql);
-        resolve(sql);
-        await released;
-      }
-      ended = connection.transaction(hold).catch(reject);
-    });
-    return { sql, release, ended };
+    const [lent, released] = [withResolvers<Sql>(), withResolvers()];
+    async function hold(sql: Sql): Promise<void> {
+      await applySettings(sql);
+      lent.resolve(sql);
+      await released.promise;
+    }
+    return { sql: lent.promise, release: released.resolve, ended: connection.transaction(hold).catch(lent.reject) };
   }
 
   function inTransaction<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { ChainloomError } from "../../common/errors.js";
-import { type Project, sourcesOf } from "../../project/manifest.js";
+import { mappingFilesOf, type Project } from "../../project/manifest.js";
 import { CHAINLOOM_FOLDER } from "./packages.js";
 
 /** A folder of handlers, and the folder that they are built into. */
@@ -15,7 +15,7 @@ export interface MappingFolders {
 /** `example/dist/index.js` is built from `example/src`. Most projects have one such pair. */
 export function mappingFolders(project: Pick<Project, "root" | "chains">): MappingFolders[] {
   const byOutput = new Map<string, MappingFolders>();
-  for (const file of new Set(sourcesOf(project.chains).map((source) => source.mappingFile))) {
+  for (const file of mappingFilesOf(project.chains)) {
     const output = outputFolderOf(project.root, file);
     const folders = byOutput.get(output) ?? { source: sourceFolderOf(project.root, output), output, bundles: [] };
     folders.bundles.push(relative(output, file));

@@ -17,12 +17,12 @@ export function shippedPackages(families: ProjectFamily[]): Plugin {
         const entryPoint = standIns.get(name === "chainloom" ? path : name);
         return entryPoint && !findPackage(name, resolveDir) ? { path: entryPointFile(entryPoint) } : undefined;
       });
+      // Marked pure, so that a bundle holds the decimal library only if it uses it.
+      build.onResolve({ filter: /^\.\/common\/decimal\.js$/ }, ({ path, resolveDir }) => {
+        const isOurs = existsSync(join(resolveDir, "tooling/build/plugins.js"));
+        return isOurs ? { path: join(resolveDir, path), sideEffects: false } : undefined;
+      });
       for (const library of librariesFor(families)) {
-        // Marked pure, so that a bundle holds the decimal library only if it uses it.
-        build.onResolve({ filter: /^\.\/common\/decimal\.js$/ }, ({ path, resolveDir }) => {
-          const isOurs = existsSync(join(resolveDir, "tooling/build/plugins.js"));
-          return isOurs ? { path: join(resolveDir, path), sideEffects: false } : undefined;
-        });
         build.onResolve({ filter: new RegExp(`^${library.name}(/|$)`) }, ({ path, resolveDir, kind }) => {
           const name = packageOf(path);
           if (library.file) return { path: library.file };

@@ -4,9 +4,9 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { declarationFilesBeside } from "../build/tsconfig.js";
+import { COMMENT_OR_STRING } from "../editing/script-text.js";
 import { filesUnder } from "../output.js";
 
-const COMMENT_OR_STRING = /\/\*.*?\*\/|\/\/[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`/gs;
 const DECLARATION = /\b(?:const|let|var|function)\s+([\w$]+)/g;
 /** Tests declare the globals that they fake, and are no part of the handlers' program. */
 const TEST_FILE = /(^|[\\/])(tests?|__tests__|__mocks__)[\\/]|\.(test|spec)\.\w+$/;

@@ -3,7 +3,7 @@
 import { ChainloomError } from "../../common/errors.js";
 import { shownPath } from "../../project/text-file.js";
 
-const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`/g;
+export const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`/g;
 
 /** The code at the same offsets, with comments blanked and nothing but words left inside strings. */
 function bareCode(text: string): string {

@@ -8,7 +8,14 @@ import { stringify } from "yaml";
 import { ChainloomError } from "../../common/errors.js";
 import { loadFamily } from "../../families/index.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import { assetsOf, type ChainManifest, type Parent, type Project, sourcesOf } from "../../project/manifest.js";
+import {
+  assetsOf,
+  type ChainManifest,
+  mappingFilesOf,
+  type Parent,
+  type Project,
+  sourcesOf,
+} from "../../project/manifest.js";
 import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
 import {
   findMultiChainManifest,
@@ -145,11 +152,10 @@ async function deploymentOf(
     .flatMap((folder) => filesUnder(join(chain.root, folder)))
     .map((file) => [posix.normalize(pathFrom(chain.root, file)), file])
     .filter(([name]) => EXTRA_FILE.test(name));
-  const bundles = sourcesOf([chain]).map(({ mappingFile }) => mappingFile);
   const urls: Record<string, string> = {};
   for (const file of new Set([
     chain.schemaFile,
-    ...bundles,
+    ...mappingFilesOf([chain]),
     ...assetsOf([chain]).map(({ file }) => file),
     ...sourcesOf([chain]).flatMap(({ custom }) => (custom ? [custom.file, ...Object.values(custom.assets)] : [])),
     ...texts.keys(),

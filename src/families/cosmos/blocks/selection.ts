@@ -1,6 +1,7 @@
 // Which items of a block are fetched. Attributes and values are left to the handlers' thread, so that a template's
 // children all need the same items.
 
+import { uniteSelectors } from "../../../sync/plan/selectors.js";
 import type { CosmosHandler } from "../manifest/types.js";
 
 /** A key that is absent selects anything. */
@@ -39,14 +40,7 @@ export function covers(wide: Selector, narrow: Selector): boolean {
   );
 }
 
-/** In one order, and without the selectors that others cover. */
-export function unite(filters: readonly Filter[]): Filter {
-  const texts = [...new Set(filters.flat().map((selector) => JSON.stringify(selector)))].sort();
-  const selectors = texts.map((text): Selector => JSON.parse(text));
-  const isCovered = (narrow: Selector, at: number): boolean =>
-    selectors.some((wide, other) => covers(wide, narrow) && (other < at || !covers(narrow, wide)));
-  return selectors.filter((selector, at) => !isCovered(selector, at));
-}
+export const unite = (filters: readonly Filter[]): Filter => uniteSelectors(filters, covers);
 
 /** A filter, sorted for its questions. */
 export class Selection {

@@ -1,5 +1,6 @@
 // Log queries as sets: a query selects the logs that have one of its values in each position that it names.
 
+import { addTo } from "../../../common/lists.js";
 import { namedValues, oneOrSorted, topicsFit } from "../manifest/matching.js";
 import type { EvmSource } from "../manifest/types.js";
 import type { LogQuery } from "../sources/logs/types.js";
@@ -44,10 +45,7 @@ export function unite(queries: readonly LogQuery[]): LogQuery {
 /** Joins the queries that name the same positions, which never opens a position to every value. */
 export function shareRequests(queries: readonly LogQuery[]): LogQuery[] {
   const groups = new Map<string, LogQuery[]>();
-  for (const query of queries) {
-    const shape = positionsOf(query).map(Boolean).join();
-    groups.set(shape, [...(groups.get(shape) ?? []), query]);
-  }
+  for (const query of queries) addTo(groups, positionsOf(query).map(Boolean).join(), query);
   const joined = [...groups.values()].map(unite);
   return joined.filter((query) => !joined.some((other) => other !== query && includes(other, query)));
 }

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import type { BlockAccess } from "../../../chain/blocks.js";
 import type { ChainRuntime, FamilyRuntime, Matcher, RuntimeContext, Triggers } from "../../../chain/runtime.js";
-import { sourcesOf } from "../../../project/manifest.js";
+import { mappingFilesOf, sourcesOf } from "../../../project/manifest.js";
 import type { SegmentAhead } from "../../../sync/types.js";
 import { loadChainTypes } from "../chain-types.js";
 import type { Item } from "../items.js";
@@ -123,9 +123,9 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
 
   /** Its runtime has to be awaited, so that is done ahead, for processors and for code that names it. */
   #needsUnsafeApi(): boolean {
-    const sources = sourcesOf([this.#context.manifest]);
-    const files = new Set(sources.map(({ mappingFile }) => mappingFile));
-    return sources.some(({ custom }) => custom) || [...files].some((file) => readFileSync(file).includes("unsafeApi"));
+    const chains = [this.#context.manifest];
+    const namesIt = (file: string): boolean => readFileSync(file).includes("unsafeApi");
+    return sourcesOf(chains).some(({ custom }) => custom) || mappingFilesOf(chains).some(namesIt);
   }
 
   /** It has the runtime of the head, and so is made anew when the blocks being handled reach a later one. */

@@ -6,7 +6,7 @@ import { isRevert, revertDataOf } from "./reverts.js";
 
 /** Multicall3 has this address on nearly every chain. */
 export const MULTICALL = "0xca11bde05977b3631167028862be2a173976ca11";
-const AGGREGATE3 = "0x82ad56cb";
+export const AGGREGATE3 = "0x82ad56cb";
 
 interface Transaction {
   to: string;

@@ -1,4 +1,5 @@
-import { keccak256, stringToHex, zeroAddress, zeroHash } from "viem";
+import { toHex, zeroAddress, zeroHash } from "viem";
+import { keccak } from "../../../../common/keccak.js";
 import { toQuantity } from "../../../../common/quantity.js";
 import { type CallFrame, framesOf } from "../../sources/traces/frames.js";
 import type { ChainTrace, RpcLog, RpcReceipt, RpcTransaction } from "../../sync/types.js";
@@ -17,7 +18,7 @@ const GAS = 21_000n;
 const EMPTY_BLOOM = `0x${"0".repeat(512)}`;
 
 function madeUpHash(...parts: (string | number)[]): string {
-  return keccak256(stringToHex(parts.join("/")));
+  return toHex(keccak(parts.join("/")));
 }
 
 function makeUpFrame(spec: CallSpec, caller: string, encoder: Encoder): CallFrame {

@@ -8,6 +8,7 @@ import {
   toFunctionSelector,
 } from "viem";
 import { ChainloomError } from "../../../../common/errors.js";
+import { AGGREGATE3 } from "../../runtime/globals/multicall.js";
 import { type Encoder, encodeCall } from "./encoder.js";
 import type { CallMock } from "./specs.js";
 
@@ -20,8 +21,6 @@ interface Mock extends Answer {
   address: string | undefined;
   inputPrefix: string;
 }
-
-const AGGREGATE = toFunctionSelector("aggregate3((address,bool,bytes)[])");
 
 /** Answers handlers' calls from what a test has said. The newest mock that fits wins. */
 export class Mocks {
@@ -62,7 +61,7 @@ export class Mocks {
         (!address || address === to?.toLowerCase()) && data.toLowerCase().startsWith(inputPrefix),
     );
     if (mock) return mock;
-    const batch = data.startsWith(AGGREGATE) ? decodeFunctionData({ abi: multicall3Abi, data }) : undefined;
+    const batch = data.startsWith(AGGREGATE3) ? decodeFunctionData({ abi: multicall3Abi, data }) : undefined;
     if (batch?.functionName !== "aggregate3") throw notMocked(`a call to ${to} with the input ${data}`, "mockCall");
     const result = batch.args[0].map(({ target, callData }) => this.#call(target, callData));
     const returnData = encodeFunctionResult({ abi: multicall3Abi, functionName: "aggregate3", result });
