@@ -45,7 +45,7 @@ export const dialect: RpcDialect = {
   blockMethod: "chain_getBlockHash",
   newHeads: {
     subscribe: { method: "chain_subscribeNewHeads", params: [] },
-    blockIn: (message) => seenIn((message as { params?: { result?: unknown } }).params?.result, undefined),
+    blockIn: (header) => seenIn(header, undefined),
   },
   maxSocketCalls: MAX_SOCKET_CALLS,
   blockIn: (call, result) =>
