@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { ChainloomError } from "../common/errors.js";
+import { normalChainId } from "../project/checking/values.js";
 import type { ChainManifest } from "../project/manifest.js";
 import { stateFolder } from "../service/settings.js";
 import { type Comparison, compareItems } from "../sync/verify/comparison.js";
@@ -60,7 +61,7 @@ function describeFindings(
 }
 
 function chooseChains(chains: ChainManifest[], { chainId, from, to, against }: VerifyFlags): ChainManifest[] {
-  const chosen = chains.filter((chain) => chainId === undefined || Number(chain.chainId) === Number(chainId));
+  const chosen = chains.filter((chain) => chainId === undefined || chain.chainId === normalChainId(chainId.trim()));
   const ids = chains.map((chain) => chain.chainId).join(", ");
   if (chosen.length === 0)
     throw new ChainloomError("bad-setting", `The project has no chain ${chainId}. Its chains are ${ids}.`);

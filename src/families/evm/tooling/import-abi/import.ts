@@ -62,7 +62,7 @@ export async function importAbi(location: string, options: ImportOptions): Promi
   addHandlers(members, contract.files.interfaces, entry, chain.schemaFile, changes);
   const startBlock = options.startBlock ?? (await lookUpStart(chain, address, options, notes));
   const source = { abiName: contract.name, abiFile, mappingFile, address, startBlock, members };
-  addSource(files.chains[chains.indexOf(chain)], source, changes);
+  addSource(files.chains[all.indexOf(chain)], source, changes);
   await changes.apply(async () => {
     const [after] = (await loadProject([chain.file], { endpointsOptional: true })).chains;
     if (after.dataSources.length === chain.dataSources.length + 1) return;

@@ -83,6 +83,17 @@ describe("import-abi", () => {
     ]);
   });
 
+  test("adds to the EVM chain where one of another family is listed first", async () => {
+    const zone = "schema: { file: ./schema.graphql }\nrunner: { node: { name: '@subql/node-cosmos' } }\n";
+    const folder = projectWith({
+      "a.yaml": `${zone}network: { chainId: zone-1 }\ndataSources: []\n`,
+      "b.yaml": onChain(137),
+      "multichain.yaml": multiChain("a.yaml", "b.yaml"),
+    });
+    await importAbi(folder, vault);
+    expect(await handlersOf(folder, 1)).toEqual([[VAULT, "handleVaultOpened", "handleVaultClosed"]]);
+  });
+
   test("finds names that are free in the schema, in SQL and in the API", async () => {
     const folder = projectWith({ "project.yaml": MANIFEST, "schema.graphql": "type Erc20Paid @entity { id: ID! }" });
     const long = "A".repeat(70);
