@@ -67,7 +67,7 @@ export interface BlockContents<Item = unknown> {
  */
 export interface BlockAccess<Item = unknown> extends BlockContents<Item> {
   readonly hash: string;
-  /** As the family's source packed it. A block that is wanted for its own sake may have a count of 0. */
+  /** As the family's source packed it. The count may be 0, as in a block that only a block handler wants. */
   readonly packed: PackedBlock;
   /** Set if it is known without a call, which it always is under `SyncOptions.needsTimes`. */
   readonly knownTimeMs: number | undefined;

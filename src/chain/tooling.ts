@@ -3,7 +3,7 @@
 import type { Logger } from "../common/log.js";
 import type { MappingOptions } from "../mapping/types.js";
 import type { ChainManifest } from "../project/manifest.js";
-import type { Manifest, Path, Table } from "../project/reading/data.js";
+import type { Manifest, ManifestTable, Path } from "../project/reading/data.js";
 import type { MemoryStore } from "../store/memory-store.js";
 import type { ChainReader } from "../sync/types.js";
 import type { BlockAccess } from "./blocks.js";
@@ -39,7 +39,7 @@ export interface Library {
 }
 
 /** A file to bundle. */
-export interface Entry {
+export interface BundleEntry {
   source: string;
   /** Relative to the output folder, without `.js`. */
   name: string;
@@ -60,10 +60,10 @@ export interface NewChain extends KnownChain {
 }
 
 export interface Starter {
-  dataSources: Table[];
-  templates?: Table[];
+  dataSources: ManifestTable[];
+  templates?: ManifestTable[];
   /** Further settings under `network`. */
-  network?: Table;
+  network?: ManifestTable;
   /** Comments for the manifest, each beside the value at its path. */
   comments: [Path, string][];
   /** For the terminal. */
@@ -102,7 +102,7 @@ export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
   /** Set where SubQuery's types have changed under projects that still run, so that a type error only warns. */
   readonly buildsDespiteTypeErrors?: true;
   /** What to bundle besides the handlers, the tests and what `package.json` exports. */
-  entries?(chains: Read[]): Entry[];
+  entries?(chains: Read[]): BundleEntry[];
 
   findChain(nameOrId: string): Promise<KnownChain | undefined>;
   askChainId(url: string): Promise<string>;
@@ -111,12 +111,12 @@ export interface FamilyTooling<Read extends ChainManifest = ChainManifest> {
   /** The manifest's part of a new project. `template` is one of the family's, or "empty". */
   starter(chain: NewChain, template: string): Promise<Starter>;
   /** Rewrites a sibling's sources for a new chain, where `addresses` stand in for the sibling's contracts. */
-  adaptSources?(sources: Table[], addresses: string[]): Table[];
+  adaptSources?(sources: ManifestTable[], addresses: string[]): ManifestTable[];
 
   /** A written source's `kind` and own keys, for manifests made from other manifests. Leave out what has no effect. */
-  sourceSettings(source: unknown, isTemplate: boolean): Table;
+  sourceSettings(source: unknown, isTemplate: boolean): ManifestTable;
   /** The same for `network`. `name` says what to write for a file. */
-  networkSettings?(manifest: Manifest, name: (file: string) => string): Table;
+  networkSettings?(manifest: Manifest, name: (file: string) => string): ManifestTable;
   /** Texts to publish, by file: those that `networkSettings` names, and assets that are not to go as they are. */
   publishedFiles(chain: Read): Map<string, string>;
 

@@ -5,7 +5,7 @@ import { ChainloomError, messageOf } from "../common/errors.js";
 import type { TlsFiles } from "../database/tls.js";
 import { findOption } from "./arguments.js";
 import { setUpLogging } from "./logging.js";
-import { refuseSlips, unknownFlags } from "./unknown-settings.js";
+import { refuseTypos, unknownFlags } from "./unknown-settings.js";
 
 const LOOPBACK = "127.0.0.1";
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
@@ -101,7 +101,7 @@ export function asService(
           if (value !== null && !fillIn(command, name, value, written)) unknown.push({ written, name });
         }
       }
-      refuseSlips(command, unknown, destroys);
+      refuseTypos(command, unknown, destroys);
       const log = await setUpLogging(command.opts());
       const ignored = unknown.map(({ written }) => written).join(", ");
       if (ignored) log.warn(`These settings have no meaning here and are ignored: ${ignored}`);

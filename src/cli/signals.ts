@@ -9,7 +9,7 @@ export async function untilStopped(work: (signal: AbortSignal) => Promise<void>)
   setMaxListeners(0, stopping.signal);
   const exitSoon = (delayMs: number): unknown => setTimeout(() => process.exit(), delayMs).unref();
   for (const name of ["SIGTERM", "SIGINT", "SIGHUP"] as const) {
-    // It may come twice, from the terminal and from npm, so a second one is no reason for haste.
+    // A signal may come twice, from the terminal and from npm, so a second one does not force an exit.
     process.on(name, () => {
       stopping.abort();
       exitSoon(STOP_DEADLINE_MS);

@@ -2,7 +2,7 @@
 
 import type { Command } from "commander";
 import { ChainloomError } from "../common/errors.js";
-import { folded, slipFor } from "../project/spelling.js";
+import { folded, typoFor } from "../project/spelling.js";
 
 /** The flags of SubQuery's node and query service that have no meaning here. */
 const SUBQUERY_FLAGS = `allow-schema-migration batch-size block-fork-reindex csv-out-dir d debug dictionary-optimisation
@@ -22,7 +22,7 @@ export interface UnknownSetting {
   isVariable?: boolean;
 }
 
-/** Their names alone, since a value may hold a key. */
+/** The flags that the command does not know, without their values, which may hold keys. */
 export function unknownFlags(command: Command): UnknownSetting[] {
   const isFlag = (word = ""): boolean => /^--?[a-z]/i.test(word);
   const { args } = command;
@@ -37,7 +37,7 @@ export function unknownFlags(command: Command): UnknownSetting[] {
 }
 
 /** Refuses a near miss of a real flag and, for a command that destroys data, any flag that no node has. */
-export function refuseSlips(command: Command, settings: UnknownSetting[], destroys: boolean): void {
+export function refuseTypos(command: Command, settings: UnknownSetting[], destroys: boolean): void {
   const own = command.options.map((option) => option.name());
   // A Compose file gives a node's flags to its subcommands too.
   const node = command.parent?.commands.find((sibling) => sibling.name() === "node")?.options ?? [];
@@ -45,7 +45,7 @@ export function refuseSlips(command: Command, settings: UnknownSetting[], destro
   for (const name of own) harmless.delete(folded(name));
   for (const { written, name, isVariable } of settings) {
     if (harmless.has(folded(name))) continue;
-    const meant = slipFor(name, own) ?? own.find((flag) => isShortFor(name, flag));
+    const meant = typoFor(name, own) ?? own.find((flag) => isShortFor(name, flag));
     if (!meant && (!destroys || isVariable)) continue;
     const advice = meant ? `Did you mean --${meant}?` : `See "chainloom ${command.name()} --help".`;
     throw new ChainloomError(

@@ -8,7 +8,7 @@ const MAX_RELOADS = 8;
 /** What the loop itself keeps open. */
 const OWN_RESOURCES = ["MessagePort", "Immediate"];
 
-/** Node announces these also if they are then `unref`ed. */
+/** Diagnostics channels that report a new socket, process or thread, even one that is then `unref`ed. */
 const OPENING_CHANNELS = ["net.client.socket", "udp.socket", "child_process", "worker_threads"];
 
 export class BundleReloads {

@@ -31,13 +31,15 @@ export class ChainRunner {
   readonly reader: ChainReader;
   readonly mapping: Mapping;
   events = 0;
-  /** Once it has reached the head, subscribers get every change, also when it falls behind for a moment. */
+  /**
+   * Set once the chain has reached its head. Subscribers then get every change, even if it falls behind for a moment.
+   */
   following = false;
   readonly #parts: RunnerParts;
   readonly #index: number;
   readonly #firstHeight: number;
   #firstStamp = 0;
-  /** Of the running batch. */
+  /** The first block of the running batch that called a handler. */
   #firstBlock: BlockVersion | undefined;
   #sources: StoredSource[] | undefined;
   #committed: Checkpoint | undefined;
@@ -99,13 +101,13 @@ export class ChainRunner {
     const block = segment?.take();
     if (!segment || !block) return;
     watch.enterBlock(this.#index, block.height);
-    const mark = { stamp: this.#firstStamp + block.height, time };
-    store.beginBlock(mark, this.mapping.lookahead);
+    const version = { stamp: this.#firstStamp + block.height, time };
+    store.beginBlock(version, this.mapping.lookahead);
     try {
       const calls = await this.mapping.runBlock(block, segment);
       this.events += calls;
       // A block that called no handler read no row, so it is in order whenever it runs.
-      if (calls > 0) this.#firstBlock ??= mark;
+      if (calls > 0) this.#firstBlock ??= version;
     } finally {
       watch.leaveBlock();
     }

@@ -18,10 +18,10 @@ import type { ExistenceCheck } from "../database/write-rows.js";
 import { isOutdated } from "../database/write-set.js";
 
 const [UNIQUE_VIOLATION, DISK_FULL] = ["23505", "53100"];
-/** A short wait is polled quickly. Through another chain's whole turn, that would take much of a core. */
+/** The pause between polls for a table lock grows, since quick polls during a long wait would take much of a core. */
 const [LOCK_POLL_MS, MAX_LOCK_POLL_MS] = [2, 30];
 const POLLS_PER_CHECK = 5;
-/** Enough for a commit that had to wait its turn to begin. */
+/** How long a commit that had to queue holds its table lock, which need only last until the commit begins. */
 const COMMIT_LOCK_MS = 3000;
 
 export class CommitWriter {
@@ -85,7 +85,7 @@ export class CommitWriter {
 
   markFinal(chainId: string, block: BlockRef): Promise<void> {
     return this.#asLeader(async (sql) => {
-      // If this is lost in a crash, the next stream finds it out again.
+      // A crash may lose this write, which is harmless: the next stream reports the final block again.
       await sql.exec("set local synchronous_commit = off");
       await markFinal(sql, this.#layout, chainId, block);
     });
@@ -126,7 +126,10 @@ export class CommitWriter {
     });
   }
 
-  /** A held batch that is lost anyway is best given up at once, so that its chain is ready when its turn comes. */
+  /**
+   * Tells whether a batch that waits for a lock is already outdated, so that its chain can drop it and start again
+   * early.
+   */
   #watchForConflict({ base, reads }: Batch): () => Promise<boolean> {
     let checked = base;
     return async () => {

@@ -21,20 +21,22 @@ export class RestartFromCheckpoint {
 
 /** A longer batch that reaches the head is the end of a backfill, which sends subscribers no events. */
 const MAX_LIVE_BLOCKS = 100;
-/** A chain keeps up with the one whose turn it is, so that few changes are left to apply at the hand-over. */
-const NEWS_WHILE_WAITING_MS = 100;
+/**
+ * How often a chain that waits for a table lock applies the holder's changes, so that few are left at the hand-over.
+ */
+const CHANGES_POLL_MS = 100;
 
-interface Unanswered {
+interface PendingCommit {
   batch: Batch;
   /** The chain of each of its advances. */
   chains: ChainRunner[];
   answer: Promise<RemoteChanges | undefined>;
-  /** Set once the answer has come, which is before it is taken in. */
+  /** Set as soon as the database has answered, before `#collectAnswer` applies the result. */
   outcome?: "committed" | "refused";
 }
 
 export class Committer {
-  /** Hears of a block that gave two rows one unique value. Its batch then counts as refused. */
+  /** Called for a block that gave two rows one unique value. Its batch then counts as refused. */
   onClash: ((block: { chainId: string; height: number }, error: unknown) => void) | undefined;
   readonly #host: RemoteHost;
   readonly #store: Store;
@@ -44,7 +46,7 @@ export class Committer {
   /** The number in the log at which the cache stands, and at which it stood when the running batch began. */
   #base: number | undefined;
   #batchBase = 0;
-  #unanswered: Unanswered | undefined;
+  #unanswered: PendingCommit | undefined;
 
   /** `shared` says that other chains write to the schema too. */
   constructor(host: RemoteHost, store: Store, chains: ChainRunner[], contention: ContentionPolicy, shared: boolean) {
@@ -55,12 +57,12 @@ export class Committer {
     this.#shared = shared;
   }
 
-  /** What the last commit has come to, as far as is known without waiting. */
+  /** The last commit's state, as far as it is known without waiting. */
   get lastCommit(): "committed" | "refused" | "under way" {
     return this.#unanswered ? (this.#unanswered.outcome ?? "under way") : "committed";
   }
 
-  /** When the running batch has to end: with the chain's turn. */
+  /** The running batch has to end by the time that the chain's turn does. */
   get deadline(): number {
     return this.#contention.deadline;
   }
@@ -119,7 +121,7 @@ export class Committer {
     const endsTurn = this.#contention.holdsLock && (live || performance.now() >= this.#contention.deadline);
     if (endsTurn) this.#contention.ended();
     const answer = this.#host.call("commit", [batch, this.#store.cachedEntities(), endsTurn]);
-    const unanswered: Unanswered = { batch, chains, answer };
+    const unanswered: PendingCommit = { batch, chains, answer };
     const note = (remote?: RemoteChanges): void => {
       unanswered.outcome = remote ? "committed" : "refused";
     };
@@ -146,7 +148,7 @@ export class Committer {
       .call("lockTables", [this.#store.usedEntities(), this.#contention.lockMs])
       .then(() => true);
     for (let contended = false; ; ) {
-      const isOurTurn = await Promise.race([locked, sleep(NEWS_WHILE_WAITING_MS, false)]);
+      const isOurTurn = await Promise.race([locked, sleep(CHANGES_POLL_MS, false)]);
       const remote = await this.#fetchRemoteChanges();
       contended ||= this.#store.sharesRows(remote);
       this.#apply(remote);
@@ -162,7 +164,7 @@ export class Committer {
     await this.#host.call("unlockTables", []);
   }
 
-  /** A failed commit takes the batch behind it along. */
+  /** If the commit under way met a conflict, the running batch, which built on it, is dropped too. */
   async #confirmAnswer(): Promise<void> {
     if (!(await this.#collectAnswer())) throw new RestartFromCheckpoint();
   }

@@ -49,7 +49,7 @@ export class ContentionPolicy {
     return this.#turnEndsAt ?? Number.POSITIVE_INFINITY;
   }
 
-  /** A backfill's batch is too costly to lose twice. */
+  /** A backfill starts locking after one conflict, since its batches are too costly to lose twice. */
   conflicted(backfilling: boolean): void {
     this.#conflicts++;
     this.#commitsInARow = 0;

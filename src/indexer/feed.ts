@@ -9,11 +9,11 @@ import type { RemoteHost } from "./host.js";
 /** Enough that the handlers never wait for a message, and few enough to take little memory. */
 const SEGMENTS_AHEAD = 2;
 
-export type Position = Omit<Checkpoint, "mappingState">;
+export type FeedPosition = Omit<Checkpoint, "mappingState">;
 
 export class Feed {
   /** The blocks up to here have been run. */
-  position: Position = { height: 0, anchor: null, time: null };
+  position: FeedPosition = { height: 0, anchor: null, time: null };
   /** Set when the stream has ended in a reorg. */
   reorg: { ancestor?: BlockRef } | undefined;
   /** A block that has become final, for the caller to take. */
@@ -27,7 +27,7 @@ export class Feed {
   #stream = 0;
   #asking = false;
   #ended = false;
-  /** The stream was told which children there are, and the blocks that run again may create others. */
+  /** The stream's end may be wrong: it was decided from children that the replayed blocks may not create again. */
   #endInDoubt = false;
   #failure: { error: unknown } | undefined;
   #segments: PackedSegment[] = [];
@@ -51,7 +51,7 @@ export class Feed {
   }
 
   /** Goes back to the last committed position, keeping the stream. */
-  replay(committed: Position): void {
+  replay(committed: FeedPosition): void {
     this.position = { height: committed.height, anchor: committed.anchor, time: committed.time };
     this.#sealedHeight = committed.height;
     this.#endInDoubt ||= this.#segments.slice(0, this.#begun).some(({ from, to }) => from > to);
@@ -60,7 +60,7 @@ export class Feed {
     this.atHead = false;
   }
 
-  async reopen(committed: Position): Promise<void> {
+  async reopen(committed: FeedPosition): Promise<void> {
     this.replay(committed);
     this.#endInDoubt = false;
     this.reorg = this.newlyFinal = undefined;
@@ -68,7 +68,7 @@ export class Feed {
     await this.#openStream();
   }
 
-  /** Lets go of the segments that are wholly in the database. */
+  /** Drops the segments that are wholly committed. */
   committed(height: number): void {
     for (; this.#begun > 0 && this.#segments[0].to <= height && (this.#begun > 1 || !this.#current); this.#begun--)
       this.#segments.shift();

@@ -9,7 +9,7 @@ import type { ChainRunner } from "./chain-runner.js";
 import { RestartFromCheckpoint } from "./committer.js";
 import type { RemoteHost } from "./host.js";
 
-/** Sync gives these only for a block that it has found to be canonical. */
+/** Errors that a retry cannot cure: sync raises them only for a block that it has found to be canonical. */
 const LASTING_FAULTS = ["rpc-history-pruned", "rpc-method-unsupported"];
 const FIRST_RETRY_MS = 25;
 const MAX_RETRY_MS = 5000;
@@ -20,7 +20,9 @@ export class Feeds {
   readonly #host: RemoteHost;
   readonly #chains: ChainRunner[];
   readonly #isLenient: boolean;
-  /** When to ask next for each chain that has ended, which is never once it is marked so. */
+  /**
+   * When each ended chain next tries to be marked as ended in the database. Infinity once it has been, or is trying.
+   */
   readonly #finishAt = new Map<ChainRunner, number>();
   #fetchFailures = 0;
 

@@ -159,7 +159,7 @@ export class IndexBuilder {
     if (unbuilt.length === 0) return;
     const state = await readIndexState(this.#parts.reader, this.#layout);
     const othersCommit = state.atHead + state.backfilling > 0;
-    // `finish` is about to build them, the quicker way.
+    // No chain commits any more, so `finish` is about to build the indexes, faster than a concurrent build would.
     if (!othersCommit && !hasEnded) return;
     const isOver = state.atHead > 0 || state.backfilling === 0 || this.#hasSlowedDown(state);
     if (!isOver)

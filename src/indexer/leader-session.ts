@@ -24,7 +24,7 @@ import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
 
 const STANDBY_POLL_MS = 250;
-/** Long enough for another node to have taken all of its chains. */
+/** After so many tries for the lease, a node that was starting has taken all the chains that it is going to. */
 const PARTLY_LED_TRIES = 4;
 const RENEW_MS = 1000;
 const PRUNE_MS = 5000;
@@ -34,9 +34,9 @@ const SAMPLE_WAITS_MS = 250;
 const MIN_DATABASE_SHARE = 0.4;
 /** The triggers that count rows hold a commit's rows in this much memory, and the rest in a file. */
 const MIN_WORK_KB = 32 * 1024;
-/** A connection that takes longer than this over a renewal has been cut without a word. */
+/** A connection that takes longer than this to renew the lease counts as lost, though its socket reported nothing. */
 const SILENT_CONNECTION_MS = 20_000;
-const FAREWELL_MS = 1000;
+const CLOSE_MS = 1000;
 const SLOW_COMMIT_MS = 10_000;
 
 export class LeaderSession {
@@ -83,7 +83,7 @@ export class LeaderSession {
 
   /** Stores the last status and frees the chains for a standby. */
   async close(): Promise<void> {
-    const patience = (): Promise<void> => sleep(FAREWELL_MS, undefined, { ref: false });
+    const patience = (): Promise<void> => sleep(CLOSE_MS, undefined, { ref: false });
     // The lease runs out by itself, and the sessions end with their sockets.
     if (this.isLeading) await Promise.race([this.#renew(true).catch(() => {}), patience()]);
     await Promise.race([Promise.allSettled(this.#connections.map((connection) => connection.close())), patience()]);
@@ -132,7 +132,8 @@ export class LeaderSession {
       logLevel: log.level,
       settings: { timeoutSeconds, queryLimit, storeCacheBytes },
     };
-    // What a lost thread had run is gone with it, so a second one commits the blocks before the one at fault.
+    // A thread that a handler brings down loses its uncommitted blocks, so a second one runs and commits those before
+    // the failing block.
     for (let halt: Halt | undefined; ; await host.lastCommit) {
       requireSameHandlers(chains);
       const end = await runHandlerThread({ ...setup, halt }, host.methods, signal).finally(() => {
@@ -182,13 +183,13 @@ export class LeaderSession {
     const chains = [...this.#progress.values()];
     const limiting = this.#limitingSetting;
     if (!chains.some(({ timeShares }) => (timeShares?.database ?? 0) >= MIN_DATABASE_SHARE)) limiting.forget();
-    // A server that keeps these figures to itself only goes without advice.
+    // If the server hides its statistics, the user just gets no advice.
     else await limiting.sample(connection, this.#sessionName).catch(() => limiting.forget());
     for (const progress of chains) progress.limitingSetting = limiting.advice;
   }
 
   async #renewInTime(): Promise<void> {
-    // PGlite cannot be cut off, and there a renewal queues behind every chain's commits.
+    // PGlite has no socket to lose, and its renewal queues behind every chain's commits, so it gets no deadline.
     if (this.#renewer?.embedded) return this.#renew(false);
     const silence = new ChainloomError("database-unreachable", "PostgreSQL has stopped answering.");
     const timer = setTimeout(() => this.#over.abort(silence), SILENT_CONNECTION_MS).unref();

@@ -145,7 +145,7 @@ export class Loop {
       if (next && !this.#isHalted(next)) return true;
 
       const failure = next && this.#halt ? { error: fromPlainError(this.#halt.error) } : this.#feeds.failure();
-      // After each of these it looks again, since blocks can arrive meanwhile.
+      // Each branch goes round the loop again, since blocks can arrive while it waits.
       if (this.#committer.isBusy) await this.#committer.windDown();
       else if (failure) throw failure.error;
       else if (performance.now() >= pollAt) {
@@ -237,7 +237,10 @@ export class Loop {
     throw new RestartFromCheckpoint();
   }
 
-  /** The block is part of a batch, so the blocks before it run again and are committed without it. */
+  /**
+   * Stops the chain at a failed block. Its batch is dropped, so the blocks before it run again and are committed
+   * without it.
+   */
   #haltAt(chainId: string, height: number, error: unknown): void {
     this.#halt = { chainId, height, error: toPlainError(blame(chainId, error)) };
   }

@@ -11,7 +11,7 @@ import type { Progress } from "./progress.js";
 import type { IndexerOptions } from "./types.js";
 
 export const PACE_POLL_MS = 500;
-/** At this many more polls with a chain held back than without, the wait is no passing one. */
+/** A chain is set apart once polls that find it holding others back outnumber the rest by this many. */
 const MIN_HELD_POLLS = 6;
 
 interface Chain {
@@ -73,7 +73,7 @@ export class OwnPace {
     this.#apart = [];
   }
 
-  /** They mean nothing after a change of the schema, which may have wiped it. */
+  /** Undefined after a change of the schema, which may have wiped the rows of those heights. */
   #heightsAtParting({ revision }: Layout): Heights | undefined {
     return this.#parting?.revision === revision ? this.#parting.heights : undefined;
   }

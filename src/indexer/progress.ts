@@ -45,7 +45,7 @@ export class Progress {
   state: ChainStatus["state"] = "starting";
   reorgs = 0;
   conflicts = 0;
-  /** As of the loop's last report, it had a block that handlers had yet to run. */
+  /** As of the loop's last report, the chain had a block that handlers had yet to run. */
   hasBlockReady = false;
   failure: Pick<ChainStatus, "error" | "errorAt"> | undefined;
   limitingSetting: string | undefined;
@@ -79,7 +79,7 @@ export class Progress {
     this.#leadingSince = Date.now();
   }
 
-  /** This node has led for long enough that standing still would have shown. */
+  /** This node has led for long enough that a stall would have made the chain unhealthy. */
   get isProven(): boolean {
     return Date.now() - this.#leadingSince > STALLED_AFTER_MS;
   }

@@ -26,9 +26,9 @@ interface Member {
   progress: Progress;
   resolve(): void;
   reject(error: unknown): void;
-  /** Its own indexer, while it is apart from the others. */
+  /** The chain's own indexer, while it runs apart from the others. */
   own?: Indexer;
-  /** It keeps that indexer until all chains are merged again. */
+  /** The chain keeps `own` until all chains are merged again. See `OwnPace`. */
   keepsOwnPace?: boolean;
   timesApart: number;
 }
@@ -107,7 +107,7 @@ export class SharedIndexer {
       if (members.length === 0) return;
       const shared = startFor(members);
       this.#shared = shared;
-      // An indexer that has been replaced has nothing left to say.
+      // The outcome of an indexer that has been replaced is ignored.
       shared.done.then(
         () => this.#shared === shared && this.#end(members),
         (error: unknown) => this.#shared === shared && this.#recover(members, error),
@@ -131,7 +131,7 @@ export class SharedIndexer {
   #pollPace(): void {
     if (this.#paceTimer || this.#members.size === 0) return;
     this.#paceTimer = setTimeout(async () => {
-      // The loops report a database that is away.
+      // An unreachable database is already reported by the loops.
       await this.#checkPace().catch((error: unknown) => log.debug(messageOf(error)));
       this.#paceTimer = undefined;
       this.#pollPace();

@@ -8,9 +8,9 @@ import type { Model } from "./model.js";
 import { type Manifest, placeAt, refuseAt, valueAt } from "./reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles, writtenChainId } from "./reading/files.js";
 import { expandTemplates } from "./reading/templates.js";
-import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./reading/variables.js";
+import { type EnvVariables, substituteVariables, valueOfVariable, variablesIn } from "./reading/variables.js";
 import { parseSchema } from "./schema.js";
-import { folded, slipFor } from "./spelling.js";
+import { folded, typoFor } from "./spelling.js";
 import { readText, shownPath } from "./text-file.js";
 
 export interface LoadOptions extends ReadOptions {
@@ -84,7 +84,7 @@ export async function checkChains(files: ProjectFiles, options: LoadOptions): Pr
 /** Fills in variables and templates. `endpoints` says which are kept: "set" are those whose variables have values. */
 export function resolveManifest(
   written: Manifest,
-  env: Environment,
+  env: EnvVariables,
   endpoints: "all" | "set" | "none",
   needsBulk = endpoints === "all",
 ): Manifest {
@@ -138,12 +138,12 @@ function checkAgainstSiblings(chain: ChainManifest, manifest: Manifest, siblings
   }
 }
 
-/** A name that is no entity's is a table of the user's own SQL, unless it is a slip that would cost an entity its rows. */
+/** A name that is no entity's is a table of the user's own SQL, unless it is a typo that would cost an entity its rows. */
 function immuneTablesOf({ immuneTables }: ChainManifest, manifest: Manifest, { entities }: Model): string[] {
   const names = entities.flatMap(({ name, table }) => [name, table]);
   return immuneTables.map((written, at) => {
     const entity = entities.find(({ name, table }) => [name, table].some((known) => folded(known) === folded(written)));
-    const meant = entity ? undefined : slipFor(written, names);
+    const meant = entity ? undefined : typoFor(written, names);
     if (meant) refuseAt(manifest, ["immuneTables", at], `There is no such entity or table. Did you mean "${meant}"?`);
     return entity?.table ?? written;
   });

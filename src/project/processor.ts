@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { compileFunction } from "node:vm";
 import type { CustomSource } from "./manifest.js";
-import { isTable, type Table } from "./reading/data.js";
+import { isTable, type ManifestTable } from "./reading/data.js";
 import { readText } from "./text-file.js";
 
 interface Input {
@@ -37,7 +37,7 @@ export interface Processor {
 }
 
 export function loadProcessor(file: string): Processor {
-  const module: { exports: Table } = { exports: {} };
+  const module: { exports: ManifestTable } = { exports: {} };
   const scope = {
     exports: module.exports,
     require: createRequire(file),
@@ -53,7 +53,7 @@ export function loadProcessor(file: string): Processor {
   if (!isTable(processor) || !isTable(processor.handlerProcessors)) {
     throw new Error('its default export has no "handlerProcessors"');
   }
-  return processor as Table & Processor;
+  return processor as ManifestTable & Processor;
 }
 
 export function handlerProcessorOf({ handlerProcessors }: Processor, kind: string): HandlerProcessor {
@@ -68,8 +68,8 @@ export function handlerProcessorOf({ handlerProcessors }: Processor, kind: strin
 }
 
 /** The source as processors know it. `args` are those of a template's instance. */
-export function processorInput({ written, file, assets }: CustomSource, args?: Table): object {
-  const { options } = written.processor as { options?: Table };
+export function processorInput({ written, file, assets }: CustomSource, args?: ManifestTable): object {
+  const { options } = written.processor as { options?: ManifestTable };
   return {
     ...written,
     processor: { file, options: args ? { ...options, ...args } : options },
@@ -82,7 +82,7 @@ export function assetTexts({ assets }: CustomSource): Record<string, string> {
 }
 
 /** The second argument of `createDynamicDatasource` as it will be after a restart, for a template that takes any. */
-export function plainArgs(args: unknown = {}): Table {
+export function plainArgs(args: unknown = {}): ManifestTable {
   if (!isTable(args)) throw new Error("The second argument of createDynamicDatasource must be an object.");
   return JSON.parse(JSON.stringify(args));
 }

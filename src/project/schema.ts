@@ -2,16 +2,16 @@ import type { EnumTypeDefinitionNode, ObjectTypeDefinitionNode } from "graphql";
 import { ChainloomError } from "../common/errors.js";
 import type { EnumType, JsonType, Model, ValueType } from "./model.js";
 import { checkLength, linkDerivedFields, readEntity, readIdType } from "./schema/entity.js";
-import { described, readProperty, SCALARS, type Scope, SUBGRAPH_SCALARS } from "./schema/properties.js";
+import { described, type KnownTypes, readProperty, SCALARS, SUBGRAPH_SCALARS } from "./schema/properties.js";
 import { addSubgraphSearches, isSchemaType, withoutInterfaces } from "./schema/subgraph.js";
 import {
   checkNames,
-  type Definitions,
   type FoundDirectives,
   readDefinitions,
   readDirectives,
   refuse,
   refuseRepeats,
+  type SchemaDefinitions,
 } from "./schema/syntax.js";
 import { enumSqlName, tableName } from "./sql-names.js";
 import { shownPath } from "./text-file.js";
@@ -49,7 +49,7 @@ export function parseSchema(text: string, file: string): Model {
   };
 }
 
-function markType(node: ObjectTypeDefinitionNode, definitions: Definitions): MarkedType {
+function markType(node: ObjectTypeDefinitionNode, definitions: SchemaDefinitions): MarkedType {
   const name = node.name.value;
   const directives = readDirectives(node, ["entity", "jsonField", "compositeIndexes", "fullText"], definitions);
   const { entity, jsonField, compositeIndexes, fullText } = directives;
@@ -62,7 +62,7 @@ function markType(node: ObjectTypeDefinitionNode, definitions: Definitions): Mar
   return { node, directives };
 }
 
-function scopeOf(definitions: Definitions, entityTypes: MarkedType[], jsonTypes: MarkedType[]): Scope {
+function scopeOf(definitions: SchemaDefinitions, entityTypes: MarkedType[], jsonTypes: MarkedType[]): KnownTypes {
   const valueTypes = new Map<string, ValueType>(SCALARS.map((name) => [name, { kind: "scalar", name }]));
   valueTypes.set("ID", { kind: "scalar", name: "String" });
   for (const { name } of [...definitions.objects, ...definitions.enums]) {
@@ -96,7 +96,7 @@ function readEnum(node: EnumTypeDefinitionNode): EnumType {
   return { name, sqlName: enumSqlName(name), values: values.map((value) => value.name.value), ...described(node) };
 }
 
-function readJsonType(node: ObjectTypeDefinitionNode, scope: Scope): JsonType {
+function readJsonType(node: ObjectTypeDefinitionNode, scope: KnownTypes): JsonType {
   const name = node.name.value;
   if (!node.fields?.length) refuse(node.name, `The type ${name} has no fields. Add one, or remove it.`);
   // SubQuery accepts @index here, to no effect.

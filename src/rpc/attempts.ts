@@ -9,7 +9,10 @@ const FIRST_DELAY_MS = 20;
 const DELAY_GROWTH = 1.6;
 const MAX_DELAY_MS = 5000;
 const THROTTLED_DELAY_MS = 100;
-/** Behind a load balancer, the next node may have what this one lacks. */
+/**
+ * How often an endpoint must repeat a refusal before it is believed: behind a load balancer, the next node may have
+ * what this one lacks.
+ */
 const CONFIRMATIONS = 5;
 const CONFIRMATIONS_OF_A_GUESS = 10;
 /** A node this far past a block that it does not have will not get it any more. */

@@ -1,6 +1,6 @@
 import type { SeenBlock } from "./dialect.js";
 
-/** A node can be restarted or replaced behind its address, so nothing is believed for good. */
+/** A node can be restarted or replaced behind its address, so all that is learned of it expires. */
 const HEAD_TRUSTED_MS = 30_000;
 const LAG_TRUSTED_MS = 2000;
 const LACK_TRUSTED_MS = 300_000;

@@ -8,8 +8,8 @@ import type { RpcMeaning } from "./types.js";
 const MAX_READ = 1000;
 const MAX_QUOTE = 300;
 
-/** An endpoint, as its replies are read. */
-export interface Speaker {
+/** What reading a reply needs to know of its endpoint. */
+export interface ReplySource {
   name: string;
   dialect: RpcDialect;
 }
@@ -173,7 +173,7 @@ export function describeFailure(endpointName: string, meaning: RpcMeaning, metho
   return `${endpointName} ${SUMMARIES[meaning].replace("METHOD", method)} (${quote})`;
 }
 
-export function classify({ name, dialect }: Speaker, call: Call, { status, retryAfter, error }: Refusal): RpcError {
+export function classify({ name, dialect }: ReplySource, call: Call, { status, retryAfter, error }: Refusal): RpcError {
   const { code, message, data } = Object(error) as { code?: unknown; message?: unknown; data?: unknown };
   const rpcCode = typeof code === "number" ? code : undefined;
   const [saidMessage, saidData] = [message ?? error, data ?? undefined].map(readable);

@@ -1,6 +1,6 @@
 import { BatchSize } from "./batch-size.js";
 import { type CallOptions, CallQueue, PendingCall } from "./call-queue.js";
-import { describeFailure, type Speaker } from "./classify.js";
+import { describeFailure, type ReplySource } from "./classify.js";
 import type { Call } from "./dialect.js";
 import { closedError, RpcError } from "./error.js";
 import { RateLimit } from "./rate-limit.js";
@@ -30,7 +30,7 @@ export class Dispatcher {
   readonly stats = new EndpointStats();
   readonly rateLimit: RateLimit;
   readonly counts: Pick<EndpointStatus, "calls" | "errors"> = { calls: 0, errors: {} };
-  readonly #speaker: Speaker;
+  readonly #speaker: ReplySource;
   readonly #timeoutMs: number | undefined;
   readonly #transport: Transport;
   readonly #events: Events;
@@ -44,7 +44,7 @@ export class Dispatcher {
   #rateTimer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(speaker: Speaker, options: EndpointOptions, transport: Transport, events: Events) {
+  constructor(speaker: ReplySource, options: EndpointOptions, transport: Transport, events: Events) {
     this.#speaker = speaker;
     this.#timeoutMs = options.sync?.queryTimeoutMillis;
     this.#transport = transport;
@@ -163,7 +163,7 @@ export class Dispatcher {
         id,
         subscribes: first.options.subscribes,
         maxBytes: first.options.maxBytes ?? MAX_REPLY_BYTES,
-        // A time-out that the user set is for the whole request. Ours is for silence.
+        // A time-out that the user set is for the whole request. The default one starts again whenever bytes arrive.
         onProgress: () => this.#timeoutMs === undefined && this.#underWay.has(end) && timer.refresh(),
       });
       this.#underWay.add(end);
@@ -202,7 +202,7 @@ export class Dispatcher {
     if (resent.length > 0) this.#queueOf(calls[0]).putBack(resent);
     if (this.#closed) this.turnAway(closedError());
 
-    // A node that answers with an error of its own is up, whatever it thinks of that call.
+    // A node that answers with an error of its own is up, so the error does not count against the endpoint.
     const nodeSpoke =
       response?.status === 200 && errors[0]?.rpcCode !== undefined && FAULTS.includes(errors[0].meaning);
     const isOfMethod = calls.every(({ options }) => options.optional) && MAYBE_THE_BATCH.includes(errors[0]?.meaning);

@@ -36,7 +36,7 @@ export class RpcError extends ChainloomError {
   }
 }
 
-/** Lets every other error go on its way. */
+/** Rethrows any error that is not an `RpcError`. */
 export function expectRpcError(error: unknown): RpcError {
   if (error instanceof RpcError) return error;
   throw error;

@@ -7,11 +7,11 @@ import { createProxyAgent, proxyFor } from "./proxy.js";
 import {
   addressOf,
   parseBody,
-  type Request,
   type Response,
   statusOf,
   type Transport,
   TransportError,
+  type TransportRequest,
   tooLarge,
 } from "./transport.js";
 import type { EndpointOptions } from "./types.js";
@@ -31,7 +31,11 @@ const MAX_SPARE_BUFFERS = 4;
 /** Replies are gathered in buffers that are used again: new ones would live just long enough to need a full collection. */
 const spareBuffers: Buffer[] = [];
 
-function readReply(reply: http.IncomingMessage, url: URL, { maxBytes, onProgress }: Request): Promise<Response> {
+function readReply(
+  reply: http.IncomingMessage,
+  url: URL,
+  { maxBytes, onProgress }: TransportRequest,
+): Promise<Response> {
   return new Promise((resolve, reject) => {
     const decoder = DECODERS[reply.headers["content-encoding"] ?? ""];
     const body: Readable = decoder ? pipeline(reply, decoder({ chunkSize: 2 ** 17 }), () => {}) : reply;

@@ -1,6 +1,6 @@
 // Turns a response, or the lack of one, into an outcome for each call that was sent.
 import { messageOf } from "../common/errors.js";
-import { classify, describeFailure, type Speaker } from "./classify.js";
+import { classify, describeFailure, type ReplySource } from "./classify.js";
 import type { Call } from "./dialect.js";
 import { RpcError } from "./error.js";
 import { type Response, TransportError } from "./transport.js";
@@ -15,7 +15,7 @@ interface Envelope {
   error?: unknown;
 }
 
-function outcomeOf({ name, dialect }: Speaker, call: Call, envelope: Envelope): Outcome {
+function outcomeOf({ name, dialect }: ReplySource, call: Call, envelope: Envelope): Outcome {
   const failure = dialect.failureIn?.(call, envelope);
   if (!failure) return { result: envelope.result };
   return new RpcError(failure.meaning, describeFailure(name, failure.meaning, call.method, failure.detail));
@@ -35,7 +35,7 @@ export function transportFailure(endpointName: string, method: string, error: un
 }
 
 /** The calls were sent with ids that count up from `firstId`. */
-export function readOutcomes(speaker: Speaker, calls: Call[], firstId: number, response: Response): Outcome[] {
+export function readOutcomes(speaker: ReplySource, calls: Call[], firstId: number, response: Response): Outcome[] {
   const endpointName = speaker.name;
   const { status, retryAfter, redirect, body } = response;
   if (redirect) {

@@ -8,7 +8,7 @@ import type { EndpointOptions } from "./types.js";
 /** The largest reply that is read, after decompression. */
 export const MAX_REPLY_BYTES = 256 * 2 ** 20;
 
-export interface Request {
+export interface TransportRequest {
   /** A JSON-RPC call, or an array of them. Over HTTP, an empty one makes a GET. */
   body: string;
   /** The id of the first call. */
@@ -36,7 +36,7 @@ export interface Transport {
   readonly concurrency: number;
   readonly batches: boolean;
   /** After `cancel`, the response may never settle. */
-  send(request: Request): { response: Promise<Response>; cancel(): void };
+  send(request: TransportRequest): { response: Promise<Response>; cancel(): void };
   close(): void;
 }
 

@@ -15,7 +15,10 @@ export interface RequestOptions {
   throwOn?: RpcMeaning[];
   /** Gives up after this many attempts. By default, passing faults are tried again until the signal aborts. */
   attempts?: number;
-  /** For this long it goes on trying even when every endpoint has refused in words that mean for good. */
+  /**
+   * For this long the call is tried again even if every endpoint has refused it with a lasting error, such as pruned
+   * history.
+   */
   patienceMs?: number;
 }
 
@@ -35,7 +38,7 @@ export interface Reply {
   milliseconds: number;
 }
 
-/** An endpoint, as a caller that shapes its calls for each one sees it. */
+/** An endpoint, for callers that fit each call to the endpoint's own limits. */
 export interface EndpointHandle {
   readonly name: string;
   readonly options: EndpointOptions;
@@ -69,7 +72,10 @@ export interface Route extends RequestOptions {
 export interface SendOptions {
   /** A larger reply is dropped as too large. */
   maxBytes?: number;
-  /** It asks for more than the endpoint has ever answered, so a refusal need not be about the rate that it names. */
+  /**
+   * The call is larger than any that the endpoint has answered, so a refusal that names a rate limit may be about its
+   * size.
+   */
   trial?: boolean;
   /** A plan may lack the method, so a refusal of the key or the quota does not take the endpoint out of use. */
   optional?: boolean;

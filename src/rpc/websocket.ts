@@ -6,11 +6,11 @@ import {
   addressOf,
   MAX_REPLY_BYTES,
   parseBody,
-  type Request,
   type Response,
   statusOf,
   type Transport,
   TransportError,
+  type TransportRequest,
   tooLarge,
 } from "./transport.js";
 import type { EndpointOptions } from "./types.js";
@@ -33,7 +33,7 @@ interface Message {
 }
 
 interface Waiter {
-  request: Request;
+  request: TransportRequest;
   resolve(response: Response): void;
   reject(error: unknown): void;
 }
@@ -70,7 +70,7 @@ export class WebSocketTransport implements Transport {
     this.#events = events;
   }
 
-  send(request: Request): { response: Promise<Response>; cancel(): void } {
+  send(request: TransportRequest): { response: Promise<Response>; cancel(): void } {
     if (request.subscribes) this.#subscriptionId = request.id;
     const response = new Promise<Response>((resolve, reject) => {
       this.#waiters.set(request.id, { request, resolve, reject });

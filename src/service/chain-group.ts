@@ -16,7 +16,7 @@ import { createChainSync } from "../sync/chain-sync.js";
 import { withConnection, withConnectionRetries } from "./database.js";
 import { Hooks } from "./hooks/hooks.js";
 import { readUserFiles } from "./project-files.js";
-import { type ChainReport, startingStatus } from "./report.js";
+import { type IndexingReport, startingStatus } from "./report.js";
 import {
   indexerSettings,
   isMultiChain,
@@ -100,7 +100,7 @@ export class ChainGroup {
     this.#open();
   }
 
-  reports(): ChainReport[] {
+  reports(): IndexingReport[] {
     const statuses = this.#indexer?.status();
     const failure: Partial<ChainStatus> = this.#failure
       ? { state: "failed", healthy: false, error: this.#failure }
@@ -200,7 +200,7 @@ export class ChainGroup {
     }
   }
 
-  /** Throws `error` again unless there is a way on. */
+  /** Returns if indexing can begin again, after a wipe if the manifest says so. Otherwise rethrows `error`. */
   async #recover(error: unknown, layout: Layout): Promise<void> {
     const { target, signal } = this.#options;
     const manifests = this.links.map(({ manifest }) => manifest);

@@ -13,7 +13,7 @@ import { mappingFilesOf, type Project } from "../project/manifest.js";
 import { shownPath } from "../project/text-file.js";
 import { ChainGroup, type IndexingOptions, schemaRequest } from "./chain-group.js";
 import { isPassing, withConnection, withConnectionRetries } from "./database.js";
-import type { ChainReport } from "./report.js";
+import type { IndexingReport } from "./report.js";
 import { wantedHistory } from "./settings.js";
 
 /** How long chains that can begin wait for another's endpoints, so that a wrong one is found before any change. */
@@ -24,7 +24,7 @@ export interface Indexing {
   prepared: Promise<Layout>;
   /** Settles when no chain is running any more. Rejects if any has failed. */
   done: Promise<void>;
-  reports(): ChainReport[];
+  reports(): IndexingReport[];
 }
 
 /** Indexes a project's chains. Unless their order is strict, each starts and fails by itself. */

@@ -1,10 +1,10 @@
 // Loaded at the first scrape. Every figure is read from the chains' reports then, so indexing pays nothing for it.
 
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import { type ChainReport, lagOf } from "./report.js";
+import { type IndexingReport, lagOf } from "./report.js";
 
 type Sample = [labels: Record<string, string>, value: number | undefined];
-type Reading = (report: ChainReport) => number | undefined | Sample[];
+type Reading = (report: IndexingReport) => number | undefined | Sample[];
 
 export const METRICS_TYPE: string = Registry.PROMETHEUS_CONTENT_TYPE;
 
@@ -81,7 +81,7 @@ const METRICS: Record<string, [help: string, Reading]> = {
 const processRegistry = new Registry();
 collectDefaultMetrics({ register: processRegistry });
 
-export function renderMetrics(reports: ChainReport[]): Promise<string> {
+export function renderMetrics(reports: IndexingReport[]): Promise<string> {
   const registry = new Registry();
   function add(name: string, [help, read]: [string, Reading], labelChain: boolean): void {
     const labelNames = ["chain", "state", "handler", "endpoint", "meaning"];

@@ -8,7 +8,7 @@ import { log } from "../common/log.js";
 import { hideSecrets } from "../common/secrets.js";
 import { VERSION } from "../common/version.js";
 import { familyEntry } from "../families/index.js";
-import { type ChainReport, describeTrouble, lagOf } from "./report.js";
+import { describeTrouble, type IndexingReport, lagOf } from "./report.js";
 
 export interface MonitorSettings {
   host: string;
@@ -22,7 +22,7 @@ export interface Monitored {
   isReady(): boolean;
   /** Undefined once every chain of the schema has caught up, whichever node indexes it. */
   whyNotSynced(): Promise<string | undefined>;
-  reports(): ChainReport[];
+  reports(): IndexingReport[];
   rewind(chainId: string, height: number): Promise<number>;
 }
 
@@ -86,7 +86,7 @@ async function route(request: IncomingMessage, settings: MonitorSettings, node: 
 }
 
 /** SubQuery's keys describe the first chain. */
-function meta(chains: ChainReport[]): object {
+function meta(chains: IndexingReport[]): object {
   const first = chains.at(0);
   return {
     currentProcessingHeight: first?.height,

@@ -4,7 +4,7 @@ import type { IndexingOptions } from "./chain-group.js";
 import { withConnection } from "./database.js";
 import { type Indexing, startIndexing } from "./indexing.js";
 import { type MonitorSettings, serveMonitor } from "./monitor.js";
-import type { ChainReport } from "./report.js";
+import type { IndexingReport } from "./report.js";
 
 /** What outlives one run of the indexers: the HTTP endpoints, and a place to ask for progress. */
 export class IndexingNode {
@@ -36,7 +36,7 @@ export class IndexingNode {
     return this.#ready;
   }
 
-  reports(): ChainReport[] {
+  reports(): IndexingReport[] {
     return this.#current?.indexing.reports() ?? [];
   }
 

@@ -3,7 +3,7 @@ import { type ChainManifest, firstHeight } from "../project/manifest.js";
 import type { SyncStatus } from "../sync/types.js";
 
 /** Safe to show. */
-export interface ChainReport extends ChainStatus {
+export interface IndexingReport extends ChainStatus {
   family?: string;
   genesisHash?: string;
   sync: SyncStatus;

@@ -2,7 +2,7 @@
 
 import type { Header, PackedBlock } from "../chain/blocks.js";
 import { orphaned } from "./errors.js";
-import type { Head } from "./head/head.js";
+import type { HeadTracker } from "./head/head.js";
 import type { Headers } from "./head/headers.js";
 import { mergeBlocks } from "./payload/blocks.js";
 import { packPayload } from "./payload/payload.js";
@@ -24,12 +24,15 @@ export interface CompletionParts {
   assembler: Assembler;
   ranges: RangeReader;
   linked: LinkedBlocks;
-  head: Head;
+  head: HeadTracker;
   headers: Headers;
   deliveries: Deliveries;
 }
 
-/** Handlers wait for these items and nothing is fetched meanwhile, so a new stream is the quicker way to any more. */
+/**
+ * The most items fetched for new children while handlers wait. Beyond that the segment is cut short, since a new stream
+ * fetches ahead and is quicker.
+ */
 const MAX_AWAITED_ITEMS = 20_000;
 
 export async function completeSegment(
@@ -66,7 +69,8 @@ export async function completeSegment(
   if (ranged && !final && last) {
     if ((await headers.atOrBelow(last.height, { signal, urgent: true })).hash !== last.hash) throw orphaned(last);
   }
-  // Noted apart, since the range was not asked about the children that are created after it. A final one is cached.
+  // The range and the blocks near the head are recorded apart, since the range was not asked about children created
+  // after it. A final range is cached already.
   const found = { needs, wildcard: [], blocks: contents.blocks };
   if (!final) deliveries.add({ ...found, from, to: Math.min(rangedTo, meta.to) }, false);
   deliveries.add({ ...found, from: Math.max(from, rangedTo + 1), to: meta.to }, final);
@@ -81,7 +85,7 @@ export async function completeSegment(
   return packPayload({ meta, ...contents });
 }
 
-/** The height up to which a range can be believed. */
+/** The height up to which a range query is reliable, since no replica lags behind it or the cache has it. */
 async function believedThrough(
   engine: CompletionParts,
   needs: Needs,

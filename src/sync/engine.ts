@@ -5,7 +5,7 @@ import type { Connection, RangeSource } from "../chain/sync.js";
 import { ChainCache } from "./cache/chain-cache.js";
 import type { ChainConnection } from "./connection.js";
 import { Finality } from "./head/finality.js";
-import { Head } from "./head/head.js";
+import { HeadTracker } from "./head/head.js";
 import { Headers } from "./head/headers.js";
 import { PartFetcher } from "./parts/part-fetcher.js";
 import { type CacheCounts, PartStore } from "./parts/part-store.js";
@@ -38,7 +38,7 @@ export function createEngine(connection: ChainConnection, genesisHash: string, s
   const { evidence, checkTimes, bulk = [] } = sources;
   const plan = new Plan(model, manifest);
   const headers = new Headers(rpc, sources.headers);
-  const head = new Head(connection, headers, new Finality(connection, headers, connection.finality, logger));
+  const head = new HeadTracker(connection, headers, new Finality(connection, headers, connection.finality, logger));
 
   async function isCanonical({ height, hash }: BlockRef): Promise<boolean | undefined> {
     const recalled = head.final && head.final.height >= height ? headers.recallHash(head.final, height) : undefined;

@@ -30,7 +30,8 @@ export function createChainReader(model: DataModel, manifest: ChainManifest, lin
   return {
     read(packed, after, nextOf = () => undefined) {
       children.reach(Math.max(after, packed.from - 1));
-      // A segment without heights asks whether any child lives on past it.
+      // With an empty segment, the stream asks for the children so far, to learn whether any outlives the last data
+      // source.
       if (packed.from > packed.to) children.send();
       parts.counts.begin(packed, after);
       const opened = current?.takeNext(packed);

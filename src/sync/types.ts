@@ -124,15 +124,14 @@ export interface SyncLink {
 export interface SegmentAhead<Item = unknown> {
   /**
    * Fetches what is missing for sources watched since the segment was packed. Later blocks may appear, and the block
-   * last taken may get more `items`. Undefined if nothing is
-   * missing, which is cheap to find out.
+   * last taken may get more `items`. Undefined if nothing is missing, which is cheap to find out.
    */
   complete(): Promise<void> | undefined;
   /** The blocks not yet taken, and those of the segments that have arrived since, for guessing what handlers will read. */
   comingAbove(height: number): Iterable<Pick<BlockContents<Item>, "height" | "items">>;
 }
 
-/** A cursor over a segment's blocks: those with wanted items, and those that a handler wants for their own sake. */
+/** A cursor over a segment's blocks: those with wanted items, and those that a handler takes with or without items. */
 export interface Segment<Item = unknown> extends SegmentAhead<Item> {
   /**
    * Its last height. `complete` lowers that of a segment whose new sources have too many items to hold. What the

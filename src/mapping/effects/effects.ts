@@ -15,7 +15,7 @@ import { decodeValue, encodeValue } from "./values.js";
 
 const MAX_CACHED_CHARACTERS = 32 * 2 ** 20;
 const ENTRY_CHARACTERS = 100;
-/** What still fails is left for its own block to wait for. */
+/** Retries during a run ahead. An effect that still fails is tried in full when its own block runs. */
 const MAX_RETRIES_AHEAD = 2;
 const OUT_OF_TURN = "This effect waits for its turn.";
 const NAME = /^[^\p{C}]{1,200}$/u;

@@ -49,7 +49,7 @@ export class RunAhead {
     this.#waitedMs = 0;
   }
 
-  /** Looking further is worth no more time than the waits that it has spared. */
+  /** Whether the run should go on: it may take no longer than the waits that it spares. */
   get wantsMore(): boolean {
     const worthMs = Math.min(RUN_MS, this.#waitedMs + this.#effects * this.#lastWaitMs);
     return this.#effects < this.#maxEffects && performance.now() - this.#startedAt < worthMs;

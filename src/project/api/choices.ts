@@ -22,7 +22,10 @@ export type Condition =
   | { kind: "forward" | "forwardExists" | "reverse" | "reverseExists"; relation: Relation };
 
 const BUCKETS = ["minute", "hour", "day", "week", "month"];
-/** For one entity. Their number grows with the square of its relations, and every client downloads the schema. */
+/**
+ * The most orderings through two relations for one entity. They grow with the square of its relations, and every client
+ * downloads the schema.
+ */
 const MAX_DISTANT_ORDERINGS = 500;
 const AGGREGATE_CONSTANTS = AGGREGATES.map((aggregate) => ({ aggregate, prefix: constant(aggregate) }));
 

@@ -11,9 +11,9 @@ import {
   isTable,
   listOf,
   type Manifest,
+  type ManifestTable,
   type Path,
   refuseAt,
-  type Table,
   valueAt,
   without,
   withValue,
@@ -44,7 +44,7 @@ export function withBaseSources(
       const path = [key, Number(at)];
       const { part, handlers } = readCustomSource(manifest, path);
       parts.set(String(path), part);
-      const mapping = withValue(valueAt(source, "mapping") as Table, "handlers", listOf(handlers));
+      const mapping = withValue(valueAt(source, "mapping") as ManifestTable, "handlers", listOf(handlers));
       const plain = without(source, "processor", "assets", "options");
       return [at, withValue(withValue(plain, "kind", baseKind), "mapping", mapping), origin];
     });
@@ -104,7 +104,11 @@ function readCustomSource(manifest: Manifest, path: Path): { part: CustomPart; h
         part.handlers.push({ kind, position: Number(at), ...(filter !== undefined && { filter }) });
         return [
           at,
-          withValue(withValue(handler as Table, "kind", handlerProcessor.baseHandlerKind), "filter", baseFilter),
+          withValue(
+            withValue(handler as ManifestTable, "kind", handlerProcessor.baseHandlerKind),
+            "filter",
+            baseFilter,
+          ),
           origin,
         ];
       });

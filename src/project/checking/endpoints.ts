@@ -17,7 +17,7 @@ import {
   without,
   withValue,
 } from "../reading/data.js";
-import { type Environment, valueOfVariable, variablesIn } from "../reading/variables.js";
+import { type EnvVariables, valueOfVariable, variablesIn } from "../reading/variables.js";
 import { check, GAP } from "./check.js";
 import { endpointShape } from "./shape.js";
 
@@ -56,7 +56,7 @@ export function selectEndpoints(manifest: Manifest, keep: (endpoint: unknown) =>
 }
 
 /** Leaves out the bulk sources whose variables have no values. */
-export function withoutUnsetBulk(manifest: Manifest, env: Environment): Manifest {
+export function withoutUnsetBulk(manifest: Manifest, env: EnvVariables): Manifest {
   const network = valueAt(manifest.data, "network");
   const isUnset = (key: string): boolean =>
     variablesIn(valueAt(network, key)).some((use) => !valueOfVariable(use, env));
@@ -65,7 +65,7 @@ export function withoutUnsetBulk(manifest: Manifest, env: Environment): Manifest
   return { file: manifest.file, data: withValue(manifest.data, "network", without(network, ...unset)) };
 }
 
-export function isFilledIn(endpoint: unknown, env: Environment): boolean {
+export function isFilledIn(endpoint: unknown, env: EnvVariables): boolean {
   const isSet = variablesIn(endpoint).every((variable) => valueOfVariable(variable, env) !== undefined);
   return isSet && valueAt(endpoint, "url") !== GAP;
 }

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { isTable } from "../reading/data.js";
-import { folded, slipFor } from "../spelling.js";
+import { folded, typoFor } from "../spelling.js";
 
 /** A `${VARIABLE}` or a `<placeholder>` may stand for any value. */
 const STAND_IN = { type: "string", pattern: "\\$\\{.+\\}|<\\w+>" };
@@ -98,7 +98,7 @@ const NEVER_EMPTY_KEYS = ["address", "from", ...NULLABLE_KEYS];
 
 /**
  * A mapping whose keys may be in any letter case. An empty value counts as absent. Other keys are ignored, as in
- * SubQuery, unless the section is closed or the key is a slip for one that is missing.
+ * SubQuery, unless the section is closed or the key is a typo for one that is missing.
  */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -119,7 +119,7 @@ export function section<Shape extends z.ZodRawShape>(
       }
       const missing = [...names.values()].filter((name) => !(name in known));
       for (const key of unknown) {
-        const meant = slipFor(key, missing);
+        const meant = typoFor(key, missing);
         if (meant) refuse(key, `There is no such setting. Did you mean "${meant}"?`);
         else if (closed) refuse(key, `There is no such setting. Use one of: ${[...names.values()].join(", ")}.`);
       }

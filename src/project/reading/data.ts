@@ -6,22 +6,22 @@ import { publicUrl } from "../../common/secrets.js";
 import { folded } from "../spelling.js";
 import { placeInText, shownPath } from "../text-file.js";
 
-export type Table = Record<string, unknown>;
+export type ManifestTable = Record<string, unknown>;
 export type Path = readonly PropertyKey[];
 
-export interface Origin {
+export interface FilePlace {
   file: string;
   text: string;
   /** Absent when a script computed the value. */
   offset?: number;
 }
 
-export type Entry = [key: string, value: unknown, origin: Origin | undefined];
+export type Entry = [key: string, value: unknown, origin: FilePlace | undefined];
 
 /** A whole manifest, and the file that stands for it in messages. */
 export interface Manifest {
   file: string;
-  data: Table;
+  data: ManifestTable;
 }
 
 /** Far above real use, and low enough that aliases and templates cannot multiply into gigabytes. */
@@ -46,9 +46,9 @@ export function isBulkToken(text: string, path: Path): boolean {
     : BULK_KEYS.includes(key) && inner === "token";
 }
 
-const origins = new WeakMap<object, Map<string, Origin | undefined>>();
+const origins = new WeakMap<object, Map<string, FilePlace | undefined>>();
 
-export function isTable(value: unknown): value is Table {
+export function isTable(value: unknown): value is ManifestTable {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
@@ -58,7 +58,7 @@ export function entriesOf(container: unknown): Entry[] {
 }
 
 /** A later entry replaces an earlier one with the same key. */
-export function tableOf(entries: Entry[]): Table {
+export function tableOf(entries: Entry[]): ManifestTable {
   const table = Object.fromEntries(entries.map(([key, value]) => [key, value]));
   origins.set(table, new Map(entries.map(([key, , origin]) => [key, origin])));
   return table;
@@ -74,7 +74,8 @@ export function listOf(entries: Entry[]): unknown[] {
 export function entryOf(container: unknown, key: PropertyKey): Entry | undefined {
   if (typeof container !== "object" || container === null) return undefined;
   const name = String(key);
-  if (Object.hasOwn(container, name)) return [name, (container as Table)[name], origins.get(container)?.get(name)];
+  if (Object.hasOwn(container, name))
+    return [name, (container as ManifestTable)[name], origins.get(container)?.get(name)];
   return entriesOf(container).find(([other]) => folded(other) === folded(name));
 }
 
@@ -82,12 +83,12 @@ export function valueAt(container: unknown, ...path: Path): unknown {
   return path.reduce((inner, key) => entryOf(inner, key)?.[1], container);
 }
 
-export function without(table: unknown, ...keys: string[]): Table {
+export function without(table: unknown, ...keys: string[]): ManifestTable {
   return tableOf(entriesOf(table).filter(([key]) => !keys.some((other) => folded(other) === folded(key))));
 }
 
 /** A copy in which `key` has another value, in the same position. */
-export function withValue(table: Table, key: string, value: unknown): Table {
+export function withValue(table: ManifestTable, key: string, value: unknown): ManifestTable {
   const [name, , origin] = entryOf(table, key) ?? [key];
   return tableOf([...entriesOf(table), [name, value, origin]]);
 }
@@ -109,8 +110,8 @@ export function mapText(
 }
 
 /** Where the value at `path` was written or, if it is missing, the nearest one around it. */
-function originAt({ file, data }: Manifest, path: Path): Origin {
-  let nearest: Origin = { file, text: "" };
+function originAt({ file, data }: Manifest, path: Path): FilePlace {
+  let nearest: FilePlace = { file, text: "" };
   let container: unknown = data;
   for (const key of path) {
     const [, value, origin] = entryOf(container, key) ?? [];
@@ -120,7 +121,7 @@ function originAt({ file, data }: Manifest, path: Path): Origin {
   return nearest;
 }
 
-function shownOrigin({ file, text, offset }: Origin): string {
+function shownOrigin({ file, text, offset }: FilePlace): string {
   return offset === undefined ? shownPath(file) : placeInText(file, text, offset);
 }
 

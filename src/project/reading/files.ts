@@ -11,15 +11,15 @@ import {
   entryOf,
   fileAt,
   type Manifest,
+  type ManifestTable,
   placeAt,
   refuseAt,
-  type Table,
   valueAt,
   without,
 } from "./data.js";
 import { readFileEnv } from "./env-file.js";
 import { mergeTables, withTemplatesListed } from "./merge.js";
-import { type Environment, substituteVariables, valueOfVariable, variablesIn } from "./variables.js";
+import { type EnvVariables, substituteVariables, valueOfVariable, variablesIn } from "./variables.js";
 import { parseYaml } from "./yaml.js";
 
 const EXTENSIONS = [".ts", ".yaml", ".yml", ".json"];
@@ -31,7 +31,7 @@ const GENERATED = /^#[ /]*Auto-generated/;
 
 export interface ReadOptions {
   /** The shell's variables: `process.env` unless given. */
-  env?: Environment;
+  env?: EnvVariables;
   /** Further files like `.env`. A later one outranks an earlier one. */
   envFiles?: string[];
   /** For the command that generates them. */
@@ -46,11 +46,11 @@ export interface ProjectFiles {
   /** The variables of `.env` and `envFiles`. */
   fileEnv: Record<string, string>;
   /** What `${NAME}` sees: the shell outranks the files. */
-  env: Environment;
+  env: EnvVariables;
   /** The variables that scripts asked for. */
-  scriptVariables: Environment;
+  scriptVariables: EnvVariables;
   /** The same by script, since each may load a `.env` file of its own. */
-  variablesByScript: Map<string, Environment>;
+  variablesByScript: Map<string, EnvVariables>;
   /** Every manifest that was read. */
   files: string[];
 }
@@ -181,7 +181,7 @@ export async function readManifest(
     refuseAt(own, [], `The project reads over ${MAX_FILES} manifests. Use fewer.`);
   const bases = valueAt(own.data, "extends") ?? [];
   const paths = Array.isArray(bases) ? bases.map((_, at) => ["extends", at]) : [["extends"]];
-  let data: Table = {};
+  let data: ManifestTable = {};
   for (const path of paths) {
     const base = fileAt(own, path);
     const chain = [...extenders, file];
@@ -191,7 +191,7 @@ export async function readManifest(
   return { file, data: mergeTables(data, without(own.data, "extends")) };
 }
 
-async function readData(project: ProjectFiles, file: string, namedAt?: string): Promise<Table> {
+async function readData(project: ProjectFiles, file: string, namedAt?: string): Promise<ManifestTable> {
   const text = readText(file, "manifest", namedAt);
   if (!isScript(file)) return parseYaml(text, file);
   const { runScript } = await import("./script.js");
@@ -203,7 +203,7 @@ async function readData(project: ProjectFiles, file: string, namedAt?: string): 
 }
 
 /** The chain id as it can be known before the manifest is checked. */
-export function writtenChainId({ data }: Manifest, env: Environment): string | undefined {
+export function writtenChainId({ data }: Manifest, env: EnvVariables): string | undefined {
   const written = valueAt(data, "network", "chainId") ?? valueAt(data, "network", "genesisHash");
   const [variable] = variablesIn(written);
   const id = String((variable ? valueOfVariable(variable, env) : written) ?? "").trim();

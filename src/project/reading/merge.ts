@@ -6,7 +6,7 @@ import {
   entryOf,
   isTable,
   listOf,
-  type Table,
+  type ManifestTable,
   tableOf,
   valueAt,
   without,
@@ -14,7 +14,7 @@ import {
 } from "./data.js";
 
 /** Mappings are merged key by key and templates name by name. Anything else, endpoints included, is replaced. */
-export function mergeTables(base: Table, overlay: Table): Table {
+export function mergeTables(base: ManifestTable, overlay: ManifestTable): ManifestTable {
   const isReplacingEndpoints = ENDPOINT_KEYS.some((key) => entryOf(overlay, key));
   const kept = isReplacingEndpoints ? without(base, ...ENDPOINT_KEYS) : base;
   const keys = new Map(Object.keys(kept).map((key) => [folded(key), key]));
@@ -35,7 +35,7 @@ function mergeValues(key: string, base: unknown, overlay: unknown): unknown {
 }
 
 /** Templates may be written as a mapping from name to definition. */
-export function withTemplatesListed(data: Table): Table {
+export function withTemplatesListed(data: ManifestTable): ManifestTable {
   const templates = valueAt(data, "templates");
   if (!isTable(templates)) return data;
   const named = entriesOf(templates).map(

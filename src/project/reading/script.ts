@@ -10,18 +10,18 @@ import { type BuildFailure, build } from "esbuild";
 import { ChainloomError, codeOf, messageOf } from "../../common/errors.js";
 import { FAMILIES, loadFamily } from "../../families/index.js";
 import { readText, shownPath } from "../text-file.js";
-import { type Entry, isTable, listOf, MAX_DEPTH, type Table, tableOf } from "./data.js";
-import type { Environment } from "./variables.js";
+import { type Entry, isTable, listOf, MAX_DEPTH, type ManifestTable, tableOf } from "./data.js";
+import type { EnvVariables } from "./variables.js";
 
 export interface ScriptResult {
-  data: Table;
+  data: ManifestTable;
   /** The variables that the script asked for or loaded from a file, as it saw them. */
-  variables: Environment;
+  variables: EnvVariables;
 }
 
-export async function runScript(file: string, text: string, startingEnv: Environment): Promise<ScriptResult> {
+export async function runScript(file: string, text: string, startingEnv: EnvVariables): Promise<ScriptResult> {
   const code = await compile(file, text);
-  const variables: Environment = {};
+  const variables: EnvVariables = {};
   const env = new Proxy(
     { ...startingEnv },
     {
@@ -91,8 +91,8 @@ async function standInsFor(code: string): Promise<Map<string, object>> {
 
 function requireFor(
   file: string,
-  env: Environment,
-  variables: Environment,
+  env: EnvVariables,
+  variables: EnvVariables,
   standIns: Map<string, object>,
 ): (name: string) => unknown {
   function config({ path = ".env", override = false }: { path?: string | string[]; override?: boolean } = {}): object {

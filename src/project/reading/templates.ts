@@ -9,10 +9,10 @@ import {
   listOf,
   MAX_VALUES,
   type Manifest,
+  type ManifestTable,
   mapText,
   type Path,
   refuseAt,
-  type Table,
   tableOf,
   valueAt,
   weightOf,
@@ -24,7 +24,7 @@ import { mergeTables } from "./merge.js";
 const PLACEHOLDER = /<([A-Za-z_]\w*)>/g;
 
 interface Definition {
-  data: Table;
+  data: ManifestTable;
   placeholders: string[];
   size: number;
 }
@@ -85,7 +85,7 @@ export function expandTemplates(manifest: Manifest): Manifest {
   return { file: manifest.file, data };
 }
 
-function fill({ data, placeholders }: Definition, values: unknown, manifest: Manifest, path: Path): Table {
+function fill({ data, placeholders }: Definition, values: unknown, manifest: Manifest, path: Path): ManifestTable {
   if (!isTable(values)) refuseAt(manifest, path, "Expected a value for each placeholder, such as { address: 0x... }.");
   for (const name of Object.keys(values)) {
     if (placeholders.includes(name)) continue;

@@ -1,9 +1,9 @@
 // `${NAME}` and `${NAME:-default}`. They are replaced in parsed data, so a value can never add YAML of its own.
 
 import { folded } from "../spelling.js";
-import { type Manifest, mapText, type Path, refuseAt, type Table, valueAt } from "./data.js";
+import { type Manifest, type ManifestTable, mapText, type Path, refuseAt, valueAt } from "./data.js";
 
-export type Environment = Record<string, string | undefined>;
+export type EnvVariables = Record<string, string | undefined>;
 
 /** A doubled dollar sign keeps the rest as it is written. */
 export const VARIABLE = /\$(\$?)\{([A-Za-z_]\w{0,255})(?::-([^}\n]{0,2048}))?\}/g;
@@ -33,17 +33,17 @@ export function isVariableName(text: string): boolean {
 }
 
 /** As in a shell, the default also stands in for an empty value. */
-export function valueOfVariable({ name, fallback }: VariableUse, env: Environment): string | undefined {
+export function valueOfVariable({ name, fallback }: VariableUse, env: EnvVariables): string | undefined {
   const value = Object.hasOwn(env, name) ? env[name] : undefined;
   return value || (fallback ?? value);
 }
 
-function lacksValue(use: VariableUse, env: Environment): boolean {
+function lacksValue(use: VariableUse, env: EnvVariables): boolean {
   return use.fallback === undefined && !valueOfVariable(use, env);
 }
 
 /** An environment in which every variable that `data` needs has a value. */
-export function withUnsetAs(data: unknown, env: Environment, standIn: (name: string) => string): Environment {
+export function withUnsetAs(data: unknown, env: EnvVariables, standIn: (name: string) => string): EnvVariables {
   const unset = variablesIn(data).filter((use) => lacksValue(use, env));
   return { ...env, ...Object.fromEntries(unset.map(({ name }) => [name, standIn(name)])) };
 }
@@ -54,7 +54,7 @@ function mayBeEmpty(path: Path): boolean {
   return section === "jobs" ? inner === "args" : section === "network" && folded(String(path.at(-1))) === "url";
 }
 
-export function substituteVariables(manifest: Manifest, env: Environment): Manifest {
+export function substituteVariables(manifest: Manifest, env: EnvVariables): Manifest {
   function substitute(text: string, path: Path): string {
     if (text.replace(VARIABLE, "").includes("${")) {
       refuseAt(manifest, path, `A variable is written \${NAME} or \${NAME:-default}. For plain text, write $\${NAME}.`);
@@ -70,5 +70,5 @@ export function substituteVariables(manifest: Manifest, env: Environment): Manif
     const fix = `Give it a value or, if the setting is optional, write \${${empty.name}:-}`;
     return refuseAt(manifest, path, `${empty.name} is set but empty. ${fix}`);
   }
-  return { file: manifest.file, data: mapText(manifest.data, substitute) as Table };
+  return { file: manifest.file, data: mapText(manifest.data, substitute) as ManifestTable };
 }

@@ -20,7 +20,7 @@ import {
   listOf,
   MAX_DEPTH,
   MAX_VALUES,
-  type Table,
+  type ManifestTable,
   tableOf,
   weightOf,
 } from "./data.js";
@@ -71,7 +71,7 @@ export function parseYamlTree(text: string, file: string): Document.Parsed {
 }
 
 /** Reads YAML or JSON whose top level is a mapping. */
-export function parseYaml(text: string, file: string): Table {
+export function parseYaml(text: string, file: string): ManifestTable {
   const document = parseYamlTree(text, file);
   const fail = (node: unknown, problem: string): never => refuse(file, text, offsetOf(node), problem);
   const targets = aliasTargets(document);
@@ -94,7 +94,7 @@ export function parseYaml(text: string, file: string): Table {
     return [key, value, { file, text, offset: offsetOf(node) }];
   }
 
-  function readMap(map: YAMLMap, depth: number): Table {
+  function readMap(map: YAMLMap, depth: number): ManifestTable {
     const own = new Map<string, Entry>();
     let merged: Entry[] = [];
     for (const pair of map.items) {

@@ -2,8 +2,8 @@ import type { ASTNode, FieldDefinitionNode, ObjectTypeDefinitionNode } from "gra
 import type { DerivedField, Entity, Field, Index, ScalarType, ScalarValueType } from "../model.js";
 import { choices } from "../spelling.js";
 import { columnName, MAX_SQL_NAME_LENGTH, OWN_COLUMN, OWN_TABLE, SYSTEM_COLUMNS, tableName } from "../sql-names.js";
-import { described, readProperty, type Scope, shapeOf } from "./properties.js";
-import { type Definitions, type FoundDirectives, readDirectives, refuse, refuseRepeats } from "./syntax.js";
+import { described, type KnownTypes, readProperty, shapeOf } from "./properties.js";
+import { type FoundDirectives, readDirectives, refuse, refuseRepeats, type SchemaDefinitions } from "./syntax.js";
 
 const ID_TYPES = ["BigInt", "Int", "Float", "ID", "String"];
 /** What a subgraph may write in place of `ID`. */
@@ -16,11 +16,14 @@ const SUBGRAPH_IDS = new Map<string, ScalarValueType>([
 const MAX_FIELDS = 1590;
 const MAX_INDEXED_FIELDS = 31;
 
-function fieldDirectives(node: FieldDefinitionNode, definitions: Definitions): FoundDirectives {
+function fieldDirectives(node: FieldDefinitionNode, definitions: SchemaDefinitions): FoundDirectives {
   return readDirectives(node, ["index", "derivedFrom", "dbType", "deprecated"], definitions);
 }
 
-export function readIdType({ name, fields }: ObjectTypeDefinitionNode, definitions: Definitions): ScalarValueType {
+export function readIdType(
+  { name, fields }: ObjectTypeDefinitionNode,
+  definitions: SchemaDefinitions,
+): ScalarValueType {
   const id = fields?.find((field) => field.name.value === "id");
   if (!id) refuse(name, `The entity ${name.value} has no id. Add the field "id: ID!".`);
   const { named, nullable, list } = shapeOf(id);
@@ -36,7 +39,7 @@ export function readIdType({ name, fields }: ObjectTypeDefinitionNode, definitio
   return { kind: "scalar", name: !dbType || dbType.type === "ID" ? "String" : (dbType.type as ScalarType) };
 }
 
-export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDirectives, scope: Scope): Entity {
+export function readEntity(node: ObjectTypeDefinitionNode, directives: FoundDirectives, scope: KnownTypes): Entity {
   const name = node.name.value;
   const entity: Entity = { name, table: tableName(name), fields: [], derived: [], indexes: [], ...described(node) };
   checkLength(node.name, "table", entity.table);
@@ -72,7 +75,7 @@ export function checkLength(node: ASTNode, what: string, sqlName: string): void 
 }
 
 /** Returns the field if it has a column. */
-function addField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Field | undefined {
+function addField(entity: Entity, node: FieldDefinitionNode, scope: KnownTypes): Field | undefined {
   const { index, derivedFrom, dbType } = fieldDirectives(node, scope.definitions);
   const isId = node.name.value === "id";
   if (dbType && !isId) refuse(dbType.node, "@dbType can only be on the id. Remove it.");
@@ -103,7 +106,7 @@ function addField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Fiel
   return field;
 }
 
-function readField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Field {
+function readField(entity: Entity, node: FieldDefinitionNode, scope: KnownTypes): Field {
   const name = node.name.value;
   const { named, ...shape } = shapeOf(node);
   const target = named.name.value;
@@ -119,7 +122,7 @@ function readField(entity: Entity, node: FieldDefinitionNode, scope: Scope): Fie
 }
 
 /** A list of entities holds their ids, as in a subgraph. Only subgraphs say `immutable`, so there it is surely meant. */
-function refuseForgottenDerivedFrom(entity: Entity, node: FieldDefinitionNode, { objects }: Definitions): void {
+function refuseForgottenDerivedFrom(entity: Entity, node: FieldDefinitionNode, { objects }: SchemaDefinitions): void {
   const [owner, target] = [entity.name, shapeOf(node).named.name.value].map((name) =>
     objects.find((each) => each.name.value === name),
   );
@@ -133,7 +136,7 @@ function refuseForgottenDerivedFrom(entity: Entity, node: FieldDefinitionNode, {
   );
 }
 
-function readDerived(node: FieldDefinitionNode, relation: string, scope: Scope): DerivedField {
+function readDerived(node: FieldDefinitionNode, relation: string, scope: KnownTypes): DerivedField {
   const { named, list } = shapeOf(node);
   const source = named.name.value;
   if (!scope.idTypes.has(source)) {

@@ -1,11 +1,11 @@
 import type { FieldDefinitionNode, NamedTypeNode, StringValueNode, TypeNode } from "graphql";
 import type { Property, ScalarType, ScalarValueType, ValueType } from "../model.js";
-import { slipFor } from "../spelling.js";
-import { type Definitions, refuse } from "./syntax.js";
+import { typoFor } from "../spelling.js";
+import { refuse, type SchemaDefinitions } from "./syntax.js";
 
 /** What is known of every type before any field is read. */
-export interface Scope {
-  definitions: Definitions;
+export interface KnownTypes {
+  definitions: SchemaDefinitions;
   /** Scalars, enums and JSON types. */
   valueTypes: Map<string, ValueType>;
   /** Each entity's type of id. */
@@ -47,18 +47,18 @@ export function described({ description }: { description?: StringValueNode }): {
 }
 
 /** A field that holds a value, not a relation. */
-export function readProperty(node: FieldDefinitionNode, scope: Scope): Property {
+export function readProperty(node: FieldDefinitionNode, scope: KnownTypes): Property {
   const { named, ...shape } = shapeOf(node);
   const type = scope.valueTypes.get(named.name.value) ?? refuse(named, whyNoValueType(named.name.value, scope));
   return { name: node.name.value, type, ...shape, ...described(node) };
 }
 
-function whyNoValueType(name: string, { definitions, valueTypes, idTypes }: Scope): string {
+function whyNoValueType(name: string, { definitions, valueTypes, idTypes }: KnownTypes): string {
   if (idTypes.has(name)) return `A @jsonField type cannot hold the entity ${name}. Store its id as a String.`;
   if (definitions.objects.some((node) => node.name.value === name)) {
     return `The type ${name} is neither an entity nor JSON. Mark it with @entity or @jsonField.`;
   }
-  const meant = slipFor(name, [...valueTypes.keys(), ...idTypes.keys()]);
+  const meant = typoFor(name, [...valueTypes.keys(), ...idTypes.keys()]);
   const others = `Use ID, ${SCALARS.join(", ")}, BigDecimal, an enum, an @entity or a @jsonField type.`;
   return `"${name}" is not a type that a field can have. ${meant ? `Did you mean "${meant}"?` : others}`;
 }

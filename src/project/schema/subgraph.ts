@@ -4,7 +4,7 @@ import type { FieldDefinitionNode, ObjectTypeDefinitionNode, TypeNode } from "gr
 import { valueFromASTUntyped } from "graphql/utilities/valueFromASTUntyped.js";
 import { addTo } from "../../common/lists.js";
 import { shapeOf } from "./properties.js";
-import { type Definitions, type FoundDirectives, refuse } from "./syntax.js";
+import { type FoundDirectives, refuse, type SchemaDefinitions } from "./syntax.js";
 
 const LANGUAGES: Record<string, string> = {
   da: "danish",
@@ -51,7 +51,7 @@ export function addSubgraphSearches(
 }
 
 /** An interface stands for its only type. Where it has several, a derived field becomes one for each. */
-export function withoutInterfaces(definitions: Definitions): Definitions {
+export function withoutInterfaces(definitions: SchemaDefinitions): SchemaDefinitions {
   const { objects } = definitions;
   const implementers = new Map<string, string[]>();
   for (const { name, interfaces = [] } of objects) {

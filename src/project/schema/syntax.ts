@@ -50,14 +50,14 @@ export function checkNames(nodes: readonly { name: NameNode }[]): void {
   );
 }
 
-export interface Definitions {
+export interface SchemaDefinitions {
   objects: ObjectTypeDefinitionNode[];
   enums: EnumTypeDefinitionNode[];
   /** Directives that the schema declares for other tools. They have no effect here. */
   foreignDirectives: Set<string>;
 }
 
-export function readDefinitions(text: string, file: string): Definitions {
+export function readDefinitions(text: string, file: string): SchemaDefinitions {
   const nodes = parseDefinitions(text, file);
   const types = new Map<string, ObjectTypeDefinitionNode | EnumTypeDefinitionNode>();
   const foreignDirectives = new Set<string>();
@@ -145,7 +145,7 @@ const RULES: Record<keyof Directives, { example: string; arguments: Record<strin
 export function readDirectives(
   { directives = [] }: { directives?: readonly ConstDirectiveNode[] },
   allowed: (keyof Directives)[],
-  { foreignDirectives }: Definitions,
+  { foreignDirectives }: SchemaDefinitions,
 ): FoundDirectives {
   const found: Record<string, object> = {};
   for (const node of directives) {

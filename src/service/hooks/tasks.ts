@@ -40,13 +40,13 @@ export async function markDone(sql: Sql, layout: Layout, name: string): Promise<
   await sql.query(`update ${tasks(layout)} set due_at = null where name = $1`, [name]);
 }
 
-/** Once rows are indexed it is too late, as for a hook that the project gained afterwards. */
+/** `on_reindex` runs only before any row is indexed, so not if the project gained the hook later. */
 export async function isReindexHookDue(sql: Sql, layout: Layout): Promise<boolean> {
   const due = await readDueTasks(sql, layout, []);
   return due.includes("on_reindex") && !(await readStoredChains(sql, layout)).some(hasBegun);
 }
 
-/** Rollbacks from before a chain first ran with the hook are none of its business. */
+/** Marks the rollbacks from before the chain first ran with the hook as done, so that the hook never sees them. */
 export async function watchRollbacks(sql: Sql, layout: Layout, chainId: string): Promise<void> {
   await sql.query(
     `with added as (insert into ${tasks(layout)} (name) values ('rollbacks of ' || $1) on conflict do nothing returning 1)

@@ -1,6 +1,6 @@
-// The cache on disk: `chain-<id>-<genesis>/run-<random>/<kind>.<from>.<to>.<tag>`, with `@<host_port>` added for
-// each endpoint on whose word the file rests. A file is written once, whole and with a checksum, so processes share the
-// folder without locks. Whatever else is in the folder is left alone.
+// The cache on disk: `chain-<id>-<genesis>/run-<random>/<kind>.<from>.<to>.<tag>`, with `@<host_port>` added for each
+// endpoint that gave the file's data. A file is written once, whole and with a checksum, so processes share the folder
+// without locks. Whatever else is in the folder is left alone.
 
 import { createHash, randomBytes } from "node:crypto";
 import { readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";

@@ -1,5 +1,6 @@
-// Each process writes to a run of its own, whose anchor is a final block at or above all of the run's data. A run is
-// believed only while the endpoints have that very block, which is what tells a dev chain from its predecessor.
+// Each process writes its cache files to a folder of its own, a run. The run's anchor is a final block at or above all
+// of its data. A run is used only while the endpoints have that very block, which tells a restarted dev chain from the
+// one before.
 
 import { mkdir, rm, utimes } from "node:fs/promises";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// With several endpoints, a block is final only if each of them holds it so.
+// With several endpoints, a block is final only if each of them says so.
 
 import type { Header } from "../../chain/blocks.js";
 import type { EndpointHandle } from "../../rpc/types.js";

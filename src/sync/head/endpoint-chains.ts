@@ -1,4 +1,4 @@
-// A chain id does not name a chain: forks and copies of a network share it. Final blocks do.
+// Forks and copies of a network share its chain id, so endpoints are also compared by their final blocks.
 
 import type { BlockRef } from "../../chain/blocks.js";
 import type { EndpointHandle, RpcClient, Send } from "../../rpc/types.js";

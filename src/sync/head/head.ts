@@ -21,11 +21,14 @@ const IDLE_POLL_MS = 15_000;
 const PUSH_CHECK_MS = 1000;
 /** After a poll has gone unanswered for this long, the tip no longer says where the chain is. */
 const MAX_UNANSWERED_MS = 4000;
-/** A stream that advances asks more often than this. */
+/**
+ * The head is polled once it is this old. That happens only while the stream is held up, since it otherwise polls
+ * sooner.
+ */
 const MAX_AGE_MS = 20_000;
 const MAX_AGE_IN_OUTAGE_MS = 3000;
 const QUIET_PUSH_MS = 250;
-/** A lower head is a lagging replica until it has been reported this often in a row. */
+/** A head below the tip is put down to a lagging replica until it has been reported this often in a row. */
 const LOWER_HEADS_BELIEVED = 4;
 const FINALITY_BLOCKS = 16;
 const FINALITY_MS = 2000;
@@ -38,8 +41,8 @@ export interface WaitOptions {
   forFinality: boolean;
 }
 
-/** The newest and the final block, as the endpoints last told. They are asked only while a stream is open. */
-export class Head {
+/** The newest and the final block, as the endpoints last reported them. They are polled only while a stream is open. */
+export class HeadTracker {
   tip: Header | undefined;
   /** When the tip last changed, in Unix ms. */
   movedAt: number | undefined;

@@ -26,16 +26,16 @@ export class SingleEndpoint {
   }
 
   finalized(): Promise<Header | undefined> {
-    return unlessLacking(this.#source.finalized?.(this.#ask) ?? this.#source.latest(this.#ask));
+    return headerIfKept(this.#source.finalized?.(this.#ask) ?? this.#source.latest(this.#ask));
   }
 
   async hashAt(height: number): Promise<string | undefined> {
-    const header = await unlessLacking(this.#source.byHeight(this.#ask, height));
+    const header = await headerIfKept(this.#source.byHeight(this.#ask, height));
     return header?.height === height ? header.hash : undefined;
   }
 }
 
-async function unlessLacking(asked: Promise<Header | undefined>): Promise<Header | undefined> {
+async function headerIfKept(asked: Promise<Header | undefined>): Promise<Header | undefined> {
   try {
     const header = await asked;
     // A zero hash is a stand-in for a block that the node lacks.

@@ -69,8 +69,8 @@ export class PartFetcher {
   async #fetchOne(wanted: BlockWants, stored: StoredParts, options: PartOptions): Promise<FetchedBlock | undefined> {
     const { height } = wanted;
     const { final, signal, urgent } = options;
-    const stamp = stored(wanted, TIME);
-    const [hash, timeMs] = stamp ? partValue<[string, number]>(stamp) : [wanted.hash];
+    const timePart = stored(wanted, TIME);
+    const [hash, timeMs] = timePart ? partValue<[string, number]>(timePart) : [wanted.hash];
     if (wanted.hash && hash !== wanted.hash) throw orphaned({ height, hash: wanted.hash });
 
     const found = new Set<Part>();
@@ -78,7 +78,7 @@ export class PartFetcher {
     for (const name of wanted.wants) {
       const part = findPart(this.#model, name, (each) => stored(wanted, each));
       if (!part && (hash || name.kind !== TIME.kind)) missing.push(name);
-      else if (part && part !== stamp) found.add(part);
+      else if (part && part !== timePart) found.add(part);
     }
     this.#store.count(missing.length === 0, final);
     const fresh: FetchedParts | undefined =
@@ -93,8 +93,9 @@ export class PartFetcher {
     for (const { kind, bytes } of parts) {
       this.#meanBytes.set(kind, runningMean(this.#meanBytes.get(kind) ?? bytes.length, bytes.length));
     }
-    const newStamp = !stamp && block.timeMs !== undefined ? [makePart(height, TIME, [block.hash, block.timeMs])] : [];
-    this.#store.keep(block.hash, [...fresh.parts, ...newStamp], final);
+    const newTimePart =
+      !timePart && block.timeMs !== undefined ? [makePart(height, TIME, [block.hash, block.timeMs])] : [];
+    this.#store.keep(block.hash, [...fresh.parts, ...newTimePart], final);
     return { block, parts };
   }
 }

@@ -22,7 +22,7 @@ export interface BlockNeed extends HeightRange {
 }
 
 export interface Needs {
-  /** How many children it takes into account. */
+  /** The number of children that were known when these needs were worked out. */
   version: number;
   filters: FilterNeed[];
   blocks: BlockNeed[];
@@ -36,7 +36,7 @@ export function partsAt({ blocks }: Needs, height: number): string[] {
   return kinds;
 }
 
-/** The first height from `height` on that a handler is given for its own sake. */
+/** The first height from `height` on that a handler is given whether or not it has items, as a block handler is. */
 export function nextWantedHeight({ blocks }: Needs, height: number): number {
   let first = Number.POSITIVE_INFINITY;
   for (const { from, to, step, isLocated } of blocks) {

@@ -53,7 +53,10 @@ export class PredictedChildren {
     return [...this.#expected.values()].filter((guess) => guess.from <= height && !this.#isWatched(guess));
   }
 
-  /** The handlers have run up to `reached`. */
+  /**
+   * Scores the guesses up to `reached`, the height that handlers have run to: each has become a child by now, or was
+   * wrong.
+   */
   judge(reached: number): void {
     const rules = this.#predictor.trusted();
     for (const [id, guess] of this.#expected) {

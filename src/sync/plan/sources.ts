@@ -84,7 +84,7 @@ export class SourceIndex {
       .length;
   }
 
-  /** Whether some handler is given the block at a height for its own sake. */
+  /** Whether some handler is given the block at a height whether or not it has items, as a block handler is. */
   wantsBlock(height: number): boolean {
     for (const entry of this.#entries.values()) {
       if (entry.step !== undefined && this.#isActive(entry, height)) return true;

@@ -70,7 +70,10 @@ export class Wildcards {
     this.#samples.set(template, { to, keys: items.map((item) => model.keys?.ofItem(item)), itemsPerBlock, named });
   }
 
-  /** Whether an item matches a child is known only once the handlers have run up to its block. */
+  /**
+   * Goes back to naming children where a wildcard brought too many unmatched items. That is known only for the blocks
+   * up to `reached`, which handlers have run.
+   */
   judge(reached: number): void {
     for (const [template, { to, keys, itemsPerBlock, named }] of this.#samples) {
       if (to > reached) continue;

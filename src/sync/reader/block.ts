@@ -84,8 +84,8 @@ export class SegmentBlock implements BlockAccess {
   }
 
   /**
-   * Forgets what has been decoded. The block is an old object by now, so even as garbage it would keep those young
-   * ones alive until they were old too, and costly to collect.
+   * Forgets what has been decoded. The block is in V8's old generation by now, so even as garbage it would keep the
+   * decoded values alive until they were promoted too, and costly to collect.
    */
   release(): void {
     this.#items = undefined;

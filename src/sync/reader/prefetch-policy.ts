@@ -3,7 +3,7 @@ import type { SourceIndex } from "../plan/sources.js";
 import type { PrefetchRule } from "../protocol.js";
 import type { SyncChannel } from "./channel.js";
 
-interface Tally {
+interface ReadCounts {
   rule: PrefetchRule;
   on: boolean;
   /** Of the handler's last blocks: how many there were, and in how many it read the part. */
@@ -24,8 +24,8 @@ const USUAL_AHEAD = 1024;
 export class PrefetchPolicy {
   readonly #sources: SourceIndex;
   readonly #channel: SyncChannel;
-  readonly #byHandler: Partial<Record<string, Tally>>[] = [];
-  readonly #tallies: Tally[] = [];
+  readonly #byHandler: Partial<Record<string, ReadCounts>>[] = [];
+  readonly #tallies: ReadCounts[] = [];
 
   constructor(sources: SourceIndex, channel: SyncChannel) {
     this.#sources = sources;
@@ -56,7 +56,7 @@ export class PrefetchPolicy {
       if (this.#sources.partsRead(tally.rule.handlerKey, tally.rule.kind, block).length === 0) continue;
       if (tally.blocks >= BLOCKS_JUDGED) {
         if (tally.reads < tally.blocks * SHARE_TO_GO_ON) this.#turn(tally, false);
-        // Halved, not cleared, so that a few reads in a row do not look like a habit.
+        // Halved, not cleared, so that a few reads in a row do not turn prefetching on.
         tally.blocks /= 2;
         tally.reads /= 2;
       }
@@ -64,7 +64,7 @@ export class PrefetchPolicy {
     }
   }
 
-  #turn(tally: Tally, on: boolean): void {
+  #turn(tally: ReadCounts, on: boolean): void {
     if (tally.on === on) return;
     tally.on = on;
     void this.#channel.tell({ kind: "prefetch", rule: tally.rule, on });

@@ -22,7 +22,9 @@ export interface ReaderParts {
 
 /** After this many requests for children in one segment, guessing has failed and a wildcard is used. */
 const REQUESTS_BEFORE_WIDENING = 4;
-/** Each request for children brings few enough, but there may be one for each child. */
+/**
+ * The most items that a segment holds. Each request for children is bounded too, but there may be one for each child.
+ */
 const MAX_COMING_ITEMS = 50_000;
 
 export class ReadSegment implements Segment, BlockHost {
@@ -41,7 +43,7 @@ export class ReadSegment implements Segment, BlockHost {
   #fetching: Promise<void> | undefined;
   readonly #packed: PackedSegment;
   readonly #nextOf: NextSegment;
-  /** Opened early, to guess from. */
+  /** The following segment, opened early so that guesses can reach into it. */
   #next: ReadSegment | undefined;
 
   constructor(reader: ReaderParts, packed: PackedSegment, after: number, nextOf: NextSegment) {
@@ -121,7 +123,7 @@ export class ReadSegment implements Segment, BlockHost {
   }
 
   async fetch(block: SegmentBlock, name: PartName, handlerKey: number): Promise<void> {
-    // What is on its way may well bring this too.
+    // A request that is under way may bring this part too.
     while (this.#fetching) await this.#fetching.catch(() => {});
     if (block.has(name)) return;
     const request = this.#requestFor(block, name, handlerKey);

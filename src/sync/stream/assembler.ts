@@ -8,7 +8,7 @@ import type { Plan } from "../plan/plan.js";
 import type { BlockWants, Child, PrefetchRule } from "../protocol.js";
 
 /** Heights whose items have been fetched. */
-export interface FetchedRange extends HeightRange {
+export interface LoadedRange extends HeightRange {
   needs: Needs;
   /** The templates whose items were fetched for any key. */
   wildcard: string[];
@@ -25,7 +25,7 @@ export interface SegmentPlan extends HeightRange {
   wanted: BlockWants[];
 }
 
-export interface Contents {
+export interface SegmentContents {
   blocks: PackedBlock[];
   parts: Part[];
 }
@@ -65,7 +65,7 @@ export class Assembler {
   }
 
   /** With `whole` the segment spans the range, and parts past the size of a segment are left for handlers to miss. */
-  cut(range: FetchedRange, whole = false): SegmentPlan {
+  cut(range: LoadedRange, whole = false): SegmentPlan {
     const { from, needs, blocks, listsAll } = range;
     const to = whole ? range.to : Math.min(range.to, from + this.#plan.longestSegment - 1);
     const { prefetchRules, model } = this.#plan;
@@ -94,7 +94,7 @@ export class Assembler {
     }
   }
 
-  async fill({ blocks, wanted }: SegmentPlan, options: PartOptions): Promise<Contents> {
+  async fill({ blocks, wanted }: SegmentPlan, options: PartOptions): Promise<SegmentContents> {
     const first = await this.#fetch(wanted, options);
     const second = await this.#fetch(this.#wantedAfter(first), options);
     return {

@@ -1,5 +1,5 @@
 import type { BlockRef } from "../../chain/blocks.js";
-import type { Head } from "../head/head.js";
+import type { HeadTracker } from "../head/head.js";
 import type { Headers } from "../head/headers.js";
 import type { PartFetcher } from "../parts/part-fetcher.js";
 import { refOf } from "../payload/blocks.js";
@@ -9,7 +9,7 @@ import type { Coverage } from "../protocol.js";
 import type { PackedSegment } from "../types.js";
 import type { Trust } from "../verify/trust.js";
 import { childController, mayBeDropped } from "./abort.js";
-import type { Assembler, FetchedRange, SegmentPlan } from "./assembler.js";
+import type { Assembler, LoadedRange, SegmentPlan } from "./assembler.js";
 import { LocatedRanges } from "./located-ranges.js";
 import { RangeQueue, type RangeQueueParts } from "./range-queue.js";
 
@@ -22,7 +22,7 @@ export interface BackfillParts extends RangeQueueParts, TargetParts {
 
 export interface TargetParts {
   plan: Plan;
-  head: Head;
+  head: HeadTracker;
   unfinalizedBlocks: boolean;
 }
 
@@ -51,7 +51,7 @@ export class Backfill {
   readonly #located: LocatedRanges;
   readonly #ahead: Promise<Started | undefined>[] = [];
   readonly #caughtBefore: number;
-  #uncut: FetchedRange | undefined;
+  #uncut: LoadedRange | undefined;
 
   constructor(engine: BackfillParts, after: number, signal: AbortSignal) {
     this.#engine = engine;
@@ -61,7 +61,10 @@ export class Backfill {
     this.#located = new LocatedRanges(engine.plan.model, engine.ranges, this.#ranges, this.#controller.signal);
   }
 
-  /** An endpoint has been caught lying since it began, so what it has fetched ahead was not checked enough. */
+  /**
+   * An endpoint has been caught leaving out items since this backfill began, so what was fetched ahead was not checked
+   * enough.
+   */
   get predatesCatch(): boolean {
     return this.#engine.trust.caught.size > this.#caughtBefore;
   }

@@ -8,7 +8,7 @@ import { activeBy, withAnyKey } from "../plan/needs.js";
 import type { Plan } from "../plan/plan.js";
 import type { RangeReader } from "../ranges/range-reader.js";
 import type { DeliveredBlock } from "../types.js";
-import type { FetchedRange } from "./assembler.js";
+import type { LoadedRange } from "./assembler.js";
 import { Readings } from "./readings.js";
 
 interface DeliveriesParts {
@@ -23,7 +23,10 @@ interface DeliveriesParts {
 /** What waits in memory to be cached while finality stalls. */
 const MAX_UNCACHED_BYTES = 32 * 2 ** 20;
 
-/** What was delivered before it was final. What came from an index is read again once final, and only then cached. */
+/**
+ * Tracks the blocks that were delivered before they were final. Those that came from a node's index, which can trail,
+ * are read a second time once final, and only then cached.
+ */
 export class Deliveries {
   readonly #parts: DeliveriesParts;
   readonly #readings: Readings;
@@ -47,7 +50,7 @@ export class Deliveries {
   }
 
   /** Notes a new segment, which replaces whatever was delivered for its heights and those after. Gives its `rereadFrom`. */
-  begin(range: FetchedRange, final: boolean): number | undefined {
+  begin(range: LoadedRange, final: boolean): number | undefined {
     const { from } = range;
     this.#forgetAfter(from - 1);
     this.add(range, final);
@@ -58,7 +61,7 @@ export class Deliveries {
   }
 
   /** Notes more items for a segment. Those of a `final` one have been checked block by block. */
-  add({ from, to, needs, wildcard, blocks }: FetchedRange, final: boolean): void {
+  add({ from, to, needs, wildcard, blocks }: LoadedRange, final: boolean): void {
     if (from > to) return;
     const { plan, cache, store, rereads } = this.#parts;
     const within = blocksWithin(blocks, from, to);

@@ -9,7 +9,7 @@ import type { Wildcards } from "../plan/wildcards.js";
 import type { RangeReader } from "../ranges/range-reader.js";
 import type { StreamEvent } from "../types.js";
 import { mayBeDropped } from "./abort.js";
-import type { Assembler, Contents, FetchedRange } from "./assembler.js";
+import type { Assembler, LoadedRange, SegmentContents } from "./assembler.js";
 import { type TargetParts, targetOf } from "./backfill.js";
 import { adviceAt } from "./range-queue.js";
 import type { UnfinalizedChain, UnfinalizedChainParts } from "./unfinalized-chain.js";
@@ -22,9 +22,9 @@ export interface FollowerParts extends TargetParts, UnfinalizedChainParts {
   checkTimes: Connection["checkTimes"];
 }
 
-type UnreadRange = Omit<FetchedRange, "blocks">;
+type UnreadRange = Omit<LoadedRange, "blocks">;
 
-interface Step extends FetchedRange, Contents {
+interface Step extends LoadedRange, SegmentContents {
   last: BlockRef;
 }
 
@@ -175,7 +175,7 @@ export class Follower {
     return { from, to, last, needs, wildcard, ...contents };
   }
 
-  async #assemble(range: FetchedRange): Promise<Contents & { to: number }> {
+  async #assemble(range: LoadedRange): Promise<SegmentContents & { to: number }> {
     const { assembler } = this.#engine;
     const planned = assembler.cut({ ...range, blocks: blocksWithin(range.blocks, range.from, range.to) });
     return { to: planned.to, ...(await assembler.fill(planned, { final: false, signal: this.#signal })) };

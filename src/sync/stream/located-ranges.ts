@@ -2,7 +2,7 @@ import type { PackedBlock } from "../../chain/blocks.js";
 import type { DataModel } from "../../chain/model.js";
 import { blocksWithin, emptyBlock, mergeBlocks } from "../payload/blocks.js";
 import type { RangeReader } from "../ranges/range-reader.js";
-import type { FetchedRange } from "./assembler.js";
+import type { LoadedRange } from "./assembler.js";
 import type { RangeQueue } from "./range-queue.js";
 
 /** Fewer blocks are read sooner than it is found out which of them to read. */
@@ -16,7 +16,7 @@ export class LocatedRanges {
   readonly #reader: RangeReader;
   readonly #queue: RangeQueue;
   readonly #signal: AbortSignal;
-  #rest: FetchedRange | undefined;
+  #rest: LoadedRange | undefined;
   #unlocatedThrough = -1;
 
   constructor(model: DataModel, reader: RangeReader, queue: RangeQueue, signal: AbortSignal) {
@@ -27,7 +27,7 @@ export class LocatedRanges {
   }
 
   /** Like `RangeQueue.take`. */
-  async take(): Promise<FetchedRange | undefined> {
+  async take(): Promise<LoadedRange | undefined> {
     const isRest = this.#rest !== undefined;
     const range = this.#rest ?? (await this.#queue.take());
     this.#rest = undefined;
@@ -53,7 +53,7 @@ export class LocatedRanges {
 
   async #locate(
     filter: unknown,
-    { from, to }: FetchedRange,
+    { from, to }: LoadedRange,
   ): Promise<{ to: number; blocks: PackedBlock[] } | undefined> {
     const signal = this.#signal;
     // Whatever went wrong, reading every block gives the right result.

@@ -8,13 +8,13 @@ import type { PredictedChildren } from "../plan/predicted-children.js";
 import { ENOUGH_ITEMS, type RangeReader } from "../ranges/range-reader.js";
 import { ReadAhead } from "../ranges/read-ahead.js";
 import { mayBeDropped } from "./abort.js";
-import type { FetchedRange } from "./assembler.js";
+import type { LoadedRange } from "./assembler.js";
 
 interface Slot {
   from: number;
   to: number;
   /** Absent until it is asked for. */
-  loaded?: Promise<FetchedRange>;
+  loaded?: Promise<LoadedRange>;
 }
 
 const MAX_BUFFERED_BYTES = 4 * 1024 * 1024;
@@ -65,7 +65,7 @@ export class RangeQueue {
   }
 
   /** Undefined at the limit. One call at a time. */
-  async take(): Promise<FetchedRange | undefined> {
+  async take(): Promise<LoadedRange | undefined> {
     this.#signal.throwIfAborted();
     const range = await this.#slots[0]?.loaded;
     if (!range) return undefined;
@@ -99,7 +99,7 @@ export class RangeQueue {
     slot.to = to;
   }
 
-  async #load(slot: Slot, spanEnd: number): Promise<FetchedRange> {
+  async #load(slot: Slot, spanEnd: number): Promise<LoadedRange> {
     this.#running++;
     const range = await this.#read(slot, spanEnd);
     this.#running--;
@@ -110,7 +110,7 @@ export class RangeQueue {
   }
 
   /** The manifest's own sources come first, since their items announce the children to ask for. */
-  async #read({ from, to }: Slot, spanEnd: number): Promise<FetchedRange> {
+  async #read({ from, to }: Slot, spanEnd: number): Promise<LoadedRange> {
     const { plan, predicted, ranges } = this.#engine;
     const { filters } = plan.needsOf(from, to);
     const ahead = filters.length > 1 ? { reads: this.#reads, limit: spanEnd } : undefined;

@@ -104,7 +104,8 @@ export class Stream implements BlockStream {
     const { signal } = this.#controller;
     if (!this.#checkedAt) {
       if (head.isStale) await head.poll(signal);
-      // Known blocks that reach the final one vouch for it, and are checked next.
+      // A reset chain is looked for here only if no known block reaches the final one. Otherwise the check of those
+      // blocks finds it.
       if (head.final && this.#unfinalized.endsBy(head.final.height - 1)) await this.#forgetIfReset();
       if (!head.final) await head.refreshFinality(true, signal);
     }
@@ -170,7 +171,10 @@ export class Stream implements BlockStream {
     return reorg;
   }
 
-  /** Ranges are believed up to `limit`. Past it, only what the cache has, which was tied to hashes when it came. */
+  /**
+   * Range queries are used up to `limit`. Past it only cached ranges are, whose hashes were checked when they were
+   * fetched.
+   */
   async #fromBackfill(limit: number, finalHeight: number): Promise<StreamEvent | undefined> {
     const { plan, ranges } = this.#engine;
     const from = this.#cursor + 1;

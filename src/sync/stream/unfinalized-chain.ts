@@ -2,7 +2,7 @@ import type { BlockRef, Header } from "../../chain/blocks.js";
 import { codeOf } from "../../common/errors.js";
 import type { Logger } from "../../common/log.js";
 import { BLOCK_UNAVAILABLE, orphaned } from "../errors.js";
-import type { Head } from "../head/head.js";
+import type { HeadTracker } from "../head/head.js";
 import type { Headers } from "../head/headers.js";
 import { refOf } from "../payload/blocks.js";
 import type { LinkedBlocks } from "../ranges/linked-blocks.js";
@@ -15,7 +15,7 @@ const LIKELY_DEPTH = 12;
 const MIN_AGE_MS = 2000;
 
 export interface UnfinalizedChainParts {
-  head: Head;
+  head: HeadTracker;
   headers: Headers;
   deliveries: Deliveries;
   linked: LinkedBlocks;
@@ -101,7 +101,7 @@ export class UnfinalizedChain {
   async finalize(final: Header, cursor: number): Promise<StreamEvent | undefined> {
     const { head, deliveries, linked, logger } = this.#engine;
     const newest = this.#newestUpTo(final.height);
-    // Blocks are read again in steps, and not one by one as they come of age.
+    // Blocks are read again in steps, and not one by one as each passes `MIN_AGE_MS`.
     const index = this.#isRipe(this.#refs[newest])
       ? newest
       : this.#newestUpTo(Math.min(final.height, head.replicaSafeHeight));

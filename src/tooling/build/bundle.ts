@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type BuildFailure, build, formatMessages, type Message } from "esbuild";
-import type { Entry } from "../../chain/tooling.js";
+import type { BundleEntry } from "../../chain/tooling.js";
 import { ChainloomError } from "../../common/errors.js";
 import type { ProjectFamily } from "../families.js";
 import { shippedPackages, yamlImports } from "./plugins.js";
@@ -21,7 +21,7 @@ export interface Bundles {
 export async function bundle(
   projectRoot: string,
   outputFolder: string,
-  entries: Entry[],
+  entries: BundleEntry[],
   families: ProjectFamily[],
 ): Promise<Bundles> {
   const root = realpathSync(projectRoot);

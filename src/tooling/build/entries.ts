@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import type { Entry } from "../../chain/tooling.js";
+import type { BundleEntry } from "../../chain/tooling.js";
 import { ChainloomError, messageOf } from "../../common/errors.js";
 import { readText } from "../../project/text-file.js";
 import { filesUnder } from "../output.js";
@@ -10,7 +10,7 @@ const SOURCE_EXTENSIONS = [".ts", ".js"];
 const OTHER_TEST_RUNNER = /["'](vitest|node:test|@jest\/globals|chainloom\/testing)["']/;
 
 /** What to bundle: the mapping files, what `package.json` exports, and the cases of `chainloom test`. */
-export function findEntries(folders: MappingFolders, ofFamilies: Entry[]): Entry[] {
+export function findEntries(folders: MappingFolders, ofFamilies: BundleEntry[]): BundleEntry[] {
   const exported = exportedEntries(dirname(folders.source));
   const mappings = folders.bundles
     .map((bundle) => bundle.replace(/\.js$/, ""))
@@ -20,7 +20,7 @@ export function findEntries(folders: MappingFolders, ofFamilies: Entry[]): Entry
   return [...mappings, ...exported, ...more, ...testEntries(folders.source)];
 }
 
-function mappingEntry(folders: MappingFolders, name: string): Entry {
+function mappingEntry(folders: MappingFolders, name: string): BundleEntry {
   const source = SOURCE_EXTENSIONS.map((extension) => join(folders.source, name + extension)).find(existsSync);
   if (source) return { source, name };
   throw new ChainloomError(
@@ -29,7 +29,7 @@ function mappingEntry(folders: MappingFolders, name: string): Entry {
   );
 }
 
-function exportedEntries(folder: string): Entry[] {
+function exportedEntries(folder: string): BundleEntry[] {
   const file = join(folder, "package.json");
   const exports = existsSync(file) ? readExports(file) : undefined;
   if (typeof exports !== "object" || exports === null) return [];
@@ -54,7 +54,7 @@ export function testFilesOf(folder: string): string[] {
   return ["test", "tests"].flatMap((name) => filesUnder(join(folder, name)));
 }
 
-function testEntries(sourceFolder: string): Entry[] {
+function testEntries(sourceFolder: string): BundleEntry[] {
   return testFilesOf(sourceFolder)
     .filter((file) => file.endsWith(".test.ts") && !OTHER_TEST_RUNNER.test(readFileSync(file, "utf8")))
     .map((source) => ({ source, name: relative(sourceFolder, source).replace(/\.ts$/, "") }));

@@ -7,9 +7,9 @@ import { checkProject } from "../../project/load.js";
 import {
   ENDPOINT_KEYS,
   type Manifest,
+  type ManifestTable,
   mapText,
   type Path,
-  type Table,
   valueAt,
   withValue,
 } from "../../project/reading/data.js";
@@ -53,7 +53,7 @@ export async function buildManifests(location: string): Promise<string[]> {
 const PLAIN_SETTING =
   /^(schema\.file|network\.chainid|(datasources|templates)\.\w+\.(name|template|options\.(abi|address)|assets\..*|mapping\.(file|handlers\..*)))$/;
 
-function withPlaceholders(data: Table, variables: Variable[]): Table {
+function withPlaceholders(data: ManifestTable, variables: Variable[]): ManifestTable {
   const secrets = variables.filter(
     ([name, value]) => isSecretName(name) || value.includes("://") || secretsIn(value, name).length > 0,
   );
@@ -66,7 +66,7 @@ function withPlaceholders(data: Table, variables: Variable[]): Table {
   return mapText(data, (text, path, isKey) => {
     const isFixed = isKey ? !text.includes("://") : path.at(-1) === "kind";
     return isFixed ? text : String(conceal(text, hiddenAt(path)));
-  }) as Table;
+  }) as ManifestTable;
 }
 
 function withYamlMembers(multiChain: Manifest): Manifest {

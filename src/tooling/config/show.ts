@@ -2,7 +2,7 @@
 
 import { isSecretName, publicUrl } from "../../common/secrets.js";
 import { checkProject, resolveManifest } from "../../project/load.js";
-import { entriesOf, isBulkToken, mapText, type Path, type Table } from "../../project/reading/data.js";
+import { entriesOf, isBulkToken, type ManifestTable, mapText, type Path } from "../../project/reading/data.js";
 import { type ProjectFiles, type ReadOptions, readProjectFiles } from "../../project/reading/files.js";
 import { valueOfVariable, variablesOf, withUnsetAs } from "../../project/reading/variables.js";
 import { folded } from "../../project/spelling.js";
@@ -30,7 +30,7 @@ export async function exportConfig(paths: string[], options: ShowOptions): Promi
   return documents.join("---\n");
 }
 
-function withoutSecrets(data: Table, variables: Variable[]): Table {
+function withoutSecrets(data: ManifestTable, variables: Variable[]): ManifestTable {
   // In the network's settings a URL keeps its host, which tells what is in use.
   const notUrls = variables.filter(([, value]) => !value.includes("://"));
   const sections = entriesOf(data).map(([key, value]) =>

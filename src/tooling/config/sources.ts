@@ -1,7 +1,14 @@
 // Data sources as a manifest writes them, for manifests that are made from other manifests.
 
 import type { FamilyTooling } from "../../chain/tooling.js";
-import { entriesOf, fileAt, type Manifest, type Path, type Table, valueAt } from "../../project/reading/data.js";
+import {
+  entriesOf,
+  fileAt,
+  type Manifest,
+  type ManifestTable,
+  type Path,
+  valueAt,
+} from "../../project/reading/data.js";
 
 /**
  * The data sources or templates of a resolved manifest, with only the keys that take effect. `name` says what to write for
@@ -12,9 +19,11 @@ export function writtenSources(
   key: "dataSources" | "templates",
   tooling: FamilyTooling,
   name: (file: string) => string,
-): Table[] {
+): ManifestTable[] {
   return entriesOf(valueAt(manifest.data, key)).map(([at, source]) => {
-    const file = (...path: Path): Table => ({ file: name(fileAt(manifest, [key, Number(at), ...path, "file"])) });
+    const file = (...path: Path): ManifestTable => ({
+      file: name(fileAt(manifest, [key, Number(at), ...path, "file"])),
+    });
     const assets = entriesOf(valueAt(source, "assets")).map(([asset]) => [asset, file("assets", asset)]);
     const handlers = entriesOf(valueAt(source, "mapping", "handlers"));
     const processor = valueAt(source, "processor");
@@ -34,7 +43,7 @@ export function writtenSources(
 }
 
 /** Those of the keys that have a value, in their usual spelling. */
-export function pick(table: unknown, ...keys: string[]): Table {
+export function pick(table: unknown, ...keys: string[]): ManifestTable {
   const entries = keys.map((key) => [key, valueAt(table, key)]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined && value !== null && value !== ""));
 }

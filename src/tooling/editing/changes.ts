@@ -19,7 +19,7 @@ import { writeWhole } from "../output.js";
 const BYTE_ORDER_MARK = "\ufeff";
 
 /** The files that a command wrote, and what the user should know. */
-export interface Outcome {
+export interface EditOutcome {
   changed: string[];
   notes: string[];
 }

@@ -8,7 +8,7 @@ import { addUrlSecrets } from "../../common/secrets.js";
 import { familyEntry } from "../../families/index.js";
 import { GAP } from "../../project/checking/check.js";
 import { isEndpointUrl } from "../../project/checking/endpoints.js";
-import type { Path, Table } from "../../project/reading/data.js";
+import type { ManifestTable, Path } from "../../project/reading/data.js";
 import { mayHoldKey } from "../config/conceal.js";
 import type { Changes } from "./changes.js";
 import { toYaml } from "./yaml-text.js";
@@ -43,7 +43,7 @@ export function endpointSetting(
 
 const QUERY_RUNNER = { name: "@subql/query", version: "*" };
 
-export function runnerOf(family: string): Table {
+export function runnerOf(family: string): ManifestTable {
   return { node: { name: familyEntry(family).runner, version: ">=3.0.0" }, query: QUERY_RUNNER };
 }
 
@@ -57,7 +57,7 @@ const GAP_NOTES: Record<string, string> = {
 };
 
 /** YAML in which each gap says what belongs there. `notes` are further comments, each beside the value at its path. */
-export function manifestYaml(data: Table, notes: [path: Path, note: string][]): string {
+export function manifestYaml(data: ManifestTable, notes: [path: Path, note: string][]): string {
   const document = new Document(data, { aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, node, ancestors) {

@@ -7,7 +7,7 @@ import { loadProject } from "../../project/load.js";
 import type { Manifest } from "../../project/reading/data.js";
 import { shownPath } from "../../project/text-file.js";
 import { CHAINLOOM_FOLDER } from "../build/packages.js";
-import { Changes, type Outcome } from "../editing/changes.js";
+import { Changes, type EditOutcome } from "../editing/changes.js";
 import { endpointSetting, endpointVariable, manifestYaml, multiChainYaml, runnerOf } from "../editing/new-manifest.js";
 import { addComposeService } from "../multi-chain/compose.js";
 import { filesUnder } from "../output.js";
@@ -28,7 +28,7 @@ const IMAGE_USER_ID = 1000;
 const EDITOR_LINE = "# yaml-language-server: $schema=./node_modules/chainloom/manifest.schema.json\n";
 
 /** Makes a project in `folder`, which may exist but must have none of its files. */
-export async function initProject(options: InitOptions): Promise<Outcome> {
+export async function initProject(options: InitOptions): Promise<EditOutcome> {
   const root = resolve(options.folder);
   const name =
     basename(root)

@@ -3,13 +3,13 @@
 import { ChainloomError } from "../../common/errors.js";
 import { secretsIn } from "../../common/secrets.js";
 import type { Project } from "../../project/manifest.js";
-import { BULK_KEYS, isBulkToken, mapText, type Table, valueAt } from "../../project/reading/data.js";
+import { BULK_KEYS, isBulkToken, type ManifestTable, mapText, valueAt } from "../../project/reading/data.js";
 import type { ProjectFiles } from "../../project/reading/files.js";
 import { privateVariables } from "../config/conceal.js";
 import { pick } from "../config/sources.js";
 
-/** Those that are written out. The values of variables are checked by themselves. */
-function bulkSecrets(data: Table): string[] {
+/** The bulk sources' secrets that stand in the manifest itself. Those in variables are checked apart. */
+function bulkSecrets(data: ManifestTable): string[] {
   const secrets: string[] = [];
   mapText(pick(valueAt(data, "network"), ...BULK_KEYS), (text, path, isKey) => {
     const mayHoldOne = !isKey && !text.includes("${") && (text.includes("://") || isBulkToken(text, path));

@@ -16,7 +16,7 @@ import {
   type Project,
   sourcesOf,
 } from "../../project/manifest.js";
-import { type Manifest, type Table, valueAt } from "../../project/reading/data.js";
+import { type Manifest, type ManifestTable, valueAt } from "../../project/reading/data.js";
 import {
   findMultiChainManifest,
   type ProjectFiles,
@@ -132,7 +132,7 @@ function memberName(chain: ChainManifest, { chains }: Project): string {
   return `${nameOf(chain)}${isShared ? `-${chain.chainId}` : ""}.yaml`;
 }
 
-function publishedParent({ reference, untilBlock, place }: Parent): Table {
+function publishedParent({ reference, untilBlock, place }: Parent): ManifestTable {
   if (reference.startsWith("ipfs://")) return { reference: reference.slice("ipfs://".length), untilBlock };
   throw new ChainloomError(
     "bad-manifest",
@@ -145,7 +145,7 @@ async function deploymentOf(
   manifest: Manifest,
   files: ProjectFiles,
   addText: AddText,
-): Promise<Table> {
+): Promise<ManifestTable> {
   const tooling = await loadFamily(chain.family, "tooling");
   const texts = tooling.publishedFiles(chain);
   const extras = ["sql", "graphql"]
@@ -185,7 +185,7 @@ async function deploymentOf(
     ...pick(manifest.data, "reindex", "immuneTables"),
     ...(chain.variables && { env: chain.variables }),
     ...(chain.scalars && { api: { scalars: chain.scalars } }),
-    ...(conceal(pick(manifest.data, "jobs"), privateVariables(files)) as Table),
+    ...(conceal(pick(manifest.data, "jobs"), privateVariables(files)) as ManifestTable),
     ...(extras.length > 0 && { files: Object.fromEntries(extras.map(([name, file]) => [name, reference(file)])) }),
   };
 }

@@ -13,7 +13,7 @@ import {
   writtenChainId,
 } from "../../project/reading/files.js";
 import { shownPath } from "../../project/text-file.js";
-import { Changes, type Outcome, pathFrom } from "../editing/changes.js";
+import { Changes, type EditOutcome, pathFrom } from "../editing/changes.js";
 import { multiChainYaml } from "../editing/new-manifest.js";
 import { appendToArray, setSchemaFile } from "../editing/script-text.js";
 import { appendItem, setValue } from "../editing/yaml-text.js";
@@ -23,7 +23,7 @@ import { type ChainFlags, generateManifest, resolveWithGaps } from "./generate.j
 const READING = { skipMissingMembers: true };
 
 /** Makes a chain a member of the project at `location`. Manifests are not checked in full, since they may have gaps. */
-export async function addChain(location: string, chainPath: string, flags: ChainFlags): Promise<Outcome> {
+export async function addChain(location: string, chainPath: string, flags: ChainFlags): Promise<EditOutcome> {
   const project = await openForAdding(location);
   const file = sourceOf(chainFileOf(chainPath, project.root));
   const siblings = project.chains.filter((chain) => chain.file !== file);

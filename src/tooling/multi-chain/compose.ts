@@ -3,7 +3,7 @@
 import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Document, isMap, isNode, isScalar, type Node, Pair, visit, YAMLMap } from "yaml";
-import { entriesOf, isTable, type Manifest, type Table, valueAt } from "../../project/reading/data.js";
+import { entriesOf, isTable, type Manifest, type ManifestTable, valueAt } from "../../project/reading/data.js";
 import { variablesOf } from "../../project/reading/variables.js";
 import { parseYaml, unmaskVariables } from "../../project/reading/yaml.js";
 import { shownPath } from "../../project/text-file.js";
@@ -16,7 +16,7 @@ const COMPOSE_NAMES = ["docker-compose.yml", "docker-compose.yaml", "compose.yam
 
 interface NodeService {
   name: string;
-  data: Table;
+  data: ManifestTable;
   manifest: Manifest;
   /** Where the container has the project, and its manifest. */
   folder: string;
@@ -44,7 +44,7 @@ export function addComposeService(
       changes.write(file, changeValue(source(), ["services", node.name, key], node.data[key], value));
     }
   }
-  const name = nameFor(last, chain, Object.keys(services as Table));
+  const name = nameFor(last, chain, Object.keys(services as ManifestTable));
   const path = posix.join(last.folder, inProject(root, chain));
   const data = cloneService(
     last.data,

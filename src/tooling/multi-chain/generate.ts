@@ -6,7 +6,7 @@ import { loadFamily } from "../../families/index.js";
 import { GAP } from "../../project/checking/check.js";
 import { writtenFamily } from "../../project/checking/family.js";
 import { resolveManifest } from "../../project/load.js";
-import { fileAt, type Manifest, type Path, type Table } from "../../project/reading/data.js";
+import { fileAt, type Manifest, type ManifestTable, type Path } from "../../project/reading/data.js";
 import type { ProjectFiles } from "../../project/reading/files.js";
 import { withUnsetAs } from "../../project/reading/variables.js";
 import { pick, writtenSources } from "../config/sources.js";
@@ -77,7 +77,7 @@ export async function generateManifest(
   const sibling = kin ? resolveWithGaps(kin, project) : first;
   const startBlock = (await resolveStartBlock(flags.startBlock, family, flags.endpoint)) ?? 1;
   const nameFile = (target: string): string => pathFrom(dirname(file), target);
-  const sourcesOf = (key: "dataSources" | "templates"): Table[] =>
+  const sourcesOf = (key: "dataSources" | "templates"): ManifestTable[] =>
     (kin ? writtenSources(sibling, key, tooling, nameFile) : []).map(({ startBlock: _, endBlock: __, ...source }) => ({
       ...(key === "dataSources" && { kind: source.kind, startBlock }),
       ...source,

@@ -1,7 +1,7 @@
 // A node's service in a compose file, as plain data.
 
 import { posix } from "node:path";
-import { entriesOf, mapText, type Table, valueAt, without } from "../../project/reading/data.js";
+import { entriesOf, type ManifestTable, mapText, valueAt, without } from "../../project/reading/data.js";
 import { folded } from "../../project/spelling.js";
 
 const MANIFEST_FLAGS = ["f", "subquery", "file"];
@@ -32,7 +32,7 @@ function argumentsOf(service: unknown): Argument[] {
   return found;
 }
 
-function withArguments(service: Table, list: Argument[]): Table {
+function withArguments(service: ManifestTable, list: Argument[]): ManifestTable {
   const words = list.flatMap((argument) => argument.words);
   return { ...service, command: typeof service.command === "string" ? words.join(" ") : words };
 }
@@ -46,7 +46,7 @@ function environmentOf(service: unknown): [name: string, value: unknown][] {
   });
 }
 
-function withEnvironment(service: Table, variables: [string, unknown][]): Table {
+function withEnvironment(service: ManifestTable, variables: [string, unknown][]): ManifestTable {
   if (variables.length === 0) return without(service, "environment");
   const listed = variables.map(([name, value]) => (value === null ? name : `${name}=${value}`));
   return { ...service, environment: Array.isArray(service.environment) ? listed : Object.fromEntries(variables) };
@@ -66,7 +66,7 @@ export function manifestPathOf(service: unknown): string | undefined {
   return settingOf(service, ...MANIFEST_FLAGS);
 }
 
-function withManifestPath(service: Table, path: string): Table {
+function withManifestPath(service: ManifestTable, path: string): ManifestTable {
   const list = argumentsOf(service);
   const at = list.findIndex(({ name }) => MANIFEST_FLAGS.includes(name ?? ""));
   if (at < 0) {
@@ -85,7 +85,7 @@ function withManifestPath(service: Table, path: string): Table {
 }
 
 /** The service as one of several chains, running the manifest at `path`. */
-export function asMember(service: Table, path: string): Table {
+export function asMember(service: ManifestTable, path: string): ManifestTable {
   const placed = manifestPathOf(service) === path ? service : withManifestPath(service, path);
   if (/^(true|1|yes|on)$/i.test(settingOf(placed, "multichain") ?? "")) return placed;
   const others = argumentsOf(placed).filter(({ name }) => name !== "multichain");
@@ -101,13 +101,13 @@ interface Identity {
 }
 
 /** A sibling's service, without its endpoints and other settings that two services cannot share. */
-export function cloneService(service: Table, from: Identity, to: Identity): Table {
+export function cloneService(service: ManifestTable, from: Identity, to: Identity): ManifestTable {
   const oldName = posix.basename(from.path);
   const renamed = mapText(without(asMember(service, from.path), ...OWN_KEYS), (text, [key]) => {
     if (key === "healthcheck")
       return text.replace(/(?<=:\/\/)[\w.-]+/g, (host) => (isService(host, from) ? to.service : host));
     return key === "volumes" ? text.replaceAll(oldName, posix.basename(to.path)) : text;
-  }) as Table;
+  }) as ManifestTable;
   const list = argumentsOf(renamed).filter(({ name }) => !ENDPOINT_SETTING.test(name ?? ""));
   const isSiblings = (name: string): boolean =>
     ENDPOINT_SETTING.test(folded(name)) || (from.variables.includes(name) && !to.variables.includes(name));

@@ -2,7 +2,7 @@
 
 import type { Abi, AbiParameter } from "viem";
 import { ChainloomError, messageOf } from "../../../common/errors.js";
-import { isTable, MAX_DEPTH, type Table, valueAt } from "../../../project/reading/data.js";
+import { isTable, MAX_DEPTH, type ManifestTable, valueAt } from "../../../project/reading/data.js";
 import { placeInText, readText, shownPath } from "../../../project/text-file.js";
 import { canonicalType } from "./signatures.js";
 
@@ -69,7 +69,7 @@ function readEntry(item: unknown, refuse: Refuse): Abi[number] {
   if (!isTable(item)) refuse('Expected an object with "type", "name" and "inputs".');
   const type = String(item.type ?? "function").toLowerCase();
   if (!ENTRY_TYPES.includes(type)) refuse(`"${type}" is no kind of entry. Use one of: ${ENTRY_TYPES.join(", ")}.`);
-  const entry: Table = { ...item, type };
+  const entry: ManifestTable = { ...item, type };
   if (type === "fallback" || type === "receive") return entry as Abi[number];
   if (type !== "constructor" && !isIdentifier(item.name)) refuse(`The ${type} needs a name, as Solidity writes it.`);
   entry.inputs = readParameters(item.inputs ?? [], refuse);

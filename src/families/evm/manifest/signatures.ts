@@ -2,7 +2,7 @@
 
 import type { Abi, AbiEvent, AbiParameter } from "viem";
 import { keccak } from "../../../common/keccak.js";
-import { slipFor } from "../../../project/spelling.js";
+import { typoFor } from "../../../project/spelling.js";
 
 const ALIASES = new Map([
   ["uint", "uint256"],
@@ -82,7 +82,7 @@ export function readSignature(written: string, kind: "event" | "function", abi?:
   const known = [...new Set(namesakes.map(signatureOf))];
   if (abi && known.length === 0) {
     const names = [...new Set(entries.map((entry) => entry.name))];
-    const meant = slipFor(name, names);
+    const meant = typoFor(name, names);
     const fix = meant
       ? `Did you mean "${meant}"?`
       : `Add it to the ABI, or use one of: ${names.slice(0, 20).join(", ")}.`;

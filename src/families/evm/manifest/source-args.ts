@@ -2,7 +2,7 @@
 // that was meant and is missing must not pass for that.
 
 import { inspect } from "node:util";
-import { slipFor } from "../../../project/spelling.js";
+import { typoFor } from "../../../project/spelling.js";
 import type { EvmTemplate } from "./types.js";
 
 /** The options that have an effect. The rest of `args` need not be fit to store. */
@@ -33,7 +33,7 @@ function readOptions({ name, address: preset }: EvmTemplate, args: unknown = {})
     if (typeof address === "string" && /^0x[0-9a-f]{40}$/i.test(address)) return { address, ...abi };
     refuse(`needs an address of 0x and 40 hex digits, not ${inspect(address)}.`);
   }
-  const stray = Object.keys(args).find((key) => (preset ? slipFor(key, ["address"]) : key !== "abi"));
+  const stray = Object.keys(args).find((key) => (preset ? typoFor(key, ["address"]) : key !== "abi"));
   if (stray !== undefined) refuse(`was given ${inspect(stray)}, but no address.`);
   const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(args));
   return isPlain ? abi : refuse(`was given ${inspect(args, { depth: 0 })}, which has no address.`);

@@ -1,4 +1,4 @@
-// Most projects never need these, and getters ask for them.
+// These libraries load on first use, since most projects never need them, and synchronously, since getters do.
 
 import { lazyRequire } from "../../../common/lazy-require.js";
 

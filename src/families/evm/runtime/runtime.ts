@@ -56,7 +56,7 @@ function forChain({
     },
     createGlobals() {
       const access = { chainId, chain, logger, block };
-      // Each needs a large library.
+      // Each global is made on first use, since it loads a large library.
       const made: Record<string, object> = {};
       return {
         get api() {

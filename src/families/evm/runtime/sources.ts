@@ -52,7 +52,7 @@ interface Instance {
   address: string | string[] | undefined;
   startBlock: number;
   endBlock: number;
-  /** Of its template. */
+  /** It is the first instance of its template. */
   isFirst: boolean;
   targets: Targets;
 }

@@ -1,5 +1,5 @@
 import type { Call, RpcDialect, RpcMeaning, SeenBlock, WordedRefusal } from "../../../rpc/dialect.js";
-import { isRevert, meaningOfHalt } from "./halts.js";
+import { describesRevert, meaningOfHalt } from "./halts.js";
 
 const CHAIN_DATA = /^eth_(blockNumber|getLogs|getBlock\w+|getTransactionReceipt)$/;
 /** Failures that say nothing about a block tag in the call. */
@@ -23,7 +23,7 @@ function seenBlock(block: unknown, isHead: boolean): SeenBlock {
 
 function meaningOf(call: Call, refusal: WordedRefusal): RpcMeaning | undefined {
   const { status, code, turnedAway, worded, usual } = refusal;
-  if (isRevert(call.method, refusal)) return turnedAway ?? "execution-failed";
+  if (describesRevert(call.method, refusal)) return turnedAway ?? "execution-failed";
   // Lotus refuses a height without a block in words of its own.
   if (call.method.startsWith("eth_getBlockBy") && refusal.message.includes("null round")) return "block-not-yet-known";
   const mayHaveRun = !turnedAway && (!worded || worded === "server-error");

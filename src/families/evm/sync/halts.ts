@@ -33,7 +33,7 @@ export function ranOutOfGas(message: string): boolean {
 }
 
 /** A contract chooses the words of its revert, so they must not be read as the provider's. */
-export function isRevert(method: string, { code, message, data }: WordedRefusal): boolean {
+export function describesRevert(method: string, { code, message, data }: WordedRefusal): boolean {
   if (!EXECUTES.test(method)) return false;
   const hasBytes = /^0x[\da-f]*$/.test(data);
   // Nethermind says it in `data`, and so does a proxy that wraps the node's error.

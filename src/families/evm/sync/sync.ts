@@ -56,7 +56,8 @@ function connect(rpc: RpcClient, manifest: EvmManifest, logger: Logger): Connect
         const { logs, ...answer } = await fetcher.fetchFrom(query, from, to, signal, avoid);
         const packed = packLogs(logs);
         if (timesDiffer(logs, packed)) times.distrust();
-        // The promises that brought them are old objects by now, and even as garbage would keep them from dying young.
+        // Frees the logs now: the promises that carried them are in V8's old generation, and would keep them alive
+        // until a full collection.
         logs.length = 0;
         return { ...answer, from, blocks: packed };
       },

@@ -1,6 +1,6 @@
 import { ChainloomError } from "../../../common/errors.js";
 import { GAP } from "../../../project/checking/check.js";
-import { mapText, type Path, type Table } from "../../../project/reading/data.js";
+import { type ManifestTable, mapText, type Path } from "../../../project/reading/data.js";
 import { readAddress } from "../manifest/shape.js";
 
 /** An address, alone or as a topic. Those that are mostly zeros mean the same on every chain. */
@@ -13,7 +13,7 @@ export function addressFlag(written: string): string {
 }
 
 /** Each of the sibling's contracts takes the next given address. Every other address becomes a gap. */
-export function replaceAddresses(sources: Table[], given: string[]): Table[] {
+export function replaceAddresses(sources: ManifestTable[], given: string[]): ManifestTable[] {
   const waiting = given.map(addressFlag);
   const replacements = new Map<string, string>();
   function replace(text: string, path: Path, isKey: boolean): string {
@@ -24,7 +24,7 @@ export function replaceAddresses(sources: Table[], given: string[]): Table[] {
     if (text !== GAP) replacements.set(key, address);
     return address;
   }
-  const replaced = sources.map((source) => mapText(source, replace) as Table);
+  const replaced = sources.map((source) => mapText(source, replace) as ManifestTable);
   if (waiting.length === 0) return replaced;
   const problem = `The first chain has no contract for the address ${waiting[0]} to replace.`;
   throw new ChainloomError("bad-setting", `${problem} Leave it out, and add its source with "chainloom import-abi".`);

@@ -1,5 +1,5 @@
 import type { NewChain, Starter } from "../../../chain/tooling.js";
-import type { Path, Table } from "../../../project/reading/data.js";
+import type { ManifestTable, Path } from "../../../project/reading/data.js";
 import { addressFlag } from "./addresses.js";
 import { findFirstBlock, NO_OLD_STATE } from "./import-abi/first-block.js";
 
@@ -36,7 +36,7 @@ function contract(
   address: string | undefined,
   files: Record<string, string>,
   events: Record<string, string>,
-): Table {
+): ManifestTable {
   return {
     options: { abi, ...(address && { address }) },
     assets: Object.fromEntries(Object.entries(files).map(([name, file]) => [name, { file: `./abis/${file}.json` }])),

@@ -163,7 +163,7 @@ export class BlockView {
   }
 
   #allRecords(): Buffer[] {
-    // Each handler's read is made known, so that each is learned.
+    // The part is read even if it is decoded already, so that sync learns which handlers need it.
     const { bytes } = this.#part(EVENTS_PART);
     if (this.#records) return this.#records;
     const bounds = this.#decoding("The events", () => this.#decoder.events().bounds(bytes));

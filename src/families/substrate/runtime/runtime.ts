@@ -121,14 +121,17 @@ class SubstrateRuntime implements ChainRuntime<SubstrateManifest> {
     return decoder;
   }
 
-  /** Its runtime has to be awaited, so that is done ahead, for processors and for code that names it. */
+  /**
+   * `unsafeApi` needs its runtime awaited before a handler reads it, which is done only for processors and for code
+   * that names it.
+   */
   #needsUnsafeApi(): boolean {
     const chains = [this.#context.manifest];
     const namesIt = (file: string): boolean => readFileSync(file).includes("unsafeApi");
     return sourcesOf(chains).some(({ custom }) => custom) || mappingFilesOf(chains).some(namesIt);
   }
 
-  /** It has the runtime of the head, and so is made anew when the blocks being handled reach a later one. */
+  /** `unsafeApi` has the runtime of the head, and so is made anew when the blocks being handled reach a later one. */
   async #updateUnsafeApi(): Promise<void> {
     if (this.#unsafeApi && this.#unsafeApi.specVersion >= (this.#current?.description.version.specVersion ?? 0)) return;
     const { chain, manifest } = this.#context;

@@ -1,9 +1,9 @@
 // Steps over SCALE values without decoding them, which is twenty times cheaper.
 
 /** Takes the offset at which a value starts, and gives the one at which it ends. */
-export type Advance = (bytes: Uint8Array, at: number) => number;
+export type SkipFunction = (bytes: Uint8Array, at: number) => number;
 /** A value's size if that is fixed. */
-export type Skip = number | Advance;
+export type Skip = number | SkipFunction;
 
 function byteAt(bytes: Uint8Array, at: number): number {
   if (at >= bytes.length) throw new Error("the bytes end in the middle of a value");
@@ -54,16 +54,16 @@ export function arrayOf(item: Skip, length: number): Skip {
   return typeof item === "number" ? item * length : (bytes, at) => advanceTimes(item, length, bytes, at);
 }
 
-export function sequenceOf(item: Skip): Advance {
+export function sequenceOf(item: Skip): SkipFunction {
   return (bytes, at) => advanceTimes(item, readCount(bytes, at), bytes, skipCompact(bytes, at));
 }
 
-export function bitsIn(wordBytes: number): Advance {
+export function bitsIn(wordBytes: number): SkipFunction {
   return (bytes, at) => skipCompact(bytes, at) + Math.ceil(readCount(bytes, at) / (8 * wordBytes)) * wordBytes;
 }
 
 /** An enum. `variants` is by index, and may be filled in later, as a recursive type needs. */
-export function oneOf(name: string, variants: (Skip | undefined)[]): Advance {
+export function oneOf(name: string, variants: (Skip | undefined)[]): SkipFunction {
   return (bytes, at) => {
     const variant = variants[byteAt(bytes, at)];
     if (variant === undefined) throw new Error(`${name} has no variant ${bytes[at]}`);
@@ -72,7 +72,7 @@ export function oneOf(name: string, variants: (Skip | undefined)[]): Advance {
 }
 
 /** Stands for a type within itself. */
-export function reference(target: { skip: Skip }): Advance {
+export function reference(target: { skip: Skip }): SkipFunction {
   return (bytes, at) => advance(target.skip, bytes, at);
 }
 

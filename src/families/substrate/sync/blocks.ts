@@ -13,7 +13,7 @@ import { createRegistry } from "../scale/registry.js";
 import { checkHeader } from "./headers.js";
 import { BadAnswer, bytesIn, present, type Requests, TIME_KEY, timeIn } from "./requests.js";
 import type { Runtimes } from "./runtimes.js";
-import { type FoundEvents, Selection, selected } from "./selection.js";
+import { type FoundEvents, ItemScanner, selected } from "./selection.js";
 
 export const EVENTS_KEY = "0x26aa394eea5630e07c48ae0c9558cef780d41e5e16056765bc8461851072c9d7";
 const NO_EVENTS = Buffer.of(0);
@@ -32,7 +32,7 @@ export class Blocks implements BlockSource<Filter> {
   readonly #runtimes: Runtimes;
   readonly #chainTypes: RegisteredTypes;
   readonly #readsCalls: boolean;
-  readonly #selections = new LRUCache<string, Selection>({ max: MAX_SELECTIONS });
+  readonly #selections = new LRUCache<string, ItemScanner>({ max: MAX_SELECTIONS });
 
   constructor(requests: Requests, runtimes: Runtimes, chainTypes: RegisteredTypes, readsCalls: boolean) {
     this.#requests = requests;
@@ -90,7 +90,7 @@ export class Blocks implements BlockSource<Filter> {
       checkHeader(header, block);
       if (!Array.isArray(extrinsics)) throw new BadAnswer("its block has no extrinsics");
       const kept = read({ signedBlock, extrinsics });
-      // As with storage, the answer is not left to the promises that have carried it.
+      // Frees the answer now, for the same reason as in `Requests.storage`.
       extrinsics.length = 0;
       return kept;
     });
@@ -99,7 +99,7 @@ export class Blocks implements BlockSource<Filter> {
   #events<Kept>(
     filter: Filter,
     block: BlockRef,
-    selection: Selection,
+    selection: ItemScanner,
     options: RequestOptions,
     keep: (found: FoundEvents, timeMs: number, bytes: Buffer) => Kept,
   ): Promise<Kept> {
@@ -119,7 +119,10 @@ export class Blocks implements BlockSource<Filter> {
     });
   }
 
-  /** Gives a function that refuses an answer, until every endpoint has had its chances. */
+  /**
+   * Gives a function that throws a `BadAnswer`, so that the call is tried again, until each endpoint could have been
+   * asked `MAX_DOUBTS` times.
+   */
   #doubter(): (problem: string) => void {
     let left = MAX_DOUBTS * this.#requests.rpc.handles.length;
     return (problem) => {
@@ -127,13 +130,13 @@ export class Blocks implements BlockSource<Filter> {
     };
   }
 
-  async #selectionFor(block: BlockRef, options: RequestOptions): Promise<Selection> {
+  async #selectionFor(block: BlockRef, options: RequestOptions): Promise<ItemScanner> {
     const id = runtimeIdOf(await this.#runtimes.versionOf(block, options));
     const description = await this.#runtimes.describe(id, block);
     const known = this.#selections.get(id);
     if (known) return known;
     try {
-      const selection = new Selection(id, createRegistry(description, this.#chainTypes), this.#readsCalls);
+      const selection = new ItemScanner(id, createRegistry(description, this.#chainTypes), this.#readsCalls);
       this.#selections.set(id, selection);
       return selection;
     } catch (error) {
@@ -145,7 +148,7 @@ export class Blocks implements BlockSource<Filter> {
 function decode<Result>(
   doubt: (problem: string) => void,
   what: string,
-  { runtime }: Selection,
+  { runtime }: ItemScanner,
   run: () => Result,
 ): Result {
   try {

@@ -22,7 +22,7 @@ export function checkHeader(result: unknown, { height, hash }: BlockRef): Header
 }
 
 /** A header does not hold its hash, and chains hash in different ways, so the hash is always asked for first. */
-export class Headers implements HeaderSource {
+export class SubstrateHeaders implements HeaderSource {
   readonly #requests: Requests;
   readonly #byHash = new LRUCache<string, Header>({ max: MAX_HEADERS });
 

@@ -113,7 +113,8 @@ export class Requests {
       const [{ block, changes }] = Array.isArray(result) && result[0] ? result : [{}];
       if (!Array.isArray(changes) || !changes.every(Array.isArray)) throw new BadAnswer("its answer has no values");
       const values = new Map(changes as [string, unknown][]);
-      // Promises that have waited long are old objects. Even as garbage, they would keep these until they were old too.
+      // Frees the values now: the promises that carried them are in V8's old generation, and would keep them alive
+      // until a full collection.
       changes.length = 0;
       const valueAt = (key: string): Buffer | null => {
         if (!values.has(key)) throw new BadAnswer("it left out a key");

@@ -8,7 +8,7 @@ import { runtimeIdOf } from "../items.js";
 import { toHex } from "../protocol.js";
 import type { RuntimeDescription, RuntimeVersion } from "../scale/registry.js";
 import { readCount, skipCompact } from "../scale/skip.js";
-import type { Headers } from "./headers.js";
+import type { SubstrateHeaders } from "./headers.js";
 import { BadAnswer, bytesIn, present, type Requests } from "./requests.js";
 
 /** More than are ever read ahead of the handlers. */
@@ -32,12 +32,12 @@ function checkMetadata(bytes: Buffer): Buffer {
 
 export class Runtimes {
   readonly #requests: Requests;
-  readonly #headers: Headers;
+  readonly #headers: SubstrateHeaders;
   /** By the hash of a block that it ran. */
   readonly #versions = new LRUCache<string, RuntimeVersion>({ max: MAX_KNOWN_BLOCKS });
   readonly #descriptions = new LRUCache<string, Promise<RuntimeDescription>>({ max: MAX_DESCRIPTIONS });
 
-  constructor(requests: Requests, headers: Headers) {
+  constructor(requests: Requests, headers: SubstrateHeaders) {
     this.#requests = requests;
     this.#headers = headers;
   }

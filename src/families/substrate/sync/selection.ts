@@ -25,7 +25,7 @@ export function selected(filter: Filter, { items: events, succeeded }: FoundEven
 }
 
 /** For one runtime. */
-export class Selection {
+export class ItemScanner {
   readonly runtime: string;
   readonly #events: EventScanner;
   readonly #calls: CallScanner | undefined;

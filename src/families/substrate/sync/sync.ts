@@ -6,7 +6,7 @@ import type { Filter } from "../model.js";
 import { Blocks } from "./blocks.js";
 import { Calls } from "./calls.js";
 import { dialect } from "./dialect.js";
-import { Headers } from "./headers.js";
+import { SubstrateHeaders } from "./headers.js";
 import { Parts } from "./parts.js";
 import { type Endpoints, Requests } from "./requests.js";
 import { Runtimes, versionIn } from "./runtimes.js";
@@ -16,7 +16,7 @@ const FINALITY_DEPTH = 200;
 
 export function connect(rpc: Endpoints, manifest: SubstrateManifest): Connection<Filter> {
   const requests = new Requests(rpc);
-  const headers = new Headers(requests);
+  const headers = new SubstrateHeaders(requests);
   const runtimes = new Runtimes(requests, headers);
   const readsCalls = sourcesOf([manifest]).some(({ handlers }) => handlers.some(({ kind }) => kind === "call"));
   const blocks = new Blocks(requests, runtimes, loadChainTypes(manifest), readsCalls);

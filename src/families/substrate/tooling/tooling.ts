@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Entry, FamilyTooling, NewChain, Starter } from "../../../chain/tooling.js";
+import type { BundleEntry, FamilyTooling, NewChain, Starter } from "../../../chain/tooling.js";
 import { ChainloomError } from "../../../common/errors.js";
 import { fileAt, valueAt } from "../../../project/reading/data.js";
 import { readText } from "../../../project/text-file.js";
@@ -22,7 +22,7 @@ async function starter({ address, startBlock = 1 }: NewChain, template: string):
 }
 
 /** `dist/chaintypes.js` is built from `src/chaintypes.ts`, whether or not `package.json` exports that. */
-function chainTypesEntry({ network }: SubstrateManifest): Entry[] {
+function chainTypesEntry({ network }: SubstrateManifest): BundleEntry[] {
   const file = network?.chainTypesFile;
   if (!file?.endsWith(".js") || basename(dirname(file)) !== "dist") return [];
   const name = basename(file, ".js");

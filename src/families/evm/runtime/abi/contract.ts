@@ -2,7 +2,7 @@ import type { Abi, AbiEvent } from "viem";
 import { ambiguousAmong, eventsByTopic } from "../../manifest/event-versions.js";
 import { SELECTOR_END } from "../../manifest/matching.js";
 import { hashSignature, signatureOf } from "../../manifest/signatures.js";
-import { type Decoded, Decoder } from "./decoder.js";
+import { Decoder, type RawParameters } from "./decoder.js";
 
 /** The events and functions of one ABI, found by a log's first topic or a call's selector. */
 export class Contract {
@@ -41,7 +41,7 @@ export class Contract {
     return this.#functions.has(input.slice(0, SELECTOR_END));
   }
 
-  decodeLog(topics: readonly string[], data: string): Decoded | undefined {
+  decodeLog(topics: readonly string[], data: string): RawParameters | undefined {
     const decoders = this.#events.get(topics[0]);
     if (!decoders) return this.#anonymous?.fitsExactly(data) ? this.#anonymous.decode(topics, data) : undefined;
     for (const decoder of decoders) {
@@ -52,7 +52,7 @@ export class Contract {
   }
 
   /** `input` is lower case. */
-  decodeCall(input: string): Decoded | undefined {
+  decodeCall(input: string): RawParameters | undefined {
     // The selector's last two digits stand where the decoder expects `0x`.
     return this.#functions.get(input.slice(0, SELECTOR_END))?.decode([], input.slice(SELECTOR_END - 2));
   }

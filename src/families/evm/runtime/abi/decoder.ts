@@ -15,7 +15,7 @@ import {
 import { WORD_DIGITS, WORD_END } from "./words.js";
 
 /** The parameters of one event or call, split apart and known to fit, but not yet converted. */
-export interface Decoded {
+export interface RawParameters {
   decoder: Decoder;
   raw: unknown[];
 }
@@ -56,7 +56,7 @@ export class Decoder {
   }
 
   /** Undefined if the topics or the data do not fit. A call has no topics, and its data follows the selector. */
-  decode(topics: readonly string[], data: string): Decoded | undefined {
+  decode(topics: readonly string[], data: string): RawParameters | undefined {
     const headEnd = 2 + this.headWords * WORD_DIGITS;
     if (topics.length !== this.#topicCount || data.length < headEnd) return undefined;
     const values = this.#rawTypes && splitWithViem(this.#rawTypes, data);

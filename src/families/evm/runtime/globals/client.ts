@@ -4,7 +4,7 @@ import type { PublicClient } from "viem";
 import { messageOf } from "../../../../common/errors.js";
 import { toQuantity } from "../../../../common/quantity.js";
 import { loadViem } from "../libraries.js";
-import type { ChainAccess } from "./access.js";
+import type { ProviderContext } from "./access.js";
 import { isMulticall, MULTICALL, multicall } from "./multicall.js";
 import { isRevert, revertDataOf } from "./reverts.js";
 
@@ -21,7 +21,7 @@ const BLOCK_POSITIONS = new Map([
 ]);
 const BY_HASH = new Set(["eth_getBlockByHash", "eth_getTransactionByHash", "eth_getTransactionReceipt"]);
 
-export function createClient(access: ChainAccess): PublicClient {
+export function createClient(access: ProviderContext): PublicClient {
   const { createPublicClient, custom } = loadViem();
   const chain = {
     id: Number(access.chainId),
@@ -49,7 +49,11 @@ export function createClient(access: ChainAccess): PublicClient {
   });
 }
 
-function pinnedRequest({ chain, chainId, block: current }: ChainAccess, method: string, params: unknown[]): unknown {
+function pinnedRequest(
+  { chain, chainId, block: current }: ProviderContext,
+  method: string,
+  params: unknown[],
+): unknown {
   if (method === "eth_chainId") return toQuantity(Number(chainId));
   if (BY_HASH.has(method)) return chain.request(method, params);
   const block = current();

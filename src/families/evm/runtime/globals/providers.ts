@@ -4,7 +4,7 @@ import type { BigNumberish, providers, utils } from "ethers";
 import type { BlockAccess } from "../../../../chain/blocks.js";
 import { messageOf } from "../../../../common/errors.js";
 import { loadEthers } from "../libraries.js";
-import type { ChainAccess } from "./access.js";
+import type { ProviderContext } from "./access.js";
 import { isHexBytes } from "./contracts/arguments.js";
 import { CONNECTOR_KEY, createConnector } from "./contracts/connector.js";
 import { isRevert, revertDataOf } from "./reverts.js";
@@ -19,7 +19,7 @@ const EVENT_METHODS = "on once off emit listenerCount listeners addListener remo
 );
 
 /** ethers knows a provider by `_isProvider`, so the library is loaded only by the methods that use it. */
-export function createApi(access: ChainAccess): object {
+export function createApi(access: ProviderContext): object {
   let warned = false;
 
   function pinned(blockTag: unknown): BlockAccess {
@@ -81,7 +81,7 @@ function refuse(method: string): never {
 }
 
 async function call(
-  access: ChainAccess,
+  access: ProviderContext,
   transaction: providers.TransactionRequest,
   request: object,
   block: BlockAccess,
@@ -100,7 +100,7 @@ async function call(
   }
 }
 
-export function createUnsafeApi(access: ChainAccess): providers.JsonRpcProvider {
+export function createUnsafeApi(access: ProviderContext): providers.JsonRpcProvider {
   const { providers } = loadEthers();
   class UnsafeApi extends providers.StaticJsonRpcProvider {
     override async send(method: string, params: unknown[] = []): Promise<unknown> {
@@ -116,6 +116,6 @@ export function createUnsafeApi(access: ChainAccess): providers.JsonRpcProvider 
   return new UnsafeApi("chainloom:", networkOf(access));
 }
 
-function networkOf({ chainId }: ChainAccess): providers.Network {
+function networkOf({ chainId }: ProviderContext): providers.Network {
   return loadEthers().providers.getNetwork(Number(chainId));
 }

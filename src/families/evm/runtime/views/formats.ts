@@ -2,7 +2,7 @@
 
 import { checksumAddress } from "../abi/keccak.js";
 
-export type Format = (raw: unknown) => unknown;
+export type FieldFormat = (raw: unknown) => unknown;
 
 /** A missing number is zero. */
 export function toBigInt(raw: unknown): bigint {
@@ -23,12 +23,12 @@ export function toAddress(raw: unknown): unknown {
   return typeof raw === "string" && raw.length === 42 && raw.startsWith("0x") ? checksumAddress(raw) : raw;
 }
 
-export function formatsOf(...groups: [format: Format, fields: string][]): Map<string, Format> {
+export function formatsOf(...groups: [format: FieldFormat, fields: string][]): Map<string, FieldFormat> {
   return new Map(groups.flatMap(([format, fields]) => fields.split(" ").map((field) => [field, format] as const)));
 }
 
 /** RPC objects are shared between handlers and between runs of a block, so handlers get copies of their parts. */
-export function formatField(formats: Map<string, Format>, source: Record<string, unknown>, key: string): unknown {
+export function formatField(formats: Map<string, FieldFormat>, source: Record<string, unknown>, key: string): unknown {
   const raw = source[key];
   const format = formats.get(key);
   if (format) return format(raw);

@@ -1,6 +1,6 @@
 import { inspect, isDeepStrictEqual } from "node:util";
 import type { ChainLog } from "../../sync/types.js";
-import type { Decoded } from "../abi/decoder.js";
+import type { RawParameters } from "../abi/decoder.js";
 import { jsonWithout } from "./formats.js";
 import type { ParentBlock } from "./types.js";
 
@@ -21,7 +21,7 @@ export class Log {
   declare toJSON: () => string;
   readonly #view: ParentBlock;
   readonly #source: ChainLog;
-  #decoded: Decoded | undefined;
+  #decoded: RawParameters | undefined;
   #args: unknown;
   #params: unknown;
 
@@ -45,7 +45,7 @@ export class Log {
   }
 
   /** Makes `args` one of the log's own properties, as it is on the logs that SubQuery has decoded. */
-  static listArgs(log: Log, decoded: Decoded | undefined = log.#decode()): void {
+  static listArgs(log: Log, decoded: RawParameters | undefined = log.#decode()): void {
     log.#decoded = decoded;
     if (decoded) Reflect.defineProperty(log, "args", LISTED_ARGS);
   }
@@ -86,7 +86,7 @@ export class Log {
     return { ...this, block: { number: this.blockNumber, hash: this.blockHash } };
   }
 
-  #decode(): Decoded | undefined {
+  #decode(): RawParameters | undefined {
     this.#decoded ??= this.#view.contract.decodeLog(this.#source.topics, this.#source.data);
     return this.#decoded;
   }

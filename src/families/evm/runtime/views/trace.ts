@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import type { ChainTrace, TraceType } from "../../sync/types.js";
-import type { Decoded } from "../abi/decoder.js";
+import type { RawParameters } from "../abi/decoder.js";
 import { jsonWithout, toAddress } from "./formats.js";
 import type { ParentBlock } from "./types.js";
 
@@ -24,11 +24,11 @@ export class Trace {
   readonly block: object;
   readonly #view: ParentBlock;
   readonly #source: ChainTrace;
-  readonly #decoded: Decoded | undefined;
+  readonly #decoded: RawParameters | undefined;
   #args: unknown;
   #params: unknown;
 
-  constructor(view: ParentBlock, source: ChainTrace, decoded: Decoded | undefined) {
+  constructor(view: ParentBlock, source: ChainTrace, decoded: RawParameters | undefined) {
     this.#view = view;
     this.#source = source;
     this.#decoded = decoded;

@@ -1,7 +1,7 @@
 import { inputOf } from "../../manifest/matching.js";
 import { GROUP_OF_FIELD } from "../../sync/field-groups.js";
 import type { RpcTransaction } from "../../sync/types.js";
-import type { Decoded } from "../abi/decoder.js";
+import type { RawParameters } from "../abi/decoder.js";
 import { formatField, formatsOf, jsonWithout, toAddress, toBigInt, toOptionalBigInt } from "./formats.js";
 import { LazyRecord } from "./lazy-record.js";
 import { Log } from "./log.js";
@@ -25,7 +25,7 @@ export class TransactionView extends LazyRecord {
   readonly #hash: string;
   readonly #index: number;
   #source: RpcTransaction | undefined;
-  #decoded: Decoded | undefined;
+  #decoded: RawParameters | undefined;
   #listsArgs = false;
 
   /** With no `source`, the transaction is fetched when a field needs it. */
@@ -38,7 +38,7 @@ export class TransactionView extends LazyRecord {
   }
 
   /** Makes `args` one of the own properties of the transaction and its logs, as it is once SubQuery has decoded them. */
-  listArgs(decoded: Decoded | undefined): void {
+  listArgs(decoded: RawParameters | undefined): void {
     this.#decoded = decoded;
     this.#listsArgs = decoded !== undefined;
   }

@@ -1,9 +1,9 @@
 // The types that handlers give their argument.
 
 import { createNamer, quote } from "../../../../tooling/codegen/syntax.js";
-import { type Contract, keyOf } from "./abi-members.js";
+import { type GeneratedContract, keyOf } from "./abi-members.js";
 
-export function abiInterfacesFile({ name, files, events, eventVersions, functions }: Contract): string[] {
+export function abiInterfacesFile({ name, files, events, eventVersions, functions }: GeneratedContract): string[] {
   if (events.length + functions.length === 0) return ["export {};"];
   const nameType = createNamer();
   const alias = (wanted: string, type: string): string => `export type ${nameType(wanted)} = ${type};`;

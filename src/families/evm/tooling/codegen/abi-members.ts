@@ -10,7 +10,7 @@ import { choosesVersion, eventsByTopic, isVersion, versionOf } from "../../manif
 import { hashSignature, signatureOf } from "../../manifest/signatures.js";
 import type { EvmAsset, EvmManifest } from "../../manifest/types.js";
 
-export interface Member<Item> {
+export interface AbiMember<Item> {
   item: Item;
   signature: string;
   overloaded: boolean;
@@ -20,23 +20,23 @@ export interface Member<Item> {
   isVersion?: boolean;
 }
 
-export interface Contract {
+export interface GeneratedContract {
   name: string;
   /** Its module in `abi-interfaces`, and in `contracts`. */
   files: { interfaces: string; contract: string };
   abi: Abi;
   /** One for each signature: the first version in `abi`. */
-  events: Member<AbiEvent>[];
+  events: AbiMember<AbiEvent>[];
   /** Every version of the events that have several. */
-  eventVersions: Member<AbiEvent>[];
-  functions: Member<AbiFunction>[];
+  eventVersions: AbiMember<AbiEvent>[];
+  functions: AbiMember<AbiFunction>[];
 }
 
 /** `added` is an ABI that is about to join the project. */
 export function findContracts(
   chains: EvmManifest[],
   added: EvmAsset[] = [],
-): { contracts: Contract[]; warnings: string[] } {
+): { contracts: GeneratedContract[]; warnings: string[] } {
   const byName = new Map<string, EvmAsset>();
   const warnings = new Set<string>();
   for (const asset of [...assetsOf(chains), ...added]) {
@@ -51,7 +51,7 @@ export function findContracts(
   }
   const nameInterfaces = createFileNamer();
   const nameContract = createFileNamer("common", "index", "factories");
-  const contracts = [...byName].map(([name, asset]): Contract => {
+  const contracts = [...byName].map(([name, asset]): GeneratedContract => {
     const files = { interfaces: nameInterfaces(name), contract: nameContract(name) };
     if (files.interfaces !== name) {
       warnings.add(
@@ -81,7 +81,7 @@ function withChosenVersionsFirst({ file, abi }: EvmAsset, chains: EvmManifest[])
 }
 
 /** The version that indexes its first and third parameters is `Transfer_indexed_0_2_`. */
-function versionsOf(event: Member<AbiEvent>, abi: Abi): Member<AbiEvent>[] {
+function versionsOf(event: AbiMember<AbiEvent>, abi: Abi): AbiMember<AbiEvent>[] {
   const versions = eventsByTopic(abi).get(hashSignature(event.signature)) ?? [];
   if (versions.length < 2) return [];
   return versions.map((item) => ({
@@ -93,7 +93,7 @@ function versionsOf(event: Member<AbiEvent>, abi: Abi): Member<AbiEvent>[] {
 }
 
 /** The name by which an ethers contract has the function. */
-export function keyOf({ item, signature, overloaded }: Member<AbiFunction>): string {
+export function keyOf({ item, signature, overloaded }: AbiMember<AbiFunction>): string {
   return overloaded ? signature : item.name;
 }
 
@@ -107,7 +107,7 @@ export function contractNameOf(file: string): string {
   throw new ChainloomError("bad-abi", `The types of ${file} are named after the file. Put a letter in its name.`);
 }
 
-function membersOf<Item extends AbiEvent | AbiFunction>(items: Item[]): Member<Item>[] {
+function membersOf<Item extends AbiEvent | AbiFunction>(items: Item[]): AbiMember<Item>[] {
   const bySignature = new Map<string, Item>();
   const counts = new Map<string, number>();
   for (const item of items) {

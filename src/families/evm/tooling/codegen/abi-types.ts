@@ -4,13 +4,13 @@ import type { AbiParameter } from "viem";
 import { block, capitalise, createNamer, identifier, propertyKey } from "../../../../tooling/codegen/syntax.js";
 
 /** What ethers v5 accepts, what it returns, and what viem returns. */
-export type Shape = "input" | "output" | "params";
+export type Representation = "input" | "output" | "params";
 
 const HEX = "common.Hex";
 const MAX_NUMBER_BITS = 48;
 const MAX_TUPLE_LENGTH = 5;
 
-const PLAIN_TYPES: Record<string, Record<Shape, string>> = {
+const PLAIN_TYPES: Record<string, Record<Representation, string>> = {
   bool: { input: "boolean", output: "boolean", params: "boolean" },
   string: { input: "string", output: "string", params: "string" },
   address: { input: "string", output: "string", params: HEX },
@@ -26,7 +26,7 @@ export class AbiTypes {
   /** By namespace and exported name. */
   readonly #structs = new Map<string, Map<string, string>>();
 
-  of(parameter: AbiParameter, shape: Shape): string {
+  of(parameter: AbiParameter, shape: Representation): string {
     const array = /^(.+)\[(\d*)\]$/.exec(parameter.type);
     if (array) {
       const item = this.of({ ...parameter, type: array[1] } as AbiParameter, shape);
@@ -38,11 +38,11 @@ export class AbiTypes {
     return PLAIN_TYPES[familyOf(parameter.type)]?.[shape] ?? "unknown";
   }
 
-  byPosition(parameters: readonly AbiParameter[], shape: Shape): string {
+  byPosition(parameters: readonly AbiParameter[], shape: Representation): string {
     return `[${parameters.map((parameter) => this.of(parameter, shape)).join(", ")}]`;
   }
 
-  byName(parameters: readonly AbiParameter[], shape: Shape): string {
+  byName(parameters: readonly AbiParameter[], shape: Representation): string {
     const named = new Map(
       parameters.flatMap((parameter) => (parameter.name ? [[parameter.name, parameter] as const] : [])),
     );
@@ -51,7 +51,7 @@ export class AbiTypes {
   }
 
   /** Several values as one. ethers returns an array that also has their names. */
-  together(parameters: readonly AbiParameter[], shape: Shape): string {
+  together(parameters: readonly AbiParameter[], shape: Representation): string {
     const named = parameters.filter((parameter) => parameter.name).length;
     if (named === 0) return this.byPosition(parameters, shape);
     if (shape === "output") return `${this.byPosition(parameters, shape)} & ${this.byName(parameters, shape)}`;
@@ -77,7 +77,7 @@ export class AbiTypes {
     return [...aliases, ...exported];
   }
 
-  #struct(parameter: AbiParameter, components: readonly AbiParameter[], shape: Shape): string {
+  #struct(parameter: AbiParameter, components: readonly AbiParameter[], shape: Representation): string {
     const [, namespace = "", struct] = /^struct (?:(.+)\.)?([^.[]+)/.exec(parameter.internalType ?? "") ?? [];
     const key = JSON.stringify([shape, namespace, struct, components]);
     const known = this.#aliases.get(key);
@@ -91,7 +91,7 @@ export class AbiTypes {
     return name;
   }
 
-  #exportStruct(namespace: string, struct: string, alias: string, shape: Shape): void {
+  #exportStruct(namespace: string, struct: string, alias: string, shape: Representation): void {
     const scope = namespace && capitalise(identifier(namespace));
     const members = this.#structs.get(scope) ?? new Map<string, string>();
     const name = `${capitalise(identifier(struct))}${shape === "input" ? "Struct" : "StructOutput"}`;

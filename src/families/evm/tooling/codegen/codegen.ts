@@ -1,7 +1,7 @@
 import type { FamilyCodegen, Modules } from "../../../../chain/tooling.js";
 import type { EvmManifest } from "../../manifest/types.js";
 import { abiInterfacesFile } from "./abi-interfaces.js";
-import { type Contract, findContracts } from "./abi-members.js";
+import { findContracts, type GeneratedContract } from "./abi-members.js";
 import { contractFile } from "./contracts.js";
 import { COMMON_FILE, contractsIndexFile, factoriesIndexFile, factoryFile } from "./factories.js";
 
@@ -21,7 +21,7 @@ export const codegen: FamilyCodegen<EvmManifest> = {
   declarations: (types) => [`import type * as ethereum from "${types}";`, ARGUMENT_TYPES],
 };
 
-function contractModules(contracts: Contract[]): Modules {
+function contractModules(contracts: GeneratedContract[]): Modules {
   if (contracts.length === 0) return {};
   const modules: Modules = {
     "contracts/common.ts": [COMMON_FILE],

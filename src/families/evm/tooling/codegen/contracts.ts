@@ -3,7 +3,7 @@
 import type { AbiEvent, AbiFunction, AbiParameter } from "viem";
 import { block, createNamer, createParameterNamer, propertyKey } from "../../../../tooling/codegen/syntax.js";
 import { isLoggedAsHash } from "../../manifest/signatures.js";
-import { type Contract, keyOf, type Member } from "./abi-members.js";
+import { type AbiMember, type GeneratedContract, keyOf } from "./abi-members.js";
 import { AbiTypes } from "./abi-types.js";
 
 /** ethers leaves a function out of the contract object when one of these has its name. */
@@ -13,11 +13,11 @@ const CONTRACT_MEMBERS = new Set(
   removeListener resolvedAddress signer`.split(/\s+/),
 );
 
-export function contractFile({ name, events, eventVersions, functions }: Contract): string[] {
+export function contractFile({ name, events, eventVersions, functions }: GeneratedContract): string[] {
   const types = new AbiTypes();
   const nameType = createNamer(name);
   const namedEvents = events.map((event) => ({ ...event, typeName: nameType(eventTypeName(event)) }));
-  const methods = (members: Member<AbiFunction>[], way: Way): string[] =>
+  const methods = (members: AbiMember<AbiFunction>[], way: Way): string[] =>
     members.map((member) => method(types, member, way));
   const body = [
     ...namedEvents.flatMap((event) => eventTypes(types, event, event.typeName)),
@@ -43,12 +43,12 @@ export function contractFile({ name, events, eventVersions, functions }: Contrac
   return ['import type * as common from "./common";', "", ...types.declarations(), "", ...body];
 }
 
-function eventTypeName({ item, overloaded }: Member<AbiEvent>): string {
+function eventTypeName({ item, overloaded }: AbiMember<AbiEvent>): string {
   const types = item.inputs.map((input) => input.type.replace(/\[\d*\]$/, "_array"));
   return overloaded ? `${item.name}_${types.join("_")}_Event` : `${item.name}Event`;
 }
 
-function eventTypes(types: AbiTypes, { item, stem }: Member<AbiEvent>, typeName: string): string[] {
+function eventTypes(types: AbiTypes, { item, stem }: AbiMember<AbiEvent>, typeName: string): string[] {
   const named = item.inputs.map((input, position) => ({ ...input, name: input.name || `arg${position}` }));
   const logged = item.inputs.map((input) => (isLoggedAsHash(input) ? { name: input.name, type: "bytes32" } : input));
   return [
@@ -77,7 +77,7 @@ function parameterList<Parameter extends AbiParameter>(
   );
 }
 
-function filters(types: AbiTypes, { item, signature, overloaded }: Member<AbiEvent>, typeName: string): string[] {
+function filters(types: AbiTypes, { item, signature, overloaded }: AbiMember<AbiEvent>, typeName: string): string[] {
   const parameters = parameterList(item.inputs, (input) =>
     input.indexed ? `?: ${types.of(input, "input")} | null` : "?: null",
   );
@@ -88,7 +88,7 @@ function filters(types: AbiTypes, { item, signature, overloaded }: Member<AbiEve
 /** How a function is reached: `token.f()`, `token.functions.f()` or `token.callStatic.f()`. */
 type Way = "direct" | "functions" | "callStatic";
 
-function method(types: AbiTypes, member: Member<AbiFunction>, way: Way): string {
+function method(types: AbiTypes, member: AbiMember<AbiFunction>, way: Way): string {
   const { inputs, outputs, stateMutability } = member.item;
   const reads = way === "callStatic" || stateMutability === "view" || stateMutability === "pure";
   const parameters = [

@@ -3,7 +3,7 @@
 
 import { indent, quote } from "../../../../tooling/codegen/syntax.js";
 import type * as connector from "../../runtime/globals/contracts/connector.js";
-import type { Contract } from "./abi-members.js";
+import type { GeneratedContract } from "./abi-members.js";
 
 /** Restated, so that codegen need not load the runtime. The compiler keeps the two equal. */
 const CONNECTOR_KEY: typeof connector.CONNECTOR_KEY = "chainloom.createConnector";
@@ -82,7 +82,7 @@ function createKeepingConnector(abi: readonly unknown[]): (address: string, thro
   };
 }`;
 
-export function factoryFile({ name, files, abi }: Contract): string[] {
+export function factoryFile({ name, files, abi }: GeneratedContract): string[] {
   return [
     `import type * as contract from "../${files.contract}";`,
     'import { createConnector, createInterface } from "../common";',
@@ -113,11 +113,11 @@ export class ${name}__factory {
   ];
 }
 
-export function factoriesIndexFile(contracts: Contract[]): string[] {
+export function factoriesIndexFile(contracts: GeneratedContract[]): string[] {
   return contracts.map(({ name, files }) => `export { ${name}__factory } from "./${files.contract}__factory";`);
 }
 
-export function contractsIndexFile(contracts: Contract[]): string[] {
+export function contractsIndexFile(contracts: GeneratedContract[]): string[] {
   return [
     ...contracts.map(({ name, files }) => `export type { ${name} } from "./${files.contract}";`),
     ...contracts.map(({ files }) => `export * from "./factories/${files.contract}__factory";`),

@@ -3,12 +3,12 @@
 import type { AbiEvent, AbiFunction } from "viem";
 import { block, capitalise, identifier } from "../../../../tooling/codegen/syntax.js";
 import { declarationOf } from "../../manifest/signatures.js";
-import type { Member } from "../codegen/abi-members.js";
+import type { AbiMember } from "../codegen/abi-members.js";
 import { type DeclareJson, fieldsFor, propertyLines, type StoredField } from "./fields.js";
 import type { NameType } from "./type-names.js";
 
 export interface Imported {
-  member: Member<AbiEvent | AbiFunction>;
+  member: AbiMember<AbiEvent | AbiFunction>;
   /** The name that its entity gets, if that is free. */
   title: string;
   handler: string;
@@ -41,7 +41,7 @@ function storable(text: string): string {
 `;
 
 /** Names every member, chosen or not, so that a later import gives each the same name. Overloads are numbered. */
-export function nameMembers(contract: string, members: Member<AbiEvent | AbiFunction>[]): Imported[] {
+export function nameMembers(contract: string, members: AbiMember<AbiEvent | AbiFunction>[]): Imported[] {
   const words = (text: string): string =>
     text
       .split(/[^A-Za-z\d]+/)

@@ -77,8 +77,9 @@ async function search(ask: Ask, address: string, head: number): Promise<number |
     toQuantity(high),
     true,
   );
-  const veteran = block.transactions.find(({ nonce }) => Number(nonce) > block.transactions.length);
-  if (veteran && Number(await ask<string>("eth_getTransactionCount", veteran.from, before)) === 0) return undefined;
+  const earlierSender = block.transactions.find(({ nonce }) => Number(nonce) > block.transactions.length);
+  if (earlierSender && Number(await ask<string>("eth_getTransactionCount", earlierSender.from, before)) === 0)
+    return undefined;
   const range = { address, fromBlock: toQuantity(Math.max(high - BLOCKS_TO_CONFIRM, 0)), toBlock: before };
   return (await ask<unknown[]>("eth_getLogs", range)).length === 0 ? high : undefined;
 }

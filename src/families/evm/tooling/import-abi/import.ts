@@ -9,14 +9,14 @@ import { readProjectFiles } from "../../../../project/reading/files.js";
 import { choices } from "../../../../project/spelling.js";
 import { findInFolder, shownPath } from "../../../../project/text-file.js";
 import { mappingFolders } from "../../../../tooling/build/folders.js";
-import { Changes, type Outcome, pathFrom } from "../../../../tooling/editing/changes.js";
+import { Changes, type EditOutcome, pathFrom } from "../../../../tooling/editing/changes.js";
 import { endpointFlag } from "../../../../tooling/editing/new-manifest.js";
 import { readAbi } from "../../manifest/abi.js";
 import { ambiguousAmong } from "../../manifest/event-versions.js";
 import { declarationOf } from "../../manifest/signatures.js";
 import type { EvmManifest } from "../../manifest/types.js";
 import { addressFlag } from "../addresses.js";
-import { type Contract, contractNameOf, findContracts } from "../codegen/abi-members.js";
+import { contractNameOf, findContracts, type GeneratedContract } from "../codegen/abi-members.js";
 import { findChain } from "../known-chains.js";
 import { handlersHeader, type Imported, nameMembers, STORABLE, storingCode } from "./code.js";
 import { findFirstBlock, NO_OLD_STATE } from "./first-block.js";
@@ -38,7 +38,7 @@ export interface ImportOptions {
 }
 
 /** Adds a contract to a project: its ABI, a data source, and an entity and a handler for each event. */
-export async function importAbi(location: string, options: ImportOptions): Promise<Outcome> {
+export async function importAbi(location: string, options: ImportOptions): Promise<EditOutcome> {
   const address = options.address === undefined ? undefined : addressFlag(options.address);
   const abi = await readAbi(resolve(options.abiPath));
   // The schema is not read yet, since it may be waiting for its first entity.
@@ -123,7 +123,7 @@ async function placeAbi(
 }
 
 function chooseMembers(
-  contract: Contract,
+  contract: GeneratedContract,
   { events = "*", functions = "", abiPath }: ImportOptions,
   notes: string[],
 ): Imported[] {

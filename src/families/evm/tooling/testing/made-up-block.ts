@@ -7,7 +7,7 @@ import { type Encoder, encodeCall, SOME_CONTRACT } from "./encoder.js";
 import type { CallSpec, TransactionSpec } from "./specs.js";
 import type { WholeBlock } from "./whole-block.js";
 
-export interface Header {
+export interface MadeUpHeader {
   chainId: string;
   number: number;
   timestamp: number;
@@ -32,7 +32,7 @@ function makeUpFrame(spec: CallSpec, caller: string, encoder: Encoder): CallFram
 }
 
 /** A block as an endpoint would give it, with plain values for whatever the test leaves out. */
-export function makeUpBlock(header: Header, specs: TransactionSpec[], encoder: Encoder): WholeBlock {
+export function makeUpBlock(header: MadeUpHeader, specs: TransactionSpec[], encoder: Encoder): WholeBlock {
   const { chainId, number } = header;
   const place = { blockNumber: toQuantity(number), blockHash: madeUpHash(chainId, number) };
   const transactions: RpcTransaction[] = [];
