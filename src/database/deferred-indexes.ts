@@ -31,11 +31,14 @@ export function allIndexes(layout: Layout): TableIndex[] {
   return layout.model.entities.flatMap((entity) => tableIndexes(layout, entity));
 }
 
-/** A query for the `name` of each of these indexes that cannot be used yet. */
+/** A query for the `name` of each of these indexes that is wanted and cannot be used yet. */
 export function unbuiltIndexesSql(layout: Layout, indexes = allIndexes(layout)): string {
-  return `select name::text from unnest(array[${indexes.map(({ name }) => literal(name))}]::name[]) name
-    where (select indisvalid from pg_class c join pg_index on indexrelid = c.oid where relname = name
-      and relnamespace = (select oid from pg_namespace where nspname = ${literal(layout.schema)})) is not true`;
+  const names = indexes.map(({ name }) => literal(name));
+  const hindered = indexes.map(({ table, hindersUpdates }) => (hindersUpdates ? literal(table) : "null"));
+  const isHere = `relnamespace = (select oid from pg_namespace where nspname = ${literal(layout.schema)})`;
+  return `select name::text from unnest(array[${names}]::name[], array[${hindered}]::name[]) wanted (name, hindered)
+    where (select indisvalid from pg_class c join pg_index on indexrelid = c.oid where relname = name and ${isHere}) is not true
+      and (select reloptions from pg_class where relname = hindered and ${isHere}) is null`;
 }
 
 export async function readUnbuiltIndexes(
@@ -92,11 +95,12 @@ export function dropIndexes(
     if ((await readUnbuiltIndexes(sql, layout, indexes)).length > 0) return "kept";
     const names = indexes.map(({ name }) => inSchema(layout, name));
     const [{ owned }] = await sql.query<{ owned: boolean }>(
-      "select bool_and(pg_has_role(relowner, 'usage')) as owned from pg_class where oid = any($1::text[]::regclass[])",
+      `select bool_and(pg_has_role(relowner, 'usage')) as owned
+       from unnest($1::text[]) name join pg_class on oid = to_regclass(name)`,
       [names],
     );
     if (!owned) return "kept";
-    const drop = `set local lock_timeout = '${DROP_LOCK_TIMEOUT}'; drop index ${names}`;
+    const drop = `set local lock_timeout = '${DROP_LOCK_TIMEOUT}'; drop index if exists ${names}`;
     return (await execUnless(sql, drop, LOCK_NOT_AVAILABLE)) ? "dropped" : "busy";
   });
 }

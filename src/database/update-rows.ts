@@ -6,8 +6,9 @@ import type { Entity } from "../project/model.js";
 import { HAS_ROW, VERSION_SENT, WAS_STORED } from "./batch.js";
 import { LOCK_NOT_AVAILABLE } from "./bookkeeping.js";
 import { roughlyById } from "./line-order.js";
-import { currentTable, quote, versionColumns } from "./names.js";
+import { currentTable, inSchema, quote, versionColumns } from "./names.js";
 import { execUnless } from "./savepoint.js";
+import { startsIndex } from "./setup/ddl.js";
 import type { Layout, Sql } from "./types.js";
 
 /** The code of the failure when a row that was believed to be stored is not. Like PostgreSQL's own, it names its `table`. */
@@ -30,14 +31,23 @@ export async function prepareUpdates(sql: Sql, layout: Layout, entity: Entity, f
   const hasUniqueIndex = layout.history === "off" && entity.indexes.some(({ unique }) => unique);
   if (count < MIN_UPDATES || hasUniqueIndex) return false;
   const table = currentTable(layout, entity);
-  const [{ allowed, unset }] = await sql.query<{ allowed: boolean; unset: boolean }>(
-    `select has_database_privilege(current_database(), 'temporary') as allowed,
-       reloptions is null and pg_has_role(relowner, 'usage') as unset
+  const index = inSchema(layout, startsIndex(layout, entity).name);
+  const [{ allowed, owned, unset, indexed }] = await sql.query<Record<string, boolean>>(
+    `select has_database_privilege(current_database(), 'temporary') as allowed, pg_has_role(relowner, 'usage') as owned,
+       reloptions is null as unset, to_regclass($2) is not null as indexed
      from pg_class where oid = $1::text::regclass`,
-    [table],
+    [table, index],
   );
-  if (allowed && unset && count > flags.length * OFTEN_UPDATED) await leaveRoom(sql, table);
+  if (allowed && owned && count > flags.length * OFTEN_UPDATED) {
+    if (unset) await leaveRoom(sql, table);
+    if (indexed) await dropUnlessBusy(sql, table, index);
+  }
   return allowed;
+}
+
+/** Every update changes the index's column, and would need an entry in all indexes. Readers put it off to a later commit. */
+async function dropUnlessBusy(sql: Sql, table: string, index: string): Promise<void> {
+  await execUnless(sql, `lock table ${table} nowait; drop index if exists ${index}`, LOCK_NOT_AVAILABLE);
 }
 
 /** A table that is being vacuumed is left for a later commit. */

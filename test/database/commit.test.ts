@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { unbuiltIndexesSql } from "../../src/database/deferred-indexes.js";
+import { readLayout } from "../../src/database/layout.js";
 import { hasPostgres } from "../support/database.js";
 import { twoChains } from "./chains.js";
 
@@ -91,6 +93,11 @@ describe.skipIf(!hasPostgres)("a commit", () => {
       expect(await rows("select reloptions from pg_class where oid = 'app.counters'::regclass")).toEqual([
         { reloptions: ["fillfactor=55"] },
       ]);
+      // An index on the block would keep every update from being HOT. It is gone, and nothing waits for it.
+      expect(await rows("select indexname from pg_indexes where tablename = 'counters'")).toEqual([
+        { indexname: "counters_pkey" },
+      ]);
+      expect(await rows(unbuiltIndexesSql(await readLayout({ query: rows }, "app")))).toEqual([]);
       await writer.undoReorg("1", { height: 1, hash: "0x" });
       expect(await all()).toEqual(settled);
       expect(await rows("select from app._history_counters")).toEqual(versions);

@@ -10,17 +10,20 @@ type Account @entity { id: ID!  received: BigInt! }
 type Item @entity { id: ID!  kind: Int! @index  code: Int! @index(unique: true) }
 `;
 const EVERY_INDEX = [
-  "_history_accounts (_end_block)",
+  "_history_accounts (_end_block, _block)",
   "_history_accounts (id, _end_block)",
-  "_history_items (_end_block)",
+  "_history_items (_end_block, _block)",
   "_history_items (code, id)",
   "_history_items (id, _end_block)",
   "_history_items (kind, id)",
-  "_history_transfers (_end_block)",
+  "_history_transfers (_end_block, _block)",
   "_history_transfers (height, id)",
   "_history_transfers (id, _end_block)",
+  "accounts (_block)",
+  "items (_block)",
   "items (code, id)",
   "items (kind, id)",
+  "transfers (_block)",
   "transfers (height, id)",
 ];
 
@@ -54,7 +57,7 @@ describe.skipIf(!hasPostgres)("a long backfill", () => {
     const first = app.node();
     await first.until(async () => (await indexes()).join() === "items (code, id),items (kind, id)");
     const unbuilt = "select (status ->> 'unbuiltIndexes')::int as count from app._leases";
-    await first.until(async () => (await app.rows(unbuilt))[0].count === 10);
+    await first.until(async () => (await app.rows(unbuilt))[0].count === 13);
     const answer = await fetch(`${await first.monitorUrl()}/synced`);
     expect(await answer.text()).toContain("Indexes of transfers, accounts, items are not built yet");
     await first.stop("SIGKILL");

@@ -20,6 +20,8 @@ export interface TableIndex {
   fields: string[];
   /** A backfill can do without it. */
   deferrable: boolean;
+  /** It would rule out HOT updates, so a table with storage settings, as an often updated one has, goes without it. */
+  hindersUpdates?: boolean;
   /** `how` may be "concurrently". */
   ddl(how?: string): string;
 }
@@ -79,11 +81,21 @@ export function versionsIndex(layout: Layout, entity: Entity): TableIndex {
   return { ...index, deferrable: layout.history !== "off" };
 }
 
-/** The index that finds the versions which ended after a recent point. They lie together, at the table's end. */
-function endsIndexes(layout: Layout, entity: Entity): TableIndex[] {
+function brin(columns: string[]): string {
+  return `brin (${columns.join(", ")}) with (pages_per_range = 16, autosummarize = on)`;
+}
+
+/** The index that finds the current rows written before an old point or after a recent one, at the table's two ends. */
+export function startsIndex(layout: Layout, entity: Entity): TableIndex {
+  const definition = brin([versionColumns(layout).from]);
+  return { ...plainIndex(layout, entity, "current", indexName(entity, "starts"), definition), hindersUpdates: true };
+}
+
+/** Rows lie in the order in which they were written, so a few bytes for many pages tell where to look for a point. */
+function pointIndexes(layout: Layout, entity: Entity): TableIndex[] {
   if (layout.history === "off" || layout.format < 2) return [];
-  const definition = `brin (${versionColumns(layout).to}) with (pages_per_range = 16, autosummarize = on)`;
-  return [plainIndex(layout, entity, "past", indexName(entity, "ends"), definition)];
+  const { from, to } = versionColumns(layout);
+  return [startsIndex(layout, entity), plainIndex(layout, entity, "past", indexName(entity, "ends"), brin([to, from]))];
 }
 
 export function searchIndexes(layout: Layout, entity: Entity): TableIndex[] {
@@ -116,7 +128,7 @@ export function declaredIndexes(layout: Layout, entity: Entity): TableIndex[] {
 export function tableIndexes(layout: Layout, entity: Entity): TableIndex[] {
   return [
     versionsIndex(layout, entity),
-    ...endsIndexes(layout, entity),
+    ...pointIndexes(layout, entity),
     ...searchIndexes(layout, entity),
     ...declaredIndexes(layout, entity),
   ];
