@@ -1,6 +1,7 @@
 // Follows the schema in the database, which may not exist yet, and keeps an API that matches it.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import type { GraphQLSchema } from "graphql";
 import pLimit from "p-limit";
 import { codeOf, messageOf } from "../common/errors.js";
@@ -16,7 +17,8 @@ import { buildApi } from "./api.js";
 import { unavailable, wasCutShort } from "./errors.js";
 import { Documents } from "./request/documents.js";
 import type { QuerySettings } from "./settings.js";
-import type { Api } from "./types.js";
+import { readStatistics } from "./statistics.js";
+import type { Api, Statistics } from "./types.js";
 
 /** All that belongs to one state of the schema. */
 export interface Served {
@@ -24,6 +26,8 @@ export interface Served {
   /** Changes with the scalars and the tables, also when they are dropped and made again, but not with the list of chains. */
   generation: string;
   api: Api;
+  /** Those that the API compiles by. */
+  statistics: Statistics;
   /** The API's, with the project's own views and functions. */
   schema: GraphQLSchema;
   /** The root fields that those add. */
@@ -39,6 +43,7 @@ interface Marks {
 }
 
 const POLL_MS = 250;
+const STATISTICS_POLL_MS = 30_000;
 const MAX_WAIT_MS = 5_000;
 const NO_SUCH_TABLE_OR_SCHEMA = ["42P01", "3F000"];
 const UNREACHABLE = "The database cannot be reached.";
@@ -51,6 +56,7 @@ export class Catalog {
   readonly #looks = pLimit(1);
   #extraLook: Promise<void> | undefined;
   #lastLogged = "";
+  #statisticsDueAt = 0;
   readonly #reader: Reader;
   readonly #settings: QuerySettings;
   readonly #logger: Logger;
@@ -108,7 +114,7 @@ export class Catalog {
     }
     const isCurrent =
       marks.generation === this.served?.generation && String(marks.chains) === String(this.served.layout.chains);
-    if (!isCurrent) await this.#load(schema, marks);
+    if (!isCurrent || (await this.#haveStatisticsChanged())) await this.#load(schema, marks);
     if (!this.served) return;
     this.problem = undefined;
     const { layout } = this.served;
@@ -116,6 +122,16 @@ export class Catalog {
       "info",
       `Serving the schema "${layout.schema}" (revision ${layout.revision}; chains ${layout.chains.join(", ")})`,
     );
+  }
+
+  async #haveStatisticsChanged(): Promise<boolean> {
+    if (!this.served || Date.now() < this.#statisticsDueAt) return false;
+    return !isDeepStrictEqual(this.served.statistics, await this.#readStatistics(this.served.layout));
+  }
+
+  #readStatistics(layout: Layout): Promise<Statistics> {
+    this.#statisticsDueAt = Date.now() + STATISTICS_POLL_MS;
+    return readStatistics(this.#reader, layout);
   }
 
   async #readMarks(schema: string): Promise<Marks | undefined> {
@@ -143,7 +159,8 @@ export class Catalog {
       named_queries: Record<string, string>;
       user_sql: UserSql;
     }>(`select named_queries, user_sql from ${inSchema(layout, "_schema")}`);
-    const api = buildApi(layout, { ...settings, version: VERSION, timeCheck: reader.timeCheck });
+    const statistics = await this.#readStatistics(layout);
+    const api = buildApi(layout, { ...settings, version: VERSION, timeCheck: reader.timeCheck, statistics });
     let { schema } = api;
     if (user_sql.views.length + user_sql.functions.length > 0) {
       const { addUserSql } = await import("./user-sql/graft.js");
@@ -157,7 +174,7 @@ export class Catalog {
     const userFields = Object.keys(schema.getQueryType()?.getFields() ?? {}).filter((name) => !generated[name]);
     if (this.served?.generation !== generation) reader.forgetStatements();
     const documents = new Documents(schema, settings);
-    this.served = { layout, generation, api, schema, userFields, documents, namedQueries: named_queries };
+    this.served = { layout, generation, api, statistics, schema, userFields, documents, namedQueries: named_queries };
   }
 
   #noteFailure(error: unknown): void {

@@ -8,6 +8,23 @@ import type { EventResult, SubscriptionPlan } from "./subscriptions/types.js";
 /** Already coerced. */
 export type Variables = Record<string, unknown>;
 
+/** Many rows share each value: enough that a page, or even a list of all values, is best found by skipping through the index. */
+export type Repeats = "often" | "mostly";
+
+export interface ColumnTraits {
+  /** Among current rows. */
+  repeats?: Repeats;
+  /** Among all versions. */
+  repeatsInHistory?: Repeats;
+  /** Of the id: the rows written before or after a point can be found without reading the others. */
+  inWritingOrder?: boolean;
+  /** The same, and later rows have larger values. */
+  rises?: boolean;
+}
+
+/** By `Entity.field`. No answer depends on them. */
+export type Statistics = Record<string, ColumnTraits>;
+
 export interface ApiSettings {
   /** The default and the largest page. */
   queryLimit: number;
@@ -22,6 +39,7 @@ export interface ApiSettings {
   version: string;
   /** The reader's, if statements must watch the time themselves. */
   timeCheck?: string;
+  statistics?: Statistics;
 }
 
 /** What resolvers get. */

@@ -3,6 +3,7 @@
 import type { Aggregate } from "../../project/api/aggregates.js";
 import { groupings, groupOrderings } from "../../project/api/choices.js";
 import { sortable } from "./collation.js";
+import { countOf } from "./count.js";
 import { compileHaving } from "./filter.js";
 import {
   asText,
@@ -22,7 +23,7 @@ import { measureValue } from "./measures.js";
 import { orderClause, type SortKey, splitDirection } from "./order.js";
 import { writeObject, writeOutput } from "./output.js";
 import { sizeOf } from "./page.js";
-import { columnValue, countOf, firstRow, fromClause, type Rows } from "./rows.js";
+import { columnValue, firstRow, fromClause, type Rows } from "./rows.js";
 import { type Arguments, argumentsOf, type Selected, subfields } from "./selection.js";
 import { tooManyOf } from "./size-guard.js";
 import { forResponse } from "./standard-scalars.js";

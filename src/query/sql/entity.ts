@@ -2,6 +2,7 @@
 
 import type { ManyToMany } from "../../project/api/catalog.js";
 import { writeAggregates, writeGroups } from "./aggregates.js";
+import { countOf } from "./count.js";
 import { filtered } from "./filter.js";
 import { asText, type Json, NOTHING, orNull, type SqlFragment, sql } from "./fragment.js";
 import { enter } from "./history.js";
@@ -10,7 +11,6 @@ import { Page } from "./page.js";
 import {
   columnOf,
   columnValue,
-  countOf,
   firstRow,
   fromClause,
   idOf,
@@ -95,7 +95,7 @@ export function writeConnection(outer: Scope, field: Selected, args: Arguments, 
   const fields = subfields(statement, field);
   const rows = filtered(outer, all, args.filter);
   const hasPageInfo = fields.some(({ name }) => name === "pageInfo");
-  const page = new Page(outer, rows, args, hasPageInfo);
+  const page = new Page(outer, { all, filtered: rows }, args, hasPageInfo);
   const size = page.size ?? statement.environment.settings.queryLimit;
   let readsPage = false;
 

@@ -1,5 +1,6 @@
 // `orderBy` and `distinct` as a list of keys that puts rows in one total order.
 
+import type { Column } from "../../project/api/catalog.js";
 import { distinctColumns, type Ordering, orderings } from "../../project/api/choices.js";
 import { sortable } from "./collation.js";
 import { join, NOTHING, type SqlFragment, sql } from "./fragment.js";
@@ -18,6 +19,8 @@ export interface SortKey extends Value {
 export interface Key extends SortKey {
   /** The same for keys that order by the same thing. */
   name: string;
+  /** If it is one of the row's own. */
+  column?: Column;
 }
 
 /** `SUM_VALUE_DESC` is `SUM_VALUE`, descending. */
@@ -42,12 +45,14 @@ export function orderOf(scope: Scope, rows: Rows, args: Arguments): { keys: Key[
   const { table } = rows;
   const asked = new Map<string, Key>();
   function keyOf(enumName: string, ordering: Ordering, descending: boolean, nulls?: unknown): Key {
-    const name = ordering.kind === "column" ? ordering.column.name : enumName;
+    const column = ordering.kind === "column" ? ordering.column : undefined;
+    const name = column?.name ?? enumName;
     const nullsFirst = nulls ? nulls === "NULLS_FIRST" : descending;
     return (
       asked.get(name) ?? {
         ...sortable(scope.statement.environment.layout, orderingValue(scope, rows, ordering)),
         name,
+        column,
         descending,
         nullsFirst,
       }

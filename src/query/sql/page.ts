@@ -1,6 +1,7 @@
 // One page of a connection: which rows it has, and what `pageInfo` says of it.
 
 import { ALWAYS_TAILORED } from "../../database/reader-types.js";
+import type { Column } from "../../project/api/catalog.js";
 import { beyond, cursorPurpose, type Position, positionOf } from "./cursor.js";
 import {
   combine,
@@ -14,15 +15,17 @@ import {
   sql,
   trusted,
 } from "./fragment.js";
-import type { Input } from "./input.js";
+import { fieldsOf, type Input } from "./input.js";
 import { type Key, orderClause, orderOf, reversed } from "./order.js";
 import { BadInput } from "./refusal.js";
 import { cutMark } from "./response.js";
 import { fromClause, type Rows, where } from "./rows.js";
 import type { Arguments } from "./selection.js";
+import { repeatsOf, skipScan } from "./skip-scan.js";
 import type { Scope } from "./statement.js";
 import { writeToken } from "./tokens.js";
 import { KINDS } from "./value-kinds.js";
+import { currentPart } from "./writing-order.js";
 
 /** A row's place on the page, counted in the direction of travel, and the number of rows fetched. */
 const PLACE = identifier("#place");
@@ -55,8 +58,19 @@ export class Page {
   readonly #numbered: boolean;
   #hasCursors = false;
   readonly #scope: Scope;
+  readonly #all: Rows;
+  readonly #filtered: Rows;
+  /** Given with `distinct`. */
+  readonly #tieBreaks?: Key[];
+  /** The names in the filter. */
+  readonly #filteredBy: string[];
 
-  constructor(scope: Scope, filtered: Rows, args: Arguments, hasPageInfo: boolean) {
+  constructor(
+    scope: Scope,
+    { all, filtered }: Record<"all" | "filtered", Rows>,
+    args: Arguments,
+    hasPageInfo: boolean,
+  ) {
     this.#scope = scope;
     const { statement } = scope;
     const { queryLimit, unsafe } = statement.environment.settings;
@@ -69,7 +83,11 @@ export class Page {
 
     const { keys, tieBreaks } = orderOf(scope, filtered, args);
     this.#keys = keys;
-    this.rows = tieBreaks ? distinctRows(filtered, keys, tieBreaks) : filtered;
+    [this.#all, this.#filtered, this.#tieBreaks] = [all, filtered, tieBreaks];
+    this.#filteredBy = args.filter ? fieldsOf(args.filter).map(([name]) => name) : [];
+    const column = tieBreaks && onlyColumn(keys);
+    if (column && repeatsOf(scope, filtered, column) === "mostly") this.rows = skipScan(scope, filtered, { column });
+    else this.rows = tieBreaks ? distinctRows(filtered, keys, tieBreaks) : filtered;
     this.#purpose = cursorPurpose(filtered.table, keys);
     const position = (cursor?: Input): Position | undefined =>
       cursor?.value ? positionOf(statement, cursor, this.#purpose, keys) : undefined;
@@ -112,10 +130,10 @@ export class Page {
   source(): SqlFragment {
     const { alias } = this.rows;
     const keys = this.#hasCursors ? this.#keys.map((key, i) => sql`${key.sql} as ${keyColumn(i)}`) : [];
-    const order = orderClause(this.#backwards ? reversed(this.#keys) : this.#keys);
+    const travel = this.#backwards ? reversed(this.#keys) : this.#keys;
     const limit = this.size === undefined ? NOTHING : sql` limit ${this.size + (this.#numbered ? 1 : 0)}`;
     const offset = this.#offset ? sql` offset ${this.#offset}` : NOTHING;
-    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.#candidates(order))} ${order}${limit}${offset}) ${alias}`;
+    const rows = sql`(select ${join([sql`${alias}.*`, ...keys])} ${fromClause(this.#candidates(travel))} ${orderClause(travel)}${limit}${offset}) ${alias}`;
     if (!this.#numbered) return rows;
     return sql`(select *, row_number() over () as ${PLACE}, count(*) over () as ${FETCHED} from ${rows}) ${alias}`;
   }
@@ -141,29 +159,48 @@ export class Page {
     return orNull(sql`'"' || ${token} || '"'`);
   }
 
-  #between(): Rows {
-    const [rows, keys, after, before] = [this.rows, this.#keys, this.#after, this.#before];
+  #between(rows: Rows): Rows {
+    const [keys, after, before] = [this.#keys, this.#after, this.#before];
     return where(rows, after && beyond(keys, after), before && beyond(reversed(keys), before));
+  }
+
+  /** Rows among which the page is, in the form that is quickest to find. `keys` go in the direction of travel. */
+  #candidates(keys: Key[]): Rows {
+    const [scope, all, tieBreaks] = [this.#scope, this.#all, this.#tieBreaks];
+    const offset = this.#offset ? sql`::bigint + ${this.#offset}` : NOTHING;
+    const limit = this.size === undefined ? undefined : sql`${this.size + 1}${offset}`;
+    const column = onlyColumn(keys);
+    if (limit && column && repeatsOf(scope, all, column) && this.#filtersOnly(column)) {
+      const bounds = this.#between(this.#filtered).conditions.slice(all.conditions.length);
+      return skipScan(scope, all, { column, descending: keys[0].descending, bounds, tieBreaks, limit });
+    }
+    // The planner does not take a limit into a subquery by itself, and would sort all rows.
+    if (tieBreaks) return distinctRows(this.#between(this.#filtered), keys, tieBreaks, limit);
+    const rows = this.#between(this.rows);
+    return limit && scope.path.length === 1 ? this.#pageOfEachTable(rows, keys, limit) : rows;
   }
 
   /**
    * A merge of the two tables' indexes needs a first row from each, and near the present reads all of history to find one.
    * So a root list in history takes a page from each table, for which the planner chooses the index by the point.
    */
-  #candidates(order: SqlFragment): Rows {
-    const rows = this.#between();
+  #pageOfEachTable(rows: Rows, keys: Key[], limit: SqlFragment): Rows {
     const { table, alias, parts } = rows;
-    if (!parts || this.size === undefined || this.#scope.path.length > 1) return rows;
-    const limit = sql`${this.size + 1}${this.#offset ? sql`::bigint + ${this.#offset}` : NOTHING}`;
-    const pages = parts.map(
-      (source) => sql`(select ${alias}.* ${fromClause({ ...rows, source })} ${order} limit ${limit})`,
+    if (!parts) return rows;
+    const select = (part: Rows): SqlFragment => sql`select ${alias}.* ${fromClause(part)}`;
+    const current = select(currentPart(this.#scope, rows, parts[0], keys[0]));
+    const past = select({ ...rows, source: parts[1] });
+    // The index of a field holds every version of the leading rows. It is less work to sort those that hold at the point.
+    const sortsPast = repeatsOf(this.#scope, this.#all, table.columns[0]) && this.#filtersOnly(keys[0].column);
+    const pages = [current, sortsPast ? sql`select * from (${past} offset 0) ${alias}` : past].map(
+      (part) => sql`(${part} ${orderClause(keys)} limit ${limit})`,
     );
-    return {
-      table,
-      alias,
-      source: sql`${trusted(ALWAYS_TAILORED)} (${join(pages, " union all ")}) ${alias}`,
-      conditions: [],
-    };
+    const source = sql`${trusted(ALWAYS_TAILORED)} (${join(pages, " union all ")}) ${alias}`;
+    return { table, alias, source, conditions: [] };
+  }
+
+  #filtersOnly(column?: Column): boolean {
+    return this.#filteredBy.every((name) => name === column?.name);
   }
 
   #hasMore(): SqlFragment | undefined {
@@ -192,9 +229,13 @@ function anyOf(rows: Rows, keys: Key[]): SqlFragment {
   return sql`(select 1 ${fromClause(rows)} ${orderClause(keys)} limit 1) is not null`;
 }
 
-function distinctRows(rows: Rows, keys: Key[], tieBreaks: Key[]): Rows {
+function onlyColumn(keys: Key[]): Column | undefined {
+  return keys.length === 1 ? keys[0].column : undefined;
+}
+
+function distinctRows(rows: Rows, keys: Key[], tieBreaks: Key[], limit?: SqlFragment): Rows {
   const { table, alias } = rows;
-  const order = orderClause([...keys, ...tieBreaks]);
+  const order = sql`${orderClause([...keys, ...tieBreaks])}${limit ? sql` limit ${limit}` : NOTHING}`;
   const on = join(keys.map((key) => key.sql));
   const source = sql`(select distinct on (${on}) ${alias}.* ${fromClause(rows)} ${order}) ${alias}`;
   return { table, alias, source, conditions: [] };

@@ -2,8 +2,8 @@
 
 import { countsFirstChain, isCommittedSql } from "../../database/first-chain.js";
 import { currentTable, historyTable, versionColumns } from "../../database/names.js";
-import { rowCountSql } from "../../database/row-counts.js";
 import type { ApiTable, Column, Relation } from "../../project/api/catalog.js";
+import type { ColumnTraits } from "../types.js";
 import { identifier, join, NOTHING, type SqlFragment, sql, trusted } from "./fragment.js";
 import { PRESENT } from "./history.js";
 import type { Scope } from "./statement.js";
@@ -15,14 +15,14 @@ export interface Rows {
   /** What follows `from`, with the alias. */
   source: SqlFragment;
   conditions: SqlFragment[];
-  /** Whether these are all of the table's current rows. */
+  /** Whether these are all of the table's rows, at the scope's point. */
   isWhole?: boolean;
-  /** In history: what `source` unites, each with the same alias. */
+  /** In history: what `source` unites, each with the same alias. The first condition is then on a version's start. */
   parts?: SqlFragment[];
 }
 
 /** `columns` are those that both tables have. A version holds from `from` until just before `to`. */
-function storageOf(
+export function storageOf(
   { statement, point, points }: Scope,
   { entity }: ApiTable,
 ): Record<"current" | "past" | "columns" | "from" | "to", SqlFragment> {
@@ -48,13 +48,11 @@ export function timeCheck({ statement }: Scope, row?: Rows): SqlFragment | undef
 }
 
 export function rowsOf(scope: Scope, table: ApiTable): Rows {
-  return { ...where(versionsOf(scope, table), timeCheck(scope)), isWhole: !scope.point && !scope.sourceOf };
+  return { ...where(versionsOf(scope, table), timeCheck(scope)), isWhole: !scope.sourceOf };
 }
 
-export function countOf({ statement }: Scope, rows: Rows): SqlFragment {
-  const { layout } = statement.environment;
-  const isKept = rows.isWhole && layout.format >= 2;
-  return isKept ? trusted(rowCountSql(layout, rows.table.entity)) : sql`(select count(*) ${fromClause(rows)})`;
+export function traitsOf({ statement }: Scope, { entity }: ApiTable, { field }: Column): ColumnTraits {
+  return statement.environment.settings.statistics?.[`${entity.name}.${field.name}`] ?? {};
 }
 
 function versionsOf(scope: Scope, table: ApiTable): Rows {

@@ -26,8 +26,10 @@ describe.each(
     { kind: "postgres", history: "height", pointName: "blockHeight" },
     { kind: "postgres", history: "off", pointName: undefined },
     { kind: "embedded", history: "time", pointName: "timestamp" },
+    { kind: "postgres", history: "height", pointName: "blockHeight", repeats: "often" },
+    { kind: "postgres", history: "time", pointName: "timestamp", repeats: "mostly" },
   ].filter(({ kind }) => hasPostgres || kind === "embedded"),
-)("$kind, history $history", ({ kind, history, pointName }) => {
+)("$kind, history $history, repeats $repeats", ({ kind, history, pointName, repeats }) => {
   const random = randomSource(SEED * 10 + history.length);
   const cursors = new Map();
   let database: Awaited<ReturnType<typeof openDatabase>>;
@@ -40,7 +42,13 @@ describe.each(
     await database.createSchema(layout);
     const versions = Object.fromEntries(Object.keys(COLUMNS).map((type) => [type, random.history(type)]));
     for (const type in versions) await database.insert(layout, type, versions[type]);
-    client = clientOf(layout, database.run, { queryLimit: LIMIT });
+    // Statistics that claim everything of every field bring out the SQL for large tables.
+    const traits = { repeats, repeatsInHistory: repeats, inWritingOrder: true, rises: true };
+    const fields = layout.model.entities.flatMap(({ name, fields }) =>
+      fields.filter(({ list, type }) => !list && type.kind !== "json").map((field) => `${name}.${field.name}`),
+    );
+    const statistics = repeats && Object.fromEntries(fields.map((name) => [name, traits]));
+    client = clientOf(layout, database.run, { queryLimit: LIMIT, statistics });
     evaluate = createEvaluator(client.api.schema, versions, { limit: LIMIT, cursors });
   });
   afterAll(() => database?.close());

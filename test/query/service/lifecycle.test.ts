@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, describe, expect, test } from "vitest";
+import { afterEach, describe, expect, test, vi } from "vitest";
 import { runCli, startCli, until } from "../../support/cli.js";
 import { hasPostgres } from "../../support/database.js";
 import { freePort, postgresPrograms, startPostgresServer } from "../../support/postgres-server.js";
@@ -46,6 +46,23 @@ test.each(KINDS)("on %s it starts before any node, and follows new chains, entit
   await api.refresh();
   expect(await api.data(bySize)).toEqual({ orders: { totalCount: 0 } });
   expect((await api.ask("{ notes { totalCount } }")).status).toBe(400);
+});
+
+test.each(KINDS)("on %s it compiles anew once the statistics show that a table has grown", async (kind) => {
+  const database = await openShop(kind);
+  const api = await serve(database.target, { explain: true });
+  cleanups.push(database.close, api.close, vi.useRealTimers);
+  const query = "{ orders(first: 2, distinct: BLOCK) { nodes { id } } }";
+  const skips = () => api.logged.some((line) => line.includes("with recursive"));
+  const answer = await api.data(query);
+  expect(skips()).toBe(false);
+
+  await database.sql.exec(`insert into app.orders (id, account_id, block, amount, paid, size, made_at)
+    select 'p' || n, 'a1', 1, 1, true, 'SMALL', now() from generate_series(1, 100000) n; analyze app.orders`);
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000, shouldAdvanceTime: true });
+  await api.refresh();
+  expect(await api.data(query)).toEqual(answer);
+  expect(skips()).toBe(true);
 });
 
 test("without a database it answers 503, and says where only in its log", async () => {
