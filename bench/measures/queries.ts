@@ -15,6 +15,7 @@ import { SHAPES, type Shape } from "./query-shapes.js";
 const CLIENTS = 8;
 const SECONDS_PER_SHAPE = 2;
 const SUBJECTS = 20_000;
+const OLD_SHARE = 0.01;
 const CHECKED_ANSWERS = 10;
 /** Every request is counted, and none is refused. */
 const PUBLIC_FLAGS = ["--rate-limit=1000000", "--compression"];
@@ -112,11 +113,14 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
 
   const random = seededRandom(chain.seed);
   const below = (size: number): number => Math.floor(random() * size);
-  const subjects = Array.from(
-    { length: SUBJECTS },
-    () => rowsAt(dataset, chain, 1 + below(chain.head))[below(dataset.perBlock)],
+  const subjectsUpTo = (height: number): TransferRow[] =>
+    Array.from({ length: SUBJECTS }, () => rowsAt(dataset, chain, 1 + below(height))[below(dataset.perBlock)]);
+  const subjects = subjectsUpTo(chain.head);
+  const oldSubjects = history ? subjectsUpTo(chain.head * OLD_SHARE) : [];
+  const subjectsOf = ({ isOld }: Shape): TransferRow[] => (isOld ? oldSubjects : subjects);
+  const shapes = Object.entries(SHAPES).filter(
+    ([, { needsHistory, skipsPeers }]) => (history || !needsHistory) && !(options.isPeer && skipsPeers),
   );
-  const shapes = Object.entries(SHAPES).filter(([, { needsHistory }]) => history || !needsHistory);
   await trial.query("vacuum analyze");
   const service = trial.deployment.queryService;
   trial.start(
@@ -124,7 +128,7 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
   );
   await trial.until(() => trial.serves(subjects[0]));
   for (const [name, shape] of shapes) {
-    for (const row of subjects.slice(0, CHECKED_ANSWERS)) {
+    for (const row of subjectsOf(shape).slice(0, CHECKED_ANSWERS)) {
       const [{ data }] = await trial.query(`select ${shape.answer(row)} as data`);
       assert.deepStrictEqual(await send(trial, shape, row), data, `A wrong answer to "${name}" about ${row.id}.`);
     }
@@ -143,7 +147,7 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
     const seconds = SECONDS_PER_SHAPE * Math.min(1, Math.max(0.1, options.scale));
     let sent = 0;
     for (const [name, shape] of shapes) {
-      const request = (): Promise<unknown> => send(trial, shape, subjects[sent++ % SUBJECTS]);
+      const request = (): Promise<unknown> => send(trial, shape, subjectsOf(shape)[sent++ % SUBJECTS]);
       await requestsPerSecond(request, seconds / 2);
       rates[`${name}PerSecond`] = await requestsPerSecond(request, seconds);
     }

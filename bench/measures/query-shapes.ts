@@ -12,6 +12,10 @@ export interface Shape {
   needsHistory?: boolean;
   /** Its rate is shown, but stays out of the mean, which is compared with earlier runs. */
   isExtra?: boolean;
+  /** It asks about transfers of the chain's first hundredth. */
+  isOld?: boolean;
+  /** It is there to compare sizes of table, not contenders. */
+  skipsPeers?: boolean;
 }
 
 const FIELDS = "id blockNumber txHash toId value";
@@ -40,6 +44,37 @@ const nested: Shape = {
   variables: ({ from }) => ({ id: from }),
   answer: ({ from }) => account(from),
 };
+
+const pageAsOf: Shape = {
+  query: `query ($id: String!, $height: String!) {
+      accounts(first: 20, blockHeight: $height, filter: { id: { greaterThan: $id } }) { nodes { id balance } }
+    }`,
+  variables: ({ from, height }) => ({ id: from, height: String(height) }),
+  answer: ({ from, height }) => `json_build_object('accounts', json_build_object('nodes', (
+      select coalesce(json_agg(json_build_object('id', id, 'balance', balance::text)), '[]') from (select * from reference.versions
+        where id > '${from}' and height <= ${height} and (until > ${height}) is not false order by id limit 20) v)))`,
+  needsHistory: true,
+  isExtra: true,
+};
+
+const asOf: Shape = {
+  query: `query ($id: String!, $height: String!) { account(id: $id, blockHeight: $height) { ${ACCOUNT_FIELDS} } }`,
+  variables: ({ from, height }) => ({ id: from, height: String(height) }),
+  answer: ({ from, height }) => account(from, height),
+  needsHistory: true,
+};
+
+const countAsOf: Shape = {
+  query: "query ($height: String!) { transfers(blockHeight: $height) { totalCount } }",
+  variables: ({ height }) => ({ height: String(height) }),
+  answer: ({ height }) => `json_build_object('transfers', json_build_object(
+    'totalCount', (select count(*) from reference.transfers where height <= ${height})))`,
+  needsHistory: true,
+  isExtra: true,
+  skipsPeers: true,
+};
+
+const OLD = { isOld: true, needsHistory: true, isExtra: true, skipsPeers: true };
 
 export const SHAPES: Record<string, Shape> = {
   byId: {
@@ -92,21 +127,28 @@ export const SHAPES: Record<string, Shape> = {
       "json_build_object('transfers', json_build_object('totalCount', (select count(*) from reference.transfers)))",
     isExtra: true,
   },
-  pageAsOf: {
-    query: `query ($id: String!, $height: String!) {
-      accounts(first: 20, blockHeight: $height, filter: { id: { greaterThan: $id } }) { nodes { id balance } }
+  distinct: {
+    query: `query ($id: String!) {
+      transfers(first: 20, distinct: [FROM_ID], filter: { fromId: { greaterThanOrEqualTo: $id } }) { nodes { ${FIELDS} } }
     }`,
-    variables: ({ from, height }) => ({ id: from, height: String(height) }),
-    answer: ({ from, height }) => `json_build_object('accounts', json_build_object('nodes', (
-      select coalesce(json_agg(json_build_object('id', id, 'balance', balance::text)), '[]') from (select * from reference.versions
-        where id > '${from}' and height <= ${height} and (until > ${height}) is not false order by id limit 20) v)))`,
-    needsHistory: true,
+    variables: ({ from }) => ({ id: from }),
+    // Twenty senders are among the next 200 accounts, which spares the reference a sort of all transfers.
+    answer: ({ from }) =>
+      page(`where id in (select min(id) from reference.transfers where sender in (
+        select distinct id from reference.versions where id >= '${from}' order by id limit 200) group by sender) order by sender limit 20`),
     isExtra: true,
+    skipsPeers: true,
   },
-  asOf: {
-    query: `query ($id: String!, $height: String!) { account(id: $id, blockHeight: $height) { ${ACCOUNT_FIELDS} } }`,
-    variables: ({ from, height }) => ({ id: from, height: String(height) }),
-    answer: ({ from, height }) => account(from, height),
-    needsHistory: true,
+  pageAsOf,
+  asOf,
+  oldAsOf: { ...asOf, ...OLD },
+  oldPage: { ...pageAsOf, ...OLD },
+  oldLatest: {
+    query: `query ($height: String!) { transfers(first: 20, ${NEWEST_FIRST}, blockHeight: $height) { nodes { ${FIELDS} } } }`,
+    variables: ({ height }) => ({ height: String(height) }),
+    answer: ({ height }) => page(`where height <= ${height} order by height desc, id desc limit 20`),
+    ...OLD,
   },
+  oldCount: { ...countAsOf, ...OLD },
+  countAsOf,
 };
