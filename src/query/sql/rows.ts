@@ -82,8 +82,10 @@ export function rowWithId(scope: Scope, table: ApiTable, id: SqlFragment): Rows 
   if (!point || countsFirstChain(statement.environment.layout)) return withId(versionsOf(scope, table), id);
   const alias = statement.alias();
   const { current, past, columns, from, to } = storageOf(scope, table);
+  // The planner takes a plain `<` to leave a third of the versions. Expecting one, it would fetch all of a hot row's and sort them.
+  const lasted = sql`least(${from}, ${to}) <> ${to}`;
   const source = sql`(select ${columns} from ${current} where id = ${id} union all
-    (select ${columns} from ${past} where id = ${id} and ${to} > ${point} and ${from} < ${to} order by ${to} limit 1)) ${alias}`;
+    (select ${columns} from ${past} where id = ${id} and ${to} > ${point} and ${lasted} order by ${to} limit 1)) ${alias}`;
   return { table, alias, source, conditions: [sql`${alias}.${from} <= ${point}`] };
 }
 
