@@ -24,7 +24,8 @@ interface IndexedColumn {
 function repeatsOf(parts: IndexedColumn[]): Repeats | undefined {
   const rows = parts.reduce((sum, part) => sum + part.rows, 0);
   const perValue = rows / Math.max(1, ...parts.map(({ distinct }) => distinct));
-  if (rows < MIN_ROWS || perValue < MIN_REPEATS.often) return undefined;
+  if (rows < MIN_ROWS) return undefined;
+  if (perValue < MIN_REPEATS.often) return "seldom";
   return perValue < MIN_REPEATS.mostly ? "often" : "mostly";
 }
 

@@ -8,8 +8,8 @@ import type { EventResult, SubscriptionPlan } from "./subscriptions/types.js";
 /** Already coerced. */
 export type Variables = Record<string, unknown>;
 
-/** Many rows share each value: enough that a page, or even a list of all values, is best found by skipping through the index. */
-export type Repeats = "often" | "mostly";
+/** How values repeat. Skipping through the index pays for a page from "often" on, and for all values at "mostly". */
+export type Repeats = "seldom" | "often" | "mostly";
 
 export interface ColumnTraits {
   /** Among current rows. */

@@ -21,7 +21,7 @@ import { BadInput } from "./refusal.js";
 import { cutMark } from "./response.js";
 import { fromClause, type Rows, where } from "./rows.js";
 import type { Arguments } from "./selection.js";
-import { repeatsOf, skipScan } from "./skip-scan.js";
+import { repeatsOf, repeatsOften, skipScan } from "./skip-scan.js";
 import type { Scope } from "./statement.js";
 import { writeToken } from "./tokens.js";
 import { KINDS } from "./value-kinds.js";
@@ -170,7 +170,13 @@ export class Page {
     const offset = this.#offset ? sql`::bigint + ${this.#offset}` : NOTHING;
     const limit = this.size === undefined ? undefined : sql`${this.size + 1}${offset}`;
     const column = onlyColumn(keys);
-    if (limit && column && repeatsOf(scope, all, column) && this.#filtersOnly(column)) {
+    // An index breaks ties by id. For any other way, `distinct on` sorts the whole table.
+    const needsSort = tieBreaks?.some(
+      (key) => key.column !== all.table.columns[0] || key.descending !== keys[0].descending,
+    );
+    // At a point, though, most values may have no row yet.
+    const pays = needsSort && !scope.point ? repeatsOf : repeatsOften;
+    if (limit && column && pays(scope, all, column) && this.#filtersOnly(column)) {
       const bounds = this.#between(this.#filtered).conditions.slice(all.conditions.length);
       return skipScan(scope, all, { column, descending: keys[0].descending, bounds, tieBreaks, limit });
     }
@@ -191,7 +197,7 @@ export class Page {
     const current = select(currentPart(this.#scope, rows, parts[0], keys[0]));
     const past = select({ ...rows, source: parts[1] });
     // The index of a field holds every version of the leading rows. It is less work to sort those that hold at the point.
-    const sortsPast = repeatsOf(this.#scope, this.#all, table.columns[0]) && this.#filtersOnly(keys[0].column);
+    const sortsPast = repeatsOften(this.#scope, this.#all, table.columns[0]) && this.#filtersOnly(keys[0].column);
     const pages = [current, sortsPast ? sql`select * from (${past} offset 0) ${alias}` : past].map(
       (part) => sql`(${part} ${orderClause(keys)} limit ${limit})`,
     );

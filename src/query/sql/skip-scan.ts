@@ -20,11 +20,16 @@ export interface SkipScan {
   limit?: SqlFragment;
 }
 
-/** Undefined unless `rows` are a whole table, in which skipping by this column pays. */
+/** Undefined unless `rows` are a whole table, which is large and has an index on this column. */
 export function repeatsOf(scope: Scope, rows: Rows, column: Column): Repeats | undefined {
   const { repeats, repeatsInHistory } = traitsOf(scope, rows.table, column);
   if (!rows.isWhole || column.field.nullable) return undefined;
   return scope.point ? repeatsInHistory : repeats;
+}
+
+export function repeatsOften(scope: Scope, rows: Rows, column: Column): boolean {
+  const repeats = repeatsOf(scope, rows, column);
+  return repeats === "often" || repeats === "mostly";
 }
 
 /** One of `rows` for each value, in the order of the values. The recursion goes no further than the limit needs. */

@@ -7,7 +7,8 @@ import { clientOf, layoutOf, openDatabase } from "./fixture.js";
 
 const layout = layoutOf(`
   type Trade @entity { id: ID!  block: Int! @index  market: Int! @index  size: Int! @index }
-  type Holder @entity { id: ID!  funds: Int! @index }`);
+  type Holder @entity { id: ID!  funds: Int! @index }
+  type Note @entity { id: ID! }`);
 
 describe.skipIf(!hasPostgres)("with statistics", () => {
   let database: Awaited<ReturnType<typeof openDatabase>>;
@@ -31,14 +32,15 @@ describe.skipIf(!hasPostgres)("with statistics", () => {
   }, 120_000);
   afterAll(() => database?.close());
 
-  async function pagesRead(client, query) {
-    const { plan, variables } = client.prepare(query);
-    const [row] = await database.sql.query(
-      `explain (analyze, buffers, format json) ${plan.text}`,
-      plan.bind(variables),
-    );
+  async function pagesOf(statement, values?) {
+    const [row] = await database.sql.query(`explain (analyze, buffers, format json) ${statement}`, values);
     const [{ Plan }] = row["QUERY PLAN"];
     return Plan["Shared Hit Blocks"] + Plan["Shared Read Blocks"];
+  }
+
+  function pagesRead(client, query) {
+    const { plan, variables } = client.prepare(query);
+    return pagesOf(plan.text, plan.bind(variables));
   }
 
   test.each([
@@ -47,6 +49,7 @@ describe.skipIf(!hasPostgres)("with statistics", () => {
     'trades(blockHeight: "10", last: 5, orderBy: BLOCK_ASC) { nodes { id } }',
     "trades(first: 5, distinct: MARKET) { nodes { id size } }",
     "trades(distinct: MARKET) { totalCount }",
+    "trades(first: 5, distinct: SIZE, orderBy: BLOCK_DESC) { nodes { id } }",
     'trades(blockHeight: "500", last: 5, distinct: MARKET) { nodes { id size } }',
     'holders(blockHeight: "100", first: 20, filter: { id: { greaterThan: "8" } }) { nodes { id funds } }',
     'holders(blockHeight: "600", first: 20, offset: 3, orderBy: ID_DESC) { nodes { id funds } }',
@@ -74,6 +77,20 @@ describe.skipIf(!hasPostgres)("with statistics", () => {
       filter: { block: { lessThanOrEqualTo: 10 } }) { nodes { size } } }`;
     const [old, present] = [list('blockHeight: "10"'), list("")];
     expect(await pagesRead(informed, old)).toBeLessThan((await pagesRead(informed, present)) + 10);
+  });
+
+  test("a hot row among quiet ones is found in one step, also by a plan for any id", async () => {
+    await database.sql.exec(`
+      insert into app._history_notes select * from (
+        select i, b, b + 1 from generate_series(1, 6) b, generate_series(1, 4000) i
+        union all select 0, b, b + 1 from generate_series(1, 900) b) versions order by md5(versions::text);
+      analyze app._history_notes`);
+    const { plan, variables } = plain.prepare('{ note(id: "0", blockHeight: "5") { id } }');
+    await database.sql.exec(`prepare hot as ${plan.text}; set plan_cache_mode = force_generic_plan`);
+    const values = plan.bind(variables).map((value) => `'${value}'`);
+    const pages = await pagesOf(`execute hot(${values})`);
+    await database.sql.exec("reset plan_cache_mode");
+    expect(pages).toBeLessThan(20);
   });
 
   test("a column is skipped through only while its index is there", async () => {
