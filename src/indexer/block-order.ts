@@ -3,6 +3,12 @@
 import { STALL_MS } from "./chain-errors.js";
 import type { Feed } from "./feed.js";
 
+/** What the order reads of a chain's feed. */
+export type FeedState = Pick<
+  Feed,
+  "peek" | "nextTime" | "position" | "ended" | "failure" | "isCaughtUp" | "nearHeadSince"
+>;
+
 /** How long a block near its chain's head waits for an earlier one that may never come. */
 const HEAD_WAIT_MS = 500;
 
@@ -10,7 +16,7 @@ const HEAD_WAIT_MS = 500;
  * The next block is the earliest by time, and among equals that of the first chain in the list. It has to wait while a
  * chain that has no block yet could still come up with an earlier one. Only the strict order waits without end.
  */
-export class BlockOrder<Chain extends { feed: Feed }> {
+export class BlockOrder<Chain extends { feed: FeedState }> {
   /** The newest time for which handlers have run, in Unix ms. A block before it is out of order already. */
   reached = 0;
   /** The chain that the last call of `next` had to wait for. */
@@ -66,7 +72,7 @@ export class BlockOrder<Chain extends { feed: Feed }> {
     return this.#chains.filter(due).sort((a, b) => a.feed.nextTime - b.feed.nextTime)[0];
   }
 
-  #waitsFor(chain: Chain, ready: Feed): boolean {
+  #waitsFor(chain: Chain, ready: FeedState): boolean {
     const until = this.#isStrict ? Number.POSITIVE_INFINITY : this.#endOfWait(chain, ready);
     if (performance.now() >= until) return false;
     this.awaited = chain;
@@ -74,7 +80,7 @@ export class BlockOrder<Chain extends { feed: Feed }> {
     return true;
   }
 
-  #endOfWait(chain: Chain, ready: Feed): number {
+  #endOfWait(chain: Chain, ready: FeedState): number {
     const { feed } = chain;
     const headWaitEnd = ready.nearHeadSince === undefined ? undefined : ready.nearHeadSince + HEAD_WAIT_MS;
     if (feed.isCaughtUp) return headWaitEnd ?? 0;

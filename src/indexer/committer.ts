@@ -38,7 +38,7 @@ interface PendingCommit {
 export class Committer {
   /** Called for a block that gave two rows one unique value. Its batch then counts as refused. */
   onClash: ((block: { chainId: string; height: number }, error: unknown) => void) | undefined;
-  readonly #host: RemoteHost;
+  readonly #host: Pick<RemoteHost, "call">;
   readonly #store: Store;
   readonly #chains: ChainRunner[];
   readonly #contention: ContentionPolicy;
@@ -49,7 +49,13 @@ export class Committer {
   #unanswered: PendingCommit | undefined;
 
   /** `shared` says that other chains write to the schema too. */
-  constructor(host: RemoteHost, store: Store, chains: ChainRunner[], contention: ContentionPolicy, shared: boolean) {
+  constructor(
+    host: Pick<RemoteHost, "call">,
+    store: Store,
+    chains: ChainRunner[],
+    contention: ContentionPolicy,
+    shared: boolean,
+  ) {
     this.#host = host;
     this.#store = store;
     this.#chains = chains;

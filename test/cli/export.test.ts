@@ -9,6 +9,7 @@ import { parseSchema } from "../../src/project/schema.js";
 import { exportEntities } from "../../src/query/export/export.js";
 import { KINDS, openDatabase } from "../query/service/support.js";
 import { runCli, writeFiles } from "../support/cli.js";
+import { fakeManifest } from "../support/manifest.js";
 
 const SCHEMA = `enum Side { BUY SELL }
   type Extra @jsonField { note: String }
@@ -24,7 +25,7 @@ describe.each(KINDS)("export on %s", (kind) => {
   let database: Awaited<ReturnType<typeof openDatabase>>;
   const newFolder = () => join(writeFiles({}), "out");
   async function run(options = {}, connection = database.sql) {
-    const defaults = { schema: "app", format: "csv", entities: [], overwrite: false, folder: newFolder() };
+    const defaults = { schema: "app", format: "csv" as const, entities: [], overwrite: false, folder: newFolder() };
     const request = { ...defaults, signal: new AbortController().signal, ...options };
     const { files } = await exportEntities(connection, request);
     const read = (name: string) => readFileSync(join(request.folder, name));
@@ -33,7 +34,7 @@ describe.each(KINDS)("export on %s", (kind) => {
 
   beforeAll(async () => {
     database = await openDatabase(kind);
-    const manifest = { chainId: "1", dataSources: [], templates: [], bypassBlocks: [], immuneTables: [] };
+    const manifest = fakeManifest({ dataSources: [] });
     const model = parseSchema(SCHEMA, "schema.graphql");
     await prepareSchema(database.sql, {
       schema: "app",
@@ -131,8 +132,7 @@ describe.each(KINDS)("export on %s", (kind) => {
   test.runIf(kind === "postgres")(
     "--timestamp gives the rows of that time, unless chains wrote them out of order",
     async () => {
-      const manifest = { dataSources: [], templates: [], bypassBlocks: [], immuneTables: [] };
-      const chains = ["1", "2"].map((chainId) => ({ manifest: { ...manifest, chainId } }));
+      const chains = ["1", "2"].map((chainId) => ({ manifest: fakeManifest({ chainId, dataSources: [] }) }));
       const model = parseSchema(SCHEMA, "schema.graphql");
       const layout = await prepareSchema(database.sql, {
         schema: "timed",

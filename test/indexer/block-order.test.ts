@@ -1,7 +1,17 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { BlockOrder } from "../../src/indexer/block-order.js";
+import { BlockOrder, type FeedState } from "../../src/indexer/block-order.js";
+import { fakeBlock } from "../mapping/support.js";
 
-const ready = (nextTime: number, more = {}) => ({ peek: () => ({}), nextTime, position: { height: 1 }, ...more });
+const ready = (nextTime: number, more = {}): FeedState => ({
+  peek: () => fakeBlock(2),
+  nextTime,
+  position: { height: 1, anchor: null, time: null },
+  ended: false,
+  failure: undefined,
+  isCaughtUp: false,
+  nearHeadSince: undefined,
+  ...more,
+});
 const empty = (nextTime: number, more = {}) => ({ ...ready(nextTime, more), peek: () => undefined });
 const nearHead = { nearHeadSince: 0 };
 const caughtUp = { isCaughtUp: true };

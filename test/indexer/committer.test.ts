@@ -9,10 +9,11 @@ import { hasPostgres } from "../support/database.js";
 test.skipIf(!hasPostgres)("a chain that waits for its turn hears of changes meanwhile, and of the last", async () => {
   const { block, connection, layout, writerOf } = await twoChains("type Counter @entity { id: ID! n: Int! }", "off");
   const [first, second] = [writerOf("1"), writerOf("2")];
-  const settings = { history: "off", multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
+  const settings = { history: "off" as const, multiChain: true, queryLimit: 100, cacheBytes: 2 ** 20 };
   const store = new Store(layout.model, createRowSource(connection, layout), settings);
   const contention = new ContentionPolicy(3000);
-  const committer = new Committer({ call: (method, args) => second[method](...args) }, store, [], contention, true);
+  const host = { call: (method, args) => second[method](...args) };
+  const committer = new Committer(host, store, [], contention, true);
   const cached = async () => (await store.forHandlers.get("Counter", "x"))?.n;
   const write = (n: number) => block("1", (other) => other.set("Counter", "x", { n }));
   await committer.catchUp();

@@ -6,6 +6,7 @@ import { createEffectTable } from "../../src/database/effects.js";
 import { effects as step } from "../../src/database/setup/format-2/effects.js";
 import { Effects } from "../../src/mapping/effects/effects.js";
 import { createTestIndexer } from "../../src/tooling/testing/index.js";
+import { layoutOf } from "../query/api/fixture.js";
 import { manifest, writeProject } from "../service/support.js";
 import { TOKEN } from "../support/chain.js";
 import { createDatabase, hasPostgres } from "../support/database.js";
@@ -41,7 +42,7 @@ test.skipIf(!hasPostgres)("two nodes agree on one answer, and any value comes ba
     await Promise.all(connections.map((connection) => connection.close()));
     await database.drop();
   });
-  const layout = { schema: "public" };
+  const layout = { ...layoutOf("type Item @entity { id: ID! }"), schema: "public" };
   await connections[0].exec(step.ddl(layout));
   const [first, second] = connections.map((connection) => open(createEffectTable(connection, layout)));
 

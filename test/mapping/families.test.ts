@@ -4,8 +4,12 @@ import { pino } from "pino";
 import { expect, test } from "vitest";
 import type { FamilyRuntime } from "../../src/chain/runtime.js";
 import { createMapping } from "../../src/mapping/mapping.js";
+import { createMemoryStore } from "../../src/store/memory-store.js";
 import { writeFiles } from "../support/cli.js";
-import { onBlock, setUp } from "./support.js";
+import { fakeManifest } from "../support/manifest.js";
+import { evmFamily, fakeBlock, onBlock, setUp } from "./support.js";
+
+declare const chainId, api, registry, client;
 
 /** A family whose blocks are lists of words, and which waits for everything. */
 const runtime: FamilyRuntime = {
@@ -19,7 +23,7 @@ const runtime: FamilyRuntime = {
     timeAt: async () => 0,
     createMatcher: () => ({
       add: () => false,
-      async open({ height, words }) {
+      async open({ height, items: words }) {
         await nextTurn();
         const [handler] = handlers.of(manifest.dataSources[0]);
         let at = 0;
@@ -35,16 +39,21 @@ const runtime: FamilyRuntime = {
 function wordChain(handle) {
   globalThis.handleWord = handle;
   const mappingFile = join(writeFiles({ "index.js": "exports.handle = globalThis.handleWord;" }), "index.js");
-  const dataSources = [{ startBlock: 1, mappingFile, handlers: [{ key: 0, name: "handle", kind: "word" }] }];
+  const dataSources = [
+    { startBlock: 1, assets: {}, mappingFile, handlers: [{ key: 0, name: "handle", kind: "word" }] },
+  ];
   const mapping = createMapping({
-    manifest: { chainId: "words-1", dataSources, templates: [] },
-    family: { runtime },
+    manifest: fakeManifest({ chainId: "words-1", dataSources }),
+    family: { ...evmFamily, runtime },
+    store: createMemoryStore({ entities: [], enums: [], jsonTypes: [] }),
+    chain: { watch() {}, async request() {} },
     logger: pino({ enabled: false }),
     env: {},
     onCall() {},
   });
   mapping.reset([], {});
-  return (height, words) => mapping.runBlock({ height, words }, { complete: () => undefined });
+  const segment = { complete: () => undefined, comingAbove: () => [] };
+  return (height, words) => mapping.runBlock(fakeBlock(height, words), segment);
 }
 
 test("chains of different families share a thread, and each sees its own globals", async () => {

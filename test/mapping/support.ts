@@ -5,7 +5,10 @@ import { pino } from "pino";
 import { parseAbi } from "viem";
 import { toChainLog } from "../../src/families/evm/runtime/views/receipt.js";
 import { createMapping, loadMappingFamily } from "../../src/mapping/mapping.js";
-import { TestChain, TOKEN, TRANSFER } from "../support/chain.js";
+import { emptyBlock } from "../../src/sync/payload/blocks.js";
+import { makePart, ParsedPart } from "../../src/sync/payload/payload.js";
+import { wholeBlockOf } from "../../src/tooling/testing/whole-block.js";
+import { TestChain, TOKEN, TRANSFER, word } from "../support/chain.js";
 import { writeFiles } from "../support/cli.js";
 import { fakeManifest } from "../support/manifest.js";
 
@@ -14,7 +17,11 @@ const ERC20 = parseAbi([
   "function transfer(address to, uint256 value)",
 ]);
 
-const family = await loadMappingFamily({ family: "ethereum" });
+export const evmFamily = await loadMappingFamily({ family: "ethereum" });
+
+/** A block that has no part at hand. */
+export const fakeBlock = (height, items = [], hash = word(height)) =>
+  wholeBlockOf(emptyBlock({ height, hash }), items, () => undefined);
 
 export const onLog = (name, topics: (string | null)[] = [TRANSFER]) => ({ kind: "log", name, topics });
 export const onCall = (name, filter?) => ({ kind: "transaction", name, filter });
@@ -24,13 +31,15 @@ export const onBlock = (name, filter = {}) => ({ kind: "block", name, ...filter 
 export function setUp({
   sources,
   templates = [],
-  contents,
+  contents = undefined,
   handlers = {},
-  code,
+  code = undefined,
   chainId = 1,
-  request,
-  ...rest
-}: Record<string, never>) {
+  request = undefined,
+  runnerOptions = {},
+  store = undefined,
+  env = {},
+}) {
   const hook = `handlers${Math.random()}`;
   globalThis[hook] = handlers;
   const root = writeFiles({ "index.js": code ?? `Object.assign(exports, globalThis[${JSON.stringify(hook)}]);` });
@@ -42,11 +51,12 @@ export function setUp({
     ...source,
     handlers: source.handlers.map((handler) => ({ key: key++, ...handler })),
   });
+  const dataSources = sources.map((source) => complete({ address: TOKEN, startBlock: 1, ...source }));
   const manifest = fakeManifest({
     chainId: String(chainId),
-    dataSources: sources.map((source) => complete({ address: TOKEN, startBlock: 1, ...source })),
+    dataSources,
     templates: templates.map(complete),
-    runnerOptions: rest.runnerOptions ?? {},
+    runnerOptions,
   });
   const chain = new TestChain({ chainId, contents });
   const fetched: string[] = [];
@@ -54,9 +64,9 @@ export function setUp({
   const watched: unknown[][] = [];
   const mapping = createMapping({
     manifest,
-    family,
-    store: rest.store ?? {},
-    env: rest.env ?? {},
+    family: evmFamily,
+    store,
+    env,
     logger: pino({ level: "warn" }, { write: (line) => warnings.push(JSON.parse(line).msg) }),
     chain: { watch: (...watch) => watched.push(watch), request },
     onCall() {},
@@ -69,10 +79,7 @@ export function setUp({
     const receipts = recorded?.receipts ?? chain.receipts(height);
     const every = (recorded ? receipts.flatMap(({ logs }) => logs) : chain.logs(height)).map(toChainLog);
     const wanted = () => {
-      const addresses = new Set([
-        ...manifest.dataSources.map(({ address }) => address),
-        ...watched.map((watch) => watch[1]),
-      ]);
+      const addresses = new Set([...dataSources.map(({ address }) => address), ...watched.map((watch) => watch[1])]);
       return every.filter(({ address }) => addresses.has(address) || addresses.has(undefined));
     };
     const parts = {
@@ -84,15 +91,15 @@ export function setUp({
     };
     function partNow({ kind, id }, handlerKey) {
       fetched.push(`${{ block: "transactions", logs: "allLogs" }[kind] ?? kind} ${handlerKey}`);
-      return { kind, json: () => parts[kind](id) };
+      return new ParsedPart(makePart(height, { kind, id }, parts[kind](id)));
     }
+    const timeMs = Number(whole.timestamp) * 1000;
     const block = {
-      height,
-      hash: whole.hash,
-      items: wanted(),
+      ...fakeBlock(height, wanted(), whole.hash),
+      knownTimeMs: undefined,
       timeMs(handlerKey) {
         fetched.push(`time ${handlerKey}`);
-        return Number(whole.timestamp) * 1000;
+        return timeMs;
       },
       partNow,
       part: async (name, handlerKey) => partNow(name, handlerKey),

@@ -102,10 +102,10 @@ describe("names that clash are refused", () => {
     const names = Object.keys(schemaOf(MARKET, { subscriptions: false }).getTypeMap());
     const [trader] = model.entities;
     const isAccepted = (name) => {
-      const field = { ...trader.fields[0], name: "extra", column: "extra", type: { kind: "enum", name } };
+      const field = { ...trader.fields[0], name: "extra", column: "extra", type: { kind: "enum" as const, name } };
       const entities = model.entities.with(0, { ...trader, fields: [...trader.fields, field] });
       try {
-        checkApiNames({ ...model, entities, enums: [...model.enums, { name, values: ["A"] }] });
+        checkApiNames({ ...model, entities, enums: [...model.enums, { name, sqlName: name, values: ["A"] }] });
         return true;
       } catch {
         return false;

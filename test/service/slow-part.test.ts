@@ -41,7 +41,7 @@ test.skipIf(!hasPostgres)("the setting that holds PostgreSQL back is named, with
   ];
   const server = await startPostgresServer({ settings });
   onTestFinished(server.remove);
-  const target = { kind: "postgres", config: { host: "127.0.0.1", port: server.port, user: "postgres" } };
+  const target = { kind: "postgres" as const, config: { host: "127.0.0.1", port: server.port, user: "postgres" } };
   const [sampler, writer] = await Promise.all([connect(target, "node"), connect(target, "node")]);
   onTestFinished(async () => void (await Promise.all([sampler.close(), writer.close()])));
   async function advice(between = "select") {

@@ -105,7 +105,7 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     starting++;
     await Promise.all(links.map(({ sync }) => sync.connect()));
     starting--;
-    const target = { kind: "postgres", config: { ...database.target.config, port: proxy.port } };
+    const target = { kind: "postgres" as const, config: { ...database.target.config, port: proxy.port } };
     const settings = {
       timeoutSeconds: 60,
       queryLimit: 100,

@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { expect, onTestFinished, test, vi } from "vitest";
 import type { RpcLog } from "../../src/families/evm/sync/types.js";
+import { RangeReader } from "../../src/sync/ranges/range-reader.js";
 import { accountAddress, erc20Transfers, quantity, TOKEN } from "../support/chain.js";
 import { until } from "../support/cli.js";
 import { type LogFilter, Refusal, type RpcCall } from "../support/rpc-server.js";
@@ -28,14 +30,16 @@ test("log handlers need ranges of logs and a handful of other calls", async () =
 
 test("a large answer is cut into segments, and fetching stops while nobody reads", async () => {
   const node = await startNode({ head: 1_000_000, contents: erc20Transfers({ perBlock: 100 }) }, { maxRange: 150 });
+  const reads = vi.spyOn(RangeReader.prototype, "readSome");
+  onTestFinished(() => reads.mockRestore());
   const run = await follow(node.server);
   await run.step();
   expect(run.logs).toHaveLength(10_000);
-  let asked = -1;
-  while (asked !== node.calls.length) {
-    asked = node.calls.length;
-    await new Promise((resolve) => setTimeout(resolve, 1500));
-  }
+  // Only the end of one read starts another, so fetching has stopped once none is under way.
+  await until(async () => {
+    await nextTurn();
+    return reads.mock.settledResults.every(({ type }) => type !== "incomplete");
+  });
   expect(Math.max(...rangesOf(node.calls).flatMap(([from, to]) => (to - from < 150 ? to : [])))).toBeLessThan(3000);
 });
 

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { EvmBlock } from "../../src/families/evm/sync/block.js";
 import type { PackedSegment } from "../../src/sync/types.js";
@@ -15,6 +15,8 @@ import {
   SWAP,
 } from "./factory.js";
 import { follow, logHandler, source, startNode, template } from "./harness.js";
+
+vi.mock("node:timers/promises", { spy: true });
 
 const asksEveryContract = ({ method, params }: RpcCall) =>
   method === "eth_getLogs" && !(params[0] as LogFilter).address && (params[0] as LogFilter).topics?.[0] === SWAP;
@@ -120,7 +122,7 @@ test.each([
       async onBlock(block, segment, reader) {
         await setup.onBlock(block, segment, reader);
         if (block.height > shape.children) return;
-        held = Math.max(held, [...segment.comingAbove(0)].flatMap(({ logs }) => logs).length);
+        held = Math.max(held, [...segment.comingAbove(0)].flatMap(({ items }) => items).length);
       },
     });
     await run.until(() => run.height === 700);
@@ -270,7 +272,11 @@ test("a child from the factory's last block lives on, however far the stream is 
   const next = stream.next();
   for (const segment of segments) {
     reader.read(segment, segment.from - 1);
-    await sleep(50);
+    // The stream polls for the handlers' progress, and must not end when it next looks.
+    await nextTurn();
+    const polls = vi.mocked(sleep).mock.calls.length;
+    if (segment.from <= segment.to)
+      await expect.poll(() => vi.mocked(sleep).mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(polls);
     if (segment.to === 30) reader.watch("Child", childOf(30), 30);
   }
   expect(await next).toMatchObject({ kind: "segment", segment: { from: 31 } });

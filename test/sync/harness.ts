@@ -5,24 +5,30 @@ import { Worker } from "node:worker_threads";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { openBridge, serve } from "../../src/common/bridge.js";
+import type { EvmDataSource, EvmHandler, EvmManifest, EvmTemplate } from "../../src/families/evm/manifest/types.js";
 import { EvmBlock } from "../../src/families/evm/sync/block.js";
 import { model } from "../../src/families/evm/sync/model.js";
 import type { ChainLog } from "../../src/families/evm/sync/types.js";
-import type { ChainManifest, DataSource, Handler, Template } from "../../src/project/manifest.js";
 import { createChainSync } from "../../src/sync/chain-sync.js";
 import { createChainReader } from "../../src/sync/reader.js";
 import type { ChainReader, Segment, SyncOptions } from "../../src/sync/types.js";
 import { BlockFollower } from "../contract/follower.js";
 import { type ChainOptions, TestChain, TOKEN, TRANSFER } from "../support/chain.js";
+import { fakeManifest } from "../support/manifest.js";
 import { type RpcCall, type RpcServer, type ServerOptions, serveChain } from "../support/rpc-server.js";
 
-export const logHandler = (topic = TRANSFER, key = 0): Handler => ({ kind: "log", key, name: "log", topics: [topic] });
+export const logHandler = (topic = TRANSFER, key = 0): EvmHandler => ({
+  kind: "log",
+  key,
+  name: "log",
+  topics: [topic],
+});
 
-export function source(settings: Partial<DataSource> = {}): DataSource {
+export function source(settings: Partial<EvmDataSource> = {}): EvmDataSource {
   return { address: TOKEN, startBlock: 1, assets: {}, mappingFile: "", handlers: [logHandler()], ...settings };
 }
 
-export function template(name: string, handlers: Handler[], settings: Partial<Template> = {}): Template {
+export function template(name: string, handlers: EvmHandler[], settings: Partial<EvmTemplate> = {}): EvmTemplate {
   return { name, assets: {}, mappingFile: "", handlers, ...settings };
 }
 
@@ -43,19 +49,14 @@ export async function startNode(chainOptions: ChainOptions = {}, options: Server
 }
 
 export interface Setup {
-  manifest?: Partial<ChainManifest>;
+  manifest?: Partial<EvmManifest>;
   options?: Partial<SyncOptions>;
   url?: string;
   onBlock?(block: EvmBlock, segment: Segment, reader: ChainReader): unknown;
 }
 
 export async function connect(server: RpcServer, { manifest: settings, options, url = server.url }: Setup = {}) {
-  const manifest: ChainManifest = {
-    ...{ file: "project.yaml", root: "", schemaFile: "", chainId: "1", endpoints: [{ url }], bypassBlocks: [] },
-    ...{ dataSources: [source()], templates: [], runnerOptions: {}, reindex: {}, immuneTables: [], jobs: [] },
-    ignored: [],
-    ...settings,
-  };
+  const manifest = fakeManifest({ endpoints: [{ url }], dataSources: [source()], ...settings });
   const warnings: string[] = [];
   const logger = pino({ level: "warn" }, { write: (line) => void warnings.push(JSON.parse(line).msg) });
   const sync = createChainSync(manifest, { unfinalizedBlocks: true, needsTimes: false, ...options }, logger);

@@ -1,7 +1,9 @@
 // Serves a TestChain as a Substrate node does, with real metadata. The runtime is upgraded from metadata version 13.
+
 import { EVENTS_KEY } from "../../../src/families/substrate/sync/blocks.js";
 import { NUMBER_KEY, TIME_KEY } from "../../../src/families/substrate/sync/requests.js";
 import { Encoder } from "../../../src/families/substrate/tooling/testing/encoder.js";
+import type { StorageMock, SubstrateBlockSpec } from "../../../src/families/substrate/tooling/testing/specs.js";
 import { quantity, type TestChain, word } from "../../support/chain.js";
 import { Refusal, serveChain } from "../../support/rpc-server.js";
 import { loadRuntime } from "./runtimes.js";
@@ -26,9 +28,9 @@ function littleEndian(value, size) {
 
 interface Contents {
   /** As for `chainloom/testing`. The timestamp's inherent is put before its calls. */
-  block(height: number): object;
+  block(height: number): SubstrateBlockSpec;
   /** The arguments of `mockStorage`, for the state after a block. */
-  storage?(height: number): object[];
+  storage?(height: number): StorageMock[];
   /** A pruned node has the state of only so many final blocks. */
   keptStates?: number;
 }

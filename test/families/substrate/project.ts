@@ -43,7 +43,11 @@ export function source(handlers, more = {}) {
   return { kind: "substrate/Runtime", mapping: { file: "./dist/index.js", handlers }, ...more };
 }
 
-export function manifestOf(endpoint, dataSources, { network = {}, ...more } = {}) {
+export function manifestOf(
+  endpoint,
+  dataSources,
+  { network = {}, ...more }: { network?: object; [key: string]: unknown } = {},
+) {
   const common = { specVersion: "1.0.0", name: "notes", schema: { file: "./schema.graphql" } };
   return JSON.stringify({ ...common, network: { chainId: CHAIN_ID, endpoint, ...network }, dataSources, ...more });
 }

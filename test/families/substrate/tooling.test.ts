@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createTestIndexer } from "../../../dist/tooling/testing/index.js";
+import type { SubstrateTestChain } from "../../../src/tooling/testing/index.js";
 import { TestChain } from "../../support/chain.js";
 import { runCli, writeFiles } from "../../support/cli.js";
 import { runtimes, serveSubstrate } from "./node.js";
@@ -30,7 +31,7 @@ test("a new project is tested on real and made-up blocks, gains a chain, and is 
   expect(await succeeds("test")).toContain("a transfer");
 
   const indexer = await createTestIndexer({ project: cwd, build: false });
-  const chain = indexer.chain(CHAIN_ID);
+  const chain = indexer.chain<SubstrateTestChain>(CHAIN_ID);
   chain.useMetadata(runtimes[1].hex);
   expect(await chain.event({ module: "balances", method: "Transfer", data: [ALICE, BOB, 9] })).toBe(1);
   expect(await indexer.store.get("Transfer", "0x00000000-1-0")).toMatchObject({ from: ALICE, to: BOB, amount: 9n });

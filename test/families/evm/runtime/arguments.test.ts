@@ -7,8 +7,10 @@ import { accountAddress, TestChain, TOKEN, transferLog } from "../../../support/
 const [ALICE, BOB] = [1, 2].map(accountAddress);
 const transfer = transferLog(TOKEN, ALICE, BOB, 5n);
 
+type Observed = Partial<Parameters<typeof setUp>[0]> & { handler?: object; recorded?: object };
+
 /** What `read` gives for each argument of block 1, and what had to be fetched for it. */
-async function observe(read, { handler = onLog("handle"), recorded, ...options } = {}) {
+async function observe(read, { handler = onLog("handle"), recorded, ...options }: Observed = {}) {
   const seen = [];
   const handlers = { handle: async (argument) => void seen.push(await read(argument)) };
   const running = setUp({ sources: [{ handlers: [handler] }], handlers, ...options });

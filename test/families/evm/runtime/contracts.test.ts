@@ -1,10 +1,13 @@
 // A generated factory's contracts on `api`, with plain ethers as the oracle.
+
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import fc from "fast-check";
+import { pino } from "pino";
 import { encodeErrorResult, getAddress, parseAbi } from "viem";
 import { expect, test } from "vitest";
 import { createApi } from "../../../../src/families/evm/runtime/globals/providers.js";
+import { fakeBlock } from "../../../mapping/support.js";
 import { accountAddress, TOKEN, word } from "../../../support/chain.js";
 import { repositoryRoot } from "../../../support/cli.js";
 import { createProject } from "../../../tooling/codegen/project.js";
@@ -40,7 +43,8 @@ async function build() {
   await project.pass("codegen", "build");
   const node = { requests: [], answer: (): unknown => word(42) };
   const request = async (...asked) => node.requests.push(JSON.stringify(asked)) && node.answer();
-  const api = createApi({ chainId: "1", chain: { request }, logger: { warn() {} }, block: () => ({ height: 7 }) });
+  const logger = pino({ enabled: false });
+  const api = createApi({ chainId: "1", chain: { request, watch() {} }, logger, block: () => fakeBlock(7) });
   return { ...project.load(), project, node, api };
 }
 
