@@ -15,7 +15,7 @@ import {
 } from "./commit-log.js";
 import { recordPositions } from "./first-chain.js";
 import { inSchema } from "./names.js";
-import { recordOutOfOrder } from "./out-of-order.js";
+import { type LateEntity, recordOutOfOrder } from "./out-of-order.js";
 import { unlockTables } from "./table-locks.js";
 import type { Layout, Sql } from "./types.js";
 import { checkUniqueValues } from "./unique.js";
@@ -69,6 +69,7 @@ export async function commitBatch(
     writeEntities(sql, layout, batch, { ...logState, lookedUp, late }, options),
   ]);
   await Promise.all([
+    setJoinsOtherThanLoops(sql, "default"),
     endFeedEntry(sql, layout, feedEntry),
     spendFeedAllowance(sql, layout, batch, allowance),
     appendToLog(sql, layout, {
@@ -101,7 +102,7 @@ async function writeEntities(
     others,
     lookedUp,
     late,
-  }: Pick<LogState, "unsettled" | "others"> & { lookedUp: Map<string, string[]>; late: string[] },
+  }: Pick<LogState, "unsettled" | "others"> & { lookedUp: Map<string, string[]>; late: LateEntity[] },
   { existenceCheckFor }: CommitOptions,
 ): Promise<LogEntry["details"]> {
   // A final block's commit can be undone too, if it built on an earlier commit that is not final.
@@ -126,7 +127,7 @@ async function writeEntities(
         blocks: batch.blocks,
         existenceCheck: existenceCheckFor(name),
         inPlace: inPlace.has(name),
-        mayBeLate: late.includes(name),
+        late: late.find((each) => each.entity === name),
         keepVersions: undoable || layout.history !== "off",
         recordedFields: recorded ? [...new Set([...(lookedUp.get(name) ?? []), ...unique])] : undefined,
       }));
@@ -139,7 +140,13 @@ async function writeEntities(
   // Rows that are only copied go first, so that PostgreSQL has work while the others are sorted.
   const names = [...new Set([...changesOf.keys(), ...readsOf.keys()])];
   names.sort((a, b) => Number(inPlace.has(a)) - Number(inPlace.has(b)));
-  return (await Promise.all(names.map(writeEntity))).flat();
+  // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
+  const [, ...details] = await Promise.all([setJoinsOtherThanLoops(sql, "off"), ...names.map(writeEntity)]);
+  return details.flat();
+}
+
+function setJoinsOtherThanLoops(sql: Sql, value: "off" | "default"): Promise<void> {
+  return sql.exec(`set local enable_hashjoin to ${value}; set local enable_mergejoin to ${value}`);
 }
 
 /** A field of each unique index that chains compete for. */

@@ -3,7 +3,7 @@
 
 import pg from "pg";
 import type { Entity } from "../project/model.js";
-import { type Batch, type Reads, unpackIds, unpackReads } from "./batch.js";
+import { type Batch, HAS_ROW, type Reads, unpackIds, unpackReads } from "./batch.js";
 import { entityNamed } from "./columns.js";
 import { lookupIndexes, requireIndexes } from "./deferred-indexes.js";
 import { currentTable, historyTable, inSchema, quote, STAMPS_PER_CHAIN, sqlType } from "./names.js";
@@ -27,7 +27,12 @@ interface LastWrite {
   entity: string;
   time: number;
   exact: boolean;
+  /** False if no row was ever removed. Every id's newest time is then in the current table, and history is not searched. */
+  hasRemovals: boolean;
 }
+
+/** An entity that may have a version from after a batch's first block. */
+export type LateEntity = Pick<LastWrite, "entity" | "hasRemovals">;
 
 export function tracksOrder({ history, multiChain }: Layout): boolean {
   return multiChain && history === "time";
@@ -47,28 +52,31 @@ export async function addOutOfOrderSpan(sql: Sql, layout: Layout, span: OutOfOrd
 
 /**
  * Before the batch's rows are written. Its blocks are in the order of time.
- * Returns the entities that it uses and that may have a version from after its first block.
+ * Returns those of the entities that it uses for which it is late.
  */
-export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): Promise<string[]> {
+export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): Promise<LateEntity[]> {
   const { advances, blocks, changes, reads } = batch;
-  const searchedBy = (name: string): TableIndex[] => {
+  const searchedBy = ({ entity: name, hasRemovals }: LateEntity): TableIndex[] => {
     const entity = entityNamed(layout.model, name);
     const fields = Object.hasOwn(reads, name) ? Object.keys(reads[name].values) : [];
     const byValue = (["current", "past"] as const).flatMap((of) => lookupIndexes(layout, entity, fields, of));
-    return [versionsIndex(layout, entity), ...byValue];
+    return hasRemovals ? [versionsIndex(layout, entity), ...byValue] : byValue;
   };
-  const searching = async (names: string[]): Promise<string[]> => {
-    await requireIndexes(sql, layout, names.flatMap(searchedBy));
-    return names;
-  };
-  if (!tracksOrder(layout)) return layout.history === "time" ? searching(Object.keys(changes)) : [];
+  if (layout.history !== "time") return [];
   const [first] = advances.flatMap(({ firstBlock }) => firstBlock ?? []).sort((a, b) => a.time - b.time);
-  if (!first) return searching(Object.keys(changes));
-  const lastWrites = await advanceLastWrites(sql, layout, Object.keys(changes), blocks.at(-1)?.time ?? 0);
+  const removing = Object.keys(changes).filter((name) => changes[name].flags.some((flags) => !(flags & HAS_ROW)));
+  const lastWrites = tracksOrder(layout)
+    ? await advanceLastWrites(sql, layout, Object.keys(changes), blocks.at(-1)?.time ?? 0, removing)
+    : undefined;
+  if (!first || !lastWrites) {
+    const unknown = Object.keys(changes).map((entity) => ({ entity, hasRemovals: true }));
+    await requireIndexes(sql, layout, unknown.flatMap(searchedBy));
+    return unknown;
+  }
   const newer = lastWrites.filter(
     ({ entity, time }) => time > first.time && (Object.hasOwn(reads, entity) || Object.hasOwn(changes, entity)),
   );
-  const names = await searching(newer.map(({ entity }) => entity));
+  await requireIndexes(sql, layout, newer.flatMap(searchedBy));
 
   // A few hot rows mostly give the newest time of all, which spares the search among the many others.
   const read = newer.filter(({ entity }) => Object.hasOwn(reads, entity));
@@ -88,7 +96,7 @@ export async function recordOutOfOrder(sql: Sql, layout: Layout, batch: Batch): 
     await addOutOfOrderSpan(sql, layout, { entity: last.entity, from: time, to, stamp });
   });
   await Promise.all(recorded);
-  return names;
+  return newer;
 }
 
 /** Drops the spans of the blocks above each chain's new height. `changed` has the ids that lose versions, if known. */
@@ -118,7 +126,7 @@ export async function undoOutOfOrder(
 /** Under the schema's lock. No row was written after this time. */
 export async function readLastWriteTime(sql: Sql, layout: Layout): Promise<number> {
   if (!tracksOrder(layout)) return 0;
-  return Math.max(0, ...(await advanceLastWrites(sql, layout, [], 0)).map(({ time }) => time));
+  return Math.max(0, ...(await advanceLastWrites(sql, layout, [], 0, [])).map(({ time }) => time));
 }
 
 /** The newest time at which a version of the chosen rows began or ended, or 0. */
@@ -128,21 +136,31 @@ export function newestTimeSql(layout: Layout, entity: Entity, chosen = "true"): 
 }
 
 /** Returns every entity's last write as it was before. */
-async function advanceLastWrites(sql: Sql, layout: Layout, written: string[], time: number): Promise<LastWrite[]> {
+async function advanceLastWrites(
+  sql: Sql,
+  layout: Layout,
+  written: string[],
+  time: number,
+  removing: string[],
+): Promise<LastWrite[]> {
   const table = inSchema(layout, "_last_writes");
+  const columns = 'entity, time::float8, exact, has_removals as "hasRemovals"';
   const before = await sql.query<LastWrite>(
-    `with advanced as (update ${table} set time = $2, exact = true where entity = any($1) and time <= $2)
-     select entity, time::float8, exact from ${table}`,
-    [written, time],
+    `with advanced as (
+       update ${table} set time = greatest(time, $2), exact = exact or time <= $2, has_removals = has_removals or entity = any($3)
+       where entity = any($1))
+     select ${columns} from ${table}`,
+    [written, time, removing],
   );
   // An entity is new or rewound, or was written before the schema had several chains or this table.
   for (const entity of layout.model.entities) {
     if (before.some((last) => last.entity === entity.name)) continue;
     const [found] = await sql.query<LastWrite>(
-      `with found as (select $1::text as entity, ${newestTimeSql(layout, entity)} as time, true as exact),
-         noted as (insert into ${table} select entity, greatest(time, $2), exact from found)
-       select entity, time::float8, exact from found`,
-      [entity.name, written.includes(entity.name) ? time : 0],
+      `with found as (select $1::text as entity, ${newestTimeSql(layout, entity)} as time, true as exact,
+           exists (select from ${historyTable(layout, entity)}) as has_removals),
+         noted as (insert into ${table} select entity, greatest(time, $2), exact, has_removals or $3 from found)
+       select ${columns} from found`,
+      [entity.name, written.includes(entity.name) ? time : 0, removing.includes(entity.name)],
     );
     before.push(found);
   }
@@ -158,8 +176,11 @@ async function readNewestTime(sql: Sql, layout: Layout, last: LastWrite, { ids, 
   if (all) return newest(newestTimeSql(layout, entity), []);
 
   const key = `id = _key::${sqlType(layout, entity.fields[0])}`;
-  const byId = `select max(coalesce((select _since from ${currentTable(layout, entity)} where ${key}),
-    (select max(_until) from ${historyTable(layout, entity)} where ${key}))) from unnest($1::text[]) _key`;
+  const removedAt = last.hasRemovals
+    ? `(select max(_until) from ${historyTable(layout, entity)} where ${key})`
+    : "null";
+  const byId = `select max(coalesce((select _since from ${currentTable(layout, entity)} where ${key}), ${removedAt}))
+    from unnest($1::text[]) _key`;
   const byValue = entity.fields
     .filter(({ name }) => Object.hasOwn(values, name))
     .map((field) => {

@@ -5,26 +5,36 @@ import { copyText } from "./columns.js";
 import { historyTable, sqlType } from "./names.js";
 import type { Layout, Sql } from "./types.js";
 
-/** When each id's last version ended, by the id in COPY's spelling. */
-type TimeFloors = Map<string, number>;
+/** The time before which no version of a row may begin, by the id in COPY's spelling. */
+export type TimeFloors = Map<string, number>;
 
-/** Only for the ids whose last version ended after `earliest`. */
-export async function readTimeFloors(
+/** Pairs of an id and a time. */
+export type FloorList = [string, string][] | null;
+
+/** Aggregates the `_key` and `time` of those rows in which that is after `earliest`. */
+export function floorListSql(time: string, earliest: number): string {
+  return `json_agg(array[_key, ${time}::text]) filter (where ${time} > ${earliest})`;
+}
+
+export function toTimeFloors(lists: FloorList[]): TimeFloors {
+  return new Map(lists.flatMap((list) => list ?? []).map(([id, floor]) => [copyText(id), Number(floor)]));
+}
+
+/** When the last version of each of these ids ended, where that is after `earliest`. */
+export async function readLastEnds(
   sql: Sql,
   layout: Layout,
   entity: Entity,
-  ids: () => string[],
+  ids: string[],
   earliest: number,
-): Promise<TimeFloors> {
-  const history = historyTable(layout, entity);
-  if ((await sql.query(`select from ${history} limit 1`)).length === 0) return new Map();
-  const [{ floors }] = await sql.query<{ floors: [string, string][] | null }>(
-    `select json_agg(array[_key, _until::text]) as floors from unnest($1::text[]) _key, lateral (
-       select _until from ${history} where id = _key::${sqlType(layout, entity.fields[0])} and _until > $2
-       order by _until desc limit 1) last`,
-    [ids(), earliest],
+): Promise<FloorList> {
+  const [{ floors }] = await sql.query<{ floors: FloorList }>(
+    `select ${floorListSql("_until", earliest)} as floors from unnest($1::text[]) _key, lateral (
+       select max(_until) as _until from ${historyTable(layout, entity)}
+       where id = _key::${sqlType(layout, entity.fields[0])}) last`,
+    [ids],
   );
-  return new Map(floors?.map(([id, floor]) => [copyText(id), Number(floor)]));
+  return floors;
 }
 
 /** Each line of `data` ends in `pairs` pairs of a stamp and a time. */

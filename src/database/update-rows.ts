@@ -68,9 +68,7 @@ export async function updateRows(
   const changing = [...entity.fields.slice(1).map(({ column }) => quote(column)), ...versionColumns(layout).current];
   const ordered = roughlyById(rows);
   const [, , [{ updated }]] = await Promise.all([
-    // The planner would read a large table whole for every commit, since it takes each probe for a seek on a disk.
-    sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data;
-      set local enable_hashjoin = off; set local enable_mergejoin = off`),
+    sql.exec(`create temporary table _updates as select id, ${changing} from ${table} with no data`),
     sql.copy("pg_temp._updates", ordered),
     sql.query<{ updated: number }>(
       `with updated as (
@@ -78,9 +76,7 @@ export async function updateRows(
          from pg_temp._updates _new where _stored.id = _new.id returning 1)
        select count(*)::int as updated from updated`,
     ),
-    sql.exec(
-      "drop table pg_temp._updates; set local enable_hashjoin to default; set local enable_mergejoin to default",
-    ),
+    sql.exec("drop table pg_temp._updates"),
   ]);
   if (updated === count) return;
   const error = new ChainloomError(ROW_MISSING, `Another chain has removed a row of ${entity.name}.`);

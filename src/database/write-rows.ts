@@ -15,9 +15,17 @@ import {
 } from "./batch.js";
 import { columnList, columnText } from "./columns.js";
 import { currentTable, historyTable, sqlType, versionColumns } from "./names.js";
+import type { LateEntity } from "./out-of-order.js";
 import type { TextRow } from "./reader-types.js";
 import { allowLongValues } from "./setup/overflow.js";
-import { raiseTimes, readTimeFloors } from "./time-floors.js";
+import {
+  type FloorList,
+  floorListSql,
+  raiseTimes,
+  readLastEnds,
+  type TimeFloors,
+  toTimeFloors,
+} from "./time-floors.js";
 import type { Layout, Sql } from "./types.js";
 import { isUpdate, updateRows } from "./update-rows.js";
 
@@ -32,12 +40,18 @@ export interface WriteOptions {
   existenceCheck: ExistenceCheck;
   /** Changed rows are updated where they lie, and not deleted and inserted. */
   inPlace: boolean;
-  /** With history by time: a row may have a version that ended after the first of `blocks`. */
-  mayBeLate: boolean;
+  /** With history by time: given if a row may have a version from after the first of `blocks`. */
+  late?: LateEntity;
   /** Replaced rows move to the history table. */
   keepVersions: boolean;
   /** Given when the commit log is to list the ids: the fields whose values it lists too. */
   recordedFields?: string[];
+}
+
+interface Retired {
+  /** For the log: the recorded fields of each row that was there, after its id as the store spells it. */
+  rows: TextRow[];
+  floors: FloorList;
 }
 
 export async function writeRows(
@@ -49,7 +63,7 @@ export async function writeRows(
 ): Promise<Writes | undefined> {
   const { flags, longFields } = changes;
   if (longFields?.length) await allowLongValues(sql, layout, entity, longFields);
-  const { existenceCheck, inPlace, keepVersions, recordedFields } = options;
+  const { existenceCheck, inPlace, keepVersions, recordedFields, late } = options;
   let unpacked: string[] | undefined;
   function ids(): string[] {
     unpacked ??= unpackIds(changes.ids);
@@ -57,7 +71,7 @@ export async function writeRows(
   }
   const staying = inPlace ? placesWhere(flags, isUpdate) : [];
   const leaving = placesWhere(flags, (each) => mayBeStored(each, existenceCheck) && !(inPlace && isUpdate(each)));
-  const retire = (chosen: number[], how: "delete" | "select"): Promise<TextRow[]> =>
+  const retire = (chosen: number[], how: "delete" | "select"): Promise<Retired> =>
     retireRows(
       sql,
       layout,
@@ -70,10 +84,18 @@ export async function writeRows(
   const needsOld = (i: number): boolean =>
     Boolean(recordedFields?.length) || (keepVersions && !(flags[i] & VERSION_SENT));
 
+  const retiring = Promise.all([retire(leaving, "delete"), retire(staying.filter(needsOld), "select")]);
+
+  async function readFloors(): Promise<TimeFloors> {
+    const [retired, ends] = await Promise.all([
+      retiring,
+      late?.hasRemovals ? readLastEnds(sql, layout, entity, ids(), options.blocks[0].time) : null,
+    ]);
+    return toTimeFloors([...retired.map(({ floors }) => floors), ends]);
+  }
+
   async function writeNewRows(): Promise<TextRow[]> {
-    const floors = options.mayBeLate
-      ? await readTimeFloors(sql, layout, entity, ids, options.blocks[0].time)
-      : undefined;
+    const floors = late && (await readFloors());
     const { current, past } = versionColumns(layout);
     const copy = async (table: string, more: string[], data: Uint8Array): Promise<void> => {
       if (data.length > 0)
@@ -90,11 +112,7 @@ export async function writeRows(
     return written;
   }
 
-  const [deleted, overwritten, written] = await Promise.all([
-    retire(leaving, "delete"),
-    retire(staying.filter(needsOld), "select"),
-    writeNewRows(),
-  ]);
+  const [[{ rows: deleted }, { rows: overwritten }], written] = await Promise.all([retiring, writeNewRows()]);
   if (!recordedFields) return undefined;
 
   const versions = deleted.concat(overwritten, written);
@@ -123,10 +141,7 @@ function mayBeStored(flags: number, existenceCheck: ExistenceCheck): boolean {
   return existenceCheck === "unknown" && !(flags & WAS_ABSENT);
 }
 
-/**
- * Ends the stored versions of these ids, and keeps each that has a block in `enders`. With "select" they stay, to be overwritten.
- * Returns, for the log, the recorded fields of each row that was there, after its id as the store spells it.
- */
+/** Ends the stored versions of these ids, and keeps each that has a block in `enders`. With "select" they stay, to be overwritten. */
 async function retireRows(
   sql: Sql,
   layout: Layout,
@@ -134,27 +149,30 @@ async function retireRows(
   ids: string[],
   enders: (BlockVersion | undefined)[],
   how: "delete" | "select",
-  { keepVersions, recordedFields }: WriteOptions,
-): Promise<TextRow[]> {
-  if (ids.length === 0) return [];
+  { keepVersions, recordedFields, late, blocks }: WriteOptions,
+): Promise<Retired> {
+  if (ids.length === 0) return { rows: [], floors: null };
   const byTime = layout.history === "time";
   const { current, past } = versionColumns(layout);
   const table = currentTable(layout, entity);
-  const written = `unnest($1::text[], $2::bigint[], $3::bigint[]) as _written (_key, _stamp, _time)
+  // In the order of the ids, each page of the tables' indexes is visited once.
+  const written = `(select * from unnest($1::text[], $2::bigint[], $3::bigint[]) _ids (_key, _stamp, _time)
+      order by _key collate "C") _written
     where id = _key::${sqlType(layout, entity.fields[0])}`;
   const old =
     how === "delete" ? `delete from ${table} using ${written} returning *` : `select * from ${table}, ${written}`;
   const keeping = `, kept as (insert into ${historyTable(layout, entity)} (${columnList(entity, past)})
     select ${columnList(entity, [...current, "_stamp", ...(byTime ? ["greatest(_time, _since)"] : [])])} from gone
-    where _stamp is not null order by id)`;
+    where _stamp is not null)`;
   const stamps = keepVersions ? enders.map((ender) => ender?.stamp) : [];
   const values = [ids, stamps, byTime ? enders.map((ender) => ender?.time) : []];
-  const [{ rows }] = await sql.query<{ rows: TextRow[] | null }>(
+  const [{ rows, floors }] = await sql.query<{ rows: TextRow[] | null; floors: FloorList }>(
     `with gone as (${old}) ${keepVersions ? keeping : ""}
-     select ${recordedFields ? `json_agg(${textRow(entity, "_key", recordedFields)}) as rows from gone` : "null as rows"}`,
+     select ${recordedFields ? `(select json_agg(${textRow(entity, "_key", recordedFields)}) from gone)` : "null"} as rows,
+       ${late ? `(select ${floorListSql("_since", blocks[0].time)} from gone)` : "null"} as floors`,
     values,
   );
-  return rows ?? [];
+  return { rows: rows ?? [], floors };
 }
 
 async function readValues(

@@ -13,7 +13,8 @@ export const orderSpans: FormatStep = {
       create index on ${spans} using gist (during);
       create index on ${spans} (entity, upper(during));
       create index on ${spans} (stamp);
-      create table ${inSchema(layout, "_last_writes")} (entity text primary key, time bigint not null, exact boolean not null)`;
+      create table ${inSchema(layout, "_last_writes")} (
+        entity text primary key, time bigint not null, exact boolean not null, has_removals boolean not null)`;
   },
   async convert(sql, layout) {
     const { entities } = layout.model;
