@@ -5,7 +5,7 @@ import { totalmem } from "node:os";
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
-const COLLECT_EVERY_BYTES = 4 * 2 ** 20;
+const COLLECT_EVERY_BYTES = 2 ** 20;
 const NURSERY_MB = 4;
 /** A full collection is due after about this much garbage, but after no less and no more than these shares of the heap. */
 const GARBAGE_BYTES = 80 * 2 ** 20;
@@ -31,6 +31,8 @@ export function keepHeapsSmall(): void {
   // Left to grow, a nursery reaches 128 MB, and gains no time for it. New threads get one of this size.
   setFlagsFromString(`--min-semi-space-size=${NURSERY_MB}`);
   setFlagsFromString("--semi-space-growth-factor=1");
+  // So small a nursery is collected sooner than other threads can be woken to help.
+  setFlagsFromString("--no-parallel-scavenge");
   setFlagsFromString("--expose-gc");
   collect = runInNewContext("gc");
   setFlagsFromString("--no-expose-gc");

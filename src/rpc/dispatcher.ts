@@ -126,6 +126,8 @@ export class Dispatcher {
     try {
       const response = await this.#send(calls, firstId, sentAt);
       this.#conclude(calls, readOutcomes(this.#speaker, calls, firstId, response), sentAt, response);
+      // The promises that carried it may outlast it by far.
+      response.body = undefined;
     } catch (error) {
       const failures = calls.map(() => error);
       if (failures.every((failure) => failure instanceof RpcError)) this.#conclude(calls, failures, sentAt);

@@ -1,4 +1,6 @@
 // The three calls that blocks are read with. A reply that is not of the block asked for is the endpoint's failure.
+// A block's replies are large, and `use` takes what it needs of one at once. A promise that has waited long is in V8's
+// old generation, and would keep its value alive until the next full collection.
 
 import type { BlockPlace, HeightRange } from "../../../chain/blocks.js";
 import { describeFailure } from "../../../rpc/classify.js";
@@ -24,8 +26,13 @@ export class CometNode {
   }
 
   /** `txCount` is how many transactions the list of headers gave the block. */
-  block(place: BlockPlace, options: RequestOptions, txCount?: number): Promise<RpcBlock> {
-    return this.#checked("block", place.height, options, (reply: Partial<RpcBlock>) => {
+  block<Used>(
+    place: BlockPlace,
+    options: RequestOptions,
+    use: (reply: RpcBlock) => Used,
+    txCount?: number,
+  ): Promise<Used> {
+    return this.#checked("block", place.height, options, use, (reply) => {
       if (!reply.block?.data || !isHeadOf(place.height, { ...reply, header: reply.block.header }))
         return "no such block";
       const count = reply.block.data.txs?.length ?? 0;
@@ -34,8 +41,13 @@ export class CometNode {
     });
   }
 
-  results(height: number, txCount: number, options: RequestOptions): Promise<RpcResults> {
-    return this.#checked("block_results", height, options, (reply: Partial<RpcResults>) => {
+  results<Used>(
+    height: number,
+    txCount: number,
+    options: RequestOptions,
+    use: (reply: RpcResults) => Used,
+  ): Promise<Used> {
+    return this.#checked("block_results", height, options, use, (reply) => {
       if (Number(reply.height) !== height) return "no such block";
       const count = reply.txs_results?.length ?? 0;
       return count === txCount ? undefined : `${count} results for ${txCount} transactions`;
@@ -65,16 +77,19 @@ export class CometNode {
     return metas;
   }
 
-  #checked<Reply>(
+  #checked<Reply, Used>(
     method: string,
     height: number,
     options: RequestOptions,
+    use: (reply: Reply) => Used,
     flawOf: (reply: Partial<Reply>) => string | undefined,
-  ): Promise<Reply> {
+  ): Promise<Used> {
     return this.#rpc.route({ ...options, method, height }, async (endpoint, send) => {
-      const { result } = await send(method, { height: String(height) });
+      const reply = await send(method, { height: String(height) });
+      const { result } = reply;
+      reply.result = undefined;
       const flaw = flawOf(Object(result));
-      if (!flaw) return result as Reply;
+      if (!flaw) return use(result as Reply);
       const detail = `its reply for block ${height} has ${flaw}`;
       throw new RpcError("server-error", describeFailure(endpoint.name, "server-error", method, detail));
     });

@@ -69,22 +69,27 @@ export async function readBlock(
   function packed(head: Head, items: Item[] = selection.takesBlock(height) ? [blockItem(head)] : []): PackedBlock {
     return pack({ ...refOf(head), ...(items.length > 0 && parts.length > 0 && { parts }) }, items);
   }
-  async function readBody(hash: string | undefined): Promise<{ head: Head; envelopes: Envelope[] }> {
-    const reply = await node.block({ height, hash }, options, meta && Number(meta.num_txs));
-    keep(BLOCK_PART, reply);
-    return { head: headOf(reply), envelopes: (reply.block.data.txs ?? []).map(openEnvelope) };
+  function readBody(hash: string | undefined): Promise<{ head: Head; envelopes: Envelope[] }> {
+    function open(reply: RpcBlock): { head: Head; envelopes: Envelope[] } {
+      keep(BLOCK_PART, reply);
+      return { head: headOf(reply), envelopes: (reply.block.data.txs ?? []).map(openEnvelope) };
+    }
+    return node.block({ height, hash }, options, open, meta && Number(meta.num_txs));
   }
-  async function readResults(txCount: number): Promise<RpcResults> {
-    const reply = await node.results(height, txCount, options);
-    keep(RESULTS_PART, reply);
-    return reply;
+  function readResults<Used>(txCount: number, use: (reply: RpcResults) => Used): Promise<Used> {
+    return node.results(height, txCount, options, (reply) => {
+      keep(RESULTS_PART, reply);
+      return use(reply);
+    });
   }
 
   if (meta && !needsMore(selection, meta)) return packed(meta);
   const { messageTypes, eventTypes } = selection;
   if (meta && !messageTypes && (eventTypes || Number(meta.num_txs) === 0)) {
-    const results = await readResults(Number(meta.num_txs));
-    if (eventTypes && !mentions(results, eventTypes)) return packed(meta);
+    const results = await readResults(Number(meta.num_txs), (reply) =>
+      !eventTypes || mentions(reply, eventTypes) ? reply : undefined,
+    );
+    if (!results) return packed(meta);
     const envelopes = results.txs_results?.length ? (await readBody(refOf(meta).hash)).envelopes : [];
     return packed(meta, itemsOf(meta, envelopes, results, selection));
   }
@@ -93,7 +98,7 @@ export async function readBlock(
     ? envelopes.some(({ types }) => types?.some((type) => messageTypes.has(type)))
     : envelopes.length > 0 || selection.takesBlockEvents;
   return mayMatch
-    ? packed(head, itemsOf(head, envelopes, await readResults(envelopes.length), selection))
+    ? readResults(envelopes.length, (results) => packed(head, itemsOf(head, envelopes, results, selection)))
     : packed(head);
 }
 

@@ -1,6 +1,6 @@
 // Start here. Every block is final, so the engine reads all of them by range: see `ranges.ts`.
 
-import type { BlockPlace, Header, Part, PartName } from "../../../chain/blocks.js";
+import type { BlockPlace, Header, PartName } from "../../../chain/blocks.js";
 import type { FamilySync, FetchedParts, HeaderSource } from "../../../chain/sync.js";
 import type { Ask } from "../../../rpc/dialect.js";
 import { RpcError } from "../../../rpc/error.js";
@@ -68,11 +68,13 @@ async function readParts(
   options: RequestOptions,
 ): Promise<FetchedParts> {
   const { height } = place;
-  const block = await node.block(place, options);
-  const parts: Part[] = [];
-  if (wanted.some(({ kind }) => kind === BLOCK_PART.kind)) parts.push(partOf(BLOCK_PART, height, block));
-  if (wanted.some(({ kind }) => kind === RESULTS_PART.kind)) {
-    parts.push(partOf(RESULTS_PART, height, await node.results(height, block.block.data.txs?.length ?? 0, options)));
-  }
-  return { block: refOf(headOf(block)), parts };
+  const wants = (name: PartName): boolean => wanted.some(({ kind }) => kind === name.kind);
+  const { ref, txCount, parts } = await node.block(place, options, (reply) => ({
+    ref: refOf(headOf(reply)),
+    txCount: reply.block.data.txs?.length ?? 0,
+    parts: wants(BLOCK_PART) ? [partOf(BLOCK_PART, height, reply)] : [],
+  }));
+  if (wants(RESULTS_PART))
+    parts.push(await node.results(height, txCount, options, (reply) => partOf(RESULTS_PART, height, reply)));
+  return { block: ref, parts };
 }

@@ -23,8 +23,8 @@ export function connect({ chainId, endpoints }: ChainManifest, logger: Logger): 
     },
     async fetchBlock(height) {
       await rpc.connect(AbortSignal.timeout(CONNECT_MS));
-      const block = await node.block({ height }, OPTIONS);
-      return wholeBlock(block, await node.results(height, block.block.data.txs?.length ?? 0, OPTIONS));
+      const block = await node.block({ height }, OPTIONS, (reply) => reply);
+      return node.results(height, block.block.data.txs?.length ?? 0, OPTIONS, (results) => wholeBlock(block, results));
     },
     close: () => rpc.close(),
   };
