@@ -2,6 +2,7 @@
 
 import { once } from "node:events";
 import { dirname } from "node:path";
+import { stop as stopEsbuild } from "esbuild";
 import { log } from "../common/log.js";
 import { findManifest } from "../project/reading/files.js";
 import { startQueryService } from "../query/service.js";
@@ -31,6 +32,8 @@ export async function start(flags: StartFlags, signal: AbortSignal): Promise<voi
   const settings = nodeSettings(flags, schemaName(flags, project.root));
   // A deployment comes built.
   if (flags.build && !deploymentId(flags)) await compileProject(project);
+  // Its process would otherwise stay, with its memory, for as long as this one.
+  await stopEsbuild();
   await serving(
     flags,
     stateFolder(project.root, "database"),

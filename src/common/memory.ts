@@ -8,7 +8,7 @@ import { runInNewContext } from "node:vm";
 const COLLECT_EVERY_BYTES = 2 ** 20;
 const NURSERY_MB = 4;
 /** A full collection is due after about this much garbage, but after no less and no more than these shares of the heap. */
-const GARBAGE_BYTES = 80 * 2 ** 20;
+const GARBAGE_BYTES = 48 * 2 ** 20;
 const [MIN_PERCENT, MAX_PERCENT] = [40, 200];
 
 /** The row caches of a schema's chains together take this share of memory. PostgreSQL may well need the rest. */

@@ -23,7 +23,7 @@ import { Stopwatch } from "./time-use.js";
 /** Batches start small, so that first rows and first conflicts come early, and double up to the longest. */
 const FIRST_BATCH_MS = 50;
 const MAX_BATCH_MS = 200;
-const MAX_BATCH_BYTES = 32 * 2 ** 20;
+const MAX_BATCH_BYTES = 16 * 2 ** 20;
 /** Handlers that never wait would keep messages from being read. */
 const YIELD_MS = 10;
 /** How soon an idle chain notices that another process has undone its commits. */

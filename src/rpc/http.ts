@@ -50,7 +50,12 @@ function readReply(
     body.on("data", (chunk: Buffer) => {
       const needed = bytes + chunk.length;
       if (needed > maxBytes) return refuse();
-      if (needed > buffer.length) buffer = Buffer.concat([buffer], Math.max(2 * needed, announced));
+      if (needed > buffer.length) {
+        // Room that is never written takes no memory, which `Buffer.concat` would fill with zeros.
+        const larger = Buffer.allocUnsafe(2 * Math.max(needed, announced));
+        buffer.copy(larger, 0, 0, bytes);
+        buffer = larger;
+      }
       bytes += chunk.copy(buffer, bytes);
       onProgress();
     });
