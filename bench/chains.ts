@@ -18,6 +18,8 @@ export type Workload =
   | "lookups"
   /** Each transfer is a trade, which also updates an exchange's totals and candles. */
   | "dex"
+  /** Each transfer fills an order on a margin exchange: JSON fields, an index lookup and ethers' `BigNumber`. */
+  | "margin"
   /** The tokens are a factory's children. */
   | "factory"
   /** The sender is read from the log's transaction. */

@@ -1,9 +1,9 @@
 // Checks every stored row against the chain. Both sides sum a digest of each row, so neither holds the rows.
 import { createHash } from "node:crypto";
 import { accountAddress, type TestChain } from "../test/support/chain.js";
-import { accountNumber, allRows, type Dataset, isRelated } from "./chains.js";
+import { accountNumber, allRows, type Dataset, isRelated, type TransferRow } from "./chains.js";
 import type { Query, Tables } from "./contenders/types.js";
-import { Candles } from "./exchange.js";
+import { EXCHANGES } from "./exchange.js";
 
 class Digest {
   #count = 0;
@@ -25,38 +25,37 @@ async function storedDigest(query: Query, select: string, fields: string): Promi
   return String(digest);
 }
 
-function expectedDigests(
-  dataset: Dataset,
-  chains: TestChain[],
-  counts?: Map<number, number>,
-): Record<keyof Tables, Digest> {
-  const digests = { transfers: new Digest(), accounts: new Digest(), candles: new Digest() };
-  const candles = new Candles();
-  const balances = new BigInt64Array(dataset.accounts);
-  const transferCounts = new Int32Array(dataset.accounts);
-  const receipts = new Int32Array(dataset.accounts);
+function* storedTransfers(dataset: Dataset, chains: TestChain[], counts?: Map<number, number>): Generator<TransferRow> {
   for (const chain of chains) {
     let left = counts ? (counts.get(chain.chainId) ?? 0) : Number.POSITIVE_INFINITY;
     for (const row of allRows(dataset, chain)) {
       if (left-- === 0) break;
-      const { id, chainId, height, time, hash, from, to, value, logIndex } = row;
-      if (dataset.workload === "dex") candles.add(row);
-      const [sender, recipient] = [accountNumber(from), accountNumber(to)];
-      const details = isRelated(dataset.workload)
-        ? [logIndex, dataset.workload === "lookups" ? receipts[sender] : 0]
-        : [];
-      digests.transfers.add([id, chainId, height, time, hash, from, to, value, ...details]);
-      balances[sender] -= value;
-      balances[recipient] += value;
-      transferCounts[sender]++;
-      transferCounts[recipient]++;
-      receipts[recipient]++;
+      yield row;
     }
+  }
+}
+
+function expectedDigests(dataset: Dataset, transfers: () => Iterable<TransferRow>): Record<string, Digest> {
+  const digests = { transfers: new Digest(), accounts: new Digest(), exchange: new Digest() };
+  const balances = new BigInt64Array(dataset.accounts);
+  const transferCounts = new Int32Array(dataset.accounts);
+  const receipts = new Int32Array(dataset.accounts);
+  for (const { id, chainId, height, time, hash, from, to, value, logIndex } of transfers()) {
+    const [sender, recipient] = [accountNumber(from), accountNumber(to)];
+    const details = isRelated(dataset.workload)
+      ? [logIndex, dataset.workload === "lookups" ? receipts[sender] : 0]
+      : [];
+    digests.transfers.add([id, chainId, height, time, hash, from, to, value, ...details]);
+    balances[sender] -= value;
+    balances[recipient] += value;
+    transferCounts[sender]++;
+    transferCounts[recipient]++;
+    receipts[recipient]++;
   }
   transferCounts.forEach((count, account) => {
     if (count > 0) digests.accounts.add([accountAddress(account), balances[account], count]);
   });
-  for (const [id, { high, turnover, swaps }] of candles.byId) digests.candles.add([id, high, turnover, swaps]);
+  for (const row of EXCHANGES[dataset.workload]?.expected(transfers()) ?? []) digests.exchange.add(row);
   return digests;
 }
 
@@ -74,6 +73,7 @@ export async function checkRows(
   const perChain = await query(`select chain, count(*) from ${tables.transfers} group by chain`);
   const counts = new Map(perChain.map(({ chain, count }) => [Number(chain), Number(count)]));
   const details = isRelated(dataset.workload) ? ", details->>'logIndex', details->>'earlier'" : "";
+  const exchange = EXCHANGES[dataset.workload];
   const stored = {
     transfers: await storedDigest(
       query,
@@ -81,13 +81,12 @@ export async function checkRows(
       `id, chain, height, time, hash, sender, recipient, value${details}`,
     ),
     accounts: await storedDigest(query, tables.accounts, "id, balance, transfers"),
-    candles:
-      dataset.workload === "dex"
-        ? await storedDigest(query, String(tables.candles), "id, high, turnover, swaps")
-        : String(new Digest()),
+    exchange: exchange
+      ? await storedDigest(query, String(tables.tableOf?.(exchange.entity)), exchange.columns)
+      : String(new Digest()),
   };
-  const expected = expectedDigests(dataset, chains, cutOff ? counts : undefined);
-  for (const table of ["transfers", "accounts", "candles"] as const) {
+  const expected = expectedDigests(dataset, () => storedTransfers(dataset, chains, cutOff ? counts : undefined));
+  for (const table of ["transfers", "accounts", "exchange"] as const) {
     if (stored[table] !== String(expected[table])) {
       throw new Error(`Wrong ${table}: found ${stored[table]}; expected ${expected[table]}.`);
     }

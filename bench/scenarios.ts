@@ -78,6 +78,12 @@ export const SCENARIOS: Record<string, Scenario> = {
     oneProcess: true,
   }),
   "dex-processes": scenario("The same, with a process for each chain", ["envio"], DEX_MULTI, { history: true }),
+  margin: scenario(
+    "A margin exchange, with history",
+    ["envio"],
+    { ...DEX, workload: "margin", accounts: 20_000 },
+    { history: true },
+  ),
   large: scenario("2 million transfers", [], LARGE, { baseline: "dense" }),
   long: scenario("20 million transfers, on the accounts of large", [], LONG, { baseline: "dense", slow: true }),
   restart: scenario(

@@ -2,14 +2,14 @@
 import { TOKEN } from "../../test/support/chain.js";
 import { freePort } from "../../test/support/postgres-server.js";
 import { CREATED_EVENT, FACTORY, isRelated, TRANSFER_EVENT } from "../chains.js";
-import { exchangeSchema } from "../exchange.js";
+import { EXCHANGES } from "../exchange.js";
 import type { Command } from "../processes.js";
 import { createProject, installed } from "../workspace.js";
 import { type Contender, type Job, tables } from "./types.js";
 
 function schema({ workload }: Job): string {
   const related = isRelated(workload);
-  const exchange = workload === "dex" ? exchangeSchema("", "@index") : undefined;
+  const exchange = EXCHANGES[workload]?.schema({ entity: "", relation: "@index", json: () => "Json" });
   const exchangeIndex = exchange ? "@index" : "";
   const index = related ? "@index" : "";
   return `
@@ -46,7 +46,7 @@ function config({ workload, chains }: Job): object {
 
 export const envio: Contender = {
   installations: ["envio"],
-  workloads: ["transfers", "relations", "lookups", "dex", "factory", "sender", "calls"],
+  workloads: ["transfers", "relations", "lookups", "dex", "margin", "factory", "sender", "calls"],
   async deploy(job) {
     const related = isRelated(job.workload);
     const files = {
@@ -73,7 +73,7 @@ export const envio: Contender = {
       steps: { codegen: run("codegen") },
       indexers: [run("start")],
       tables: {
-        candles: 'app."Candle"',
+        tableOf: (entity) => `app."${entity}"`,
         ...tables(
           'id, "chainId", "blockNumber", timestamp, "txHash", from_id, to_id, value from app."Transfer"',
           'id, balance, "transferCount" from app."Account"',

@@ -4,7 +4,7 @@ import { parseAbi } from "viem";
 import { TOKEN, word } from "../../test/support/chain.js";
 import { freePort } from "../../test/support/postgres-server.js";
 import { CREATED_EVENT, FACTORY, isRelated, isSubstrate, TRANSFER_EVENT, type Workload } from "../chains.js";
-import { exchangeSchema } from "../exchange.js";
+import { EXCHANGES } from "../exchange.js";
 import type { Job } from "./types.js";
 
 const onTransfer = (handler: string): object => ({
@@ -24,6 +24,7 @@ const HANDLERS: Record<Workload, object> = {
   relations: onTransfer("handleRelated"),
   lookups: onTransfer("handleLookup"),
   dex: onTransfer("handleTrade"),
+  margin: onTransfer("handleFill"),
   sender: onTransfer("handleSender"),
   calls: onTransfer("handleCall"),
   factory: { kind: "ethereum/LogHandler", handler: "handleCreated", filter: { topics: [CREATED_EVENT] } },
@@ -59,7 +60,7 @@ const ABI = parseAbi([
 function schema({ workload, entities = 2 }: Job): string {
   const related = isRelated(workload);
   const index = related ? "@index" : "";
-  const exchange = workload === "dex" ? exchangeSchema("@entity", "") : undefined;
+  const exchange = EXCHANGES[workload]?.schema({ entity: "@entity", relation: "", json: (type) => type });
   const exchangeIndex = exchange ? "@index" : "";
   const others = Array.from(
     { length: entities - 2 },
@@ -100,7 +101,7 @@ const manifestName = ({ chains }: Job, chainId: number): string =>
 export const projectName = ({ workload }: Job): string =>
   isSubstrate(workload)
     ? "subquery-substrate"
-    : ["dex", "traces", "cosmos"].includes(workload)
+    : ["dex", "margin", "traces", "cosmos"].includes(workload)
       ? `subquery-${workload}`
       : "subquery";
 
@@ -127,7 +128,7 @@ export function projectFiles(job: Job): Record<string, unknown> {
   return {
     ...Object.fromEntries(manifests),
     ...(job.chains.length > 1 && { "subquery-multichain.yaml": multichain }),
-    ...(["dex", "traces"].includes(job.workload) && {
+    ...(["dex", "margin", "traces"].includes(job.workload) && {
       "src/transfers.ts": readFileSync("bench/projects/subquery/src/index.ts", "utf8"),
     }),
     "schema.graphql": schema(job),

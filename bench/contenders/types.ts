@@ -24,8 +24,8 @@ export interface Job {
 export interface Tables {
   transfers: string;
   accounts: string;
-  /** Only the dex workload has them. */
-  candles?: string;
+  /** For the entities that an exchange adds. */
+  tableOf?(entity: string): string;
 }
 
 export interface Deployment {
@@ -63,7 +63,7 @@ export function plainTables(schema: string, withDetails = false, where = ""): Ta
     `id, balance, transfer_count from "${schema}".accounts ${where}`,
     withDetails,
   );
-  return { ...common, candles: `"${schema}".candles ${where}` };
+  return { ...common, tableOf: (entity) => `"${schema}".${entity.toLowerCase()}s ${where}` };
 }
 
 export const databaseUrl = (port: number): string => `postgres://postgres:postgres@127.0.0.1:${port}/postgres`;

@@ -1,8 +1,10 @@
 import { createEffect, indexer, S } from "envio";
 import { createPublicClient, erc20Abi, http } from "viem";
 import { loadTrade } from "../exchange.ts";
+import { loadFill } from "../margin.ts";
 
 const { workload, chains } = JSON.parse(String(process.env.BENCH_JOB));
+const loadExchange = { dex: loadTrade, margin: loadFill }[workload];
 const client = createPublicClient({ transport: http(chains[0].urls[0], { batch: true, timeout: 120_000 }) });
 
 // Envio's preload pass runs the effects and reads of a whole batch at once.
@@ -37,7 +39,7 @@ indexer.onEvent({ contract: "Token", event: "Transfer" }, async ({ event, contex
     context.Account.get(from),
     context.Account.get(to),
     workload === "lookups" && context.Transfer.getWhere({ to_id: { _eq: from } }),
-    workload === "dex" ? loadTrade(context, event) : undefined,
+    loadExchange?.(context, event),
   ]);
   const value =
     workload === "calls"
