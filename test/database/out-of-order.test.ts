@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { missingIndexes } from "../../src/database/deferred-indexes.js";
 import { rewindChain } from "../../src/database/rewind.js";
+import { versionsIndex } from "../../src/database/setup/ddl.js";
 import { orderSpans } from "../../src/database/setup/format-2/order-spans.js";
 import { wipeSchema } from "../../src/database/setup/maintenance.js";
 import { sql } from "../../src/query/sql/fragment.js";
@@ -59,6 +61,20 @@ describe.skipIf(!hasPostgres)("spans of time in which chains broke the order", (
       await writerOf("2").undoReorg("2", undefined);
       expect(await spans()).toEqual([]);
     }
+  });
+
+  test("need the index of history only once a row has been removed", async () => {
+    const { block, spans, connection, layout } = await setUp();
+    const { name } = versionsIndex(layout, layout.model.entities[0]);
+    await block("1", set("x"), { time: 30 });
+    await block("1", set("x", "b"), { time: 35 });
+    await connection.exec(`drop index app."${name}"`);
+    await block("2", set("x"), { time: 10 });
+    expect(await spans()).toEqual(["Cell 10-35"]);
+
+    await block("1", (store) => store.remove("Cell", "x"), { time: 40 });
+    const needed = await block("2", set("x"), { time: 20 }).catch(missingIndexes);
+    expect(needed).toMatchObject([{ name }]);
   });
 
   test("are cut by a rewind and a wipe", async () => {
