@@ -36,6 +36,8 @@ export interface Library {
   dependencyOf?: string;
   /** For types that are slow to read, or too new for TypeScript 4: they are read only if a source file matches. */
   typesNeededBy?: RegExp;
+  /** Code that a bundle runs at the end of one of its modules, in any copy of the library. */
+  patch?: { module: RegExp; code: string };
 }
 
 /** A file to bundle. */

@@ -29,6 +29,11 @@ export function shippedPackages(families: ProjectFamily[]): Plugin {
           const shipped = findPackage(name, resolveDir) ? undefined : shippedPackage({ ...library, name });
           return shipped ? build.resolve(path, { resolveDir: shipped, kind }) : undefined;
         });
+        const { patch } = library;
+        if (patch)
+          build.onLoad({ filter: patch.module }, async ({ path }) => ({
+            contents: `${await readFile(path, "utf8")}\n${patch.code}`,
+          }));
       }
     },
   };

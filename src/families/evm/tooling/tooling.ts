@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import type { FamilyTooling } from "../../../chain/tooling.js";
 import { assetsOf } from "../../../project/manifest.js";
 import { valueAt } from "../../../project/reading/data.js";
@@ -8,12 +9,19 @@ import { replaceAddresses } from "./addresses.js";
 import { codegen } from "./codegen/codegen.js";
 import { findChain } from "./known-chains.js";
 
+const NATIVE_ARITHMETIC = fileURLToPath(new URL("../runtime/abi/native-arithmetic.js", import.meta.url));
+const BIG_NUMBER_PATCH = {
+  module: /@ethersproject[\\/]bignumber[\\/]lib\.esm[\\/]bignumber\.js$/,
+  code: `import { patchEthers } from ${JSON.stringify(NATIVE_ARITHMETIC)};
+    patchEthers(BigNumber, (hex) => new BigNumber(_constructorGuard, hex));`,
+};
+
 export const tooling: FamilyTooling<EvmManifest> = {
   codegen,
   entryPoint: "chainloom",
   libraries: [
     { name: "ethers" },
-    { name: "@ethersproject", dependencyOf: "ethers" },
+    { name: "@ethersproject", dependencyOf: "ethers", patch: BIG_NUMBER_PATCH },
     { name: "viem", typesNeededBy: /\bclient\b|["']viem\b/ },
   ],
   findChain,

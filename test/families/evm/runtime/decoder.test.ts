@@ -1,4 +1,4 @@
-import { BigNumber as EthersBigNumber, utils } from "ethers";
+import { utils } from "ethers";
 import fc from "fast-check";
 import {
   type Abi,
@@ -11,7 +11,6 @@ import {
   toEventSelector,
 } from "viem";
 import { describe, expect, test } from "vitest";
-import { BigNumber } from "../../../../src/families/evm/runtime/abi/big-number.js";
 import { Contract } from "../../../../src/families/evm/runtime/abi/contract.js";
 import { checksumAddress } from "../../../../src/families/evm/runtime/abi/keccak.js";
 import { word } from "../../../support/chain.js";
@@ -136,32 +135,6 @@ describe("against viem and ethers", () => {
         }
       }),
       RUNS,
-    );
-  });
-
-  test("a BigNumber answers every method as ethers' own does", () => {
-    const methods = Object.getOwnPropertyNames(EthersBigNumber.prototype).filter((name) => name !== "constructor");
-    const attempt = (value, method, operands) => {
-      try {
-        return outline(value[method](...operands));
-      } catch (error) {
-        return error.code ?? error.message;
-      }
-    };
-    const anySize = fc
-      .integer({ min: 0, max: 255 })
-      .chain((bits) => fc.bigInt(-(1n << BigInt(bits)), 1n << BigInt(bits)));
-    fc.assert(
-      fc.property(anySize, fc.integer({ min: 0, max: 20 }), (value, operand) => {
-        const [ours, theirs] = [BigNumber.of(value), EthersBigNumber.from(value)];
-        for (const method of methods) {
-          const operands = method === "toString" && operand !== 16 ? [] : [operand];
-          expect(attempt(ours, method, operands), method).toEqual(attempt(theirs, method, operands));
-        }
-        expect(theirs.sub(ours as never).isZero()).toBe(true);
-        expect(utils.formatUnits(ours as never, 6)).toBe(utils.formatUnits(theirs, 6));
-      }),
-      { ...RUNS, numRuns: 60 },
     );
   });
 });

@@ -1,11 +1,12 @@
 import { loadEthers } from "../libraries.js";
+import { bigIntOf, hexOf, useNativeArithmetic } from "./native-arithmetic.js";
 
-/** An ethers v5 `BigNumber`. Conversions need no library; arithmetic is ethers' own, which is loaded for it. */
+/** An ethers v5 `BigNumber`. Ethers is loaded only for bitwise operations, unusual operands and errors. */
 export class BigNumber {
   declare readonly _hex: string;
   declare readonly _isBigNumber: true;
 
-  /** `hex` is in ethers' normal form: an optional minus, `0x`, and the fewest whole bytes. */
+  /** `hex` is in ethers' normal form. */
   constructor(hex: string) {
     this._hex = hex;
     this._isBigNumber = true;
@@ -13,12 +14,11 @@ export class BigNumber {
   }
 
   static of(value: bigint): BigNumber {
-    const digits = (value < 0n ? -value : value).toString(16);
-    return new BigNumber(`${value < 0n ? "-" : ""}0x${digits.length % 2 === 0 ? "" : "0"}${digits}`);
+    return new BigNumber(hexOf(value));
   }
 
   toBigInt(): bigint {
-    return this.isNegative() ? -BigInt(this._hex.slice(1)) : BigInt(this._hex);
+    return bigIntOf(this);
   }
 
   toString(radix?: number): string {
@@ -63,3 +63,5 @@ for (const method of ETHERS_METHODS.split(" ")) {
     },
   });
 }
+
+useNativeArithmetic(BigNumber.prototype, (hex) => new BigNumber(hex));
