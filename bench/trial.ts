@@ -181,7 +181,9 @@ export class Trial {
       body: JSON.stringify({ query, variables }),
     });
     const { data, errors } = (
-      headers["content-encoding"] ? JSON.parse(String(brotliDecompressSync(await body.bytes()))) : await body.json()
+      headers["content-encoding"]
+        ? JSON.parse(String(brotliDecompressSync(await body.bytes(), { chunkSize: 4_000 })))
+        : await body.json()
     ) as { data?: unknown; errors?: unknown };
     if (errors || !data) throw new Error(`The API answered ${statusCode}: ${JSON.stringify(errors)}`);
     return data;
