@@ -204,9 +204,7 @@ export const SCENARIOS: Record<string, Scenario> = {
 
   queries: scenario("Queries on 200,000 rows", ["subquery"], QUERIED, { measure: queries }),
   "queries-public": scenario("Queries with keys, limits and compression", [], QUERIED, {
-    measure: queries,
-    apiKey: "benchmark-key",
-    baseline: "queries",
+    measure: (trial) => queries(trial, { isPublic: true }),
   }),
   "queries-history": scenario("Queries with history", ["subquery"], QUERIED, { measure: queries, history: true }),
   "queries-indexing": scenario("Queries while following the head", ["subquery"], QUERIED, {

@@ -39,14 +39,18 @@ export interface Endpoint extends ServerOptions {
   diesAfterCalls?: number;
 }
 
+/** A query service. With a key, the client also accepts compressed answers. */
+export interface Api {
+  port: number;
+  key?: string;
+}
+
 export interface Setup extends Pick<Job, "history" | "pglite" | "oneProcess" | "entities"> {
   dataset: Dataset;
   endpoints: Endpoint[];
   /** A mock of this service is as far away as the first endpoint. */
   bulk?: BulkService;
   webSocket?: boolean;
-  /** Requests carry this key, and accept compression as a browser's do. */
-  apiKey?: string;
 }
 
 export interface TrialOptions {
@@ -171,11 +175,10 @@ export class Trial {
     if (hasEveryIndex && !this.setup.pglite) await this.until(() => hasEveryIndex(this.query), INDEX_POLL_MS);
   }
 
-  async ask(query: string, variables?: object): Promise<unknown> {
+  async ask(query: string, variables?: object, { port, key }: Api = { port: this.apiPort }): Promise<unknown> {
     // `fetch` costs more than a quick server does, and would hide the difference.
-    const { apiKey } = this.setup;
-    const asPublic = apiKey && { authorization: `Bearer ${apiKey}`, "accept-encoding": "gzip, deflate, br, zstd" };
-    const { statusCode, headers, body } = await request(`http://127.0.0.1:${this.apiPort}/`, {
+    const asPublic = key && { authorization: `Bearer ${key}`, "accept-encoding": "gzip, deflate, br, zstd" };
+    const { statusCode, headers, body } = await request(`http://127.0.0.1:${port}/`, {
       method: "POST",
       headers: { "content-type": "application/json", ...asPublic },
       body: JSON.stringify({ query, variables }),

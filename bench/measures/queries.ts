@@ -5,15 +5,18 @@ import { pipeline } from "node:stream/promises";
 import pg from "pg";
 import { from as copyFrom } from "pg-copy-streams";
 import { seededRandom } from "../../test/support/chain.js";
+import { freePort } from "../../test/support/postgres-server.js";
 import { rowsAt, type TransferRow } from "../chains.js";
 import { databaseUrl } from "../contenders/types.js";
 import { geometricMean } from "../statistics.js";
-import { type Outcome, secondsSince, type Trial } from "../trial.js";
+import { type Api, type Outcome, secondsSince, type Trial } from "../trial.js";
 import { startMining } from "./head.js";
 import { SHAPES, type Shape } from "./query-shapes.js";
 
 const CLIENTS = 8;
 const SECONDS_PER_SHAPE = 2;
+/** Services that are compared take turns this often, so that a change in the machine's speed meets both. */
+const TURNS = 8;
 const SUBJECTS = 20_000;
 const OLD_SHARE = 0.01;
 const CHECKED_ANSWERS = 10;
@@ -80,11 +83,13 @@ async function fillSubquery(trial: Trial): Promise<void> {
     update app._metadata set value = '"[]"' where key = 'unfinalizedBlocks'`);
 }
 
-function send(trial: Trial, shape: Shape, row: TransferRow): Promise<unknown> {
+function send(trial: Trial, shape: Shape, row: TransferRow, api: Api): Promise<unknown> {
   const variables = shape.variables(row);
-  if (!shape.inlined) return trial.ask(shape.query, variables);
+  if (!shape.inlined) return trial.ask(shape.query, variables, api);
   return trial.ask(
     shape.query.replace(/^query \(.*?\)/, "").replace(/\$(\w+)/g, (_, name) => JSON.stringify(variables[name])),
+    undefined,
+    api,
   );
 }
 
@@ -98,11 +103,28 @@ async function requestsPerSecond(request: () => Promise<unknown>, seconds: numbe
   return answered / secondsSince(startedAt);
 }
 
+/** The service that is measured is first. A public one is followed by a plain one, to compare it with. */
+async function startServices(trial: Trial, isPublic: boolean): Promise<Api[]> {
+  const service = trial.deployment.queryService;
+  const apis: Api[] = [{ port: trial.apiPort }];
+  trial.start(service);
+  if (service && isPublic) {
+    const api = { port: await freePort(), key: "benchmark-key" };
+    trial.start({
+      ...service,
+      args: [...service.args, `--port=${api.port}`, `--api-keys=${api.key}`, ...PUBLIC_FLAGS],
+    });
+    apis.unshift(api);
+  }
+  for (const api of apis) await trial.until(async () => Boolean(await trial.ask("{ __typename }", undefined, api)));
+  return apis;
+}
+
 /** A sample of each shape's answers is compared in full before the clock starts. Under load, any error fails the run. */
-export async function queries(trial: Trial, { whileIndexing = false } = {}): Promise<Outcome> {
+export async function queries(trial: Trial, { whileIndexing = false, isPublic = false } = {}): Promise<Outcome> {
   const {
     chains: [chain],
-    setup: { dataset, history, apiKey },
+    setup: { dataset, history },
     options,
   } = trial;
   await loadReference(trial);
@@ -122,21 +144,21 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
     ([, { needsHistory, skipsPeers }]) => (history || !needsHistory) && !(options.isPeer && skipsPeers),
   );
   await trial.query("vacuum analyze");
-  const service = trial.deployment.queryService;
-  trial.start(
-    service && apiKey ? { ...service, args: [...service.args, `--api-keys=${apiKey}`, ...PUBLIC_FLAGS] } : service,
-  );
-  await trial.until(() => trial.serves(subjects[0]));
+  const apis = await startServices(trial, isPublic);
   for (const [name, shape] of shapes) {
     for (const row of subjectsOf(shape).slice(0, CHECKED_ANSWERS)) {
       const [{ data }] = await trial.query(`select ${shape.answer(row)} as data`);
-      assert.deepStrictEqual(await send(trial, shape, row), data, `A wrong answer to "${name}" about ${row.id}.`);
+      assert.deepStrictEqual(
+        await send(trial, shape, row, apis[0]),
+        data,
+        `A wrong answer to "${name}" about ${row.id}.`,
+      );
     }
   }
   await trial.query("drop schema reference cascade; checkpoint");
 
   const stopMining = whileIndexing ? startMining(trial) : undefined;
-  const rates: Record<string, number> = {};
+  const rates = apis.map((): Record<string, number> => ({}));
   try {
     if (whileIndexing) {
       // Without history SubQuery indexes only final blocks, and will not start ahead of them.
@@ -147,15 +169,21 @@ export async function queries(trial: Trial, { whileIndexing = false } = {}): Pro
     const seconds = SECONDS_PER_SHAPE * Math.min(1, Math.max(0.1, options.scale));
     let sent = 0;
     for (const [name, shape] of shapes) {
-      const request = (): Promise<unknown> => send(trial, shape, subjectsOf(shape)[sent++ % SUBJECTS]);
-      await requestsPerSecond(request, seconds / 2);
-      rates[`${name}PerSecond`] = await requestsPerSecond(request, seconds);
+      const rateOf = (api: Api, during: number): Promise<number> =>
+        requestsPerSecond(() => send(trial, shape, subjectsOf(shape)[sent++ % SUBJECTS], api), during);
+      for (const api of apis) await rateOf(api, seconds / 2);
+      const [figure, turns] = [`${name}PerSecond`, isPublic ? TURNS : 1];
+      for (let turn = 0; turn < turns; turn++) {
+        for (const [at, api] of apis.entries())
+          rates[at][figure] = (rates[at][figure] ?? 0) + (await rateOf(api, seconds / turns)) / turns;
+      }
     }
   } finally {
     stopMining?.();
   }
   await trial.stopAll();
   if (whileIndexing) await trial.check({ cutOff: true });
-  const usual = shapes.flatMap(([name, { isExtra }]) => (isExtra ? [] : rates[`${name}PerSecond`]));
-  return { figures: { requestsPerSecond: geometricMean(usual), ...rates } };
+  const usual = shapes.flatMap(([name, { isExtra }]) => (isExtra ? [] : `${name}PerSecond`));
+  const [mean, plainMean] = rates.map((each) => geometricMean(usual.map((figure) => each[figure])));
+  return { figures: { requestsPerSecond: mean, ...(isPublic && { shareOfPlain: mean / plainMean }), ...rates[0] } };
 }
