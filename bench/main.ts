@@ -128,7 +128,7 @@ async function bench(named: string[], options: Options): Promise<number> {
 
 const listing = Object.entries(SCENARIOS).map(
   ([name, { about, peers, slow }]) =>
-    `  ${name.padEnd(18)}${about.padEnd(46)}${peers.join(", ")}${slow ? " (only if named)" : ""}`,
+    `  ${name.padEnd(22)}${about.padEnd(48)}${peers.join(", ")}${slow ? " (only if named)" : ""}`,
 );
 
 await new Command("npm run bench --")
