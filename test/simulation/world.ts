@@ -7,6 +7,7 @@ import { connect } from "../../dist/database/connection.js";
 import { prune } from "../../dist/database/prune.js";
 import { rewindChain } from "../../dist/database/rewind.js";
 import { prepareSchema } from "../../dist/database/setup/prepare.js";
+import { CHAIN_STALLED } from "../../dist/indexer/chain-errors.js";
 import { startIndexer } from "../../dist/indexer/indexer.js";
 import { parseSchema } from "../../dist/project/schema.js";
 import { createChainSync } from "../../dist/sync/chain-sync.js";
@@ -176,9 +177,15 @@ export async function runScenario(scenario: ReturnType<typeof drawScenario>, dat
     const stuck = sleep(PATIENCE_MS, undefined, { ref: false }).then(() => {
       throw new Error(`Stuck: ${JSON.stringify(nodes.map(({ indexer }) => indexer.status()))}`);
     });
-    await Promise.race([Promise.all(nodes.map(({ indexer }) => indexer.done)), stuck]).finally(() =>
-      clearInterval(miner),
-    );
+    // A loop ends when one of its chains stalls, and a node then starts another. A lasting stall runs out of patience.
+    const runToEnd = (i: number) =>
+      nodes[i].indexer.done.catch(async (error) => {
+        if (error.code !== CHAIN_STALLED) throw error;
+        await nodes[i].kill();
+        nodes[i] = await startNode(nodes[i].own);
+        return runToEnd(i);
+      });
+    await Promise.race([Promise.all(nodes.map((_, i) => runToEnd(i))), stuck]).finally(() => clearInterval(miner));
     await pruneNow(true);
     return { layout, statuses: nodes.flatMap(({ indexer }) => indexer.status()) };
   } finally {

@@ -63,6 +63,31 @@ describe("history", () => {
     expect(node.count("eth_getBlockReceipts")).toBeLessThan(to - from + 200);
   });
 
+  test.each([
+    ["a hole cut into narrow ranges", 5, 3, [[202, 260]]],
+    ["a hole that begins just before a range ends", 500, 3, [[497, 560]]],
+    ["a hole that lasts to the end block", 5, 3, [[1972, 2100]]],
+    ["a hole in a quiet contract's logs, in narrow ranges", 10, 30, [[601, 900]]],
+    [
+      "a second hole, long after the first",
+      5,
+      3,
+      [
+        [102, 160],
+        [1702, 1760],
+      ],
+    ],
+  ])("%s is found, and none of it is handed out or cached", async (_, maxRange, every, holes) => {
+    const override = losing((height) => holes.some(([from, to]) => within(from, to)(height)));
+    const node = await startNode(chainOf(4000, every), { maxRange, override });
+    const setup = { ...upTo(2000), options: { cache: { folder: newFolder(), maxBytes: 2 ** 26 } } };
+    for (let runs = 0; runs < 2; runs++) {
+      const run = await (await follow(node.server, setup)).toEnd();
+      expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 2000, isToken));
+      await run.sync.close();
+    }
+  });
+
   test("the end of a hole is found by a node that starts in it", async () => {
     const node = await startNode(chainOf(200, 2), { override: losing(within(41, 100)) });
     const run = await (

@@ -7,7 +7,6 @@ import { packPayload } from "../payload/payload.js";
 import type { Plan } from "../plan/plan.js";
 import type { Coverage } from "../protocol.js";
 import type { PackedSegment } from "../types.js";
-import type { Trust } from "../verify/trust.js";
 import { childController, mayBeDropped } from "./abort.js";
 import type { Assembler, LoadedRange, SegmentPlan } from "./assembler.js";
 import { LocatedRanges } from "./located-ranges.js";
@@ -17,7 +16,6 @@ export interface BackfillParts extends RangeQueueParts, TargetParts {
   headers: Headers;
   parts: PartFetcher;
   assembler: Assembler;
-  trust: Trust;
 }
 
 export interface TargetParts {
@@ -50,23 +48,17 @@ export class Backfill {
   readonly #ranges: RangeQueue;
   readonly #located: LocatedRanges;
   readonly #ahead: Promise<Started | undefined>[] = [];
-  readonly #caughtBefore: number;
   #uncut: LoadedRange | undefined;
 
   constructor(engine: BackfillParts, after: number, signal: AbortSignal) {
     this.#engine = engine;
-    this.#caughtBefore = engine.trust.caught.size;
     this.#controller = childController(signal);
     this.#ranges = new RangeQueue(engine, after, this.#controller.signal);
     this.#located = new LocatedRanges(engine.plan.model, engine.ranges, this.#ranges, this.#controller.signal);
   }
 
-  /**
-   * An endpoint has been caught leaving out items since this backfill began, so what was fetched ahead was not checked
-   * enough.
-   */
   get predatesCatch(): boolean {
-    return this.#engine.trust.caught.size > this.#caughtBefore;
+    return this.#ranges.predatesCatch;
   }
 
   /** Undefined when every height up to `limit` has been handed out. */

@@ -1,5 +1,5 @@
 import type { HeightRange } from "../../chain/blocks.js";
-import type { RangeAdvice } from "../../chain/sync.js";
+import type { Connection, RangeAdvice } from "../../chain/sync.js";
 import { blocksWithin, mergeBlocks } from "../payload/blocks.js";
 import { memoryOfBlocks } from "../payload/payload.js";
 import { guessesToList } from "../plan/factory-events.js";
@@ -7,6 +7,7 @@ import type { Plan } from "../plan/plan.js";
 import type { PredictedChildren } from "../plan/predicted-children.js";
 import { ENOUGH_ITEMS, type RangeReader } from "../ranges/range-reader.js";
 import { ReadAhead } from "../ranges/read-ahead.js";
+import type { Trust } from "../verify/trust.js";
 import { mayBeDropped } from "./abort.js";
 import type { LoadedRange } from "./assembler.js";
 
@@ -21,15 +22,19 @@ const MAX_BUFFERED_BYTES = 4 * 1024 * 1024;
 const MAX_BUFFERED_RANGES = 64;
 /** Children that are created meanwhile are missing from the ranges fetched ahead, and each then costs another call. */
 const MAX_BUFFERED_RANGES_WITH_TEMPLATES = 8;
+/** The auditor can afford to check one in so many empty ranges. */
+const MAX_AWAITED_RANGES = 32;
 
 export interface RangeQueueParts {
   plan: Plan;
   predicted: PredictedChildren;
   ranges: RangeReader;
+  evidence: Connection["evidence"];
+  trust: Trust;
 }
 
 export function adviceAt(
-  { plan, ranges }: Omit<RangeQueueParts, "predicted">,
+  { plan, ranges }: Pick<RangeQueueParts, "plan" | "ranges">,
   { from, to }: HeightRange,
   final: boolean,
 ): RangeAdvice {
@@ -45,6 +50,7 @@ export class RangeQueue {
   readonly #signal: AbortSignal;
   readonly #slots: Slot[] = [];
   readonly #reads = new ReadAhead();
+  readonly #catchesBefore: number;
   #limit: number;
   #running = 0;
   #bufferedBytes = 0;
@@ -53,6 +59,12 @@ export class RangeQueue {
     this.#engine = engine;
     this.#limit = after;
     this.#signal = signal;
+    this.#catchesBefore = engine.trust.catches;
+  }
+
+  /** An endpoint has been caught leaving out items since this queue began, so what it holds was not checked enough. */
+  get predatesCatch(): boolean {
+    return this.#engine.trust.catches > this.#catchesBefore;
   }
 
   extendTo(limit: number): void {
@@ -69,22 +81,37 @@ export class RangeQueue {
     this.#signal.throwIfAborted();
     const range = await this.#slots[0]?.loaded;
     if (!range) return undefined;
+    if (this.#engine.evidence && range.blocks.at(-1)?.height !== range.to) await this.#awaitEndOfGap();
     this.#slots.shift();
     this.#bufferedBytes -= memoryOfBlocks(range.blocks);
     this.#startMore();
     return range;
   }
 
-  #startMore(): void {
+  get #maxRanges(): number {
+    return this.#engine.plan.hasKeyedTemplates ? MAX_BUFFERED_RANGES_WITH_TEMPLATES : MAX_BUFFERED_RANGES;
+  }
+
+  /** The gap at the first range's end may be the start of a hole, which only shows in the ranges after it. */
+  async #awaitEndOfGap(): Promise<void> {
+    for (let i = 1; i < Math.min(this.#slots.length, this.#maxRanges, MAX_AWAITED_RANGES); i++) {
+      if (this.predatesCatch) return;
+      this.#startMore(i);
+      const later = await this.#slots[i].loaded;
+      this.#signal.throwIfAborted();
+      if (later?.blocks.length) return;
+    }
+  }
+
+  /** The slots up to index `awaited` are always asked for, since nothing leaves the queue before them. */
+  #startMore(awaited = 0): void {
     const { plan } = this.#engine;
-    const maxRanges = plan.hasKeyedTemplates ? MAX_BUFFERED_RANGES_WITH_TEMPLATES : MAX_BUFFERED_RANGES;
-    for (let i = 0; i < Math.min(this.#slots.length, maxRanges) && !this.#signal.aborted; i++) {
+    for (let i = 0; i < Math.min(this.#slots.length, this.#maxRanges) && !this.#signal.aborted; i++) {
       const slot = this.#slots[i];
       if (slot.loaded) continue;
       const spanEnd = Math.min(slot.to, plan.spanAt(slot.from).to);
       const { width, inFlight } = adviceAt(this.#engine, { from: slot.from, to: spanEnd }, true);
-      // The first is always asked for, since nothing leaves the queue before it.
-      if (i > 0 && (this.#running >= inFlight || this.#bufferedBytes >= MAX_BUFFERED_BYTES)) return;
+      if (i > awaited && (this.#running >= inFlight || this.#bufferedBytes >= MAX_BUFFERED_BYTES)) return;
       this.#shorten(slot, Math.min(spanEnd, slot.from + width - 1));
       slot.loaded = mayBeDropped(this.#load(slot, spanEnd));
     }

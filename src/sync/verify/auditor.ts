@@ -41,6 +41,8 @@ interface DoubtedGap extends AuditRequest {
   isEmpty: boolean;
   /** No later block in the answer shows that its node had reached the gap. */
   isAtEnd: boolean;
+  /** The endpoint has lately given a wrong answer, or has a known hole here. */
+  isSuspect: boolean;
 }
 
 export class Auditor {
@@ -82,11 +84,12 @@ export class Auditor {
     for (const gap of gaps) {
       const shape = { gap, isEmpty: claim.blocks.length === 0, isAtEnd: gap.to === claim.to };
       for (const endpoint of claim.endpoints) {
-        const subject = { ...options, ...shape, filter, endpoint };
+        const isSuspect = this.#trust.of(endpoint).probation > 0 || this.#trust.hasHole(endpoint, gap);
+        const subject = { ...options, ...shape, filter, endpoint, isSuspect };
         const finding = await this.#examine(subject);
         if (finding === "complete" || finding === "unknown") continue;
         if (this.#mayLag(subject)) this.#trust.suspect(endpoint);
-        else this.#trust.catch(endpoint, gap);
+        else this.#trust.catch(endpoint, gap.whole, isSuspect);
         if (gap.from > claim.from) {
           const before = cutBefore(claim, gap.from);
           // Only the longest gap was looked at, and a hole seldom comes alone.
@@ -108,9 +111,7 @@ export class Auditor {
 
   /** Gives another answer for the gap, if that is the better one. */
   async #examine(subject: DoubtedGap): Promise<Finding | Claim> {
-    const { filter, endpoint, gap, isAtEnd, isEmpty, key, signal } = subject;
-    const record = this.#trust.of(endpoint);
-    const isSuspect = record.probation > 0 || this.#trust.hasHole(endpoint, gap);
+    const { filter, endpoint, gap, isEmpty, isSuspect, signal } = subject;
     if (this.#mayLag(subject) && (isSuspect || !subject.isRepeat)) {
       const newest = { from: Math.max(gap.from, this.#tipHeight() - MAX_LAG), to: gap.to };
       const tries = AGREEING_ANSWERS[isSuspect ? "suspect" : "usual"];
@@ -119,44 +120,50 @@ export class Auditor {
     }
 
     // Before its first log, an endpoint may have pruned its history, or be in a hole that an earlier run had met.
-    const isUnproven = gap.from < record.oldest;
+    const isUnproven = gap.from < this.#trust.of(endpoint).oldest;
     const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
     const isAffordable = this.#budget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
     if (!isSuspect && !isAffordable && !isUnproven) return "unknown";
-    if (!isSuspect && isAffordable) this.#budget.spend(CALLS_PER_CHECK);
+    const cost = !isSuspect && isAffordable ? CALLS_PER_CHECK : 0;
+    this.#budget.spend(cost);
+    return this.#check(subject, isUnproven, isSuspect || isAffordable).catch((error) => {
+      // The range is asked for again, and its check must then still be affordable.
+      this.#budget.spend(-cost);
+      throw error;
+    });
+  }
 
+  async #check(subject: DoubtedGap, isUnproven: boolean, mayScan: boolean): Promise<Finding | Claim> {
+    const { filter, endpoint, gap, isAtEnd, isSuspect, key, signal } = subject;
     // A node that went on to later blocks would only say the same again.
     const asksAgain = isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint);
     const second = asksAgain
       ? await this.#source.read(filter, { from: gap.from, to: gap.to, avoid: new Set([endpoint]), signal })
       : undefined;
     if (second?.blocks.length) return second;
-    const [first, middle, last] = samplesOf(gap);
+    const [first, middle, last] = samplesOf(gap.whole);
     const heights = isUnproven ? [first, middle, last] : [middle, first, last];
     let finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
     if (finding === "unknown" && this.#trust.hasHole(endpoint, gap)) finding = "missing";
-    if (
-      finding === "unknown" &&
-      (gap.surprise ?? 0) >= (isSuspect ? SCAN.surpriseOfSuspect : SCAN.surprise) &&
-      (isSuspect || isAffordable)
-    ) {
-      finding = await this.#scan(subject);
-    }
+    const isSurprising = (gap.surprise ?? 0) >= (isSuspect ? SCAN.surpriseOfSuspect : SCAN.surprise);
+    if (finding === "unknown" && isSurprising && mayScan) finding = await this.#scan(subject);
+    this.#gaps.settle(key, gap, finding !== "missing");
     if (finding === "missing") {
       const isUsable = second?.endpoints.every((other) => other !== endpoint && !this.#trust.hasHole(other, gap));
-      this.#trust.noteHole(endpoint, gap);
+      this.#trust.noteHole(endpoint, gap.whole);
       return (isUsable && second) || "missing";
     }
+    const record = this.#trust.of(endpoint);
     record.oldest = Math.min(record.oldest, gap.from);
-    if (gap.surprise !== undefined) this.#gaps.accept(key, gap);
     return finding;
   }
 
   /** Looks at the gap's first blocks until one tells. It may overdraw the budget, which later answers pay back. */
   async #scan({ filter, endpoint, gap, signal }: DoubtedGap): Promise<Finding> {
-    const length = Math.min(lengthOf(gap), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
+    const { whole } = gap;
+    const length = Math.min(lengthOf(whole), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
     for (let done = 0; done < length; done += SCAN.atOnce) {
-      const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => gap.from + done + i);
+      const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => whole.from + done + i);
       this.#budget.spend(heights.length);
       const findings = await Promise.all(
         heights.map((height) => this.#evidence.sample(filter, endpoint, [height], true, signal)),

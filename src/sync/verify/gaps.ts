@@ -3,13 +3,17 @@ import type { HeightRange } from "../../chain/blocks.js";
 import type { Claim } from "../../chain/sync.js";
 
 export interface Gap extends HeightRange {
-  /** How unlikely so long a gap is, as a negative natural logarithm. Undefined before the filter has found anything. */
+  /** The gap together with its unchecked parts in the claims before and after. */
+  whole: HeightRange;
+  /** How unlikely so long a whole gap is, as a negative natural logarithm. Undefined before the filter has found anything. */
   surprise: number | undefined;
   /** The usual distance between blocks in which the filter finds something. */
   usualDistance: number;
 }
 
 const MAX_FILTERS = 256;
+/** For each filter. Two for each range that can be in flight. */
+const MAX_EDGE_GAPS = 128;
 /** Even where every block has had something, the next may not. */
 const MAX_DENSITY = 0.95;
 /** A gap that has held up counts as this many usual distances, so that the next one as long is no surprise. */
@@ -25,6 +29,8 @@ export function lengthOf({ from, to }: HeightRange): number {
 /** Learns what share of the blocks each filter finds something in, and so which gaps are unusually long. */
 export class Gaps {
   readonly #densities = new LRUCache<string, number>({ max: MAX_FILTERS });
+  /** The unchecked gaps at the ends of recent claims, which may go on in the next ones. */
+  readonly #edges = new LRUCache<string, HeightRange[]>({ max: MAX_FILTERS });
 
   /** The gaps at the claim's two ends and the longest between them, in order. */
   of(key: string, { from, to, blocks }: Claim): Gap[] {
@@ -42,22 +48,42 @@ export class Gaps {
     const own = blocks.length / spread;
     const density = Math.min(MAX_DENSITY, Math.max(own, this.#densities.get(key) ?? 0));
     if (own > 0) this.#densities.set(key, own);
-    const surpriseOf = (gap: HeightRange): number | undefined => {
+    const surpriseOf = (whole: HeightRange): number | undefined => {
       if (density === 0) return undefined;
-      const surprise = -lengthOf(gap) * Math.log1p(-density);
-      if (gap !== inner) return surprise;
+      const surprise = -lengthOf(whole) * Math.log1p(-density);
+      if (whole !== inner) return surprise;
       const isRare = blocks.length >= innerGaps * MIN_BLOCKS_PER_RARE_GAP;
       // The longest of many is long by chance.
       return Math.max(surprise - Math.log1p(blocks.length), isRare ? MIN_DOUBTED_SURPRISE : Number.NEGATIVE_INFINITY);
     };
     return [{ from, to: first - 1 }, inner, { from: last + 1, to }]
       .filter((gap) => gap.from <= gap.to)
-      .map((gap) => ({ ...gap, surprise: surpriseOf(gap), usualDistance: 1 / density }));
+      .map((gap) => {
+        const whole = gap === inner ? gap : this.#join(key, gap);
+        return { ...gap, whole, surprise: surpriseOf(whole), usualDistance: 1 / density };
+      });
   }
 
-  /** The gap has been checked, and is real. */
-  accept(key: string, gap: HeightRange): void {
+  /** The gap has been checked, so the next one is not joined to it. */
+  settle(key: string, { whole, surprise }: Gap, isReal: boolean): void {
+    this.#edges.set(key, this.#edgesApartFrom(key, whole));
+    if (!isReal || surprise === undefined) return;
     const density = this.#densities.get(key) ?? 1;
-    this.#densities.set(key, Math.min(density, USUAL_DISTANCES / lengthOf(gap)));
+    this.#densities.set(key, Math.min(density, USUAL_DISTANCES / lengthOf(whole)));
+  }
+
+  /** Where ranges are narrow, no part of a long hole is unusual by itself. Claims come in any order. */
+  #join(key: string, gap: HeightRange): HeightRange {
+    const edges = this.#edges.get(key) ?? [];
+    const whole = {
+      from: edges.find(({ to }) => to === gap.from - 1)?.from ?? gap.from,
+      to: edges.find(({ from }) => from === gap.to + 1)?.to ?? gap.to,
+    };
+    this.#edges.set(key, [whole, ...this.#edgesApartFrom(key, whole)].slice(0, MAX_EDGE_GAPS));
+    return whole;
+  }
+
+  #edgesApartFrom(key: string, gap: HeightRange): HeightRange[] {
+    return this.#edges.get(key)?.filter(({ from, to }) => to < gap.from || from > gap.to) ?? [];
   }
 }

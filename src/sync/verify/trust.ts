@@ -16,6 +16,8 @@ interface EndpointRecord {
 export class Trust {
   /** The endpoints that have left something out of old blocks. */
   readonly caught = new Set<string>();
+  /** How many holes have been found in endpoints whose answers were not all being checked. */
+  catches = 0;
   readonly #records = new Map<string, EndpointRecord>();
   readonly #purge: (endpoint: string) => void;
   readonly #logger: Logger;
@@ -37,10 +39,13 @@ export class Trust {
     this.of(endpoint).probation = PROBATION_ANSWERS;
   }
 
-  catch(endpoint: string, { from, to }: HeightRange): void {
+  /** With `wasSuspect`, the answers next to the hole have been checked too. */
+  catch(endpoint: string, { from, to }: HeightRange, wasSuspect: boolean): void {
+    const isKnown = this.caught.has(endpoint) && (wasSuspect || this.of(endpoint).probation > 0);
     this.suspect(endpoint);
-    if (this.caught.has(endpoint)) return;
+    if (isKnown) return;
     this.caught.add(endpoint);
+    this.catches++;
     this.#purge(endpoint);
     this.#logger.warn(
       `${endpoint} left events out of its answer for blocks ${from} to ${to}. They are read another way, other ` +
