@@ -18,7 +18,7 @@ test.for(seeds)("seed %i: an endpoint that leaves logs out loses none of them", 
   ];
   const { chain, server } = await startNode(
     { seed, head: 900, finality, realBlooms, contents },
-    { maxRange: pick(150, 1000) },
+    { maxRange: pick(7, 150, 1000) },
   );
 
   const holeFrom = 1 + Math.floor(random() * 600);

@@ -66,6 +66,7 @@ describe("history", () => {
   test.each([
     ["a hole cut into narrow ranges", 5, 3, [[202, 260]]],
     ["a hole that begins just before a range ends", 500, 3, [[497, 560]]],
+    ["a hole that begins just below where a replica could lag", 500, 3, [[1497, 2000]], 2100],
     ["a hole that lasts to the end block", 5, 3, [[1972, 2100]]],
     ["a hole in a quiet contract's logs, in narrow ranges", 10, 30, [[601, 900]]],
     [
@@ -77,9 +78,9 @@ describe("history", () => {
         [1702, 1760],
       ],
     ],
-  ])("%s is found, and none of it is handed out or cached", async (_, maxRange, every, holes) => {
+  ])("%s is found, and none of it is handed out or cached", async (_, maxRange, every, holes, head = 4000) => {
     const override = losing((height) => holes.some(([from, to]) => within(from, to)(height)));
-    const node = await startNode(chainOf(4000, every), { maxRange, override });
+    const node = await startNode(chainOf(head, every), { maxRange, override });
     const setup = { ...upTo(2000), options: { cache: { folder: newFolder(), maxBytes: 2 ** 26 } } };
     for (let runs = 0; runs < 2; runs++) {
       const run = await (await follow(node.server, setup)).toEnd();

@@ -18,10 +18,12 @@ const LAG_RETRY_MS = [0, 50, 200, 500];
 const AGREEING_ANSWERS = { usual: 2, suspect: 5 };
 /** Where samples meet only empty blocks, a gap this surprising is searched for as far as a few usual distances. */
 const SCAN = { surprise: 8, surpriseOfSuspect: 2, distances: 3, maxBlocks: 256, atOnce: 16 };
+const TELLING: Finding[] = ["missing", "lagging", "complete"];
 const CALLS_PER_CHECK = 3;
 /** A gap this surprising may spend the budget down to this level, so that lesser doubts leave calls for greater ones. */
 const DOUBTS = [
   { surprise: 16, level: 0 },
+  { surprise: SCAN.surprise, level: 0.25 },
   { surprise: MIN_DOUBTED_SURPRISE, level: 0.5 },
 ];
 /** Any range with nothing in it is checked out of what has been earned. */
@@ -88,7 +90,7 @@ export class Auditor {
         const subject = { ...options, ...shape, filter, endpoint, isSuspect };
         const finding = await this.#examine(subject);
         if (finding === "complete" || finding === "unknown") continue;
-        if (this.#mayLag(subject)) this.#trust.suspect(endpoint);
+        if (this.#mayLag(subject) && !(await this.#lacksOlderPart(subject))) this.#trust.suspect(endpoint);
         else this.#trust.catch(endpoint, gap.whole, isSuspect);
         if (gap.from > claim.from) {
           const before = cutBefore(claim, gap.from);
@@ -109,6 +111,13 @@ export class Auditor {
     return isAtEnd && gap.to > this.#tipHeight() - MAX_LAG;
   }
 
+  /** The gap began in earlier claims, in blocks that no replica is still waiting for. */
+  async #lacksOlderPart(subject: DoubtedGap): Promise<boolean> {
+    const { whole, from } = subject.gap;
+    const to = Math.min(from - 1, this.#tipHeight() - MAX_LAG);
+    return whole.from <= to && (await this.#scan(subject, to, whole.from)) === "missing";
+  }
+
   /** Gives another answer for the gap, if that is the better one. */
   async #examine(subject: DoubtedGap): Promise<Finding | Claim> {
     const { filter, endpoint, gap, isEmpty, isSuspect, signal } = subject;
@@ -126,14 +135,14 @@ export class Auditor {
     if (!isSuspect && !isAffordable && !isUnproven) return "unknown";
     const cost = !isSuspect && isAffordable ? CALLS_PER_CHECK : 0;
     this.#budget.spend(cost);
-    return this.#check(subject, isUnproven, isSuspect || isAffordable).catch((error) => {
+    return this.#check(subject, isUnproven, isAffordable).catch((error) => {
       // The range is asked for again, and its check must then still be affordable.
       this.#budget.spend(-cost);
       throw error;
     });
   }
 
-  async #check(subject: DoubtedGap, isUnproven: boolean, mayScan: boolean): Promise<Finding | Claim> {
+  async #check(subject: DoubtedGap, isUnproven: boolean, isAffordable: boolean): Promise<Finding | Claim> {
     const { filter, endpoint, gap, isAtEnd, isSuspect, key, signal } = subject;
     // A node that went on to later blocks would only say the same again.
     const asksAgain = isAtEnd || this.#evidence.endpoints().some((other) => other !== endpoint);
@@ -141,12 +150,8 @@ export class Auditor {
       ? await this.#source.read(filter, { from: gap.from, to: gap.to, avoid: new Set([endpoint]), signal })
       : undefined;
     if (second?.blocks.length) return second;
-    const [first, middle, last] = samplesOf(gap.whole);
-    const heights = isUnproven ? [first, middle, last] : [middle, first, last];
-    let finding = await this.#evidence.sample(filter, endpoint, heights, isSuspect, signal);
+    let finding = isSuspect ? await this.#search(subject, gap) : await this.#sample(subject, isUnproven, isAffordable);
     if (finding === "unknown" && this.#trust.hasHole(endpoint, gap)) finding = "missing";
-    const isSurprising = (gap.surprise ?? 0) >= (isSuspect ? SCAN.surpriseOfSuspect : SCAN.surprise);
-    if (finding === "unknown" && isSurprising && mayScan) finding = await this.#scan(subject);
     this.#gaps.settle(key, gap, finding !== "missing");
     if (finding === "missing") {
       const isUsable = second?.endpoints.every((other) => other !== endpoint && !this.#trust.hasHole(other, gap));
@@ -158,18 +163,53 @@ export class Auditor {
     return finding;
   }
 
-  /** Looks at the gap's first blocks until one tells. It may overdraw the budget, which later answers pay back. */
-  async #scan({ filter, endpoint, gap, signal }: DoubtedGap): Promise<Finding> {
-    const { whole } = gap;
-    const length = Math.min(lengthOf(whole), SCAN.maxBlocks, Math.ceil(SCAN.distances * gap.usualDistance));
-    for (let done = 0; done < length; done += SCAN.atOnce) {
-      const heights = Array.from({ length: Math.min(SCAN.atOnce, length - done) }, (_, i) => whole.from + done + i);
-      this.#budget.spend(heights.length);
+  /** The middle goes first, since a gap is a little longer at each end than the hole in it. */
+  async #sample(subject: DoubtedGap, isUnproven: boolean, isAffordable: boolean): Promise<Finding> {
+    const { filter, endpoint, gap, signal } = subject;
+    const [first, middle, last] = samplesOf(gap.whole);
+    if (!isAffordable || (gap.surprise ?? 0) < SCAN.surprise) {
+      const heights = isUnproven ? [first, middle, last] : [middle, first, last];
+      return this.#evidence.sample(filter, endpoint, heights, false, signal);
+    }
+    const finding = await this.#scan(subject, middle, Math.min(last, middle + SCAN.distances * gap.usualDistance));
+    const heights = finding === "unknown" ? [first, last] : isUnproven && finding === "complete" ? [first] : [];
+    return heights.length > 0 ? this.#evidence.sample(filter, endpoint, heights, false, signal) : finding;
+  }
+
+  /** A hole can reach into the range from either end. */
+  async #search(subject: DoubtedGap, range: HeightRange): Promise<Finding> {
+    const { filter, endpoint, gap, signal } = subject;
+    const [first, middle, last] = samplesOf(range);
+    if (!this.#trust.caught.has(endpoint) && (gap.surprise ?? 0) < SCAN.surpriseOfSuspect) {
+      return this.#evidence.sample(filter, endpoint, [middle, first, last], true, signal);
+    }
+    let found: Finding = "unknown";
+    for (const [start, end] of [
+      [first, last],
+      [last, first],
+      [middle, last],
+    ]) {
+      const finding = await this.#scan(subject, start, end);
+      if (finding === "missing" || finding === "lagging") return finding;
+      if (finding === "complete") found = finding;
+      // The first scan has then seen every block.
+      if (found === "unknown" && lengthOf(range) <= SCAN.maxBlocks) break;
+    }
+    return found;
+  }
+
+  /** Looks at the blocks from `start` towards `end` until one tells. It may overdraw the budget, which later answers pay back. */
+  async #scan({ filter, endpoint, isSuspect, signal }: DoubtedGap, start: number, end: number): Promise<Finding> {
+    const length = Math.min(Math.floor(Math.abs(end - start)) + 1, SCAN.maxBlocks);
+    const left = Array.from({ length }, (_, i) => start + i * Math.sign(end - start));
+    for (let atOnce = 1; left.length > 0; atOnce = Math.min(2 * atOnce, SCAN.atOnce)) {
+      const heights = left.splice(0, atOnce);
+      if (!isSuspect && atOnce > 1) this.#budget.spend(heights.length);
       const findings = await Promise.all(
         heights.map((height) => this.#evidence.sample(filter, endpoint, [height], true, signal)),
       );
-      if (findings.includes("missing")) return "missing";
-      if (findings.includes("complete")) return "complete";
+      const told = TELLING.find((finding) => findings.includes(finding));
+      if (told) return told;
     }
     return "unknown";
   }

@@ -11,9 +11,21 @@ export interface Gap extends HeightRange {
   usualDistance: number;
 }
 
+interface FilterRecord {
+  /** The recent blocks that had something, and the heights that they were spread over. */
+  found: number;
+  spread: number;
+  /** The unchecked gaps at the ends of recent claims, which may go on in the next ones. */
+  edges: HeightRange[];
+}
+
 const MAX_FILTERS = 256;
 /** For each filter. Two for each range that can be in flight. */
 const MAX_EDGE_GAPS = 128;
+/** Fewer blocks in a row are one burst, and say little about the rest of the range. */
+const MIN_TELLING_BLOCKS = 8;
+/** Claims with fewer are pooled, over about so many blocks, so that narrow ranges do not make the density jump. */
+const REMEMBERED_BLOCKS = 64;
 /** Even where every block has had something, the next may not. */
 const MAX_DENSITY = 0.95;
 /** A gap that has held up counts as this many usual distances, so that the next one as long is no surprise. */
@@ -28,9 +40,7 @@ export function lengthOf({ from, to }: HeightRange): number {
 
 /** Learns what share of the blocks each filter finds something in, and so which gaps are unusually long. */
 export class Gaps {
-  readonly #densities = new LRUCache<string, number>({ max: MAX_FILTERS });
-  /** The unchecked gaps at the ends of recent claims, which may go on in the next ones. */
-  readonly #edges = new LRUCache<string, HeightRange[]>({ max: MAX_FILTERS });
+  readonly #filters = new LRUCache<string, FilterRecord>({ max: MAX_FILTERS });
 
   /** The gaps at the claim's two ends and the longest between them, in order. */
   of(key: string, { from, to, blocks }: Claim): Gap[] {
@@ -43,11 +53,23 @@ export class Gaps {
       if (length > 0) innerGaps++;
       if (length > lengthOf(inner)) inner = { from: blocks[i - 1].height + 1, to: blocks[i].height - 1 };
     }
-    // A few blocks in a row are one burst, and say little about the rest of the range.
-    const spread = blocks.length < 8 ? to - from + 1 : last - first + 1 - lengthOf(inner);
-    const own = blocks.length / spread;
-    const density = Math.min(MAX_DENSITY, Math.max(own, this.#densities.get(key) ?? 0));
-    if (own > 0) this.#densities.set(key, own);
+    const record = this.#recordOf(key);
+    const gaps = [{ from, to: first - 1 }, inner, { from: last + 1, to }]
+      .filter((gap) => gap.from <= gap.to)
+      .map((gap) => ({ ...gap, whole: gap === inner ? gap : join(record, gap) }));
+    const before = densityOf(record);
+    if (blocks.length > 0) {
+      if (blocks.length >= MIN_TELLING_BLOCKS) {
+        record.found = blocks.length;
+        record.spread = last - first + 1 - lengthOf(inner);
+      } else {
+        const since = gaps.find((gap) => gap.from === from)?.whole.from ?? from;
+        const kept = 1 - blocks.length / REMEMBERED_BLOCKS;
+        record.spread = record.spread * kept + (record.found > 0 ? last : to) - since + 1;
+        record.found = record.found * kept + blocks.length;
+      }
+    }
+    const density = Math.min(MAX_DENSITY, Math.max(before, densityOf(record)));
     const surpriseOf = (whole: HeightRange): number | undefined => {
       if (density === 0) return undefined;
       const surprise = -lengthOf(whole) * Math.log1p(-density);
@@ -56,34 +78,39 @@ export class Gaps {
       // The longest of many is long by chance.
       return Math.max(surprise - Math.log1p(blocks.length), isRare ? MIN_DOUBTED_SURPRISE : Number.NEGATIVE_INFINITY);
     };
-    return [{ from, to: first - 1 }, inner, { from: last + 1, to }]
-      .filter((gap) => gap.from <= gap.to)
-      .map((gap) => {
-        const whole = gap === inner ? gap : this.#join(key, gap);
-        return { ...gap, whole, surprise: surpriseOf(whole), usualDistance: 1 / density };
-      });
+    return gaps.map((gap) => ({ ...gap, surprise: surpriseOf(gap.whole), usualDistance: 1 / density }));
   }
 
   /** The gap has been checked, so the next one is not joined to it. */
   settle(key: string, { whole, surprise }: Gap, isReal: boolean): void {
-    this.#edges.set(key, this.#edgesApartFrom(key, whole));
-    if (!isReal || surprise === undefined) return;
-    const density = this.#densities.get(key) ?? 1;
-    this.#densities.set(key, Math.min(density, USUAL_DISTANCES / lengthOf(whole)));
+    const record = this.#recordOf(key);
+    record.edges = edgesApartFrom(record, whole);
+    if (!isReal || surprise === undefined || densityOf(record) <= USUAL_DISTANCES / lengthOf(whole)) return;
+    record.found = USUAL_DISTANCES;
+    record.spread = lengthOf(whole);
   }
 
-  /** Where ranges are narrow, no part of a long hole is unusual by itself. Claims come in any order. */
-  #join(key: string, gap: HeightRange): HeightRange {
-    const edges = this.#edges.get(key) ?? [];
-    const whole = {
-      from: edges.find(({ to }) => to === gap.from - 1)?.from ?? gap.from,
-      to: edges.find(({ from }) => from === gap.to + 1)?.to ?? gap.to,
-    };
-    this.#edges.set(key, [whole, ...this.#edgesApartFrom(key, whole)].slice(0, MAX_EDGE_GAPS));
-    return whole;
+  #recordOf(key: string): FilterRecord {
+    const record = this.#filters.get(key) ?? { found: 0, spread: 0, edges: [] };
+    this.#filters.set(key, record);
+    return record;
   }
+}
 
-  #edgesApartFrom(key: string, gap: HeightRange): HeightRange[] {
-    return this.#edges.get(key)?.filter(({ from, to }) => to < gap.from || from > gap.to) ?? [];
-  }
+function densityOf({ found, spread }: FilterRecord): number {
+  return found > 0 ? found / spread : 0;
+}
+
+/** Where ranges are narrow, no part of a long hole is unusual by itself. Claims come in any order. */
+function join(record: FilterRecord, gap: HeightRange): HeightRange {
+  const whole = {
+    from: record.edges.find(({ to }) => to === gap.from - 1)?.from ?? gap.from,
+    to: record.edges.find(({ from }) => from === gap.to + 1)?.to ?? gap.to,
+  };
+  record.edges = [whole, ...edgesApartFrom(record, whole)].slice(0, MAX_EDGE_GAPS);
+  return whole;
+}
+
+function edgesApartFrom({ edges }: FilterRecord, gap: HeightRange): HeightRange[] {
+  return edges.filter(({ from, to }) => to < gap.from || from > gap.to);
 }
