@@ -168,6 +168,15 @@ describe("history", () => {
     expect(node.calls.length).toBeLessThan(200 * 1.1 + 24 + 25);
   });
 
+  test("a hole far longer than any real gap is found after uneven logs have spent the budget", async () => {
+    const bursts = (height: number, tools) => (height % 100 < 10 ? erc20Transfers({ perBlock: 1 })(height, tools) : []);
+    const contents = (height: number, tools) =>
+      (height > 3000 ? erc20Transfers({ perBlock: 1 }) : bursts)(height, tools);
+    const node = await startNode({ head: 5000, contents }, { maxRange: 100, override: losing(within(3100, 3400)) });
+    const run = await (await follow(node.server, upTo(4000))).toEnd();
+    expect(run.logs).toEqual(canonicalLogs(node.chain, 1, 4000));
+  });
+
   test("what a caught or a removed endpoint put in the cache is not used, and its key is not recorded", async () => {
     const cache = { folder: newFolder(), maxBytes: 2 ** 30 };
     const files = () => readdirSync(cache.folder, { recursive: true, encoding: "utf8" }).join();

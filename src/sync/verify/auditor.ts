@@ -16,8 +16,8 @@ const MAX_REBUILT_BLOCKS = 128;
 const LAG_RETRY_MS = [0, 50, 200, 500];
 /** Behind a balancer, so many answers must agree where none can prove itself. */
 const AGREEING_ANSWERS = { usual: 2, suspect: 5 };
-/** Where samples meet only empty blocks, a gap this surprising is searched for as far as a few usual distances. */
-const SCAN = { surprise: 8, surpriseOfSuspect: 2, distances: 3, maxBlocks: 256, atOnce: 16 };
+/** Where samples meet only empty blocks, a gap this surprising, or the longest yet, is searched for as far as a few usual distances. */
+const SCAN = { surprise: 8, surpriseOfSuspect: 2, distances: 5, maxBlocks: 256, atOnce: 16 };
 const TELLING: Finding[] = ["missing", "lagging", "complete"];
 const CALLS_PER_CHECK = 3;
 /** A gap this surprising may spend the budget down to this level, so that lesser doubts leave calls for greater ones. */
@@ -131,7 +131,8 @@ export class Auditor {
     // Before its first log, an endpoint may have pruned its history, or be in a hole that an earlier run had met.
     const isUnproven = gap.from < this.#trust.of(endpoint).oldest;
     const doubt = DOUBTS.find(({ surprise }) => (gap.surprise ?? 0) >= surprise);
-    const isAffordable = this.#budget.level > (doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY));
+    const level = doubt?.level ?? (isEmpty ? SPARE_LEVEL : Number.POSITIVE_INFINITY);
+    const isAffordable = this.#budget.level > level || (doubt !== undefined && gap.isLongest);
     if (!isSuspect && !isAffordable && !isUnproven) return "unknown";
     const cost = !isSuspect && isAffordable ? CALLS_PER_CHECK : 0;
     this.#budget.spend(cost);
@@ -167,7 +168,7 @@ export class Auditor {
   async #sample(subject: DoubtedGap, isUnproven: boolean, isAffordable: boolean): Promise<Finding> {
     const { filter, endpoint, gap, signal } = subject;
     const [first, middle, last] = samplesOf(gap.whole);
-    if (!isAffordable || (gap.surprise ?? 0) < SCAN.surprise) {
+    if (!isAffordable || (gap.surprise ?? 0) < (gap.isLongest ? MIN_DOUBTED_SURPRISE : SCAN.surprise)) {
       const heights = isUnproven ? [first, middle, last] : [middle, first, last];
       return this.#evidence.sample(filter, endpoint, heights, false, signal);
     }

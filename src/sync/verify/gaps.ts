@@ -9,12 +9,16 @@ export interface Gap extends HeightRange {
   surprise: number | undefined;
   /** The usual distance between blocks in which the filter finds something. */
   usualDistance: number;
+  /** Over twice as long as any gap that has held up. Few gaps can be, however long the chain. */
+  isLongest: boolean;
 }
 
 interface FilterRecord {
   /** The recent blocks that had something, and the heights that they were spread over. */
   found: number;
   spread: number;
+  /** The length of the longest gap that has held up. */
+  longest: number;
   /** The unchecked gaps at the ends of recent claims, which may go on in the next ones. */
   edges: HeightRange[];
 }
@@ -78,20 +82,27 @@ export class Gaps {
       // The longest of many is long by chance.
       return Math.max(surprise - Math.log1p(blocks.length), isRare ? MIN_DOUBTED_SURPRISE : Number.NEGATIVE_INFINITY);
     };
-    return gaps.map((gap) => ({ ...gap, surprise: surpriseOf(gap.whole), usualDistance: 1 / density }));
+    return gaps.map((gap) => ({
+      ...gap,
+      surprise: surpriseOf(gap.whole),
+      usualDistance: 1 / density,
+      isLongest: lengthOf(gap.whole) > 2 * record.longest,
+    }));
   }
 
   /** The gap has been checked, so the next one is not joined to it. */
   settle(key: string, { whole, surprise }: Gap, isReal: boolean): void {
     const record = this.#recordOf(key);
     record.edges = edgesApartFrom(record, whole);
-    if (!isReal || surprise === undefined || densityOf(record) <= USUAL_DISTANCES / lengthOf(whole)) return;
+    if (!isReal || surprise === undefined) return;
+    record.longest = Math.max(record.longest, lengthOf(whole));
+    if (densityOf(record) <= USUAL_DISTANCES / lengthOf(whole)) return;
     record.found = USUAL_DISTANCES;
     record.spread = lengthOf(whole);
   }
 
   #recordOf(key: string): FilterRecord {
-    const record = this.#filters.get(key) ?? { found: 0, spread: 0, edges: [] };
+    const record = this.#filters.get(key) ?? { found: 0, spread: 0, longest: 0, edges: [] };
     this.#filters.set(key, record);
     return record;
   }
