@@ -16,7 +16,7 @@ const MAX_REBUILT_BLOCKS = 128;
 const LAG_RETRY_MS = [0, 50, 200, 500];
 /** Behind a balancer, so many answers must agree where none can prove itself. */
 const AGREEING_ANSWERS = { usual: 2, suspect: 5 };
-/** Where samples meet only empty blocks, a gap this surprising, or the longest yet, is searched for as far as a few usual distances. */
+/** Samples may meet only empty blocks, so a gap this surprising, or the longest yet, is scanned block by block. */
 const SCAN = { surprise: 8, surpriseOfSuspect: 2, distances: 5, maxBlocks: 256, atOnce: 16 };
 const TELLING: Finding[] = ["missing", "lagging", "complete"];
 const CALLS_PER_CHECK = 3;
@@ -151,7 +151,7 @@ export class Auditor {
       ? await this.#source.read(filter, { from: gap.from, to: gap.to, avoid: new Set([endpoint]), signal })
       : undefined;
     if (second?.blocks.length) return second;
-    let finding = isSuspect ? await this.#search(subject, gap) : await this.#sample(subject, isUnproven, isAffordable);
+    let finding = isSuspect ? await this.#search(subject) : await this.#sample(subject, isUnproven, isAffordable);
     if (finding === "unknown" && this.#trust.hasHole(endpoint, gap)) finding = "missing";
     this.#gaps.settle(key, gap, finding !== "missing");
     if (finding === "missing") {
@@ -177,10 +177,10 @@ export class Auditor {
     return heights.length > 0 ? this.#evidence.sample(filter, endpoint, heights, false, signal) : finding;
   }
 
-  /** A hole can reach into the range from either end. */
-  async #search(subject: DoubtedGap, range: HeightRange): Promise<Finding> {
+  /** A hole can reach into the gap from either end. */
+  async #search(subject: DoubtedGap): Promise<Finding> {
     const { filter, endpoint, gap, signal } = subject;
-    const [first, middle, last] = samplesOf(range);
+    const [first, middle, last] = samplesOf(gap);
     if (!this.#trust.caught.has(endpoint) && (gap.surprise ?? 0) < SCAN.surpriseOfSuspect) {
       return this.#evidence.sample(filter, endpoint, [middle, first, last], true, signal);
     }
@@ -194,12 +194,12 @@ export class Auditor {
       if (finding === "missing" || finding === "lagging") return finding;
       if (finding === "complete") found = finding;
       // The first scan has then seen every block.
-      if (found === "unknown" && lengthOf(range) <= SCAN.maxBlocks) break;
+      if (found === "unknown" && lengthOf(gap) <= SCAN.maxBlocks) break;
     }
     return found;
   }
 
-  /** Looks at the blocks from `start` towards `end` until one tells. It may overdraw the budget, which later answers pay back. */
+  /** Samples from `start` towards `end` until a block tells. Later answers pay back what it overdraws. */
   async #scan({ filter, endpoint, isSuspect, signal }: DoubtedGap, start: number, end: number): Promise<Finding> {
     const length = Math.min(Math.floor(Math.abs(end - start)) + 1, SCAN.maxBlocks);
     const left = Array.from({ length }, (_, i) => start + i * Math.sign(end - start));

@@ -62,16 +62,14 @@ export class Gaps {
       .filter((gap) => gap.from <= gap.to)
       .map((gap) => ({ ...gap, whole: gap === inner ? gap : join(record, gap) }));
     const before = densityOf(record);
-    if (blocks.length > 0) {
-      if (blocks.length >= MIN_TELLING_BLOCKS) {
-        record.found = blocks.length;
-        record.spread = last - first + 1 - lengthOf(inner);
-      } else {
-        const since = gaps.find((gap) => gap.from === from)?.whole.from ?? from;
-        const kept = 1 - blocks.length / REMEMBERED_BLOCKS;
-        record.spread = record.spread * kept + (record.found > 0 ? last : to) - since + 1;
-        record.found = record.found * kept + blocks.length;
-      }
+    if (blocks.length >= MIN_TELLING_BLOCKS) {
+      record.found = blocks.length;
+      record.spread = last - first + 1 - lengthOf(inner);
+    } else if (blocks.length > 0) {
+      const since = gaps.find((gap) => gap.from === from)?.whole.from ?? from;
+      const kept = 1 - blocks.length / REMEMBERED_BLOCKS;
+      record.spread = record.spread * kept + (record.found > 0 ? last : to) - since + 1;
+      record.found = record.found * kept + blocks.length;
     }
     const density = Math.min(MAX_DENSITY, Math.max(before, densityOf(record)));
     const surpriseOf = (whole: HeightRange): number | undefined => {
